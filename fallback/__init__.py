@@ -1,0 +1,1 @@
+"""The plain NumPy implementation of simcore. It imports neither simcore nor Numba."""

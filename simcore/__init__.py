@@ -1,0 +1,1 @@
+"""Similarity in bipartite networks, and whether it can be trusted."""

@@ -1,0 +1,1 @@
+"""One record for each measure, and the ways to name one."""

@@ -1,0 +1,1 @@
+"""Engines turn a network and some rows into a strip."""

@@ -1,0 +1,1 @@
+"""Files, tables and matrices in; a Network out."""

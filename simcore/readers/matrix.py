@@ -1,0 +1,77 @@
+"""A users x objects matrix, from SciPy or NumPy, as a network."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from simcore.errors import InputError
+from simcore.ids import Ids
+from simcore.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING, Network
+
+
+def network_from_matrix(matrix: Any) -> Network:
+    """A clean CSR matrix is used in place, and no matrix is modified. A boolean one has no ratings."""
+    if not scipy.sparse.issparse(matrix):
+        matrix = np.asarray(matrix)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"The matrix has shape {matrix.shape} and type {matrix.dtype}. "
+            "Give a two-dimensional matrix of real numbers, users x objects."
+        )
+    if not 0 < min(matrix.shape) <= max(matrix.shape) <= LARGEST_COUNT:
+        raise InputError(f"The matrix has shape {matrix.shape}. Each side must be from 1 to {LARGEST_COUNT:,}.")
+    rated = matrix.dtype.kind != "b"
+    if rated and matrix.dtype not in (np.float32, np.float64):
+        matrix = _widened(matrix)
+    rows = scipy.sparse.csr_array(matrix)
+    if rows.nnz > LARGEST_COUNT:
+        raise InputError(f"The matrix has {rows.nnz:,} entries. The limit is {LARGEST_COUNT:,}.")
+    _check_structure(rows)
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    if not _all_positive_and_in_range(rows.data):
+        rows = rows.copy()
+        rows.eliminate_zeros()
+        _check_ratings(rows)
+    return Network(
+        users=Ids(rows.shape[0]),
+        objects=Ids(rows.shape[1]),
+        user_starts=rows.indptr.astype(np.int64),
+        link_objects=np.ascontiguousarray(rows.indices, np.int32),
+        ratings=rows.data if rated else None,
+        source={"layout": "matrix"},
+    )
+
+
+def _widened(matrix: Any) -> Any:
+    """In float64, so that repeated entries of a narrow type do not wrap as they add up."""
+    if not scipy.sparse.issparse(matrix):
+        return matrix.astype(np.float64)
+    if matrix.format == "csr":
+        return scipy.sparse.csr_array((matrix.data.astype(float), matrix.indices, matrix.indptr), matrix.shape)
+    entries = matrix.tocoo()
+    return scipy.sparse.coo_array((entries.data.astype(float), entries.coords), matrix.shape)
+
+
+def _check_structure(rows: Any) -> None:
+    """SciPy does not check this by default, and the kernels do not check bounds."""
+    columns = rows.indices.view(f"u{rows.indices.itemsize}")
+    if np.any(rows.indptr[1:] < rows.indptr[:-1]) or columns.max(initial=0) >= rows.shape[1]:
+        raise InputError("The matrix is damaged: its indices do not fit its shape. Build it again.")
+
+
+def _all_positive_and_in_range(values: Any) -> bool:
+    return float(values.min(initial=1)) >= SMALLEST_RATING and float(values.max(initial=1)) <= LARGEST_RATING
+
+
+def _check_ratings(rows: Any) -> None:
+    sizes = np.abs(rows.data, dtype=np.float64)
+    bad = np.flatnonzero(~((sizes >= SMALLEST_RATING) & (sizes <= LARGEST_RATING)))
+    if len(bad):
+        row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
+        raise InputError(
+            f"The matrix holds {rows.data[bad[0]]} at row {row}, column {rows.indices[bad[0]]} (counted from 0). "
+            f"A rating must be from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size; use 0 for no link."
+        )

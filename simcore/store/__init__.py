@@ -1,0 +1,1 @@
+"""Result files. The only package that knows HDF5."""
