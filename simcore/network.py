@@ -35,6 +35,8 @@ class Network:
     """A display name for each object; empty where it has none."""
     one_mode: bool = False
     """Users and objects are the same nodes, and every link is held in both directions."""
+    is_sample: bool = False
+    """Users and objects without a link are only there to keep positions aligned with another network."""
     source: Mapping[str, str | int] = field(default_factory=dict)
     """How the input was read: its file name, layout, columns, merged repeats."""
 
@@ -51,6 +53,13 @@ class Network:
         degrees = np.zeros(len(self.objects), np.int64)
         np.add.at(degrees, self.link_objects, 1)  # bincount would copy the links to 64 bits
         return degrees
+
+    @property
+    def population(self) -> tuple[int, int]:
+        """The n and M of the formulas."""
+        if self.is_sample:
+            return int(np.count_nonzero(self.user_degrees)), int(np.count_nonzero(self.object_degrees))
+        return len(self.users), len(self.objects)
 
     def link_users(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)

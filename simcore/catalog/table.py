@@ -1,0 +1,118 @@
+"""The catalogue. A new measure is an entry here and its formula in fallback/formulas.py."""
+
+from math import log1p, sqrt
+
+from simcore.catalog.measure import Measure, Pair, Parameter, Sum
+
+# A cosine or correlation below this size is rounding noise.
+NOISE = 1e-12
+
+
+def _cosine(p: Pair) -> float:
+    value = p.total * (p.fa * p.fb)
+    return min(max(value, -1.0), 1.0) if abs(value) >= NOISE else 0.0
+
+
+def _pearson(p: Pair) -> float:
+    squares = p.second * p.third
+    value = p.total / sqrt(squares) if squares > 0 else 0.0
+    return min(max(value, -1.0), 1.0) if abs(value) >= NOISE else 0.0
+
+
+def _npmi(p: Pair) -> float:
+    if p.c == p.n:
+        return 1.0
+    return log1p((p.n * p.c - p.ka * p.kb) / (p.ka * p.kb)) / log1p((p.n - p.c) / p.c)
+
+
+def _log_likelihood_ratio(p: Pair) -> float:
+    # Each cell adds o ln(o/e) - (o - e), which is never negative, so nothing cancels near independence.
+    def cell(expected: float, excess: float) -> float:
+        if expected == 0:
+            return 0.0
+        x = excess / expected
+        if abs(x) < 1e-3:
+            return expected * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x / 20)))
+        return expected * ((1 + x) * log1p(x) - x) if x > -1 else expected
+
+    excess = p.n * p.c - p.ka * p.kb
+    agreeing = cell(p.ka * p.kb, excess) + cell((p.n - p.ka) * (p.n - p.kb), excess)
+    differing = cell(p.ka * (p.n - p.kb), -excess) + cell((p.n - p.ka) * p.kb, -excess)
+    return (2.0 if excess >= 0 else -2.0) * (agreeing + differing) / p.n
+
+
+def _scaled_total(p: Pair) -> float:
+    return p.total * (p.fa * p.fb)
+
+
+def _total(p: Pair) -> float:
+    return p.total
+
+
+def _resource(*_: float) -> tuple[Sum, ...]:
+    return (Sum(power=1.0),)
+
+
+# fmt: off
+FIFTEEN = (
+    Measure("cos", "cosine", "Σ r(u,a) r(u,b) / (|r_a| |r_b|)", _cosine, ("cosine",),
+            sums=lambda: (Sum("rating", "rating"),), powers=lambda: (1, 1), size="rating", signed=True),
+    Measure("pc", "Pearson", "Σ z(u,a) z(u,b) / sqrt(Σ z(u,a)² Σ z(u,b)²)", _pearson, ("pearson",),
+            sums=lambda: (Sum("centred", "centred"), Sum("squared", "rated"), Sum("rated", "squared")),
+            signed=True),
+    Measure("cn", "common neighbours", "c", lambda p: p.c, ("common-neighbors", "common-neighbours")),
+    Measure("sal", "Salton", "c / sqrt(k_a k_b)", lambda p: p.c / sqrt(p.ka * p.kb), ("salton", "ochiai"),
+            powers=lambda: (0.5, 0.5), shortcut=lambda p: p.c * (p.fa * p.fb)),
+    Measure("jac", "Jaccard", "c / (k_a + k_b - c)", lambda p: p.c / (p.ka + p.kb - p.c), ("jaccard",)),
+    Measure("sor", "Sørensen", "2c / (k_a + k_b)", lambda p: 2 * p.c / (p.ka + p.kb), ("sorensen", "dice")),
+    Measure("hpi", "hub promoted", "c / min(k_a, k_b)", lambda p: p.c / min(p.ka, p.kb), ("hub-promoted",)),
+    Measure("hdi", "hub depressed", "c / max(k_a, k_b)", lambda p: p.c / max(p.ka, p.kb), ("hub-depressed",)),
+    Measure("lhn", "Leicht-Holme-Newman", "c / (k_a k_b)", lambda p: p.c / (p.ka * p.kb),
+            ("leicht-holme-newman",)),
+    Measure("aa", "Adamic-Adar", "Σ 1 / ln k_u", _total, ("adamic-adar",),
+            sums=lambda: (Sum(power=1.0, of_log=True),)),
+    Measure("ra", "resource allocation", "Σ 1 / k_u", _total, ("resource-allocation",), sums=_resource),
+    Measure("pa", "preferential attachment", "k_a k_b", lambda p: p.ka * p.kb, ("preferential-attachment",),
+            everywhere=True),
+    Measure("md", "mass diffusion", "ra / k_a", _scaled_total, ("mass-diffusion", "probs"),
+            sums=_resource, powers=lambda: (1, 0), symmetric=False),
+    Measure("hc", "heat conduction", "ra / k_b", _scaled_total, ("heat-conduction", "heats"),
+            sums=_resource, powers=lambda: (0, 1), symmetric=False),
+    Measure("ihc", "improved heat conduction", "ra / k_b²", _scaled_total, ("improved-heat-conduction",),
+            sums=_resource, powers=lambda: (0, 2), symmetric=False),
+)
+
+FURTHER = (
+    Measure("hybrid", "diffusion and conduction hybrid", "ra / (k_a^lambda k_b^(1-lambda))", _scaled_total,
+            parameters=(Parameter("lambda", 0.5, 0, 1),),
+            sums=_resource, powers=lambda share: (share, 1 - share), symmetric=False),
+    Measure("p3alpha", "P3alpha", "Σ (k_a k_u)^-alpha", _scaled_total,
+            parameters=(Parameter("alpha", 1, 0, 5),),
+            sums=lambda alpha: (Sum(power=alpha),), powers=lambda alpha: (alpha, 0),
+            symmetric=False, wide_range=True),
+    Measure("rp3beta", "RP3beta", "Σ (k_a k_u)^-alpha / k_b^beta", _scaled_total,
+            parameters=(Parameter("alpha", 1, 0, 5), Parameter("beta", 0.5, 0, 5)),
+            sums=lambda alpha, beta: (Sum(power=alpha),), powers=lambda alpha, beta: (alpha, beta),
+            symmetric=False, wide_range=True),
+    Measure("asymmetric-cosine", "asymmetric cosine", "c / (k_a^alpha k_b^(1-alpha))",
+            lambda p: p.c * (p.fa * p.fb), parameters=(Parameter("alpha", 0.5, 0, 1),),
+            powers=lambda alpha: (alpha, 1 - alpha), symmetric=False),
+    Measure("tversky", "Tversky", "c / (c + alpha (k_a - c) + beta (k_b - c))",
+            lambda p: p.c / (p.c + p.alpha * (p.ka - p.c) + p.beta * (p.kb - p.c)),
+            parameters=(Parameter("alpha", 1, 0, 1000), Parameter("beta", 1, 0, 1000)), symmetric=False),
+    Measure("lift", "lift", "n c / (k_a k_b)", lambda p: p.n * p.c / (p.ka * p.kb)),
+    Measure("npmi", "normalised pointwise mutual information", "ln(lift) / -ln(c / n)", _npmi, signed=True),
+    Measure("llr", "log-likelihood ratio", "G² of the 2 x 2 table, negated where lift < 1",
+            _log_likelihood_ratio, ("log-likelihood", "log-likelihood-ratio"), signed=True),
+    Measure("dot", "dot product", "Σ r(u,a) r(u,b)", _total, ("dot-product",),
+            sums=lambda: (Sum("rating", "rating"),), signed=True, wide_range=True),
+    Measure("adjusted-cosine", "adjusted cosine", "cos of the ratings less each user's mean", _cosine,
+            sums=lambda: (Sum("adjusted", "adjusted"),), powers=lambda: (1, 1), size="adjusted", signed=True),
+)
+# fmt: on
+
+CATALOGUE = {measure.name: measure for measure in FIFTEEN + FURTHER}
+
+# The kernels put the user's function in place of this formula.
+OWN = Measure("own", "your own function", "f(c, k_a, k_b)", lambda p: p.c * p.ka * p.kb,
+              symmetric=False, signed=True, wide_range=True)  # fmt: skip
