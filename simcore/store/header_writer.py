@@ -1,0 +1,86 @@
+"""A header into the file: its marks, /obs and /uns."""
+
+from itertools import islice
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.errors import InputError
+from simcore.ids import Ids
+from simcore.store import checksums, schema
+from simcore.store.growing import Storage
+from simcore.store.header import Header
+from simcore.store.schema import CHECKSUM_ATTRIBUTE, mark
+
+
+def write_header(storage: Storage, header: Header) -> None:
+    file = storage.file
+    mark(file, "anndata")
+    file.attrs[schema.NAME_ATTRIBUTE] = schema.FORMAT_NAME
+    file.attrs[schema.VERSION_ATTRIBUTE] = schema.FORMAT_VERSION
+    for path in ("obsp", "uns", "uns/simcore"):
+        mark(file.create_group(path), "dict")
+
+    columns = {
+        "degree": np.asarray(header.degrees, np.int64),
+        "name": header.names,
+        "computed": header.computed,
+        "candidate": header.candidates,
+    }
+    present = {name: column for name, column in columns.items() if column is not None}
+    obs = file.create_group("obs")
+    mark(obs, "dataframe")
+    obs.attrs["_index"] = "id"
+    obs.attrs["column-order"] = np.array(list(present), h5py.string_dtype())
+    for name, column in {"id": header.objects, **present}.items():
+        if isinstance(column, Ids):
+            _write_texts(storage, name, column)
+        else:
+            _write_numbers(obs, name, column, "array")
+
+    provenance = {**header.provenance, "measures": ",".join(header.measures)}
+    for name, value in provenance.items():
+        _write_scalar(file["uns/simcore"], name, value)
+
+    paths = [f"obs/{name}" for name in ("id", *present)] + [f"uns/simcore/{name}" for name in provenance]
+    for spec in header.matrices:
+        parts = [""] if spec.dense else ["/data", "/indices", "/indptr"]
+        paths += [f"obsp/{spec.key}{part}" for part in parts]
+    file.attrs[schema.CONTENTS_ATTRIBUTE] = "\n".join(paths)
+
+
+def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
+    if not texts.packed[1].all():
+        text = next(text for text in texts if "\0" in text)
+        raise InputError(
+            f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input."
+        )
+    dataset = storage.file["obs"].create_dataset(name, (len(texts),), h5py.string_dtype())
+    checksum = checksums.EMPTY
+    encoded = map(str.encode, texts)
+    for start in range(0, len(texts), checksums.PIECE_TEXTS):
+        piece = list(islice(encoded, checksums.PIECE_TEXTS))
+        dataset[start : start + len(piece)] = np.array(piece, dataset.dtype)
+        checksum = checksums.of_texts(piece, checksum)
+        storage.check()
+    mark(dataset, "string-array")
+    dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(checksum)
+
+
+def _write_numbers(group: h5py.Group, name: str, values: NDArray[Any], encoding: str) -> None:
+    dataset = group.create_dataset(name, data=values)
+    mark(dataset, encoding)
+    dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(checksums.of_numbers(values))
+
+
+def _write_scalar(group: h5py.Group, name: str, value: str | int | float) -> None:
+    if np.asarray(value).dtype.kind in "biuf":
+        _write_numbers(group, name, np.asarray(value), "numeric-scalar")
+        return
+    # File names need not be valid Unicode, and a seed may pass 64 bits.
+    text = str(value).replace("\0", "\\0").encode(errors="backslashreplace")
+    dataset = group.create_dataset(name, data=text, dtype=h5py.string_dtype())
+    mark(dataset, "string")
+    dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(checksums.of_texts([text]))

@@ -1,0 +1,138 @@
+"""Strips into the matrices under /obsp."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.errors import SimcoreError
+from simcore.store.growing import GrowingArray, Storage
+from simcore.store.header import MatrixSpec
+from simcore.store.schema import mark
+from simcore.strip import SparseRows, Strip
+
+
+class DenseWriter:
+    def __init__(self, storage: Storage, spec: MatrixSpec, size: int, with_gaps: bool) -> None:
+        self._key = spec.key
+        self._size = size
+        self._with_gaps = with_gaps
+        self._values = GrowingArray(
+            storage, f"obsp/{spec.key}", spec.dtype, (size, size), with_gaps=with_gaps
+        )
+
+    def add(self, strip: Strip) -> None:
+        block = strip.blocks[self._key]
+        if isinstance(block, SparseRows) or block.shape != (len(strip.rows), self._size):
+            raise SimcoreError(f"The strip from row {strip.rows[0]} has no dense rows of {self._key}.")
+        if not self._with_gaps:
+            self._values.append(block)
+            return
+        gaps = np.flatnonzero(np.diff(strip.rows) > 1) + 1
+        for start, stop in pairwise([0, *gaps, len(block)]):
+            self._values.skip_to(int(strip.rows[start]))
+            self._values.append(block[start:stop])
+
+    def finish(self) -> None:
+        if self._with_gaps:
+            self._values.skip_to(self._size)
+        mark(self._values.finish(), "array")
+
+
+@dataclass
+class Pattern:
+    """The places of the entries, for the matrices that have agreed on them so far."""
+
+    keys: list[str]
+    indices: GrowingArray
+    indptr: GrowingArray
+    most_entries: int
+
+    def fork(self, keys: list[str]) -> "Pattern":
+        home = f"obsp/{keys[0]}"
+        indices, indptr = self.indices.copy(f"{home}/indices"), self.indptr.copy(f"{home}/indptr")
+        return Pattern(keys, indices, indptr, self.most_entries)
+
+    def add(self, rows: NDArray[np.int64], block: SparseRows) -> None:
+        if self.indices.length + len(block.columns) > self.most_entries:
+            raise SimcoreError(f"{self.keys[0]} has more entries than its offsets were chosen for.")
+        # A skipped row starts where the next computed one does.
+        repeats = np.diff(rows, prepend=self.indptr.length - 1)
+        self.indptr.append(np.repeat(block.starts[:-1].astype(np.int64) + self.indices.length, repeats))
+        self.indices.append(block.columns)
+
+
+class SparseWriter:
+    """All the sparse matrices of a file. Those with equal patterns store one between them."""
+
+    def __init__(self, storage: Storage, specs: Sequence[MatrixSpec], size: int) -> None:
+        self._size = size
+        self._values = {
+            spec.key: GrowingArray(storage, f"obsp/{spec.key}/data", spec.dtype, (spec.most_entries,))
+            for spec in specs
+        }
+        self._patterns = []
+        for dtype in dict.fromkeys(spec.index_dtype for spec in specs):
+            alike = [spec for spec in specs if spec.index_dtype == dtype]
+            home, entries = f"obsp/{alike[0].key}", max(spec.most_entries for spec in alike)
+            indices = GrowingArray(storage, f"{home}/indices", dtype, (entries,))
+            indptr = GrowingArray(storage, f"{home}/indptr", dtype, (size + 1,))
+            self._patterns.append(Pattern([spec.key for spec in alike], indices, indptr, np.iinfo(dtype).max))
+
+    def add(self, strip: Strip) -> None:
+        blocks = {key: _sparse_block(strip, key) for key in self._values}
+        for pattern in list(self._patterns):
+            pattern.keys, *others = _grouped_by_pattern(pattern.keys, blocks)
+            self._patterns += [pattern.fork(keys) for keys in others]
+        for pattern in self._patterns:
+            pattern.add(strip.rows, blocks[pattern.keys[0]])
+        for key, values in self._values.items():
+            values.append(blocks[key].values)
+
+    def finish(self) -> None:
+        for pattern in self._patterns:
+            pattern.indptr.append(np.full(self._size + 1 - pattern.indptr.length, pattern.indices.length))
+            indices, indptr = pattern.indices.finish(), pattern.indptr.finish()
+            for key in pattern.keys:
+                group = self._values[key].finish().parent
+                mark(group, "csr_matrix")
+                group.attrs["shape"] = np.array([self._size, self._size], np.int64)
+                if key != pattern.keys[0]:
+                    group["indices"], group["indptr"] = indices, indptr
+
+
+def _sparse_block(strip: Strip, key: str) -> SparseRows:
+    block = strip.blocks[key]
+    if not (
+        isinstance(block, SparseRows)
+        and len(block.starts) == len(strip.rows) + 1
+        and block.starts[0] == 0
+        and block.starts[-1] == len(block.columns) == len(block.values)
+    ):
+        raise SimcoreError(f"The strip from row {strip.rows[0]} has no whole sparse rows of {key}.")
+    return block
+
+
+def _grouped_by_pattern(keys: list[str], blocks: dict[str, SparseRows]) -> list[list[str]]:
+    groups: list[list[str]] = []
+    for key in keys:
+        for group in groups:
+            twin = blocks[group[-1]]
+            if _equal(blocks[key].starts, twin.starts) and _equal(blocks[key].columns, twin.columns):
+                group.append(key)
+                break
+        else:
+            groups.append([key])
+    return groups
+
+
+def _equal(first: NDArray[np.integer], second: NDArray[np.integer]) -> bool:
+    step = 1 << 18  # stays in cache, and stops soon after the first difference
+    return first is second or (
+        len(first) == len(second)
+        and all(
+            np.array_equal(first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)
+        )
+    )

@@ -1,0 +1,110 @@
+"""A header and a stream of strips into a result file."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack
+
+import h5py
+import numpy as np
+
+from simcore.errors import SimcoreError
+from simcore.publish import PathLike, write_failure
+from simcore.store.backlog import Backlog
+from simcore.store.disk import Disk
+from simcore.store.growing import Storage
+from simcore.store.header import Header
+from simcore.store.header_writer import write_header
+from simcore.store.matrix_writers import DenseWriter, SparseWriter
+from simcore.strip import Strip
+
+
+def write_result(
+    path: PathLike, header: Header, strips: Iterable[Strip], *, gzip: bool = False, threads: int = 1
+) -> None:
+    """Write to a draft path. A strip is finished with before the next is asked for."""
+    draft = Draft(header)
+    # HDF5 is called from one other thread only: Ctrl-C lands in this one, where h5py cannot swallow it.
+    with ThreadPoolExecutor(1, "simcore-hdf5") as hdf5:
+
+        def run(step: Callable[..., None], *arguments: object) -> None:
+            try:
+                hdf5.submit(draft.attempt, step, *arguments).result()
+            except OSError as error:
+                raise write_failure(path, error) from error
+
+        try:
+            run(draft.start, path, gzip, threads)
+            for strip in strips:
+                run(draft.add, strip)
+                del strip  # or it would stay in memory while the next is made
+            run(draft.finish)
+        finally:
+            draft.abandoned = True
+            hdf5.submit(draft.close)
+
+
+class Draft:
+    """A result file in the making."""
+
+    def __init__(self, header: Header) -> None:
+        self.abandoned = False
+        self._header = header
+        self._resources = ExitStack()
+        self._disk: Disk | None = None
+        self._writers: list[DenseWriter | SparseWriter] = []
+        size = len(header.objects)
+        self._rows_due = np.arange(size) if header.computed is None else np.flatnonzero(header.computed)
+
+    def attempt(self, step: Callable[..., None], *arguments: object) -> None:
+        try:
+            step(*arguments)
+        finally:  # a failed write is the cause of whatever else went wrong
+            self._check()
+
+    def start(self, path: PathLike, gzip: bool, threads: int) -> None:
+        header, size = self._header, len(self._header.objects)
+        self._disk = self._resources.enter_context(Disk(path))
+        # Stock HDF5 1.10 tools must read the file.
+        file = self._resources.enter_context(
+            h5py.File(self._disk, "w", libver=("earliest", "v110"), rdcc_nbytes=0)
+        )
+        self._backlog = self._resources.enter_context(Backlog(threads))
+        dataset_count = 1 + sum(1 if spec.dense else 2 for spec in header.matrices)
+        storage = Storage(file, self._backlog, gzip, dataset_count, self._check)
+        write_header(storage, header)
+        with_gaps = len(self._rows_due) < size
+        self._writers = [
+            SparseWriter(storage, [spec for spec in header.matrices if not spec.dense], size),
+            *(DenseWriter(storage, spec, size, with_gaps) for spec in header.matrices if spec.dense),
+        ]
+
+    def add(self, strip: Strip) -> None:
+        count = len(strip.rows)
+        if not count:
+            return
+        if not np.array_equal(strip.rows, self._rows_due[:count]):
+            raise SimcoreError(
+                f"The strip from row {strip.rows[0]} does not hold the rows that are due next."
+            )
+        self._rows_due = self._rows_due[count:]
+        for writer in self._writers:
+            writer.add(strip)
+        self._backlog.settle()
+
+    def finish(self) -> None:
+        if len(self._rows_due) and self._header.matrices:
+            raise SimcoreError(f"The strips ended {len(self._rows_due):,} rows short of the result.")
+        for writer in self._writers:
+            writer.finish()
+            self._check()
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+        self._writers.clear()
+
+    def _check(self) -> None:
+        if self._disk is not None:
+            self._disk.check()
+        if self.abandoned:
+            raise CancelledError
