@@ -197,6 +197,9 @@ class Result:
         """How a measure is stored: sparse, dense or factor."""
         return self._matrix(self.key(measure)).layout
 
+    def dtype(self, measure: str | None = None) -> np.dtype[Any]:
+        return self._matrix(self.key(measure)).dtype
+
     def info(self) -> dict[str, Any]:
         """What the file holds and how it was made, as plain values."""
         size = len(self.degrees)
