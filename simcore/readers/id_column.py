@@ -1,0 +1,170 @@
+"""Columns of ids as positions in object order."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from simcore.errors import InputError
+from simcore.ids import Ids
+from simcore.readers.buffers import (
+    arrow_numbers,
+    arrow_texts,
+    bytes_of,
+    flags_of,
+    floats_of,
+    ids_of,
+    is_text,
+    values_of,
+)
+from simcore.readers.limits import LONGEST_ID, quoted
+
+
+@dataclass(frozen=True)
+class IdChunk:
+    """Without `texts`, the codes are the ids themselves. A missing id has the code -1."""
+
+    codes: NDArray[Any]
+    texts: pa.Array | None = None
+
+    def keeping(self, kept: NDArray[np.bool_]) -> "IdChunk":
+        """Ids that occur only in the other rows are forgotten."""
+        if self.texts is None:
+            return IdChunk(self.codes[kept])
+        used, codes = np.unique(self.codes[kept], return_inverse=True)
+        return IdChunk(codes.astype(np.int32), self.texts.take(arrow_numbers(used)))
+
+    def rows_among(self, wanted: list[str]) -> NDArray[np.bool_]:
+        found = flags_of(pc.is_in(self.texts, arrow_texts(wanted)))
+        return found[self.codes] if found.any() else np.zeros(len(self.codes), np.bool_)
+
+    def text(self, row: int) -> str:
+        return str(self.codes[row] if self.texts is None else self.texts[int(self.codes[row])].as_py())
+
+
+def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
+    if pa.types.is_floating(column.type):
+        column = _whole_if_possible(column, place)
+    if pa.types.is_integer(column.type) and len(column) and not column.null_count:
+        numbers = values_of(column, f"{str(column.type)[0]}{column.type.byte_width}")
+        if numbers.min() >= 0 and numbers.max() < 2**63:
+            return IdChunk(numbers.astype(np.int32 if numbers.max() < 2**31 else np.int64))
+    if not is_text(column):
+        column = column.cast(pa.large_string())
+    if (plain := _plain_numbers(column)) is not None:
+        return IdChunk(plain)
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    codes = values_of(encoded.indices, np.int32)
+    texts = pc.utf8_trim_whitespace(encoded.dictionary)
+    lengths = np.diff(bytes_of(texts)[0])
+    if lengths.max(initial=0) > LONGEST_ID:
+        longest = int(lengths.argmax())
+        raise InputError(
+            f"{place(int(np.argmax(codes == longest)))}: the id {quoted(texts[longest].as_py())} is longer "
+            f"than the limit of {LONGEST_ID:,} bytes. Check the columns and the quotes."
+        )
+    if not lengths.all():
+        codes = np.where(lengths[codes] > 0, codes, np.int32(-1))
+    return IdChunk(codes, texts)
+
+
+def _whole_if_possible(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
+    """pandas turns whole numbers into floats where one is missing; 7.0 is then the id 7."""
+    values = floats_of(column)
+    exact = 2.0 ** (53 if pa.types.is_float64(column.type) else 24)
+    if (large := np.flatnonzero(np.abs(values) >= exact)).size:
+        raise InputError(
+            f"{place(int(large[0]))}: the id {values[large[0]]} is a float too large to be exact. "
+            "Load the column as text or as integers."
+        )
+    missing = np.isnan(values)
+    if np.all(missing | (values == np.floor(values))):
+        return arrow_numbers(np.where(missing, 0, values).astype(np.int64)).take(_positions_but(missing))
+    return arrow_texts("" if value != value else repr(value).removesuffix(".0") for value in values.tolist())
+
+
+def _positions_but(missing: NDArray[np.bool_]) -> pa.Array:
+    valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    return pa.Array.from_buffers(pa.int64(), len(missing), [valid, pa.py_buffer(np.arange(len(missing)))])
+
+
+def _plain_numbers(texts: pa.Array) -> NDArray[Any] | None:
+    """The ids as numbers, if each is spelled just as its number would be. That spares hashing them."""
+    offsets, data = bytes_of(texts)
+    if texts.null_count or not len(data) or data.max() > ord("9") or data.min() < ord("0"):
+        return None
+    lengths = np.diff(offsets)
+    longest = lengths.max()
+    if lengths.min() == 0 or longest > 18 or np.any((data.take(offsets[:-1]) == ord("0")) & (lengths > 1)):
+        return None
+    return (
+        values_of(texts.cast(pa.int32()), np.int32)
+        if longest <= 9
+        else values_of(texts.cast(pa.int64()), np.int64)
+    )
+
+
+def encode_ids(chunks: list[IdChunk]) -> tuple[Ids, NDArray[np.int32]]:
+    """The distinct ids in object order, and each row's position among them. Empties `chunks` to save memory."""
+    positions = np.empty(sum(len(chunk.codes) for chunk in chunks), np.int32)
+    numeric = all(chunk.texts is None for chunk in chunks)
+    largest = max(int(chunk.codes.max(initial=0)) for chunk in chunks)
+    if numeric and largest < 2 * len(positions) + 2**16:
+        seen = np.zeros(largest + 1, np.bool_)
+        for chunk in chunks:
+            seen[chunk.codes] = True
+        distinct = arrow_numbers(np.flatnonzero(seen))
+        tables = [np.cumsum(seen, dtype=np.int32) - np.int32(1)] * len(chunks)
+    elif numeric:
+        distinct, tables, codes = _ranked([arrow_numbers(chunk.codes.astype(np.int64)) for chunk in chunks])
+        chunks[:] = map(IdChunk, codes)
+    else:
+        chunks[:] = map(_spelled_out, chunks)
+        distinct, tables, codes = _ranked([chunk.texts for chunk in chunks])
+        tables = [table.take(each) for table, each in zip(tables, codes, strict=True)]
+    stop = len(positions)
+    while chunks:
+        rows = chunks.pop().codes
+        np.take(tables.pop(), rows, out=positions[stop - len(rows) : stop], mode="clip")
+        stop -= len(rows)
+    return ids_of(distinct.cast(pa.large_string())), positions
+
+
+def _spelled_out(chunk: IdChunk) -> IdChunk:
+    if chunk.texts is not None:
+        return IdChunk(chunk.codes, chunk.texts.cast(pa.large_string()))
+    encoded = pc.dictionary_encode(arrow_numbers(chunk.codes))
+    return IdChunk(values_of(encoded.indices, np.int32), encoded.dictionary.cast(pa.large_string()))
+
+
+def _ranked(arrays: list[pa.Array]) -> tuple[pa.Array, list[NDArray[np.int32]], list[NDArray[np.int32]]]:
+    """The distinct values in order; and for each array, a table of ranks and its codes into that."""
+    encoded = pc.dictionary_encode(pa.chunked_array(arrays))
+    distinct = encoded.chunks[-1].dictionary
+    order = _object_order(distinct)
+    ranks = np.empty(len(distinct), np.int32)
+    ranks[values_of(order, np.int64)] = np.arange(len(distinct), dtype=np.int32)
+    codes = [values_of(chunk.indices, np.int32) for chunk in encoded.chunks]
+    if len(codes) != len(arrays):  # Arrow leaves out empty chunks
+        codes = np.split(np.concatenate(codes), np.cumsum([len(array) for array in arrays])[:-1])
+    return distinct.take(order), [ranks] * len(arrays), codes
+
+
+def _object_order(distinct: pa.Array) -> pa.Array:
+    if not is_text(distinct) or not flags_of(pc.ascii_is_decimal(distinct)).all():
+        return pc.sort_indices(distinct)  # UTF-8 bytes sort as their code points do
+    digits = pc.ascii_ltrim(distinct, "0")
+    keys = pa.RecordBatch.from_arrays(
+        [pc.binary_length(digits), digits, distinct], ["length", "digits", "id"]
+    )
+    return pc.sort_indices(keys, sort_keys=[(name, "ascending") for name in keys.schema.names])
+
+
+def sorted_ids(texts: Iterable[str]) -> list[str]:
+    """Object order: by number if every id is all ASCII digits (equal numbers by text), else by code point."""
+    array = arrow_texts(texts)
+    return list(ids_of(array.take(_object_order(array))))

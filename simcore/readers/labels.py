@@ -1,0 +1,71 @@
+"""The column names that are understood unaided."""
+
+import re
+
+# Within a role, a name of an earlier group wins over one of a later group.
+_FAMILIAR = {
+    "user": (
+        "user uid usr",
+        "customer client member person visitor reviewer reader listener viewer buyer account "
+        "session invoice order basket transaction playlist",
+        "source src from",
+    ),
+    "object": (
+        "item object iid",
+        "movie film product artist book isbn asin song track album anime game article business "
+        "venue sku stock",
+        "target dst to",
+    ),
+    "rating": (
+        "rating",
+        "score weight star feedback",
+        "count play playcount listen value strength frequency overall",
+    ),
+    "time": ("timestamp time datetime unixtime epoch ts", "date day when created updated"),
+}
+_RANKS = {
+    word: (role, rank)
+    for role, groups in _FAMILIAR.items()
+    for rank, group in enumerate(groups)
+    for word in group.split()
+}
+_ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "code", "node")
+_NAME_ENDINGS = ("name", "title")
+_CALENDAR_WORDS = {"year", "month", "week", "weekday", "hour"}
+
+
+def words_of(label: str) -> list[str]:
+    """`userId`, `USER_ID` and `user_id:token` all give user, id."""
+    bare = re.sub(r":(token|float)(_seq)?$|\(.*\)|\[.*\]", "", label)
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower())
+
+
+def role_of(label: str) -> tuple[str, int] | None:
+    """The role that a label names, and a rank that is lower for a surer name."""
+    words = words_of(label)
+    joined = "".join(words)
+    for ending in ("", "s", *_ID_ENDINGS, "nodeid", *_NAME_ENDINGS):
+        if joined.endswith(ending) and (found := _RANKS.get(joined.removesuffix(ending))):
+            role, rank = found
+            if role in ("user", "object") or ending in ("", "s"):
+                return role, 2 * rank + (ending in _NAME_ENDINGS)
+    if len(words) > 1:
+        role, rank = _RANKS.get(words[-1]) or _RANKS.get(words[-1].removesuffix("s")) or ("", 0)
+        if role == "time" or words[-1] == "at" or words[0] in ("date", "time", "timestamp"):
+            return "time", 10
+        if role == "rating":
+            return role, 10 + rank
+    return None
+
+
+def roles_in(labels: list[str]) -> set[str]:
+    return {found[0] for found in map(role_of, labels) if found}
+
+
+def is_row_number(label: str) -> bool:
+    return "".join(words_of(label)) in ("", "id", "index", "row", "rowid", "no", "unnamed0", "indexlevel0")
+
+
+def cannot_be_rating(label: str) -> bool:
+    words = words_of(label)
+    return is_row_number(label) or words[-1] in _ID_ENDINGS or not _CALENDAR_WORDS.isdisjoint(words)

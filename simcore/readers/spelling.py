@@ -1,0 +1,39 @@
+"""What a cell's text looks like: a number, a date, or a count of seconds since 1970."""
+
+import re
+from collections.abc import Callable, Iterable
+
+_NUMBER = re.compile(r"[-+−]?(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d)?\d\d|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})(,?[T ] *\d\d?:\d\d.*)?",
+    re.IGNORECASE,
+)
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_date(cell: str) -> bool:
+    return _DATE.fullmatch(cell) is not None
+
+
+def is_time(cell: str) -> bool:
+    """A date, or a moment from 1973 to 2100 in seconds or their thousandths, millionths or billionths."""
+    if not is_number(cell):
+        return is_date(cell)
+    try:
+        value = float(cell.replace(",", "."))
+    except ValueError:
+        return False
+    return any(1e8 <= value / 1000**step < 4.1e9 for step in range(4)) or bool(_COMPACT_DATE.fullmatch(cell))
+
+
+def mostly(looks: Callable[[str], object], cells: Iterable[str]) -> bool:
+    """Whether more than half of the filled cells look so: a few bad ones must not change a column's role."""
+    filled = [cell for cell in cells if cell]
+    filled = filled[:: len(filled) // 100 + 1]
+    return 2 * sum(bool(looks(cell)) for cell in filled) > len(filled)
