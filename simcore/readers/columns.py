@@ -51,7 +51,7 @@ def column_number(heading: Heading, name: str, role: str, typed: str | int) -> i
 
 
 def _listed(labels: list[str]) -> str:
-    return ", ".join(map(quoted, labels[:12])) + (", ..." if len(labels) > 12 else "")
+    return ", ".join(map(quoted, labels[:12])) + (" and more" if len(labels) > 12 else "")
 
 
 class _Choice:

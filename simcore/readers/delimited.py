@@ -13,7 +13,7 @@ import pyarrow.csv
 from simcore.errors import InputError
 from simcore.readers.blocks import Block, blocks_of
 from simcore.readers.buffers import arrow_texts
-from simcore.readers.dialect import SPACES, find_delimiter, given_delimiter, split_rows
+from simcore.readers.dialect import SPACES, delimiter_name, find_delimiter, given_delimiter, split_rows
 from simcore.readers.grid import HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.options import ReadOptions
 
@@ -51,6 +51,9 @@ class DelimitedText(Grid):
         self.head = list(islice(split_rows(text, first[0].first_line, delimiter), HEAD_ROWS))
         if len(text) >= _HEAD_BYTES // 4 and 20 < len(self.head) < HEAD_ROWS:
             self.head.pop()  # it may be cut short inside a quoted cell
+
+    def described(self) -> dict[str, str]:
+        return {"delimiter": delimiter_name(self.delimiter)}
 
     def uncommented(self, row: Row) -> list[str]:
         cells = super().uncommented(row)

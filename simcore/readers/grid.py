@@ -42,6 +42,10 @@ class Grid(ABC):
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
 
+    def described(self) -> dict[str, str]:
+        """What `Network.source` records of this grid."""
+        return {}
+
     def uncommented(self, row: Row) -> list[str]:
         return [row.cells[0].lstrip("#% "), *row.cells[1:]]
 

@@ -89,6 +89,12 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     return Heading(first.cells, below, width)
 
 
+def is_list_header(cells: list[str]) -> bool:
+    """Whether the first row of baskets or adjacency lists is like `user, items` or `order, item1, item2`."""
+    stems = [cells[0], *(cell.rstrip("0123456789 _") for cell in cells[1:] if cell)]
+    return _names_both_ids(stems) and all(map(role_of, stems))
+
+
 def _note_skipped(grid: Grid, row: Row, kind: str) -> None:
     text = quoted(" ".join(filter(None, row.cells)))
     log.warning(f"{grid.place(row.line)}: skipped {text} as {kind}. --skip-lines overrides this.")

@@ -9,9 +9,8 @@ from simcore.errors import InputError
 from simcore.ids import Ids
 from simcore.network import Network
 from simcore.notes import log
-from simcore.readers.limits import check_count, quoted
+from simcore.readers.limits import RANGE, check_count, out_of_range, quoted
 from simcore.readers.options import ReadOptions
-from simcore.readers.ratings import RANGE, out_of_range
 
 Values = NDArray[np.float64] | None
 _STEP = 2**20

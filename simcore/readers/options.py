@@ -8,6 +8,9 @@ from typing import Any, Literal, get_args, get_origin
 
 from simcore.errors import InputError, suggestion
 
+TEXT_OPTIONS = "delimiter skip_lines sheet"
+GRID_OPTIONS = "user object rating time header decimal date_order"
+
 
 def _option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})

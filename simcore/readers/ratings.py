@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simcore.errors import InputError
-from simcore.network import LARGEST_RATING, SMALLEST_RATING
 from simcore.readers.buffers import bytes_of, flags_of, floats_of, is_text, values_of
-from simcore.readers.limits import quoted
+from simcore.readers.limits import RANGE, out_of_range, quoted
 
-RANGE = f"A rating must be 0, or from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size"
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{group}'’ ][0-9]{{3}})+)({point}[0-9]*)?|{point}[0-9]+)(e[-+]?[0-9]+)?",
@@ -50,12 +48,6 @@ class Plain:
     has_point: bool = False
 
 
-def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """NaN, a missing rating, is in range."""
-    sizes = np.abs(values)
-    return (sizes > LARGEST_RATING) | ((sizes < SMALLEST_RATING) & (sizes > 0))
-
-
 def rating_chunk(column: pa.Array, place: Callable[[int], str], decimal: str) -> Plain | Spelled:
     try:
         values = floats_of(column)
@@ -71,9 +63,17 @@ def rating_chunk(column: pa.Array, place: Callable[[int], str], decimal: str) ->
     data = bytes_of(column)[1]
     has_point = bool(np.any(data == ord(".")))
     may_underflow = data.max(initial=0) > ord("9") and not values.all()
-    if may_underflow or (has_point and decimal == "comma") or (has_point and len(values) < 1000):
+    if may_underflow or (has_point and decimal != "point" and _may_group(column, decimal)):
         return Spelled.of(column, place)
     return Plain(values, has_point)
+
+
+def _may_group(texts: pa.Array, decimal: str) -> bool:
+    """Whether the points may all stand between thousands, as in 1.234."""
+    return decimal == "comma" or not any(
+        flags_of(pc.match_substring_regex(some.drop_null(), r"\.(\d{0,2}|\d{4,})$|^0\.")).any()
+        for some in (texts[:100], texts)
+    )
 
 
 def join_ratings(chunks: list[Plain | Spelled], decimal: str, points_may_group: bool) -> NDArray[np.float64]:

@@ -1,0 +1,63 @@
+"""What a run records and says about its input."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simcore.network import Network
+from simcore.notes import log
+from simcore.readers.options import ReadOptions, is_none
+
+
+def with_usable_ratings(network: Network, options: ReadOptions) -> Network:
+    if is_none(options.time):
+        network = replace(network, times=None)
+    if is_none(options.rating) and options.duplicates != "sum":
+        return replace(network, ratings=None)
+    if network.ratings is None or "rating_column" not in network.source:
+        return network
+    unrated = int(np.count_nonzero(np.isnan(network.ratings)))
+    if unrated == network.link_count:
+        source = {key: value for key, value in network.source.items() if key != "rating_column"}
+        return replace(network, ratings=None, source=source)
+    if unrated:
+        unrated //= 2 if network.one_mode else 1
+        log.warning(
+            f"Links without a rating: {unrated:,}. cos, pc and the other rating measures leave them out; "
+            "all other measures count them."
+        )
+        return replace(network, source={**network.source, "unrated_links": unrated})
+    return network
+
+
+def counted(network: Network, options: ReadOptions) -> Network:
+    source = {
+        **network.source,
+        "users": len(network.users),
+        "objects": len(network.objects),
+        "links": network.link_count // (2 if network.one_mode else 1),
+    }
+    if options.transpose and not network.one_mode:
+        source["transposed"] = "no" if source.get("transposed") == "yes" else "yes"
+    if options.duplicates != "merge":
+        source["duplicates"] = options.duplicates
+    return replace(network, source=source)
+
+
+def announce(network: Network) -> None:
+    source = network.source
+    how = [str(source.get("layout", "network"))]
+    how += [f"{key} {source[key]}" for key in ("sheet", "delimiter") if key in source]
+    if "header" in source:
+        how.append("header" if source["header"] == "yes" else "no header")
+    if source.get("transposed") == "yes":
+        how.append("transposed")
+    roles = [role for role in ("user", "object", "rating", "time") if f"{role}_column" in source]
+    columns = ", ".join(f"{role} = {source[f'{role}_column']}" for role in roles)
+    log.info(f"Read {source.get('file', 'the input')} ({', '.join(how)}){': ' * bool(columns)}{columns}")
+    sides = f"{source['users']:,} users, {source['objects']:,} objects"
+    log.info(
+        f"{f'{len(network.objects):,} nodes' if network.one_mode else sides}, {source['links']:,} links, "
+        f"{source.get('merged_repeats', 0):,} repeats merged"
+        f"{', no ratings' if network.ratings is None else ''}"
+    )
