@@ -33,7 +33,7 @@ class Block:
 def blocks_of(stream: io.BufferedReader, name: str, encoding: str | None) -> Iterator[Block]:
     line, rest = 1, b""
     try:
-        for piece, following in _with_next(_as_utf8(stream, name, encoding)):
+        for piece in chain(filter(None, _as_utf8(stream, name, encoding)), [b""]):
             data = rest + piece
             if (nul := data.find(b"\0")) >= 0:
                 raise InputError(
@@ -45,29 +45,20 @@ def blocks_of(stream: io.BufferedReader, name: str, encoding: str | None) -> Ite
                     f"{name}, line {line}: longer than the limit of {LONGEST_LINE:,} bytes. "
                     "Give one link a line."
                 )
-            cut = _last_row_end(data) if following else len(data)
+            cut = _last_row_end(data) if piece else len(data)
             data, rest = data[:cut], data[cut:]
             if data:
                 count = _line_ends(data) + (not data.endswith((b"\n", b"\r")))
                 yield Block(data, line, count)
                 line += count
     except UnicodeDecodeError as error:
-        line += _line_ends(error.object[: error.start].decode(error.encoding, "replace").encode())
+        line += _line_ends(rest + error.object[: error.start].decode(error.encoding, "replace").encode())
         raise InputError(
             f"{name}, line {line}: the bytes {error.object[error.start : error.end]!r} are not "
             f"{encoding or error.encoding} text. If this is not a binary file, name its --encoding."
         ) from None
     except UnicodeError as error:
         raise InputError(f"{name} is not {encoding} text ({error}). Name another --encoding.") from None
-
-
-def _with_next(pieces: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:
-    held = b""
-    for piece in filter(None, pieces):
-        if held:
-            yield held, True
-        held = piece
-    yield held, False
 
 
 def _as_utf8(stream: io.BufferedReader, name: str, encoding: str | None) -> Iterator[bytes]:
@@ -104,13 +95,13 @@ def _encoding_of(data: bytes) -> str:
 
 def _last_row_end(data: bytes) -> int:
     """After the last line end that stands outside quotes and does not part a CR from its LF."""
-    last = cut = _line_start(data, len(data) - 1)
+    last = cut = _line_start(data, len(data) - data.endswith(b"\r"))
     if b'"' in data:
         quotes = np.count_nonzero(np.frombuffer(data, np.uint8, cut) == ord('"'))
         for _ in range(1000):
             if quotes % 2 == 0:
-                return cut
-            earlier = _line_start(data, cut - 2) if cut > 2 else 0
+                return cut if cut or len(data) < LONGEST_LINE else last
+            earlier = _line_start(data, max(cut - 2, 0))
             quotes -= data.count(b'"', earlier, cut)
             cut = earlier
     return last

@@ -78,7 +78,7 @@ class _Choice:
             self.taken[role] = column
 
     def take_familiar(self, labels: list[str]) -> None:
-        found = {column: role for column in self.free() if (role := role_of(labels[column]))}
+        found = {column: match for column in self.free() if (match := role_of(labels[column]))}
         for role in ROLES:
             ranks = {column: rank for column, (named, rank) in found.items() if named == role}
             if role == "rating":
@@ -175,7 +175,7 @@ class _Choice:
     def refuse(self, reason: str) -> NoReturn:
         shown = self.heading.labels or self.heading.sample[0].cells
         raise InputError(
-            f"{self.name}: {reason}. Its first row is {_listed(shown)}. For a list of links, name the columns "
-            "with --user and --object. Otherwise give --format=table (labelled rows and columns), "
+            f"{self.name}: {reason}. Its first row is {_listed(shown)}. For a list of links, name the "
+            "columns with --user and --object. Otherwise give --format=table (labelled rows and columns), "
             "--format=matrix (numbers only) or --format=baskets (a list of objects a line)."
         )

@@ -29,7 +29,7 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
     """Spaces come last, since they also stand inside ids."""
     if lines and (hint := re.fullmatch(r'"?sep=([^"])"?', lines[0])):
         return hint[1]
-    text = "\n".join([line for line in lines if not line.startswith(("#", "%"))] or lines)
+    text = "\n".join([line for line in lines if line.strip() and line[0] not in "#%"] or lines)
     unquoted = re.sub(r'(?<![^\s,;|:])"[^"]*"(?![^\s,;|:])', "q", text)
     lines = [line for line in unquoted.split("\n") if line.strip()]
     least = len(lines) / 2 if even_rows else 1

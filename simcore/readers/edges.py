@@ -19,6 +19,7 @@ from simcore.readers.grid import Batch, Grid
 from simcore.readers.heading import Heading, find_heading
 from simcore.readers.id_column import IdChunk, encode_ids, id_chunk
 from simcore.readers.limits import check_count, quoted
+from simcore.readers.lookalikes import note_lookalikes
 from simcore.readers.merging import Rows, network_of
 from simcore.readers.options import ReadOptions
 from simcore.readers.ratings import Plain, Spelled, join_ratings, rating_chunk
@@ -69,6 +70,9 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         last_user = chunks.users[-1].text(-1)
         rows = _encoded(chunks, options.one_mode, pool)
     _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
+    note_lookalikes(rows.users, "users")
+    if not options.one_mode:
+        note_lookalikes(rows.objects, "objects")
     if chunks.ratings:
         rows.ratings = join_ratings(chunks.ratings, options.decimal, points_may_group=grid.delimiter == ";")
     time_fault = None
@@ -119,7 +123,7 @@ def _converted(
         dropped = [
             row for row, found in zip(lacking, texts, strict=True) if grid.labelled or "".join(found).strip()
         ]
-        chunks.dropped, chunks.first_dropped = len(dropped), lines[dropped[0]] if dropped else 0
+        chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
         users, objects = users.keeping(kept), objects.keeping(kept)
         cells = {role: column.take(arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
         lines = np.asarray(lines)[kept]  # type: ignore[assignment]

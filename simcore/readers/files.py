@@ -18,7 +18,7 @@ from simcore.readers.options import TEXT_OPTIONS, ReadOptions
 _FOREIGN = {
     b"\x89HDF": "an HDF5 file, perhaps a result. Give the file of links instead",
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel workbook. Save it as xlsx or CSV",
-    b"\x93NUMPY": "a NumPy array. Pass numpy.load(path) to simcore.read, or save it with scipy.sparse.save_npz",
+    b"\x93NUMPY": "a NumPy array. Save it with scipy.sparse.save_npz, or pass the array to simcore.read",
 }
 
 

@@ -120,12 +120,13 @@ def _title_count(rows: list[Row], width: int) -> int:
         if len(row.cells) == width and sum(map(bool, row.cells)) > min(1, width - 1):
             above = rows[:count]
             below = [each for each in rows[count + 1 :] if len(each.cells) >= width]
-            prose = all(" " in each.cells[0] and len(each.cells) == 1 for each in above)
+            # With two columns, `Ann Lee,` is a row that lacks its object.
+            prose = all(" " in each.cells[0] and len(each.cells) != 2 for each in above)
             apart = bool(above) and above[-1].line < row.line - 1
             lone = all(each.cells[0] and not any(each.cells[1:]) for each in above)
             if above and (lone or apart) and _header_evidence(row.cells, below):
                 return count
-            return count if (prose or (lone and apart and len(above[0].cells) == 1)) and below else 0
+            return count if lone and (prose or apart) and below else 0
     return 0
 
 
@@ -152,6 +153,8 @@ def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -
 def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
     """Whether a row is unlike the rows below it. None where nothing tells."""
     if any(is_number(cell) or is_date(cell) for cell in cells):
+        return False
+    if not any(cells[1:]):
         return False
     if len(roles_in(cells)) > 1:
         return True

@@ -109,7 +109,7 @@ def _plain_numbers(texts: pa.Array) -> NDArray[Any] | None:
 
 
 def encode_ids(chunks: list[IdChunk]) -> tuple[Ids, NDArray[np.int32]]:
-    """The distinct ids in object order, and each row's position among them. Empties `chunks` to save memory."""
+    """The distinct ids in object order, and each row's position. Empties `chunks` to save memory."""
     positions = np.empty(sum(len(chunk.codes) for chunk in chunks), np.int32)
     numeric = all(chunk.texts is None for chunk in chunks)
     largest = max(int(chunk.codes.max(initial=0)) for chunk in chunks)

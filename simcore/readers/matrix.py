@@ -83,6 +83,7 @@ def _check_ratings(rows: Any) -> None:
     if len(bad):
         row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
         raise InputError(
-            f"The matrix holds {rows.data[bad[0]]} at row {row}, column {rows.indices[bad[0]]} (counted from 0). "
-            f"A rating must be from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size; use 0 for no link."
+            f"The matrix holds {rows.data[bad[0]]} at row {row}, column {rows.indices[bad[0]]} "
+            f"(counted from 0). A rating must be from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size; "
+            "use 0 for no link."
         )

@@ -17,7 +17,8 @@ from simcore.readers.limits import RANGE, out_of_range, quoted
 
 _SPELLINGS = {
     mark: re.compile(
-        rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{group}'’ ][0-9]{{3}})+)({point}[0-9]*)?|{point}[0-9]+)(e[-+]?[0-9]+)?",
+        rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{group}'’ ][0-9]{{3}})+)({point}[0-9]*)?|{point}[0-9]+)"
+        r"(e[-+]?[0-9]+)?",
         re.IGNORECASE,
     )
     for mark, point, group in (("point", r"\.", ","), ("comma", ",", "."))

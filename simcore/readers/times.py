@@ -17,7 +17,8 @@ from simcore.readers.spelling import is_number
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _MOMENT = re.compile(
-    r"(.*?),?(?:(?:^|[T ]) *(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? *([AP]M)? *(?:Z|UTC|GMT|([-+])(\d\d):?(\d\d)?)?)?",
+    r"(.*?),?(?:(?:^|[T ]) *(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? *([AP]M)?"
+    r" *(?:Z|UTC|GMT|([-+])(\d\d):?(\d\d)?)?)?",
     re.IGNORECASE | re.DOTALL,
 )
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
