@@ -12,6 +12,7 @@ from simcore.readers.options import ReadOptions, is_none
 from simcore.readers.spelling import is_date, is_number, is_time, mostly
 
 ROLES = ("user", "object", "rating", "time")
+_BINARY = {"0", "1", "", "true", "false"}
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 
 
@@ -81,8 +82,13 @@ class _Choice:
         found = {column: match for column in self.free() if (match := role_of(labels[column]))}
         for role in ROLES:
             ranks = {column: rank for column, (named, rank) in found.items() if named == role}
-            if role == "rating":
-                ranks = {n: rank for n, rank in ranks.items() if not mostly(is_time, self.heading.cells(n))}
+            if role == "rating" and self.options.rating is None:
+                for column in [n for n in ranks if mostly(is_time, self.heading.cells(n))]:
+                    del ranks[column]
+                    log.warning(
+                        f"{self.name}: the column {quoted(labels[column])} holds what look like times. "
+                        "If they are ratings, name it with --rating."
+                    )
             if role in self.taken or not ranks:
                 continue
             best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
@@ -158,19 +164,20 @@ class _Choice:
 
     def refuse_matrix(self) -> None:
         heading = self.heading
-        if heading.width < 3 or "rating" in self.taken or "time" in self.taken or "object" in self.taken:
+        if self.taken.keys() - {"user"}:
             return
         body = [row.cells[1 : heading.width] for row in heading.sample]
-        if not all(is_number(cell) for cells in body[:50] for cell in cells if cell):
-            return
         first = heading.cells(0)
-        binary = len(body) > 4 and {cell for cells in body for cell in cells} <= {"0", "1", ""}
+        enough = len(body) > (1 if heading.labels and heading.width > 2 else 4)
+        binary = enough and {cell.lower() for cells in body for cell in cells} <= _BINARY
+        if binary and {cell.lower() for cell in first} <= _BINARY:
+            self.refuse("it looks like a matrix of zeros and ones")
+        numeric = binary or all(is_number(cell) for cells in body[:50] for cell in cells if cell)
         distinct = len(set(first)) == len(first) > 1
         corner = (not first[0] or role_of(first[0])) and all(body[0]) and len(set(body[0])) == len(body[0])
-        if distinct and (heading.labels or corner or binary) and self.options.user is None:
+        tabular = heading.width > 2 and numeric and distinct and (heading.labels or corner or binary)
+        if tabular and self.options.user is None:
             self.refuse("it looks like a table with a row for each user and a column for each object")
-        if binary and set(first) <= {"0", "1"}:
-            self.refuse("it looks like a matrix of zeros and ones")
 
     def refuse(self, reason: str) -> NoReturn:
         shown = self.heading.labels or self.heading.sample[0].cells

@@ -51,7 +51,7 @@ def _network_from(source: Any, options: ReadOptions) -> Network:
 
         options.refuse(f"{TEXT_OPTIONS} header", "a data frame")
         return read_grid(grid_of_frame(source, options), options)
-    if hasattr(source, "shape") or isinstance(source, list):
+    if hasattr(source, "shape"):
         from simcore.readers.matrix import network_from_matrix
 
         options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates", "a matrix")

@@ -17,7 +17,8 @@ from simcore.readers.buffers import arrow_numbers
 from simcore.readers.columns import choose_columns
 from simcore.readers.grid import Batch, Grid
 from simcore.readers.heading import Heading, find_heading
-from simcore.readers.id_column import IdChunk, encode_ids, id_chunk
+from simcore.readers.id_column import IdChunk, id_chunk
+from simcore.readers.id_order import compacted, encode_ids
 from simcore.readers.limits import check_count, quoted
 from simcore.readers.lookalikes import note_lookalikes
 from simcore.readers.merging import Rows, network_of
@@ -25,6 +26,7 @@ from simcore.readers.options import ReadOptions
 from simcore.readers.ratings import Plain, Spelled, join_ratings, rating_chunk
 from simcore.readers.times import TimeChunk, join_times, time_chunk
 
+LOOSE_TEXT_BYTES = 200 * 2**20
 _MOST_THREADS = 8
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
@@ -39,6 +41,10 @@ class _Chunks:
     dropped: int = 0
     first_dropped: int = 0
     last_line: int = 0
+    text_bytes: int = 0
+    """Held by the ids that came since the last compaction."""
+    settled: tuple[int, int] = (0, 0)
+    """How many chunks of users and of objects are compact."""
 
     def extend(self, other: "_Chunks") -> None:
         self.first_dropped = self.first_dropped or other.first_dropped
@@ -50,7 +56,17 @@ class _Chunks:
             self.times += other.times
             self.row_count += other.row_count
             self.last_line = other.last_line
+            self.text_bytes += sum(c.texts.nbytes for c in other.users + other.objects if c.texts is not None)
         check_count(self.row_count, "rows")
+
+    def compact(self, pool: ThreadPoolExecutor) -> None:
+        def side(chunks: list[IdChunk], start: int) -> int:
+            recent, chunks[start:] = chunks[start:], []
+            chunks += compacted(recent)
+            return len(chunks)
+
+        users, objects = pool.map(side, (self.users, self.objects), self.settled)
+        self.settled, self.text_bytes = (users, objects), 0
 
 
 def read_edges(grid: Grid, options: ReadOptions) -> Network:
@@ -65,6 +81,8 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         convert = partial(_converted, grid=grid, roles=list(columns), heading=heading, options=options)
         for more in _in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
             chunks.extend(more)
+            if chunks.text_bytes > LOOSE_TEXT_BYTES:
+                chunks.compact(pool)
         _report_dropped(chunks, grid)
         source.update(rows=chunks.row_count + chunks.dropped, missing_ids=chunks.dropped)
         last_user = chunks.users[-1].text(-1)

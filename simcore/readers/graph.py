@@ -10,7 +10,7 @@ from simcore.errors import InputError, suggestion
 from simcore.ids import Ids
 from simcore.network import Network
 from simcore.readers.buffers import arrow_texts
-from simcore.readers.id_column import sorted_ids
+from simcore.readers.id_order import sorted_ids
 from simcore.readers.incidence import checked_labels
 from simcore.readers.merging import Rows, network_of
 from simcore.readers.options import TEXT_OPTIONS, ReadOptions, is_none

@@ -81,6 +81,8 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
         )
     if not header:
         return Heading(None, rows, width)
+    if not below and grid.labelled:
+        raise InputError(f"{grid.name} has no rows. Give one link a row.")
     if not below:
         raise InputError(
             f"{grid.name} has a header, {quoted(', '.join(first.cells))}, and no rows below it. "
@@ -120,8 +122,8 @@ def _title_count(rows: list[Row], width: int) -> int:
         if len(row.cells) == width and sum(map(bool, row.cells)) > min(1, width - 1):
             above = rows[:count]
             below = [each for each in rows[count + 1 :] if len(each.cells) >= width]
-            # With two columns, `Ann Lee,` is a row that lacks its object.
-            prose = all(" " in each.cells[0] and len(each.cells) != 2 for each in above)
+            # With two columns, a lone `whole milk` is as likely a basket or half a link.
+            prose = width > 2 and all(" " in each.cells[0] for each in above)
             apart = bool(above) and above[-1].line < row.line - 1
             lone = all(each.cells[0] and not any(each.cells[1:]) for each in above)
             if above and (lone or apart) and _header_evidence(row.cells, below):
@@ -135,9 +137,11 @@ def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -
     if any(isinstance(name, str) and not name.isdigit() and name in first.cells for name in chosen):
         return True
     evidence = _header_evidence(first.cells, below)
+    text = quoted(", ".join(first.cells))
+    if evidence and len(below) < _FEW_ROWS and all(first.cells) and not roles_in(first.cells):
+        log.warning(f"{grid.place(first.line)}: read {text} as a header. Otherwise give --header=false.")
     if evidence is not None:
         return evidence
-    text = quoted(", ".join(first.cells))
     if len(below) >= _FEW_ROWS or roles_in(first.cells):
         raise InputError(
             f"{grid.place(first.line)}: {text} may be a header or a link. "
@@ -164,7 +168,8 @@ def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
         if not cell:
             continue
         shapes = {_shape(value) for value in values if value}
-        if cell in values or ("9" in _shape(cell) and _shape(cell) in shapes):
+        coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
+        if cell in values or coded or ("9" in _shape(cell) and _shape(cell) in shapes):
             alike = True
         elif mostly(is_number, values) or mostly(is_date, values):
             if role_of(cell):
@@ -174,7 +179,10 @@ def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
             unlike = True
     if alike or unlike:
         return not alike
-    return False if all("9" in _shape(cell) for cell in cells if cell) else None
+    # Codes with digits above others are data; but `node1, node2` above words may well be a header.
+    filled = [column for column, cell in enumerate(cells) if cell]
+    rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
+    return False if any(all("9" in _shape(row[n]) for row in rows) for n in filled) else None
 
 
 def _shape(cell: str) -> str:

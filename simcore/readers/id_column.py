@@ -1,6 +1,6 @@
-"""Columns of ids as positions in object order."""
+"""A block of a column of ids, checked and made small."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simcore.errors import InputError
-from simcore.ids import Ids
 from simcore.readers.buffers import (
     arrow_numbers,
     arrow_texts,
     bytes_of,
     flags_of,
     floats_of,
-    ids_of,
     is_text,
     values_of,
 )
 from simcore.readers.limits import LONGEST_ID, quoted
+
+_TRIAL_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,12 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
         column = column.cast(pa.large_string())
     if (plain := _plain_numbers(column)) is not None:
         return IdChunk(plain)
-    encoded = pc.dictionary_encode(column, null_encoding="encode")
-    codes = values_of(encoded.indices, np.int32)
-    texts = pc.utf8_trim_whitespace(encoded.dictionary)
+    if column.null_count or 4 * len(pc.unique(column[:_TRIAL_ROWS])) < _TRIAL_ROWS:
+        encoded = pc.dictionary_encode(column, null_encoding="encode")
+        codes, texts = values_of(encoded.indices, np.int32), encoded.dictionary
+    else:  # with so few repeats, hashing each block by itself would only double the work
+        codes, texts = np.arange(len(column), dtype=np.int32), column
+    texts = _trimmed(texts)
     lengths = np.diff(bytes_of(texts)[0])
     if lengths.max(initial=0) > LONGEST_ID:
         longest = int(lengths.argmax())
@@ -70,6 +73,12 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
     if not lengths.all():
         codes = np.where(lengths[codes] > 0, codes, np.int32(-1))
     return IdChunk(codes, texts)
+
+
+def _trimmed(texts: pa.Array) -> pa.Array:
+    data = bytes_of(texts)[1]
+    may_have_spaces = data.min(initial=255) <= ord(" ") or data.max(initial=0) > 127 or texts.null_count
+    return pc.utf8_trim_whitespace(texts) if may_have_spaces else texts
 
 
 def _whole_if_possible(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
@@ -106,65 +115,3 @@ def _plain_numbers(texts: pa.Array) -> NDArray[Any] | None:
         if longest <= 9
         else values_of(texts.cast(pa.int64()), np.int64)
     )
-
-
-def encode_ids(chunks: list[IdChunk]) -> tuple[Ids, NDArray[np.int32]]:
-    """The distinct ids in object order, and each row's position. Empties `chunks` to save memory."""
-    positions = np.empty(sum(len(chunk.codes) for chunk in chunks), np.int32)
-    numeric = all(chunk.texts is None for chunk in chunks)
-    largest = max(int(chunk.codes.max(initial=0)) for chunk in chunks)
-    if numeric and largest < 2 * len(positions) + 2**16:
-        seen = np.zeros(largest + 1, np.bool_)
-        for chunk in chunks:
-            seen[chunk.codes] = True
-        distinct = arrow_numbers(np.flatnonzero(seen))
-        tables = [np.cumsum(seen, dtype=np.int32) - np.int32(1)] * len(chunks)
-    elif numeric:
-        distinct, tables, codes = _ranked([arrow_numbers(chunk.codes.astype(np.int64)) for chunk in chunks])
-        chunks[:] = map(IdChunk, codes)
-    else:
-        chunks[:] = map(_spelled_out, chunks)
-        distinct, tables, codes = _ranked([chunk.texts for chunk in chunks])
-        tables = [table.take(each) for table, each in zip(tables, codes, strict=True)]
-    stop = len(positions)
-    while chunks:
-        rows = chunks.pop().codes
-        np.take(tables.pop(), rows, out=positions[stop - len(rows) : stop], mode="clip")
-        stop -= len(rows)
-    return ids_of(distinct.cast(pa.large_string())), positions
-
-
-def _spelled_out(chunk: IdChunk) -> IdChunk:
-    if chunk.texts is not None:
-        return IdChunk(chunk.codes, chunk.texts.cast(pa.large_string()))
-    encoded = pc.dictionary_encode(arrow_numbers(chunk.codes))
-    return IdChunk(values_of(encoded.indices, np.int32), encoded.dictionary.cast(pa.large_string()))
-
-
-def _ranked(arrays: list[pa.Array]) -> tuple[pa.Array, list[NDArray[np.int32]], list[NDArray[np.int32]]]:
-    """The distinct values in order; and for each array, a table of ranks and its codes into that."""
-    encoded = pc.dictionary_encode(pa.chunked_array(arrays))
-    distinct = encoded.chunks[-1].dictionary
-    order = _object_order(distinct)
-    ranks = np.empty(len(distinct), np.int32)
-    ranks[values_of(order, np.int64)] = np.arange(len(distinct), dtype=np.int32)
-    codes = [values_of(chunk.indices, np.int32) for chunk in encoded.chunks]
-    if len(codes) != len(arrays):  # Arrow leaves out empty chunks
-        codes = np.split(np.concatenate(codes), np.cumsum([len(array) for array in arrays])[:-1])
-    return distinct.take(order), [ranks] * len(arrays), codes
-
-
-def _object_order(distinct: pa.Array) -> pa.Array:
-    if not is_text(distinct) or not flags_of(pc.ascii_is_decimal(distinct)).all():
-        return pc.sort_indices(distinct)  # UTF-8 bytes sort as their code points do
-    digits = pc.ascii_ltrim(distinct, "0")
-    keys = pa.RecordBatch.from_arrays(
-        [pc.binary_length(digits), digits, distinct], ["length", "digits", "id"]
-    )
-    return pc.sort_indices(keys, sort_keys=[(name, "ascending") for name in keys.schema.names])
-
-
-def sorted_ids(texts: Iterable[str]) -> list[str]:
-    """Object order: by number if every id is all ASCII digits (equal numbers by text), else by code point."""
-    array = arrow_texts(texts)
-    return list(ids_of(array.take(_object_order(array))))

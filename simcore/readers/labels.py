@@ -3,7 +3,7 @@
 import re
 
 # Within a role, a name of an earlier group wins over one of a later group.
-_FAMILIAR = {
+FAMILIAR = {
     "user": (
         "user uid usr",
         "customer client member person visitor reviewer reader listener viewer buyer account "
@@ -18,14 +18,14 @@ _FAMILIAR = {
     ),
     "rating": (
         "rating",
-        "score weight star feedback",
+        "score weight star feedback grade",
         "count play playcount listen value strength frequency overall",
     ),
     "time": ("timestamp time datetime unixtime epoch ts", "date day when created updated"),
 }
 _RANKS = {
     word: (role, rank)
-    for role, groups in _FAMILIAR.items()
+    for role, groups in FAMILIAR.items()
     for rank, group in enumerate(groups)
     for word in group.split()
 }

@@ -11,7 +11,8 @@ from simcore.notes import log
 from simcore.readers.buffers import arrow_texts
 from simcore.readers.grid import Grid, Row
 from simcore.readers.heading import below_comments, is_list_header
-from simcore.readers.id_column import IdChunk, encode_ids, id_chunk
+from simcore.readers.id_column import IdChunk, id_chunk
+from simcore.readers.id_order import encode_ids
 from simcore.readers.limits import quoted
 from simcore.readers.merging import Rows, network_of
 from simcore.readers.options import ReadOptions

@@ -12,6 +12,8 @@ _CHECKED_BYTES = 2**22  # the check stays quick however many ids there are
 def note_lookalikes(ids: Ids, side: str) -> None:
     offsets, data = ids.packed
     text = data[:_CHECKED_BYTES].tobytes()
+    if b"# " in text and (remark := next((each for each in ids if each.startswith("# ")), None)):
+        log.warning(f"{quoted(remark)} is among the {side}: only lines above the data are comments.")
     if b".0" not in text and unicodedata.is_normalized("NFKC", text.decode(errors="ignore")):
         return
     seen: dict[str, str] = {}

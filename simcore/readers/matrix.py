@@ -13,7 +13,7 @@ from simcore.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING, Netw
 def network_from_matrix(matrix: Any) -> Network:
     """A clean CSR matrix is used in place, and no matrix is modified. A boolean one has no ratings."""
     if not scipy.sparse.issparse(matrix):
-        matrix = _as_array(matrix)
+        matrix = np.asarray(matrix.filled(0) if hasattr(matrix, "filled") else matrix)  # masked is no link
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
             f"The matrix has shape {matrix.shape} and type {matrix.dtype}. "
@@ -45,13 +45,6 @@ def network_from_matrix(matrix: Any) -> Network:
         ratings=rows.data if rated else None,
         source={"layout": "matrix"},
     )
-
-
-def _as_array(matrix: Any) -> Any:
-    try:
-        return matrix.filled(0) if hasattr(matrix, "filled") else np.asarray(matrix)  # masked is no link
-    except ValueError:
-        raise InputError("The rows of the matrix differ in length. Give users x objects.") from None
 
 
 def _widened(matrix: Any) -> Any:

@@ -151,6 +151,8 @@ def _combined(
 
 def _undirected(rows: Rows, duplicates: str) -> Network:
     apart = rows.link_users != rows.link_objects
+    if not apart.any():
+        raise InputError("The input has no link between two different nodes. Leave out --one-mode.")
     if self_links := int(len(apart) - np.count_nonzero(apart)):
         log.warning(f"Self-links dropped: {self_links:,}.")
         rows.keep(apart)

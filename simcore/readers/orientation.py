@@ -27,7 +27,7 @@ def reoriented(network: Network, options: ReadOptions) -> Network:
 
 
 def _share_nodes(rows: Rows) -> None:
-    from simcore.readers.id_column import sorted_ids
+    from simcore.readers.id_order import sorted_ids
 
     nodes = Ids.of(sorted_ids({*rows.users, *rows.objects}))
     rows.link_users = np.array([nodes.positions[text] for text in rows.users], np.int32)[rows.link_users]

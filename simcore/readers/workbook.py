@@ -45,6 +45,8 @@ class Worksheet(Grid):
         if typed is None:
             filled = [sheet for sheet in sheets if next(self._filled_rows(sheet), None)]
             filled = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
+            tables = [each for each in filled if self._is_table(each)]
+            filled = tables or filled
             if not filled:
                 raise InputError(f"{self.name} is empty. Give a sheet with one link a row.")
             if len(filled) > 1:
@@ -55,6 +57,10 @@ class Worksheet(Grid):
             if typed in keys:
                 return sheets[keys.index(typed)]
         raise InputError(f"{self.name} has no --sheet {typed!r}, only {listed}.{suggestion(typed, titles)}")
+
+    def _is_table(self, sheet: Any) -> bool:
+        """A sheet of notes has one cell a row."""
+        return any(sum(map(bool, row.cells)) > 1 for row in islice(self._filled_rows(sheet), HEAD_ROWS))
 
     def _filled_rows(self, sheet: Any) -> Iterator[Row]:
         sheet.reset_dimensions()  # some writers state them wrongly

@@ -75,6 +75,7 @@ def test_times_and_blanks_are_not_ratings(read_text, content):
     ("content", "links"),
     [
         ("u1,a,5", {("u1", "a"): 5}),
+        ("ann,043935806X\nbob,12\n", {("ann", "043935806X"): None, ("bob", "12"): None}),
         ("u1 a", {("u1", "a"): None}),
         ("1,2,3\n2,3,4\n", {("1", "2"): 3, ("2", "3"): 4}),
         ("ann,pear\nbob,plum\n", {("ann", "pear"): None, ("bob", "plum"): None}),
@@ -120,6 +121,8 @@ def test_small_files(read_text, content, links):
         (",a,b\nu1,1,0\nu2,0,1\n", "--format=table"),
         ("user,a,b,c\nu1,1,0,2\nu2,0,1,0\n", "--format=table"),
         ("user,10,20\nu1,5,3\nu2,4,1\n", "--format=table"),
+        ("a,b,c\n1,0,1\n0,1,1\n", "zeros and ones"),
+        ("whole milk\ntea,jam\ntea,egg\n", "--format=baskets"),
         ("0,1,1,0\n1,0,0,1\n", "--format=matrix"),
         ("shop,town,buyer_ref,thing\ns,t,u1,a\ns,t,u1,b\nr,t,u2,c\n", "--user and --object"),
         ("user,rating\nu1,4\nu2,5\n", "--user and --object"),

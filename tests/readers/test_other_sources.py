@@ -64,6 +64,7 @@ def test_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in [["Our ratings"], [], list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]:
         book.active.append([None, *row])
+    book.create_sheet("Notes", 0).append(["Collected in May"])
     book.save(tmp_path / "one.xlsx")
     assert links_of(read(tmp_path / "one.xlsx")) == LINKS
     book.create_sheet("More").append(["u1", "z"])
@@ -95,8 +96,8 @@ def test_matrices_in_memory():
     for options in ({"one_mode": True}, {"user": 1}):
         with pytest.raises(InputError, match="Leave"):
             read(rows, **options)
-    with pytest.raises(InputError, match="differ in length"):
-        read([[1, 2], [3]])
+    with pytest.raises(InputError, match="type list"):
+        read([(1, 2), (1, 3)])  # rows of a matrix, or links?
 
 
 @pytest.mark.parametrize("corner", ["user,", ",", ""])

@@ -14,9 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simcore.errors import InputError
-from simcore.readers import blocks
+from simcore.readers import blocks, edges
 from simcore.readers.dispatch import read
-from simcore.readers.id_column import sorted_ids
+from simcore.readers.id_order import sorted_ids
 from tests.readers.links import links_of
 
 numbers = st.integers(0, 12).map(str) | st.integers(0, 10**18).map(str)
@@ -102,3 +102,12 @@ def test_any_text_is_read_or_refused_in_words(pieces, layout, one_mode):
         return
     assert "" not in network.users and "" not in network.objects
     assert len(links_of(network)) == network.link_count
+
+
+def test_many_blocks_of_ids_that_rarely_repeat(monkeypatch):
+    monkeypatch.setattr(edges, "LOOSE_TEXT_BYTES", 50_000)
+    pairs = [(f"{'u' * (n > 9000)}{n * 7 % 5003}", f"o{n * 11 % 3001}") for n in range(20_000)]
+    text = "user,item\n" + "".join(f"{user}, {target}\n" for user, target in pairs) + "gone,\n"
+    network = read_bytes(text.encode(), 2**14)
+    assert set(links_of(network)) == set(pairs)
+    assert network.users == sorted({user for user, _ in pairs})

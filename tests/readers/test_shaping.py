@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from simcore.errors import InputError
+from simcore.ids import Ids
 from simcore.readers.dispatch import read
 from simcore.readers.id_rows import read_id_rows
+from simcore.readers.merging import Rows, merged
 from tests.readers.links import links_of
 
 REPEATED = "u1,a,5\nu1,b,1\nu1,a,2\n"
@@ -116,3 +118,10 @@ def test_id_rows(saved):
     assert read_id_rows(saved("a;b\n1;2\n".encode("utf-16")), 2) == [("a", "b"), ("1", "2")]
     with pytest.raises(InputError, match="line 2"):
         read_id_rows(saved("a,b\nc\n"), 2)
+
+
+def test_ratings_follow_their_links_where_keys_fill_all_64_bits():
+    positions = np.arange(2**15, dtype=np.int32)[::-1]
+    network = merged(Rows(Ids(2**20), Ids(2**31 - 1), positions * 32, positions * 2**16, positions / 2))
+    assert np.array_equal(network.link_users(), positions[::-1] * 32)
+    assert np.array_equal(network.ratings, network.link_objects / 2**17)
