@@ -20,8 +20,8 @@ from simcore.readers.heading import Heading, find_heading
 from simcore.readers.id_column import IdChunk, id_chunk
 from simcore.readers.id_order import compacted, encode_ids
 from simcore.readers.limits import check_count, quoted
-from simcore.readers.lookalikes import note_lookalikes
 from simcore.readers.merging import Rows, network_of
+from simcore.readers.odd_ids import note_odd_ids
 from simcore.readers.options import ReadOptions
 from simcore.readers.ratings import Plain, Spelled, join_ratings, rating_chunk
 from simcore.readers.times import TimeChunk, join_times, time_chunk
@@ -88,9 +88,9 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         last_user = chunks.users[-1].text(-1)
         rows = _encoded(chunks, options.one_mode, pool)
     _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
-    note_lookalikes(rows.users, "users")
+    note_odd_ids(rows.users, "users")
     if not options.one_mode:
-        note_lookalikes(rows.objects, "objects")
+        note_odd_ids(rows.objects, "objects")
     if chunks.ratings:
         rows.ratings = join_ratings(chunks.ratings, options.decimal, points_may_group=grid.delimiter == ";")
     time_fault = None

@@ -71,7 +71,7 @@ def _parsed(chunk: Spelled, order: str) -> NDArray[np.float64]:
     values = np.full(len(chunk.texts), np.nan)
     for code, text in enumerate(chunk.texts):
         try:
-            if text:
+            if text and text.lower() != "nan":
                 values[code] = _seconds(text, order)
         except ValueError:
             raise InputError(

@@ -223,3 +223,8 @@ def test_the_run_says_what_it_read(read_text, caplog):
 def test_ids_that_look_alike_stay_apart_with_a_note(read_text, caplog, pair):
     assert len(read_text("user,item\nu1,{}\nu2,{}\n".format(*pair)).objects) == 2
     assert "look alike" in caplog.text
+
+
+def test_quotes_that_swallow_a_line_are_noted(read_text, caplog):
+    assert read_text('user,item\nu1,"a\nu2,b"\n').link_count == 1
+    assert "holds a line break" in caplog.text
