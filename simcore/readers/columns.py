@@ -6,7 +6,7 @@ from typing import NoReturn
 from simcore.errors import InputError, suggestion
 from simcore.notes import log
 from simcore.readers.heading import Heading
-from simcore.readers.labels import cannot_be_rating, is_row_number, role_of
+from simcore.readers.labels import cannot_be_rating, is_remark, is_row_number, role_of
 from simcore.readers.limits import quoted
 from simcore.readers.options import ReadOptions, is_none
 from simcore.readers.spelling import is_date, is_number, is_time, mostly
@@ -107,7 +107,9 @@ class _Choice:
         if not labels:
             return columns
         columns = [n for n in columns if (role_of(labels[n]) or ("", 0))[0] not in ("rating", "time")]
-        named = [column for column in columns if not is_row_number(labels[column])]
+        named = [
+            column for column in columns if not (is_row_number(labels[column]) or is_remark(labels[column]))
+        ]
         return named if len(named) >= len({"user", "object"} - set(self.taken)) else columns
 
     def take_ids_by_position(self) -> None:

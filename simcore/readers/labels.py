@@ -66,6 +66,10 @@ def is_row_number(label: str) -> bool:
     return "".join(words_of(label)) in ("", "id", "index", "row", "rowid", "no", "unnamed0", "indexlevel0")
 
 
+def is_remark(label: str) -> bool:
+    return "".join(words_of(label)).removesuffix("s") in ("note", "remark", "comment")
+
+
 def cannot_be_rating(label: str) -> bool:
     words = words_of(label)
     return is_row_number(label) or words[-1] in _ID_ENDINGS or not _CALENDAR_WORDS.isdisjoint(words)

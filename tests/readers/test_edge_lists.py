@@ -56,6 +56,7 @@ def test_spellings_of_one_rated_network(read_text, content):
     "content",
     [
         "u1 a\nu1 b\nu2 a\n",
+        "plant,insect,Notes\nu1,a,rare\nu1,b,\nu2,a,\n",
         "plant,insect\nu1,a\nu1,b\nu2,a\n",
         "u1,a,1700000000\nu1,b,1700000001\nu2,a,1700000002\n",
         "u1,a,2024-01-31\nu1,b,2024-01-31\nu2,a,2024-02-01\n",
