@@ -1,19 +1,18 @@
 """The `export` command."""
 
-import math
-import os
 from collections.abc import Sequence
-from numbers import Real
 
+from simcore.checks import check_number, check_whole
 from simcore.errors import InputError
 from simcore.exports.job import Job
 from simcore.exports.selection import Cut, Selection
 from simcore.notes import log
+from simcore.options import Resources
 from simcore.publish import PathLike, claim, write_failure
-from simcore.store.result import Result, check_top_k
+from simcore.store.result import Result
 
 # One thread reads and cuts the pairs, and cannot feed more than this.
-MOST_DEFAULT_THREADS = 8
+MOST_THREADS = 8
 
 
 def export(
@@ -44,7 +43,7 @@ def export(
         with_names: Write the display names as well as the ids.
         exact_ids: Write ids and names exactly as they are, even where a spreadsheet would run them as
             formulas.
-        threads: Threads that format and compress text. By default, one a core, up to 8.
+        threads: Threads that format and compress text, at most 8; by default, one for each core.
         force: Replace the output if it exists.
 
     Example:
@@ -54,10 +53,7 @@ def export(
 
     chosen, gzip = format_of(output)
     cut = _cut(top_k, min_score, min_confidence)
-    if threads is None:
-        threads = min(os.cpu_count() or 1, MOST_DEFAULT_THREADS)
-    if not isinstance(threads, int) or threads < 1:
-        raise InputError(f"--threads={threads} is not a count. Give a whole number from 1 up.")
+    threads = min(Resources(threads=threads).thread_count, MOST_THREADS)
     with Result(file) as result, claim(output, force=force, inputs=[file]) as held:
         if with_names and result.names is None:
             raise InputError(f"{file} holds no display names. Drop --with-names, or compute with --names.")
@@ -75,11 +71,11 @@ def export(
 
 def _cut(top_k: int | None, min_score: float | None, min_confidence: float | None) -> Cut:
     if top_k is not None:
-        check_top_k(top_k)
-    if min_score is not None and not (isinstance(min_score, Real) and math.isfinite(min_score)):
-        raise InputError(f"--min-score={min_score} is not a finite number. Give one such as 0.1.")
-    if min_confidence is not None and not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
-        raise InputError(f"--min-confidence={min_confidence} is out of range. Give a number from 0 to 1.")
+        check_whole("--top-k", top_k)
+    if min_score is not None:
+        check_number("--min-score", min_score, -1e38, 1e38)
+    if min_confidence is not None:
+        check_number("--min-confidence", min_confidence, 0, 1)
     return Cut(
         top_k,
         None if min_score is None else float(min_score),

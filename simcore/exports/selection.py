@@ -22,16 +22,13 @@ class Cut:
     def kept(self, scores: SparseRows, confidence: SparseRows | None) -> NDArray[np.bool_]:
         kept = np.ones(len(scores.values), bool)
         # A Python float takes the type of the array, so 0.7 is met by a stored float32 0.7.
-        with np.errstate(over="ignore"):
-            if self.min_score is not None:
-                kept &= scores.values >= self.min_score
+        if self.min_score is not None:
+            kept &= scores.values >= self.min_score
         if self.min_confidence is not None and confidence is not None:
             kept &= confidence.values >= self.min_confidence
         if self.top_k is not None:
             kept &= scores.values > 0
-            for row in np.flatnonzero(np.diff(scores.starts) > self.top_k):
-                span = slice(scores.starts[row], scores.starts[row + 1])
-                kept[span] &= _best(np.where(kept[span], scores.values[span], 0), self.top_k)
+            kept &= _best(np.where(kept, scores.values, 0), scores.starts, self.top_k)
         return kept
 
 
@@ -115,11 +112,26 @@ class Selection:
         return Pairs(union >> 32, union & 0xFFFFFFFF, columns)
 
 
-def _best(values: NDArray[Any], count: int) -> NDArray[np.bool_]:
-    """Marks the `count` largest values. Ties go to the earlier."""
-    last = np.partition(values, -count)[-count]
-    best = values > last
-    best[np.flatnonzero(values == last)[: count - np.count_nonzero(best)]] = True
+def _best(values: NDArray[Any], starts: NDArray[np.int64], count: int) -> NDArray[np.bool_]:
+    """Marks the `count` largest of each row's values, none of which is negative. Ties go to the earlier.
+
+    Rows within a factor of two in length are padded into one rectangle and cut together.
+    """
+    best = np.ones(len(values), bool)
+    lengths = np.diff(starts)
+    long_rows = np.flatnonzero(lengths > count)
+    classes = np.frexp(lengths[long_rows])[1]
+    for each in np.unique(classes):
+        rows = long_rows[classes == each]
+        steps = np.arange(lengths[rows].max())
+        real = steps < lengths[rows, None]
+        entries = (starts[rows, None] + steps)[real]
+        padded = np.full(real.shape, -1, values.dtype)
+        padded[real] = values[entries]
+        last = np.partition(padded, -count)[:, -count, None]
+        above, tied = padded > last, padded == last
+        room = count - above.sum(axis=1, keepdims=True)
+        best[entries] = (above | tied & (tied.cumsum(axis=1) <= room))[real]
     return best
 
 

@@ -2,13 +2,17 @@
 
 import difflib
 import heapq
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 
+import numpy as np
+
+from simcore.checks import check_word
 from simcore.errors import InputError, suggestion
 from simcore.ids import Ids
 
 MOST_SHOWN = 5
+# difflib is slow, so it sees only this many texts: those that share the most with what was typed.
+MOST_COMPARED = 2000
 
 
 class ObjectFinder:
@@ -16,21 +20,21 @@ class ObjectFinder:
         self._path, self._objects, self._names = path, objects, names
 
     def position(self, typed: str | int, by: str | None) -> int:
-        if by not in (None, "id", "name"):
-            raise InputError(f"--by={by} is not known. Use --by=id or --by=name.")
+        if by is not None:
+            check_word("--by", by, ("id", "name"))
         if by == "name" and self._names is None:
             raise InputError(f"{self._path} holds no display names. Give an id, without --by=name.")
         text = str(typed).strip()
-        with_id = None if by == "name" else self._objects.positions.get(text)
-        named = [] if by == "id" else self._positions_by_name.get(text, [])
-        if with_id is not None:
-            others = [position for position in named if position != with_id]
+        with_id = [] if by == "name" else _occurrences(self._objects, text)
+        named = [] if by == "id" or not text or not self._names else _occurrences(self._names, text)
+        if with_id:
+            others = [position for position in named if position not in with_id]
             if others:
                 raise InputError(
-                    f"{text!r} is both an id, {self._describe([with_id])}, and the name of "
+                    f"{text!r} is both an id, {self._describe(with_id)}, and the name of "
                     f"{self._describe(others)}. Say which with --by=id or --by=name."
                 )
-            return with_id
+            return with_id[0]
         if len(named) > 1:
             raise InputError(
                 f"{len(named)} objects are named {text!r}: {self._describe(named)}. "
@@ -40,14 +44,6 @@ class ObjectFinder:
             kind = by or ("id" if self._names is None else "id or name")
             raise InputError(f"{self._path} has no object with the {kind} {text!r}.{self._hint(text, by)}")
         return named[0]
-
-    @cached_property
-    def _positions_by_name(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for position, name in enumerate(self._names or ()):
-            if name:
-                positions.setdefault(name, []).append(position)
-        return positions
 
     def _describe(self, positions: Sequence[int]) -> str:
         shown = [
@@ -65,10 +61,29 @@ class ObjectFinder:
                 spellings.setdefault(known.casefold(), position)
         wanted = text.casefold()
         near = heapq.nsmallest(3, (known for known in spellings if wanted and wanted in known), key=len)
-        near = near or difflib.get_close_matches(wanted, list(spellings), n=3)
+        near = near or difflib.get_close_matches(wanted, _shortlist(wanted, spellings), n=3)
         if near:
             return f" Did you mean {self._describe(list(dict.fromkeys(spellings[known] for known in near)))}?"
         return f" Its objects are {self._describe(range(len(self._objects)))}" if self._objects else ""
+
+
+def _occurrences(texts: Ids, text: str) -> list[int]:
+    """Narrows byte by byte, which spares decoding every text for one look-up."""
+    offsets, data = texts.packed
+    wanted = text.encode(errors="surrogatepass")
+    positions = np.flatnonzero(np.diff(offsets) == len(wanted))
+    for step, byte in reversed(list(enumerate(wanted))):
+        positions = positions[data[offsets[positions] + step] == byte]
+    return positions.tolist()
+
+
+def _shortlist(wanted: str, known: Iterable[str]) -> list[str]:
+    pieces = [wanted[at : at + 3] for at in range(0, min(len(wanted), 40), 2)]
+    return heapq.nlargest(
+        MOST_COMPARED,
+        known,
+        lambda text: (sum(map(text.__contains__, pieces)), -abs(len(text) - len(wanted))),
+    )
 
 
 def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:

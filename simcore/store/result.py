@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simcore.checks import check_whole
 from simcore.errors import InputError
 from simcore.ids import Ids
 from simcore.notes import log
@@ -94,7 +95,7 @@ class Result:
         self, object: Object, measure: str | None = None, top_k: int = 10, *, by: str | None = None
     ) -> list[dict[str, Any]]:
         """The objects with the largest positive scores in this one's row. Ties go to the earlier object."""
-        check_top_k(top_k)
+        check_whole("--top-k", top_k)
         key = self.key(measure)
         keys = {"score": key} | {figure: f"{key}@{figure}" for figure in self.figures(key)}
         blocks = self._read(list(keys.values()), self._rows([self.position(object, by=by)]))
@@ -309,11 +310,6 @@ class Result:
             log.warning("Only %d chosen candidates were scored in %s.", self.candidates.sum(), self.path)
         if top_k > listed == self.provenance.get("top_k") and listed:
             log.warning("%s keeps only the top %d of each row.", self.path, listed)
-
-
-def check_top_k(top_k: object) -> None:
-    if isinstance(top_k, bool) or not isinstance(top_k, int | np.integer) or top_k < 1:
-        raise InputError(f"--top-k={top_k} is not a count. Give a whole number from 1 up.")
 
 
 def _check_size(what: str, needed: int, max_size: str | int) -> None:

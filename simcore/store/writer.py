@@ -64,9 +64,9 @@ class Draft:
     def start(self, path: PathLike, gzip: bool, threads: int) -> None:
         header, size = self._header, len(self._header.objects)
         self._disk = self._resources.enter_context(Disk(path))
-        # Stock HDF5 1.10 tools must read the file.
+        # The 1.8 format checksums its own headers, and stock tools read it.
         file = self._resources.enter_context(
-            h5py.File(self._disk, "w", libver=("earliest", "v110"), rdcc_nbytes=0)
+            h5py.File(self._disk, "w", libver=("v108", "v108"), rdcc_nbytes=0)
         )
         self._backlog = self._resources.enter_context(Backlog(threads))
         dataset_count = 1 + sum(1 if spec.dense else 2 for spec in header.matrices)
