@@ -40,6 +40,11 @@ class Network:
     source: Mapping[str, str | int] = field(default_factory=dict)
     """How the input was read: its file name, layout, columns, merged repeats."""
 
+    def __post_init__(self) -> None:
+        # Kernels read these two through raw pointers.
+        object.__setattr__(self, "user_starts", np.ascontiguousarray(self.user_starts, np.int64))
+        object.__setattr__(self, "link_objects", np.ascontiguousarray(self.link_objects, np.int32))
+
     @property
     def link_count(self) -> int:
         return len(self.link_objects)

@@ -1,5 +1,21 @@
 """What a run says about itself. The command line prints every note; Python callers configure logging."""
 
 import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 log = logging.getLogger("simcore")
+
+
+@contextmanager
+def progress(title: str, total: float) -> Iterator[Callable[[float], object]]:
+    """Gives a function to call with each amount of work done. On a terminal, a bar shows the time left."""
+    if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
+        yield lambda done: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
+    with tqdm(desc=title, total=max(total, 1), bar_format=layout, leave=False, delay=0.5, smoothing=0) as bar:
+        yield bar.update

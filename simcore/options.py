@@ -1,15 +1,14 @@
 """Options that several jobs share, as small frozen records. The command line makes flags of their fields."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from simcore.checks import check_number, check_whole, check_word
-from simcore.errors import InputError, suggestion
 from simcore.sizes import parse_size
 
 
-def _option(default: Any, help: str) -> Any:
+def option(default: Any, help: str) -> Any:
     return field(default=default, metadata={"help": help})
 
 
@@ -17,12 +16,12 @@ def _option(default: Any, help: str) -> Any:
 class Controls:
     """What changes the scores of every measure in a run. All act before a top-k cut."""
 
-    weighting: Literal["none", "tfidf", "bm25"] = _option(
+    weighting: Literal["none", "tfidf", "bm25"] = option(
         "none", "Replace the ratings by these weights, for the measures that use ratings."
     )
-    shrinkage: float = _option(0.0, "h, to multiply each score by c / (c + h).")
-    min_overlap: int = _option(0, "Score only pairs with at least this many shared users.")
-    min_score: float | None = _option(None, "Keep only scores of at least this.")
+    shrinkage: float = option(0.0, "h, to multiply each score by c / (c + h).")
+    min_overlap: int = option(0, "Score only pairs with at least this many shared users.")
+    min_score: float | None = option(None, "Keep only scores of at least this.")
 
     def __post_init__(self) -> None:
         check_word("--weighting", self.weighting, ("none", "tfidf", "bm25"))
@@ -41,9 +40,9 @@ class Controls:
 class Resources:
     """Where a job runs and what it may use. Memory and threads change no bit of a result."""
 
-    memory: str | int = _option("1GB", "Working memory, beyond the network itself.")
-    threads: int | None = _option(None, "Threads to use; by default, one for each core.")
-    engine: Literal["numba", "numpy"] = _option("numba", "numpy is slower, and needs no Numba.")
+    memory: str | int = option("1GB", "Working memory, beyond the network itself.")
+    threads: int | None = option(None, "Threads to use; by default, one for each core.")
+    engine: Literal["numba", "numpy"] = option("numba", "numpy is slower, and needs no Numba.")
 
     def __post_init__(self) -> None:
         parse_size(self.memory, "--memory")
@@ -59,13 +58,3 @@ class Resources:
     def thread_count(self) -> int:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         return min(int(self.threads or cores or 1), 1024)
-
-
-def sort_options(options: dict[str, Any], *records: type) -> list[dict[str, Any]]:
-    """Deals keyword options out to the records that have them as fields."""
-    names = [[each.name for each in fields(record)] for record in records]
-    known = [name for group in names for name in group]
-    for name in options:
-        if name not in known:
-            raise InputError(f"There is no option {name!r}.{suggestion(name, known)}")
-    return [{name: options[name] for name in group if name in options} for group in names]

@@ -5,15 +5,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+
+def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Where each row starts, and then where the last one stops."""
+    starts = np.zeros(np.size(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows:
-    """Rows in CSR form, with columns ascending. `starts` counts from 0."""
+class Pattern:
+    """The places of a CSR matrix's entries, with columns ascending. `starts` counts from 0."""
 
     starts: NDArray[np.int64]
     columns: NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class SparseRows(Pattern):
     values: NDArray[Any]
 
 

@@ -64,6 +64,8 @@ class Measure:
     """A cheaper formula whose extra rounding is far below what float32 can show."""
     symmetric: bool = True
     signed: bool = False
+    shift: float = 0.0
+    """If set, scores are normalised as (s + shift) / (mean + shift), and not by the mean of |s|."""
     everywhere: bool = False
     """Not zero where c = 0."""
     wide_range: bool = False

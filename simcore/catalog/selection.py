@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simcore.catalog.measure import Measure, Sum
-from simcore.catalog.own import OwnFunction, checked_function, function_in_file
+from simcore.catalog.own import OwnFunction, behaviour_of, checked_function, function_in_file
 from simcore.catalog.table import CATALOGUE, FIFTEEN, OWN
 from simcore.checks import check_number
 from simcore.errors import InputError, suggestion
@@ -36,6 +36,15 @@ class Choice:
     @property
     def needs_ratings(self) -> bool:
         return any(each.own for each in self.sums)
+
+    def normaliser(self, total: float, absolute_total: float, pairs: int) -> float:
+        """What s + shift is divided by, from Σ s and Σ |s| over these many pairs."""
+        shift = self.measure.shift
+        return (total if shift else absolute_total) / pairs + shift if pairs else 0.0
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.key}={behaviour_of(self.function)}" if self.function else self.key
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ FIFTEEN = (
             sums=lambda: (Sum("rating", "rating"),), powers=lambda: (1, 1), size="rating", signed=True),
     Measure("pc", "Pearson", "Σ z(u,a) z(u,b) / sqrt(Σ z(u,a)² Σ z(u,b)²)", _pearson, ("pearson",),
             sums=lambda: (Sum("centred", "centred"), Sum("squared", "rated"), Sum("rated", "squared")),
-            signed=True),
+            signed=True, shift=1.0),
     Measure("cn", "common neighbours", "c", lambda p: p.c, ("common-neighbors", "common-neighbours")),
     Measure("sal", "Salton", "c / sqrt(k_a k_b)", lambda p: p.c / sqrt(p.ka * p.kb), ("salton", "ochiai"),
             powers=lambda: (0.5, 0.5), shortcut=lambda p: p.c * (p.fa * p.fb)),

@@ -1,0 +1,68 @@
+"""The dense reference, for small networks: a users x objects table in, an objects x objects matrix out."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .formulas import Setting, Values, scores
+
+
+class DensePairs:
+    """`links` is boolean. `ratings` is NaN where a link has no rating, and is ignored where there is no link."""
+
+    def __init__(self, links: Values, ratings: Values | None = None, weighting: str = "none") -> None:
+        self._links = links.astype(float)
+        self._ku = self._links.sum(axis=1, keepdims=True)
+        self.c = self._links.T @ self._links
+        self.kb = self._links.sum(axis=0, keepdims=True)
+        self.ka = self.kb.T
+        self.n = float(len(links))
+        given = np.where(links, 1.0 if ratings is None else ratings, np.nan)
+        rated, rating = ~np.isnan(given), self._weighted(np.nan_to_num(given), weighting)
+        centred = _less_mean(rating, rated, axis=0)
+        self._values = {
+            "rating": rating,
+            "rated": rated.astype(float),
+            "centred": centred,
+            "squared": centred**2,
+            "adjusted": _less_mean(rating, rated, axis=1),
+        }
+
+    def _weighted(self, r: Values, weighting: str) -> Values:
+        if weighting == "none" or not r.any():
+            return r
+        idf = np.log(r.shape[1]) - np.log(1 + self._ku)
+        if weighting == "tfidf":
+            return np.sqrt(r) * idf
+        t = r.sum(axis=0)
+        return idf * r * 2.2 / (r + 1.2 * (0.25 + 0.75 * t / t.mean()))
+
+    def over_users(self, weight: Callable[[Values], Values]) -> Values:
+        return self._links.T @ (weight(np.maximum(self._ku, 1)) * self._links)
+
+    def over_links(self, of_a: str, of_b: str) -> Values:
+        return self._values[of_a].T @ self._values[of_b]
+
+    def norms(self, name: str) -> Values:
+        norms = np.linalg.norm(self._values[name], axis=0)
+        return np.outer(norms, norms)
+
+
+def _less_mean(rating: Values, rated: Values, axis: int) -> Values:
+    mean = rating.sum(axis, keepdims=True) / np.maximum(rated.sum(axis, keepdims=True), 1)
+    centred = (rating - mean) * rated
+    return np.where(
+        np.abs(centred) > 1e-12 * np.abs(rating).max(axis, keepdims=True, initial=0), centred, 0.0
+    )
+
+
+def similarity(pairs: DensePairs, setting: Setting) -> Values:
+    matrix = scores(pairs, setting)
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def top_k(matrix: Values, k: int) -> Values:
+    """Each row's k largest positive values; ties go to the earlier column."""
+    places = np.argsort(np.argsort(-matrix, axis=1, kind="stable"), axis=1)
+    return np.where((places < k) & (matrix > 0), matrix, 0)

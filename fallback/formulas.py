@@ -1,0 +1,142 @@
+"""Every measure, as a textbook writes it. The dense reference and the strip engine supply the sums."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Values = NDArray[Any]
+
+
+class Pairs(Protocol):
+    """Some pairs (a, b). Everything here broadcasts to the shape of `c`."""
+
+    c: Values
+    ka: Values
+    kb: Values
+    n: float
+
+    def over_users(self, weight: Callable[[Values], Values]) -> Values:
+        """Σ weight(k_u) over the shared users."""
+
+    def over_links(self, of_a: str, of_b: str) -> Values:
+        """Σ x(u,a) y(u,b) over the shared users, for the link values of these names."""
+
+    def norms(self, name: str) -> Values:
+        """The product of a's and b's norms, each over all its links."""
+
+
+class Setting(NamedTuple):
+    """A measure's name, or a function of c, k_a and k_b, with all else that shapes its scores."""
+
+    measure: str | Callable[[float, float, float], float]
+    parameters: tuple[float, ...] = ()
+    shrinkage: float = 0.0
+    min_overlap: int = 0
+    min_score: float | None = None
+    transposed: bool = False
+    """Asks the strip engine for s(b, a) in row a."""
+
+    @property
+    def everywhere(self) -> bool:
+        return self.measure == "pa" and not self.shrinkage and not self.min_overlap
+
+
+def _bounded(values: Values) -> Values:
+    return np.where(np.isfinite(values) & (np.abs(values) >= 1e-12), np.clip(values, -1, 1), 0.0)
+
+
+def _ra(p: Pairs) -> Values:
+    return p.over_users(lambda ku: 1 / ku)
+
+
+def _pearson(p: Pairs) -> Values:
+    squares = p.over_links("squared", "rated") * p.over_links("rated", "squared")
+    return _bounded(p.over_links("centred", "centred") / np.sqrt(squares))
+
+
+def _npmi(p: Pairs) -> Values:
+    log_lift = np.log1p((p.n * p.c - p.ka * p.kb) / (p.ka * p.kb))
+    return np.where(p.c == p.n, 1.0, log_lift / np.log1p((p.n - p.c) / p.c))
+
+
+def _deviance(observed: Values, expected: Values) -> Values:
+    """o ln(o/e) - (o - e). Where o is near e, by the series of ln(o/e) in (o - e) / (o + e)."""
+    v = (observed - expected) / (observed + expected)
+    series = (observed - expected) * v + 2 * observed * sum(v**power / power for power in (3, 5, 7, 9))
+    direct = observed * np.log(observed / expected) - (observed - expected)
+    return np.where(observed == 0, expected, np.where(np.abs(v) < 0.02, series, direct))
+
+
+def _llr(p: Pairs) -> Values:
+    cells = [
+        (p.c, p.ka * p.kb),
+        (p.ka - p.c, p.ka * (p.n - p.kb)),
+        (p.kb - p.c, (p.n - p.ka) * p.kb),
+        (p.n - p.ka - p.kb + p.c, (p.n - p.ka) * (p.n - p.kb)),
+    ]
+    g2 = 2 * sum(_deviance(p.n * observed, margins) for observed, margins in cells) / p.n
+    return np.where(p.n * p.c < p.ka * p.kb, -g2, g2)
+
+
+FORMULAS: dict[str, Callable[..., Values]] = {
+    "cos": lambda p: _bounded(p.over_links("rating", "rating") / p.norms("rating")),
+    "pc": _pearson,
+    "cn": lambda p: p.c,
+    "sal": lambda p: p.c / np.sqrt(p.ka * p.kb),
+    "jac": lambda p: p.c / (p.ka + p.kb - p.c),
+    "sor": lambda p: 2 * p.c / (p.ka + p.kb),
+    "hpi": lambda p: p.c / np.minimum(p.ka, p.kb),
+    "hdi": lambda p: p.c / np.maximum(p.ka, p.kb),
+    "lhn": lambda p: p.c / (p.ka * p.kb),
+    # A user with one object is shared by no pair; the floor only keeps infinity out of the products.
+    "aa": lambda p: p.over_users(lambda ku: 1 / np.log(np.maximum(ku, 2))),
+    "ra": _ra,
+    "pa": lambda p: p.ka * p.kb,
+    "md": lambda p: _ra(p) / p.ka,
+    "hc": lambda p: _ra(p) / p.kb,
+    "ihc": lambda p: _ra(p) / p.kb**2,
+    "hybrid": lambda p, share: _ra(p) / (p.ka**share * p.kb ** (1 - share)),
+    "p3alpha": lambda p, alpha: p.over_users(lambda ku: ku**-alpha) / p.ka**alpha,
+    "rp3beta": lambda p, alpha, beta: p.over_users(lambda ku: ku**-alpha) / p.ka**alpha / p.kb**beta,
+    "asymmetric-cosine": lambda p, alpha: p.c / (p.ka**alpha * p.kb ** (1 - alpha)),
+    "tversky": lambda p, alpha, beta: p.c / (p.c + alpha * (p.ka - p.c) + beta * (p.kb - p.c)),
+    "lift": lambda p: p.n * p.c / (p.ka * p.kb),
+    "npmi": _npmi,
+    "llr": _llr,
+    "dot": lambda p: p.over_links("rating", "rating"),
+    "adjusted-cosine": lambda p: _bounded(p.over_links("adjusted", "adjusted") / p.norms("adjusted")),
+}
+
+
+def scores(pairs: Pairs, setting: Setting, dtype: str = "float64") -> Values:
+    """A zero denominator gives 0. A value that `dtype` cannot hold, or an own function's failure, gives infinity."""
+    with np.errstate(all="ignore"):
+        if isinstance(setting.measure, str):
+            values = FORMULAS[setting.measure](pairs, *setting.parameters)
+            values = np.where(np.isfinite(values), values, 0.0)
+        else:
+            values = _own_scores(pairs, setting.measure)
+        if setting.shrinkage:
+            values = values * (pairs.c / (pairs.c + setting.shrinkage))
+        if not setting.everywhere:
+            values = np.where(pairs.c >= max(setting.min_overlap, 1), values, 0.0)
+        stored = np.where((values != 0) & (np.abs(values) < np.finfo(dtype).tiny), np.inf, values).astype(
+            dtype
+        )
+    if setting.min_score is not None:
+        stored[stored < stored.dtype.type(setting.min_score)] = 0
+    return stored
+
+
+def _own_scores(pairs: Pairs, function: Callable[[float, float, float], float]) -> Values:
+    c, ka, kb = np.broadcast_arrays(pairs.c, pairs.ka, pairs.kb)
+    values = np.zeros(c.shape)
+    for place in zip(*np.nonzero(c), strict=True):
+        try:
+            value = float(function(c[place], ka[place], kb[place]))
+            values[place] = value if np.isfinite(value) else 0.0
+        except Exception:
+            values[place] = np.inf
+    return values

@@ -1,0 +1,135 @@
+"""The strip engine: rows of a network of any size, one at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from .formulas import Setting, Values, scores
+from .links import Links
+
+# What one (shared user, column) pair takes while it is added up.
+_BYTES_PER_UPDATE = 64
+
+
+class StripEngine:
+    def __init__(
+        self,
+        user_starts: Values,
+        link_objects: Values,
+        ratings: Values | None,
+        object_count: int,
+        weighting: str = "none",
+        population: tuple[int, int] | None = None,
+        memory: int = 2**28,
+    ) -> None:
+        self.links = links = Links(user_starts, link_objects, ratings, object_count, weighting, population)
+        self.work = np.bincount(link_objects, links.user_degrees[links.users], object_count).astype(np.int64)
+        self.updates_at_once = max(1, memory // _BYTES_PER_UPDATE)
+        self.totals = np.zeros(object_count)
+
+    def row(self, position: int, candidates: Values | None = None, everywhere: bool = False) -> "Row":
+        return Row(self, position, candidates, everywhere)
+
+    def strip(
+        self,
+        rows: Values,
+        settings: Sequence[Setting],
+        dtype: str = "float64",
+        top_k: int | None = None,
+        candidates: Values | None = None,
+    ) -> list[tuple[Values, Values, Values]]:
+        """For each setting, these rows in CSR form: starts, columns and values."""
+        columns: list[list[Values]] = [[np.empty(0, np.int32)] for _ in settings]
+        values: list[list[Values]] = [[np.empty(0, dtype)] for _ in settings]
+        for position in rows:
+            row = {
+                wide: self.row(position, candidates, wide) for wide in {each.everywhere for each in settings}
+            }
+            for index, setting in enumerate(settings):
+                found = row[setting.everywhere].scores(setting, dtype)
+                kept = np.flatnonzero(found) if top_k is None else best(found, top_k)
+                columns[index].append(row[setting.everywhere].columns[kept])
+                values[index].append(found[kept])
+        return [
+            (
+                np.cumsum([len(part) for part in where], dtype=np.int64),
+                np.concatenate(where),
+                np.concatenate(what),
+            )
+            for where, what in zip(columns, values, strict=True)
+        ]
+
+
+def best(found: Values, k: int) -> Values:
+    """The positions, ascending, of the k largest positive values; ties go to the earlier."""
+    kept = np.flatnonzero(found > 0)
+    if len(kept) > k:
+        kept = kept[found[kept] >= np.partition(found[kept], -k)[-k]]
+        kept = np.sort(kept[np.argsort(-found[kept], kind="stable")[:k]])
+    return kept
+
+
+class Row:
+    """The pairs of one object with the others that share a user or, if `everywhere`, with all others."""
+
+    def __init__(
+        self, engine: StripEngine, position: int, candidates: Values | None, everywhere: bool
+    ) -> None:
+        self._engine, self._links, self._position = engine, engine.links, position
+        links = self._links
+        self._own = links.by_object[links.object_starts[position] : links.object_starts[position + 1]]
+        self._walked = list(self._walk()) if engine.work[position] <= engine.updates_at_once else None
+        touched = np.arange(links.object_count if everywhere else 0)
+        for _, _, columns in self._walked or self._walk():
+            touched = _distinct(np.concatenate([touched, columns]))
+        self._touched = touched
+        self._kept = (touched != position) & (True if candidates is None else candidates[touched])
+        self.columns = touched[self._kept].astype(np.int32)
+        self.c = self._add_up(lambda own, other: 1.0)
+        self.ka: Values = np.array(links.degrees[position], float)
+        self.kb: Values = links.degrees[self.columns].astype(float)
+        self.n = float(links.population[0])
+
+    def scores(self, setting: Setting, dtype: str = "float64") -> Values:
+        pairs = self
+        if setting.transposed:  # every sum in the formulas is the same both ways round
+            pairs = copy(self)
+            pairs.ka, pairs.kb = self.kb, self.ka
+        return scores(pairs, setting, dtype)
+
+    def _walk(self) -> Iterator[tuple[Values, Values, Values]]:
+        """A few users at a time: this object's link, the user's other link, and that link's object."""
+        users = self._links.users[self._own]
+        sizes = self._links.user_degrees[users]
+        batches = np.cumsum(sizes) // self._engine.updates_at_once
+        for part in np.split(np.arange(len(users)), np.flatnonzero(np.diff(batches)) + 1):
+            shifts = self._links.user_starts[users[part]] - (np.cumsum(sizes[part]) - sizes[part])
+            other = np.repeat(shifts, sizes[part]) + np.arange(sizes[part].sum())
+            yield np.repeat(self._own[part], sizes[part]), other, self._links.objects[other]
+
+    def _add_up(self, term: Callable[[Values, Values], Any]) -> Values:
+        totals = self._engine.totals
+        for own, other, columns in self._walked or self._walk():
+            np.add.at(totals, columns, term(own, other))
+        found = totals[self.columns]
+        totals[self._touched] = 0
+        return found
+
+    def over_users(self, weight: Callable[[Values], Values]) -> Values:
+        links = self._links
+        return self._add_up(lambda own, _: weight(links.user_degrees[links.users[own]].astype(float)))
+
+    def over_links(self, of_a: str, of_b: str) -> Values:
+        x, y = getattr(self._links, of_a), getattr(self._links, of_b)
+        return self._add_up(lambda own, other: x[own] * y[other])
+
+    def norms(self, name: str) -> Values:
+        norms = self._links.norms(name)
+        return norms[self._position] * norms[self.columns]
+
+
+def _distinct(values: Values) -> Values:
+    values.sort()
+    return values[np.diff(values, prepend=-1) != 0]

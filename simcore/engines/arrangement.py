@@ -1,0 +1,129 @@
+"""Arranges a network for the kernels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.kernels import arranging
+from simcore.kernels.lanes import LANES
+from simcore.kernels.launching import launch
+from simcore.kernels.records import HEAD_BLOCK, Graph
+from simcore.network import Network
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Where one path starts to beat another. No setting changes a bit of a result."""
+
+    sweep_share: float = 0.25
+    """A row is swept when its pair updates pass this share of the columns."""
+    head_updates: float = 3.0
+    """A block of columns is held as bits when that saves more than this many updates a link."""
+
+
+TUNING = Tuning()
+
+
+def arrange(
+    network: Network,
+    workers: int,
+    *,
+    with_links: bool,
+    candidates: NDArray[np.bool_] | None = None,
+    lower_only: bool = False,
+) -> Graph:
+    """The graph, as yet without a head."""
+    objects, links = len(network.objects), network.link_count
+    user_starts, link_objects = network.user_starts, network.link_objects
+    # Each worker needs a tally of all objects, which must not outgrow the links.
+    workers = max(1, min(workers, links // objects))
+    cuts = even_cuts(user_starts, workers)
+    tallies = np.zeros((workers, objects), np.int32)
+    launch(arranging.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies)
+    degrees = tallies.sum(axis=0, dtype=np.int32)
+    object_starts = np.zeros(objects + 1, np.int64)
+    np.cumsum(degrees, out=object_starts[1:])
+    place = object_starts[:-1].astype(np.int32)
+    for tally in tallies:
+        tally[:], place = place, place + tally
+
+    object_at = rank_of = np.arange(objects, dtype=np.int32)
+    linked_count = width = objects
+    if not lower_only:
+        object_at, linked_count, width = _by_falling_degree(degrees, candidates)
+        rank_of = np.empty(objects, np.int32)
+        rank_of[object_at] = np.arange(objects, dtype=np.int32)
+
+    link_ranks, object_users = np.empty(links, np.int32), np.empty(links, np.int32)
+    object_links = np.empty(links if with_links else 0, np.int32)
+    work = np.zeros((workers, objects), np.int64)
+    graph = Graph(
+        user_starts=user_starts,
+        link_ranks=link_ranks,
+        object_starts=object_starts,
+        object_users=object_users,
+        object_links=object_links,
+        rank_of=rank_of,
+        object_at=object_at,
+        work=work[0],
+        sweep_work=int(TUNING.sweep_share * linked_count),
+        object_count=objects,
+        user_count=len(network.users),
+        link_count=links,
+        linked_count=linked_count,
+        width=width,
+        lower_only=lower_only,
+        head_blocks=0,
+        head_bits=np.empty((0, 0), np.int32),
+        tail_ranks=link_ranks,
+        tail_stops=user_starts[1:],
+    )
+    launch(arranging.transpose, workers, cuts, graph, link_objects, tallies, work, with_links)
+    return graph._replace(work=work.sum(axis=0))
+
+
+def with_head(graph: Graph, workers: int, room: int) -> Graph:
+    """Adds bit rows for as many popular columns as pay and fit in `room` bytes."""
+    blocks = _head_blocks(graph, room)
+    if blocks == 0:
+        return graph
+    bits = np.zeros((graph.user_count + 1, blocks * LANES), np.int32)
+    tail, stops = np.empty(graph.link_count, np.int32), np.empty(graph.user_count, np.int64)
+    graph = graph._replace(head_blocks=blocks, head_bits=bits, tail_ranks=tail, tail_stops=stops)
+    launch(arranging.split_head, workers, even_cuts(graph.user_starts, workers), graph)
+    return graph
+
+
+def _head_blocks(graph: Graph, room: int) -> int:
+    swept = graph.work > graph.sweep_work
+    if 2 * graph.work.sum(where=swept) <= graph.work.sum() or graph.width == 0:
+        return 0
+    # Column b is updated once for each link of each of its users, which is its own row's work.
+    updates = np.add.reduceat(
+        graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK)
+    )
+    paying = np.count_nonzero(updates > TUNING.head_updates * graph.link_count)
+    # Offsets into the bits are 32-bit, and the tail is a second copy of the links.
+    fitting = min(room - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)
+    return int(max(0, min(paying, fitting)))
+
+
+def even_cuts(starts: NDArray[np.int64], workers: int) -> NDArray[np.int64]:
+    """Runs of users, or of objects, with about equal numbers of links."""
+    cuts = np.searchsorted(starts, np.arange(workers + 1) * starts[-1] // workers)
+    cuts[-1] = len(starts) - 1
+    return cuts
+
+
+def _by_falling_degree(
+    degrees: NDArray[np.int32], candidates: NDArray[np.bool_] | None
+) -> tuple[NDArray[np.int32], int, int]:
+    """Candidates first, then other linked objects, then the rest; and where the last two groups start."""
+    # Sixteen-bit keys get NumPy's radix sort, and the order among the few larger degrees matters little.
+    keys = np.minimum(degrees, 65_000).astype(np.uint16)
+    linked_count = width = int(np.count_nonzero(keys))
+    if candidates is not None:
+        keys = np.where(candidates, keys + (keys > 0), keys > 0).astype(np.uint16)
+        width = int(np.count_nonzero(keys > 1))
+    return np.argsort(~keys, kind="stable").astype(np.int32), linked_count, width

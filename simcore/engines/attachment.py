@@ -1,0 +1,82 @@
+"""Preferential attachment, k_a k_b. It needs only the degrees, so no user's list is walked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.engines.recipe import Probe, Recipe
+from simcore.options import Controls
+from simcore.strip import Pattern, SparseRows, starts_of
+
+Rows = NDArray[np.int64]
+
+
+class Attachment:
+    def __init__(self, degrees: Rows, recipe: Recipe) -> None:
+        self._degrees = degrees.astype(np.float64)
+        self._of_columns = self._degrees if recipe.candidates is None else self._degrees * recipe.candidates
+        self._best_first = np.argsort(-self._of_columns, kind="stable").astype(np.int32)
+        self._dtype, self._min_score = np.dtype(recipe.dtype), recipe.controls.min_score
+
+    def _scores(self, rows: Rows, columns: NDArray[Any]) -> NDArray[Any]:
+        scores = np.empty(np.broadcast_shapes(rows.shape, columns.shape), self._dtype)
+        np.multiply(self._degrees[rows], self._of_columns[columns], out=scores, casting="same_kind")
+        scores[rows == columns] = 0
+        if self._min_score is not None:
+            scores[scores < self._dtype.type(self._min_score)] = 0
+        return scores
+
+    def dense(self, rows: Rows) -> NDArray[Any]:
+        return self._scores(rows[:, None], np.arange(len(self._degrees)))
+
+    def sparse(self, rows: Rows, k: int | None) -> SparseRows:
+        # The same k + 1 columns serve every row: it drops itself or, if it is not among them, the last.
+        best = self._best_first if k is None else self._best_first[: k + 1]
+        columns = np.sort(best)
+        scores = self._scores(rows[:, None], columns)
+        if k is not None and len(best) > k:
+            scores[~np.isin(rows, best), np.searchsorted(columns, best[k])] = 0
+        kept = scores != 0
+        return SparseRows(
+            starts_of(kept.sum(axis=1)), np.broadcast_to(columns, kept.shape)[kept], scores[kept]
+        )
+
+    def probe(self, rows: Rows, pattern: Pattern, k: int) -> Probe:
+        sources = np.repeat(rows, np.diff(pattern.starts))
+        values = self._scores(sources, pattern.columns)
+        place = np.argsort(self._best_first)
+        inside = (values > 0) & (place[pattern.columns] - (place[sources] < place[pattern.columns]) < k)
+        return Probe(values, np.zeros(len(values), np.int32), inside, np.tile(self._totals(rows)[:, None], 2))
+
+    def _totals(self, rows: Rows) -> NDArray[np.float64]:
+        degrees, falling = self._degrees[rows], self._of_columns[self._best_first]
+        least = (self._min_score or 0) / np.maximum(degrees, 1)
+        reaching = np.append(0, np.cumsum(falling))[np.searchsorted(-falling, -least, side="right")]
+        return degrees * (reaching - np.where(self._of_columns[rows] >= least, self._of_columns[rows], 0))
+
+
+def attachment_sums(
+    degrees: Sequence[Rows], controls: Controls, scales: NDArray[np.float64] | None
+) -> NDArray[np.float64]:
+    """The sums that stability needs. Objects with the same two degrees are alike, so each kind counts once."""
+    kinds, counts = np.unique(degrees[0] << 32 | degrees[1], return_counts=True)
+    first, second = (kinds >> 32).astype(np.float64), (kinds & 0xFFFFFFFF).astype(np.float64)
+    sums = np.zeros(7)
+    for start in range(0, len(kinds), 16):
+        # Kinds from `start` on, against themselves once and against the later ones in both directions.
+        block = slice(start, start + 16)
+        pairs = np.outer(counts[block], 2.0 * counts[start:])
+        size = len(pairs)
+        pairs[:, :size] = pairs[:, :size] / 2 - np.diag(counts[block])
+        x, y = np.outer(first[block], first[start:]), np.outer(second[block], second[start:])
+        if controls.min_score is not None:
+            x, y = x * (x >= controls.min_score), y * (y >= controls.min_score)
+        if scales is None:
+            sums[:4] += np.repeat([(pairs * x).sum(), (pairs * y).sum()], 2)
+        else:
+            x, y = x * scales[0], y * scales[1]
+            delta = np.abs(x - y)
+            sums += [(pairs * term).sum() for term in (delta, delta * delta, x, y, x * x, y * y, x * y)]
+    return sums

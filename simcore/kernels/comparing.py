@@ -1,0 +1,88 @@
+"""The kernel for stability: streams the same row of two samples, and keeps only sums.
+
+Each pair is gathered once, below the diagonal. An asymmetric measure scores it in both directions.
+"""
+
+from typing import NamedTuple
+
+from simcore.kernels import records
+from simcore.kernels.compiling import inner
+from simcore.kernels.gathering import add_sums, count_and_list, count_links, forget, own_rows, take
+from simcore.kernels.pointers import Pointer, at, claim_next
+from simcore.kernels.records import Array, Graph, Scoring, Workspace
+from simcore.kernels.scorers import score_row
+from simcore.kernels.summing import add_moments, add_up
+
+SUMS = 7
+SCALES = 3
+
+
+class Comparison(NamedTuple):
+    included: Array
+    """1 for the objects whose pairs count."""
+    scaled: bool
+    """Without scales, the sums are Σ s and Σ |s| of each sample; with them, those of `add_moments`."""
+    scales: Array
+    sums: Array
+    """By step of the queue, then by measure."""
+    sizes: Array
+    """How many pairs of each row share a user in either sample."""
+
+
+@inner
+def _list_either(
+    g1: Graph, s1: Scoring, w1: Workspace, g2: Graph, s2: Scoring, w2: Workspace, row: int, included: Pointer
+) -> int:
+    """Gathers the row in both samples. Leaves in `w1.listed` the included columns that either touched."""
+    stops = at(g1.user_starts, 1)  # never read, as rows stop at the diagonal
+    if (g1.work[row] + g2.work[row]) * g1.object_count > g1.sweep_work * row * 4:
+        count_links(g1, row, g1.link_ranks, stops, w1.counts)
+        count_links(g2, row, g2.link_ranks, stops, w2.counts)
+        touched = 0
+        for column in range(row):
+            w1.listed[touched] = column
+            touched += (w1.counts[column] | w2.counts[column]) != 0
+    else:
+        touched = count_and_list(g1, row, stops, w1.counts, w1.listed, 0)
+        for i in range(count_and_list(g2, row, stops, w2.counts, w2.listed, 0)):
+            w1.listed[touched] = w2.listed[i]
+            touched += w1.counts[w2.listed[i]] == 0
+    add_sums(g1, s1, row, stops, w1.sums)
+    add_sums(g2, s2, row, stops, w2.sums)
+    size = left_out = 0
+    for i in range(touched):
+        column = w1.listed[i]
+        w1.listed[size] = w2.listed[left_out] = column
+        size += included[column]
+        left_out += 1 - included[column]
+    for i in range(left_out):
+        forget(s1, w1, w2.listed[i])
+        forget(s2, w2, w2.listed[i])
+    return size
+
+
+def compare_rows(worker: int, given: Pointer) -> None:
+    g1, s1, work1, g2, s2, work2, q, o = given[0]
+    w1, w2 = own_rows(work1, s1, worker), own_rows(work2, s2, worker)
+    while True:
+        first = claim_next(q.cursor, q.step)
+        if first >= q.size:
+            break
+        for i in range(first, min(first + q.step, q.size)):
+            row = q.rows[i]
+            size = _list_either(g1, s1, w1, g2, s2, w2, row, o.included)
+            o.sizes[i] = size
+            take(s1, w1, w1.listed, size, 0)
+            take(s2, w2, w1.listed, size, 0)
+            for index in range(s1.measure_count if size else 0):
+                sums = at(o.sums, (first // q.step * s1.measure_count + index) * SUMS)
+                for side in range(
+                    2 if s1.measures[index * records.MEASURE_FIELDS + records.MIRROR_SCORER] else 1
+                ):
+                    score_row(s1, w1, index, row, size, False, side == 1, w1.scores)
+                    score_row(s2, w2, index, row, size, False, side == 1, w2.scores)
+                    if o.scaled:
+                        add_moments(w1.scores, w2.scores, size, at(o.scales, index * SCALES), sums)
+                    else:
+                        add_up(w1.scores, size, sums)
+                        add_up(w2.scores, size, at(sums, 2))

@@ -1,0 +1,91 @@
+"""The one place for Numba's options, and for where compiled code is kept.
+
+Numba's own cache misses edits to helpers in other files. Ours is a folder named by a hash of every source
+file that compiled code can come from, so stale code is never found.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import event
+
+from simcore.notes import log
+
+_PACKAGE = Path(__file__).parent.parent
+# Kernels allocate nothing. Without reference counts, threads share no counter.
+_INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@cache
+def _cache_folder() -> str | None:
+    digest = hashlib.sha256(numba.__version__.encode())
+    for path in sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("catalog/*.py")]):
+        digest.update(path.read_bytes())
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = Path(numba.config.CACHE_DIR or home, "simcore", digest.hexdigest()[:16])  # type: ignore[attr-defined]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        log.warning("Cannot keep compiled kernels in %s. Set NUMBA_CACHE_DIR to a writable folder.", folder)
+        return None
+    return str(folder)
+
+
+@contextmanager
+def _our_cache() -> Iterator[bool]:
+    """Numba reads its cache folder when a function is decorated; the caller's setting is put back."""
+    config: Any = numba.config
+    folder, theirs = _cache_folder(), config.CACHE_DIR
+    config.CACHE_DIR = folder or theirs
+    try:
+        yield folder is not None
+    finally:
+        config.CACHE_DIR = theirs
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """A function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_INNER)(function)
+
+
+def parallel(function: Callable[..., Any]) -> Any:
+    with _our_cache() as cached:
+        return numba.njit(parallel=True, cache=cached, nogil=True, error_model="numpy")(function)
+
+
+def renamed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__qualname__ = name
+    return copy
+
+
+def by_address(function: Callable[..., Any], signature: Any, name: str | None) -> Any:
+    """A function that kernels call through its `.address`. It is cached under `name`, if it has one."""
+    # With a name, and so a cache file, for each variant, processes that compile at once cannot mix them up.
+    function = renamed(function, name) if name else function
+    with _our_cache() as cached:
+        return numba.cfunc(signature, cache=cached and name is not None, error_model="numpy")(function)
+
+
+class _Announcer(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("simcore."):
+            self.said = True
+            log.info("Compiling kernels for this machine. Later runs reuse them.")
+
+    def on_end(self, ended: Any) -> None:
+        """Only the start is of interest."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,92 @@
+"""Raw pointers for the kernels: one register each, with no check for negative indices."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+Pointer = Any
+
+
+@intrinsic
+def at(typing: Any, pointer: Any, offset: Any) -> Any:
+    """A pointer `offset` elements further on."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]], inbounds=True)
+
+    return pointer(pointer, types.int64), build
+
+
+@intrinsic
+def as_integers(typing: Any, floats: Any) -> Any:
+    """Floats seen as integers of their width. Positive floats keep their order; negative ones stay negative."""
+    integers = types.CPointer(types.Integer.from_bitwidth(floats.dtype.bitwidth))
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(integers))
+
+    return integers(floats), build
+
+
+@intrinsic
+def move(typing: Any, target: Any, source: Any, size: Any) -> Any:
+    """Copies `size` elements; the two runs may overlap."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        cgutils.raw_memmove(builder, *arguments, target.dtype.bitwidth // 8)
+
+    return types.void(target, source, types.int64), build
+
+
+@intrinsic
+def claim_next(typing: Any, counter: Any, step: Any) -> Any:
+    """Adds `step` to a counter that threads share, and returns what it held."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.atomic_rmw("add", arguments[0], arguments[1], "monotonic")
+
+    return types.int64(counter, types.int64), build
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a word that is not 0."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
+def prefetch(typing: Any, pointer: Any) -> Any:
+    """Asks for memory that will be read soon."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, in every cache, as data
+        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), *hints])
+
+    return types.void(pointer), build
+
+
+def _caller(returns: Any) -> Any:
+    @intrinsic
+    def caller(typing: Any, address: Any, values: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            passed = cgutils.unpack_tuple(builder, arguments[1])
+            kind = ir.FunctionType(context.get_value_type(returns), [each.type for each in passed])
+            return builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), passed)
+
+        return returns(types.int64, values), build
+
+    return caller
+
+
+# Call the C function at an address with a tuple of arguments.
+call = _caller(types.void)
+call_for_float = _caller(types.float64)

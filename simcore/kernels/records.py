@@ -1,0 +1,98 @@
+"""What the row kernels are given. Inside a kernel every array here is a pointer; tables are row by row."""
+
+from typing import Any, NamedTuple
+
+Array = Any
+
+HEAD_BLOCK = 256
+"""Columns in one set of eight 32-bit lanes."""
+PADDING = 64
+"""Spare elements after each work row, so that vector loops need no scalar tail."""
+
+# Columns of Scoring.sums: rows of Scoring.user_weights and Scoring.link_values, or -1 for "1".
+WEIGHT, OWN, OTHER = range(3)
+SUM_FIELDS = 3
+# Columns of Scoring.measures: two scorers' addresses, the first of three sums, and rows of Scoring.factors.
+SCORER, MIRROR_SCORER, TOTAL, SECOND, THIRD, ROW_FACTOR, COLUMN_FACTOR = range(7)
+MEASURE_FIELDS = 7
+# Columns of Scoring.constants.
+USER_COUNT, ALPHA, BETA, SHRINKAGE, MIN_OVERLAP, MIN_SCORE, OWN_FUNCTION = range(7)
+CONSTANT_FIELDS = 7
+
+
+class Graph(NamedTuple):
+    """Both directions of a network. Accumulators are indexed by rank, which puts popular objects together."""
+
+    user_starts: Array
+    link_ranks: Array
+    object_starts: Array
+    object_users: Array
+    object_links: Array
+    """Where each of an object's links is in the users' lists."""
+    rank_of: Array
+    object_at: Array
+    work: Array
+    """Σ k_u over each object's users: the pair updates that its row takes."""
+    sweep_work: int
+    """A row with more work than this sweeps every column; one with less lists those it touches."""
+    object_count: int
+    user_count: int
+    link_count: int
+    linked_count: int
+    """Ranks from here on have no link."""
+    width: int
+    """Only ranks below this can be neighbours."""
+    lower_only: bool
+    """Whether a row stops before its own column. Ranks are then positions."""
+    head_blocks: int
+    head_bits: Array
+    """Each user's links to the first head_blocks * HEAD_BLOCK ranks, then a row of zeros."""
+    tail_ranks: Array
+    """Each user's other links, from user_starts[u] to tail_stops[u]."""
+    tail_stops: Array
+
+
+class Scoring(NamedTuple):
+    """The sums to gather, and how each measure is made from them."""
+
+    counted: bool
+    """Whether a swept row needs c."""
+    sum_count: int
+    sums: Array
+    user_weights: Array
+    link_values: Array
+    factors: Array
+    """Values of each rank, in rows of `stride`. The first row holds the degrees."""
+    column_factors_from: int
+    column_factors_to: int
+    """The rows of `factors` that formulas read for column b."""
+    stride: int
+    measure_count: int
+    measures: Array
+    constants: Array
+
+
+class Workspace(NamedTuple):
+    """Each worker's own rows, of `Scoring.stride` elements. Kernels leave `counts`, `sums` and `marks` zero."""
+
+    counts: Array
+    sums: Array
+    listed: Array
+    listed_counts: Array
+    listed_sums: Array
+    listed_factors: Array
+    scores: Array
+    kept_scores: Array
+    kept_columns: Array
+    order: Array
+    spare: Array
+    marks: Array
+
+
+class Queue(NamedTuple):
+    """Rows that workers claim a few at a time, so that a heavy row holds nobody up."""
+
+    rows: Array
+    size: int
+    step: int
+    cursor: Array
