@@ -1,0 +1,85 @@
+"""Top-k similarity by other libraries, each given the form of the matrix that it likes best, free of charge."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse
+
+K = 100
+
+
+def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> dict[str, list[Callable]]:
+    """For each peer that has the measure, its settings to try. Peers list an object as its own neighbor."""
+    import similaripy
+    from implicit.nearest_neighbours import all_pairs_knn
+    from sparse_dot_topn import sp_matmul_topn
+
+    by_user = ratings.copy()
+    if measure != "cos":
+        by_user.data[:] = 1
+    by_object, doubles = by_user.T.tocsr(), by_user.astype(np.float64)
+    function, settings = {
+        "sal": (similaripy.cosine, {}),
+        "cos": (similaripy.cosine, {}),
+        "jac": (similaripy.jaccard, {}),
+        "md": (similaripy.p3alpha, {"alpha": 1}),
+        "rp3beta": (similaripy.rp3beta, {"alpha": 1, "beta": 0.5}),
+    }[measure]
+
+    def with_similaripy(block_size):
+        options = {"k": K + 1, "verbose": False, "num_threads": threads, "format_output": "csr"}
+        return lambda: function(by_object, by_user, block_size=block_size, **options, **settings)
+
+    def scaled(matrix, of_rows=None, of_columns=None):
+        data = matrix.data if of_rows is None else matrix.data * np.repeat(of_rows, np.diff(matrix.indptr))
+        data = data if of_columns is None else data * of_columns[matrix.indices]
+        return scipy.sparse.csr_matrix(
+            (data.astype(matrix.dtype, copy=False), matrix.indices, matrix.indptr), matrix.shape
+        )
+
+    def inverse(values):
+        return (1 / np.maximum(values, 1e-30)).astype(np.float32)
+
+    def inverse_norms():
+        return inverse(np.sqrt(np.bincount(by_user.indices, by_user.data**2, by_user.shape[1])))
+
+    def with_sparse_dot_topn():
+        if measure in ("sal", "cos"):
+            norms = inverse_norms()
+            left, right = scaled(by_object, norms), scaled(by_user, None, norms)
+        else:
+            degrees = inverse(np.diff(by_object.indptr))
+            left = scaled(by_object, degrees)
+            right = scaled(
+                by_user, inverse(np.diff(by_user.indptr)), np.sqrt(degrees) if measure == "rp3beta" else None
+            )
+        return sp_matmul_topn(left, right, K + 1, n_threads=threads)
+
+    def with_implicit():
+        options = {"num_threads": threads, "show_progress": False}
+        if measure != "md":
+            return all_pairs_knn(scaled(doubles, None, inverse_norms()), K + 1, **options)
+        found = all_pairs_knn(scaled(doubles, np.sqrt(inverse(np.diff(by_user.indptr)))), K + 1, **options)
+        found.data *= inverse(np.diff(by_object.indptr))[found.row]
+        return found
+
+    runs = {"similaripy": [with_similaripy(0), with_similaripy(None)]}
+    if measure != "jac":
+        runs["sparse_dot_topn"] = [with_sparse_dot_topn]
+    if measure in ("sal", "cos", "md"):
+        runs["implicit"] = [with_implicit]
+    return runs
+
+
+def check_same_neighbors(ours, theirs) -> None:
+    """Each row's best K scores must agree. Which of several tied objects is listed may differ."""
+    theirs = scipy.sparse.coo_matrix(theirs)
+    kept = (theirs.row != theirs.col) & (theirs.data > 0)
+    theirs = scipy.sparse.csr_matrix((theirs.data[kept], (theirs.row[kept], theirs.col[kept])), theirs.shape)
+    np.testing.assert_allclose(_best_scores(ours), _best_scores(theirs), rtol=5e-4, atol=1e-9)
+
+
+def _best_scores(matrix) -> np.ndarray:
+    scores = np.zeros((matrix.shape[0], K + 1), np.float32)
+    scores[np.arange(K + 1) < np.diff(matrix.indptr)[:, None]] = matrix.data
+    return np.sort(scores, axis=1)[:, 1:]

@@ -1,0 +1,79 @@
+"""Each command is the Python function of its name. Its flags and help come from the signature and docstring."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args, get_origin
+
+import simcore
+
+SUMMARIES = {
+    "compute": "compute how similar the objects are, into an HDF5 file",
+    "neighbors": "list the objects most similar to one object",
+    "info": "show what a result file holds and how it was made",
+    "verify": "check a result file against its input",
+    "export": "write a result as CSV, Parquet, Matrix Market, .npz or GraphML",
+    "measures": "list the measures, with their formulas",
+}
+WITHOUT_TABLE = ("compute", "export")
+_GROUP_TITLES = {"Controls": "Scoring", "Resources": "Resources", "ReadOptions": "Input"}
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    default: Any
+    annotation: Any
+    help: str
+    group: str
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def kinds(self) -> tuple[Any, ...]:
+        """The types that a value may have."""
+        single = get_origin(self.annotation) in (None, Literal)
+        return (self.annotation,) if single else get_args(self.annotation)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return tuple(word for kind in self.kinds if get_origin(kind) is Literal for word in get_args(kind))
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    function: Callable[..., Any]
+    description: str
+    example: str
+    arguments: dict[str, str]
+    """The help of each positional argument."""
+    options: dict[str, Option]
+
+
+def command_called(name: str) -> Command:
+    function = getattr(simcore, name)
+    text, _, example = (inspect.getdoc(function) or "").partition("\nExample:\n")
+    description, _, listed = text.partition("\nArgs:\n")
+    helps = {
+        each: " ".join(help.split())
+        for each, help in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", listed, re.M)
+    }
+    groups = {}
+    for record in getattr(function, "records", ()):
+        for field in fields(record):
+            helps.setdefault(field.name, field.metadata["help"])
+            groups[field.name] = _GROUP_TITLES.get(record.__name__, "Options")
+    parameters = inspect.signature(function).parameters
+    options = {
+        each: Option(each, parameter.default, parameter.annotation, helps[each], groups.get(each, "Options"))
+        for each, parameter in parameters.items()
+        if parameter.default is not parameter.empty
+    }
+    if name not in WITHOUT_TABLE:
+        options["json"] = Option("json", False, bool, "Print a list of rows as JSON.", "Options")
+    arguments = {each: helps[each] for each in parameters if each not in options}
+    return Command(name, function, description.strip(), inspect.cleandoc(example), arguments, options)

@@ -1,0 +1,84 @@
+"""The program: the one place that turns errors into exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from typing import Any
+
+from simcore.cli import help
+from simcore.cli.commands import SUMMARIES, WITHOUT_TABLE, command_called
+from simcore.cli.showing import show
+from simcore.cli.tables import printable
+from simcore.errors import InputError, SimcoreError, suggestion
+from simcore.notes import log
+from simcore.version import VERSION
+
+DONE, FAILED, BAD_INPUT = 0, 1, 2
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _say(record.getMessage())
+
+
+def _say(message: str) -> None:
+    erase_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(erase_bar + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def run(words: list[str]) -> int:
+    """Runs one command line, and returns its exit status."""
+    handler, level = _Notes(), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as under `| head`; Python would complain again on exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (SimcoreError, OSError) as error:
+        _say(f"Error: {error}")
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except MemoryError:
+        _say("Error: out of memory. Lower --memory, or use a machine that can hold the network.")
+    except KeyboardInterrupt:
+        _say("Stopped. No output was replaced.")
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return FAILED
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    if not words or words[0] in ("--help", "-h"):
+        print(help.overview())
+        return DONE
+    name, *rest = words
+    if name in ("--version", "-V"):
+        print(f"simcore {VERSION}")
+        return DONE
+    if name not in SUMMARIES:
+        raise InputError(f"There is no command {name!r}.{suggestion(name, SUMMARIES)} See simcore --help.")
+    command = command_called(name)
+    if "--help" in rest or "-h" in rest:
+        print(help.page(command))
+        return DONE
+    from simcore.cli.binding import bind
+
+    arguments, options = bind(command, rest)
+    as_json = options.pop("json", False)
+    outcome = command.function(*arguments, **options)
+    if name not in WITHOUT_TABLE:
+        show(name, outcome, as_json)
+    return FAILED if name == "verify" and not outcome else DONE
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stdout: Any = sys.stdout
+    stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The similarity job: matrices in memory or in a result file."""

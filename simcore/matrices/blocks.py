@@ -1,0 +1,64 @@
+"""Changes of form for the blocks of a strip."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.running.task import Arrays
+from simcore.strip import Block, Pattern, SparseRows
+
+
+def entry_rows(pattern: Pattern) -> NDArray[np.int64]:
+    return np.repeat(np.arange(len(pattern.starts) - 1), np.diff(pattern.starts))
+
+
+def some_rows(pattern: Pattern, first: int, stop: int) -> Pattern:
+    starts = pattern.starts[first : stop + 1]
+    return Pattern(starts - starts[0], pattern.columns[starts[0] : starts[-1]])
+
+
+def as_dense(block: SparseRows, width: int) -> NDArray[Any]:
+    dense = np.zeros((len(block.starts) - 1, width), block.values.dtype)
+    dense.ravel()[entry_rows(block) * width + block.columns] = block.values
+    return dense
+
+
+def keeping(block: SparseRows, kept: NDArray[np.bool_]) -> SparseRows:
+    places = np.flatnonzero(kept)
+    return SparseRows(np.searchsorted(places, block.starts), block.columns[places], block.values[places])
+
+
+def among_best(block: SparseRows, k: int) -> NDArray[np.bool_]:
+    """Marks each row's k largest positive values; ties go to the earlier column."""
+    rows = entry_rows(block)
+    places = np.empty(len(rows), np.int64)
+    places[np.lexsort((-block.values, rows))] = np.arange(len(rows)) - block.starts[rows]
+    return (places < k) & (block.values > 0)
+
+
+def flattened(blocks: Mapping[str, Block]) -> Arrays:
+    """As named arrays, to save or send. A pattern that blocks share is held once."""
+    arrays: Arrays = {}
+    owners: dict[int, str] = {}
+    for key, block in blocks.items():
+        if not isinstance(block, SparseRows):
+            arrays[f"values {key}"] = block
+            continue
+        owner = owners.setdefault(id(block.columns), key)
+        arrays |= {f"values {key}": block.values, f"pattern {key}": np.array(owner)}
+        arrays |= {f"starts {owner}": block.starts, f"columns {owner}": block.columns}
+    return arrays
+
+
+def unflattened(arrays: Arrays) -> dict[str, Block]:
+    blocks: dict[str, Block] = {}
+    for key in (name.removeprefix("values ") for name in arrays if name.startswith("values ")):
+        values, owner = arrays[f"values {key}"], arrays.get(f"pattern {key}")
+        blocks[key] = (
+            values
+            if owner is None
+            else SparseRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
+        )
+    return blocks

@@ -1,0 +1,117 @@
+"""A similarity job: checked options first, then the network, then the job that they make together."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.selection import Selection
+from simcore.checks import check_whole, check_word
+from simcore.engines.engine import check_weights
+from simcore.engines.recipe import Recipe
+from simcore.errors import InputError
+from simcore.ids import Ids
+from simcore.inputs import IdList, id_rows, named_ids, positions_of
+from simcore.network import Network
+from simcore.notes import log
+from simcore.options import Controls, option
+from simcore.sizes import parse_size
+from simcore.strip import Pattern, starts_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    """Which scores are kept, and in what form."""
+
+    top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.")
+    layout: Literal["sparse", "dense"] = option("sparse", "dense holds every pair, zeros too.")
+    dtype: Literal["float32", "float64"] = option("float32", "The precision of the scores.")
+    max_size: str | int = option("5GB", "Refuse a result larger than this.")
+    rows: IdList | None = option(None, "Compute only these objects' rows: ID,ID.")
+    rows_file: str | None = option(None, "The same from a file, one id a line.")
+    columns: IdList | None = option(None, "Allow only these objects as neighbors: ID,ID.")
+    columns_file: str | None = option(None, "The same from a file, one id a line.")
+    pairs: Any = option(None, "Score only the pairs in this file, two ids a line.")
+
+    def __post_init__(self) -> None:
+        if self.top_k is not None:
+            check_whole("--top-k", self.top_k)
+        check_word("--layout", self.layout, ("sparse", "dense"))
+        if any(
+            self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind)
+            for kind in _FLOATS
+        ):
+            object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
+        check_word("--dtype", self.dtype, ("float32", "float64"))
+        parse_size(self.max_size, "--max-size")
+        if self.pairs is not None and self.layout == "dense":
+            raise InputError(
+                "With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out."
+            )
+
+
+_FLOATS = (np.float32, np.float64, float)
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    network: Network
+    recipe: Recipe
+    rows: NDArray[np.int64]
+    """Ascending."""
+    top_k: int | None = None
+    dense: frozenset[str] = frozenset()
+    """Keys of the measures that are wanted as dense blocks."""
+    pairs: Pattern | None = None
+    """The only pairs to score; one row for each of `rows`."""
+    resamples: int = 0
+    seed: int = 0
+
+
+def job_for(network: Network, selection: Selection, controls: Controls, output: Output) -> Job:
+    choices = selection.available(network.ratings is not None or controls.weighting != "none")
+    if controls.weighting != "none" and not any(choice.needs_ratings for choice in choices):
+        log.warning("--weighting changes only measures that use ratings, such as cos and dot; none is here.")
+    objects = network.objects
+    rows, candidates = chosen_rows(objects, output), None
+    if (columns := named_ids("--columns", output.columns, output.columns_file)) is not None:
+        candidates = np.zeros(len(objects), np.bool_)
+        candidates[positions_of(columns, objects, "object", "--columns")] = True
+    recipe = Recipe(choices, controls, output.dtype, candidates)
+    check_weights(network, recipe)
+    dense = frozenset(choice.key for choice in choices if output.layout == "dense")
+    top_k = None if output.top_k is None else int(output.top_k)
+    if output.pairs is None:
+        return Job(
+            network, recipe, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense
+        )
+    if rows is not None or candidates is not None:
+        raise InputError(
+            "--pairs already says which rows and columns to score. Leave out --rows and --columns."
+        )
+    sources, pattern = _pattern_of(output.pairs, objects)
+    return Job(network, recipe, sources, top_k, pairs=pattern)
+
+
+def chosen_rows(objects: Ids, output: Output) -> NDArray[np.int64] | None:
+    """In the order given."""
+    rows = named_ids("--rows", output.rows, output.rows_file)
+    return None if rows is None else positions_of(rows, objects, "object", "--rows")
+
+
+def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], Pattern]:
+    if isinstance(pairs, str | os.PathLike):
+        pairs = id_rows(pairs, 2)
+        if len(pairs) > 1 and not any(text in objects for text in pairs[0]):
+            log.info("Taking %s as the header of --pairs.", ", ".join(pairs.pop(0)))
+    try:
+        texts = [str(text).strip() for source, target in pairs for text in (source, target)]
+    except (TypeError, ValueError):
+        texts = []
+    if not texts:
+        raise InputError("--pairs holds no pairs. Give a file with two ids a line, or a list of (id, id).")
+    sources, targets = np.unique(positions_of(texts, objects, "object", "--pairs").reshape(-1, 2), axis=0).T
+    rows, lengths = np.unique(sources, return_counts=True)
+    return rows, Pattern(starts_of(lengths), targets.astype(np.int32))

@@ -1,0 +1,1 @@
+"""The recommendation job: lists, their stability and their accuracy."""

@@ -1,0 +1,44 @@
+"""Gives a public function the fields of the shared option records as keyword arguments."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar, cast
+
+from simcore.errors import InputError, suggestion
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def with_options(*records: type) -> Callable[[Function], Function]:
+    """The function takes them as **options. `help()` and the command line then show each by name."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        parameters = {
+            name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD
+        }
+        for field in (each for record in records for each in fields(record)):
+            keyword = inspect.Parameter.KEYWORD_ONLY
+            parameters[field.name] = inspect.Parameter(
+                field.name, keyword, default=field.default, annotation=field.type
+            )
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **options: Any) -> Any:
+            for name in options.keys() - parameters.keys():
+                raise InputError(f"{function.__name__} has no option {name!r}.{suggestion(name, parameters)}")
+            return function(*arguments, **options)
+
+        vars(checked).update(
+            __signature__=signature.replace(parameters=list(parameters.values())), records=records
+        )
+        return cast(Function, checked)
+
+    return decorate
+
+
+def part_for(record: type, options: dict[str, Any]) -> dict[str, Any]:
+    """The options that are fields of this record."""
+    return {field.name: options[field.name] for field in fields(record) if field.name in options}

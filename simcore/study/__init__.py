@@ -1,0 +1,1 @@
+"""The stability job: how far similarities agree between two samples."""

@@ -1,0 +1,128 @@
+"""Networks that the tests share, and the dense reference's view of them."""
+
+from contextlib import contextmanager
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+from hypothesis import strategies as st
+
+import simcore
+from simcore.catalog.selection import select
+from simcore.catalog.table import CATALOGUE, FIFTEEN
+from simcore.engines import arrangement
+from simcore.engines.plain import setting_for
+from simcore.ids import Ids
+from simcore.network import Network
+from simcore.options import Controls
+from simcore_fallback import dense
+
+THE_FIFTEEN = [measure.name for measure in FIFTEEN]
+EVERY_MEASURE = [
+    *CATALOGUE,
+    "hybrid:lambda=0.2",
+    "p3alpha:alpha=0",
+    "rp3beta:alpha=0.8:beta=0.4",
+    "asymmetric-cosine:alpha=1",
+    "tversky:alpha=0.3:beta=0",
+]
+PRECISION = {"float32": 2e-6, "float64": 1e-9}
+ENGINES = ["numba", "numpy"]
+
+T = "u1: a=5 b=3 c=4. u2: a=4 b=1. u3: a=1 c=2 d=5. u4: b=5 c=1. u5: a=2. u6: e=3"
+
+
+def written(folder, text, name="links.csv"):
+    """A CSV file from `u1: a=5 b=3. u2: a`."""
+    rows = []
+    for part in text.split(". "):
+        user, _, links = part.partition(": ")
+        rows += [f"{user},{link.replace('=', ',')}" for link in links.split()]
+    path = folder / name
+    path.write_text("\n".join(["user,item,rating" if "=" in text else "user,item", *rows, ""]))
+    return path
+
+
+def network_of(links, ratings=None):
+    rows = scipy.sparse.csr_array(links)
+    values = None if ratings is None else ratings[links].astype(float)
+    return Network(Ids(links.shape[0]), Ids(links.shape[1]), rows.indptr, rows.indices, values)
+
+
+def tables_of(network):
+    links = np.zeros((len(network.users), len(network.objects)), bool)
+    links[network.link_users(), network.link_objects] = True
+    if network.ratings is None:
+        return links, None
+    ratings = np.zeros(links.shape)
+    ratings[links] = network.ratings
+    return links, ratings
+
+
+def random_network(seed, users=60, objects=40, density=0.3, ratings="stars"):
+    """Popularity and activity are skewed, so that rows of every weight occur."""
+    rng = np.random.default_rng(seed)
+    chance = np.outer(rng.random(users) ** 0.7, rng.random(objects) ** 2)
+    links = rng.random((users, objects)) < density * chance / chance.mean()
+    links[0, 0] = True
+    values = {
+        "stars": rng.integers(1, 6, links.shape),
+        "signed": rng.integers(-2, 3, links.shape),
+        "real": rng.lognormal(0, 2, links.shape),
+        "gaps": np.where(rng.random(links.shape) < 0.2, np.nan, rng.integers(0, 6, links.shape)),
+        None: None,
+    }
+    return network_of(links, values[ratings])
+
+
+SHAPES = [(1, 1), (1, 6), (3, 2), (5, 5), (12, 9), (40, 30), (300, 12), (600, 70), (15, 300), (90, 600)]
+
+
+def networks(ratings=("stars", "signed", "real", "gaps"), shapes=SHAPES):
+    return st.builds(
+        lambda seed, shape, density, kind: random_network(seed, *shape, density, kind),
+        st.integers(0, 10**6),
+        st.sampled_from(shapes),
+        st.sampled_from([0.02, 0.1, 0.4, 3.0]),
+        st.sampled_from(ratings),
+    )
+
+
+def resources():
+    sizes = st.sampled_from(["1GB", "1GB", "2MB", "100kB", "5kB"])
+    return st.fixed_dictionaries({"memory": sizes, "threads": st.integers(1, 5)})
+
+
+def tunings():
+    """Each path's threshold as shipped, and forced both ways."""
+    return st.builds(
+        arrangement.Tuning,
+        sweep_share=st.sampled_from([0, arrangement.TUNING.sweep_share, 1e6]),
+        head_updates=st.sampled_from([0, arrangement.TUNING.head_updates, 20, 1e9]),
+    )
+
+
+@contextmanager
+def tuned(tuning):
+    with mock.patch.object(arrangement, "TUNING", tuning):
+        yield
+
+
+def reference(network, measure, **controls):
+    settings = Controls(**controls)
+    pairs = dense.DensePairs(*tables_of(network), settings.weighting)
+    return dense.similarity(pairs, setting_for(select([measure]).choices[0], settings))
+
+
+def computed(network, measure, **options):
+    matrix = simcore.similarity(network, measure, **options)
+    return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+
+
+def assert_close(found, expected, measure, dtype="float64"):
+    """Within the stated precision: relative, but absolute where terms of either sign can cancel."""
+    choice = select([measure]).choices[0]
+    scale = max(1, np.abs(expected).max(initial=0)) if choice.needs_ratings else 0
+    np.testing.assert_allclose(
+        found, expected, PRECISION[dtype], PRECISION[dtype] * scale, err_msg=str(measure)
+    )
