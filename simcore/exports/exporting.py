@@ -91,6 +91,8 @@ def _selection(result: Result, typed: str | Sequence[str] | None, cut: Cut, one_
             names = [name for name in names if name != "pa"]
             log.warning("pa is left out, as it scores every pair. Name it in --measures to have it.")
     keys = list(dict.fromkeys(result.key(name.strip()) for name in names))
+    if "@requested" in keys:
+        raise InputError(f"@requested is not a measure. Choose from {', '.join(result.measures)}.")
     if not keys:
         raise InputError(f"--measures is empty. {result.path} holds {', '.join(result.measures)}.")
     if one_matrix and len(keys) > 1:

@@ -78,6 +78,8 @@ class Result:
         """The stored key for a measure, or for a figure such as `jaccard@confidence`."""
         if measure is None:
             return "jac" if "jac" in self.measures else self.measures[0]
+        if str(measure).startswith("@") and self._stores(measure):  # belongs to no one measure
+            return measure
         name, at, figure = str(measure).partition("@")
         key = find_measure(self.path, name, self.measures)
         if at and not self._stores(f"{key}@{figure}"):

@@ -39,7 +39,7 @@ def strips_of(header, matrices, strip_rows):
         rows = due[start : start + strip_rows]
         blocks = {}
         for spec in header.matrices:
-            values, scores = matrices[spec.key][rows], matrices[spec.key.partition("@")[0]][rows]
+            values, scores = matrices[spec.key][rows], matrices[spec.key.partition("@")[0] or spec.key][rows]
             blocks[spec.key] = values if spec.dense else sparse_rows(values, scores != 0)
         yield Strip(rows, blocks)
 

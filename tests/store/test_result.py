@@ -128,6 +128,12 @@ def test_a_cut_file_says_what_it_does_not_know(tmp_path, caplog, cut, note):
     assert note in caplog.text
 
 
+def test_the_list_of_requested_pairs_is_readable_but_no_measure(tmp_path):
+    with Result(write(tmp_path / "a.h5", {"md": MD, "@requested": np.int8(MD > 0)})) as result:
+        assert np.array_equal(result.matrix("@requested").toarray(), MD > 0)
+        assert result.measures == ["md"]
+
+
 def test_measure_names(tmp_path):
     keys = ["cn", "jac", "rp3beta:alpha=1:beta=0.5", "rp3beta:alpha=2:beta=0.5", "hybrid:lambda=0.2", "mine"]
     keys += ["p3alpha:alpha=2", "p3alpha:alpha=3"]
