@@ -1,7 +1,8 @@
 """What every job does with its input: reads it with the options given, and finds the ids that were named."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -23,10 +24,31 @@ def reading_options(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name in defaults and value != defaults[name]}
 
 
+def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
+    """Those for a result to keep. The file of names shapes no score, and its folder is private."""
+    given = {name: value for name, value in reading_options(options).items() if name != "names"}
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
+
+
 def read_input(source: Any, options: dict[str, Any]) -> Network:
     from simcore.readers.dispatch import read
 
+    if options.get("threads") and isinstance(source, str | os.PathLike):
+        with _arrow_threads(options["threads"]):
+            return read(source, **reading_options(options))
     return read(source, **reading_options(options))
+
+
+@contextmanager
+def _arrow_threads(count: int) -> Iterator[None]:
+    import pyarrow
+
+    before = pyarrow.cpu_count()
+    pyarrow.set_cpu_count(min(count, before))
+    try:
+        yield
+    finally:
+        pyarrow.set_cpu_count(before)
 
 
 def paths_among(*values: Any) -> list[Any]:

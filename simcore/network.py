@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.ids import Ids
+from simcore.strip import Pattern, starts_of
 
 # Within this range the sums of squares in `cos` and `pc`, and their products, fit a float64.
 SMALLEST_RATING = 1e-50
@@ -69,6 +70,11 @@ class Network:
     def link_users(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)
 
+    def by_object(self) -> Pattern:
+        """Each object's users, ascending."""
+        keys = np.sort(self.link_objects.astype(np.int64) << 32 | self.link_users())
+        return Pattern(starts_of(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
+
     def keeping(self, kept: NDArray[np.bool_]) -> "Network":
         """The same users and objects, with only the marked links."""
         links = np.flatnonzero(kept)
@@ -91,6 +97,10 @@ class Network:
             digest.update(len(part).to_bytes(8, "little"))
             digest.update(np.ascontiguousarray(part, part.dtype.newbyteorder("<")).data)
         return digest.hexdigest()
+
+    @property
+    def times_fingerprint(self) -> str:
+        return "" if self.times is None else hashlib.sha256(np.ascontiguousarray(self.times).data).hexdigest()
 
     def __repr__(self) -> str:
         return f"Network({len(self.users):,} users, {len(self.objects):,} objects, {self.link_count:,} links)"

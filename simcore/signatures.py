@@ -39,6 +39,9 @@ def with_options(*records: type) -> Callable[[Function], Function]:
     return decorate
 
 
-def part_for(record: type, options: dict[str, Any]) -> dict[str, Any]:
-    """The options that are fields of this record."""
-    return {field.name: options[field.name] for field in fields(record) if field.name in options}
+def records_from(options: dict[str, Any], *records: type) -> list[Any]:
+    """Each record, made of the options that are its fields, and so checked."""
+    return [
+        record(**{each.name: options[each.name] for each in fields(record) if each.name in options})
+        for record in records
+    ]

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.engines.choosing import uses_numba
+from simcore.errors import InputError
 from simcore.network import Network
 from simcore.options import Resources
-from simcore_fallback.splitting import draws, hash_ids, key_of
+from simcore_fallback.splitting import draws, hash_ids, key_of, mix
 
 
 class Stream(IntEnum):
@@ -21,6 +22,9 @@ class Stream(IntEnum):
     VALIDATION = 3
     FILTER = 4
     USERS = 5
+    NULL_MODEL = 6
+    SCATTER = 7
+    CONTROL = 8
 
 
 def sample_of(network: Network, kept: NDArray[np.bool_]) -> Network:
@@ -56,6 +60,11 @@ class Splitter:
         launch(mark_links, workers, *links, self.user_hashes, self.object_hashes, *rule, kept)
         return kept
 
+    def some_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        """A seeded sample of these users, ascending."""
+        order = np.argsort(mix(self.user_hashes[users] ^ key_of(self.seed, 0, Stream.USERS)), kind="stable")
+        return np.sort(users[order[:count]])
+
     def first(self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT) -> Network:
         return sample_of(network, self.marks(network, repeat, stream, -1, eta))
 
@@ -64,3 +73,13 @@ class Splitter:
     ) -> tuple[Network, Network]:
         second = sample_of(network, self.marks(network, repeat, stream, 1 - eta, 1))
         return self.first(network, repeat, eta, stream), second
+
+
+def places_in_time(network: Network, flag: str) -> NDArray[np.float64]:
+    """A p for each link from its place in time. Links of one moment share their p, and so stay together."""
+    if network.times is None or np.isnan(network.times).any():
+        raise InputError(f"{flag} needs a time on every link. Name the column of times with --time.")
+    _, moments, counts = np.unique(network.times, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        raise InputError(f"{flag} needs links of different times, and all are the same. Leave it out.")
+    return ((np.cumsum(counts) - counts / 2) / network.link_count)[moments]

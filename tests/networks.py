@@ -99,6 +99,8 @@ def tunings():
         arrangement.Tuning,
         sweep_share=st.sampled_from([0, arrangement.TUNING.sweep_share, 1e6]),
         head_updates=st.sampled_from([0, arrangement.TUNING.head_updates, 20, 1e9]),
+        narrow_links=st.sampled_from([0, 1e9]),
+        twin_share=st.sampled_from([0, 2]),
     )
 
 

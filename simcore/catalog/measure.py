@@ -62,6 +62,8 @@ class Measure:
     """An object's size is its degree, or the norm of its links' values of this name."""
     shortcut: Callable[[Pair], float] | None = None
     """A cheaper formula whose extra rounding is far below what float32 can show."""
+    factorises: bool = False
+    """It is fa · fb · (c or its one sum), with no ratings, so a user's scores can spread through the network."""
     symmetric: bool = True
     signed: bool = False
     shift: float = 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simcore.kernels import arranging
 from simcore.kernels.lanes import LANES
 from simcore.kernels.launching import launch
-from simcore.kernels.records import HEAD_BLOCK, Graph
+from simcore.kernels.records import AHEAD, HEAD_BLOCK, Graph
 from simcore.network import Network
 
 
@@ -16,10 +16,14 @@ from simcore.network import Network
 class Tuning:
     """Where one path starts to beat another. No setting changes a bit of a result."""
 
-    sweep_share: float = 0.25
+    sweep_share: float = 0.35
     """A row is swept when its pair updates pass this share of the columns."""
-    head_updates: float = 3.0
+    head_updates: float = 10.0
     """A block of columns is held as bits when that saves more than this many updates a link."""
+    narrow_links: float = 3e6
+    """Beyond this many links the lists outgrow the cache, and copies in narrower types pay."""
+    twin_share: float = 0.05
+    """Objects with the same single user share one row's work when such objects hold this share of it."""
 
 
 TUNING = Tuning()
@@ -55,12 +59,14 @@ def arrange(
         rank_of = np.empty(objects, np.int32)
         rank_of[object_at] = np.arange(objects, dtype=np.int32)
 
-    link_ranks, object_users = np.empty(links, np.int32), np.empty(links, np.int32)
-    object_links = np.empty(links if with_links else 0, np.int32)
+    link_ranks, object_users = np.empty(links, np.int32), np.zeros(links + AHEAD, np.int32)
+    object_links = np.zeros(links + AHEAD if with_links else 0, np.int32)
     work = np.zeros((workers, objects), np.int64)
     graph = Graph(
         user_starts=user_starts,
         link_ranks=link_ranks,
+        narrow=False,
+        narrow_ranks=np.empty(0, np.uint16),
         object_starts=object_starts,
         object_users=object_users,
         object_links=object_links,
@@ -77,6 +83,7 @@ def arrange(
         head_blocks=0,
         head_bits=np.empty((0, 0), np.int32),
         tail_ranks=link_ranks,
+        narrow_tail=np.empty(0, np.uint16),
         tail_stops=user_starts[1:],
     )
     launch(arranging.transpose, workers, cuts, graph, link_objects, tallies, work, with_links)
@@ -89,10 +96,23 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
     if blocks == 0:
         return graph
     bits = np.zeros((graph.user_count + 1, blocks * LANES), np.int32)
-    tail, stops = np.empty(graph.link_count, np.int32), np.empty(graph.user_count, np.int64)
-    graph = graph._replace(head_blocks=blocks, head_bits=bits, tail_ranks=tail, tail_stops=stops)
+    graph = graph._replace(
+        head_blocks=blocks, head_bits=bits, tail_stops=np.empty(graph.user_count, np.int64)
+    )
+    if graph.narrow:
+        graph = graph._replace(narrow_tail=np.empty_like(graph.narrow_tail))
+    else:
+        graph = graph._replace(tail_ranks=np.empty_like(graph.tail_ranks))
     launch(arranging.split_head, workers, even_cuts(graph.user_starts, workers), graph)
     return graph
+
+
+def narrowed(graph: Graph) -> Graph:
+    """Adds ranks in 16 bits, if they fit and that pays."""
+    if graph.object_count > 2**16 or graph.link_count < TUNING.narrow_links:
+        return graph
+    ranks = graph.link_ranks.astype(np.uint16)
+    return graph._replace(narrow=True, narrow_ranks=ranks, narrow_tail=ranks)
 
 
 def _head_blocks(graph: Graph, room: int) -> int:

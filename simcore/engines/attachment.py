@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.blocks import stacked
 from simcore.engines.recipe import Probe, Recipe
 from simcore.options import Controls
 from simcore.strip import Pattern, SparseRows, starts_of
 
 Rows = NDArray[np.int64]
+# Working copies of this many entries stay in the cache.
+_ENTRIES_AT_ONCE = 2**18
 
 
 class Attachment:
@@ -34,6 +37,9 @@ class Attachment:
     def sparse(self, rows: Rows, k: int | None) -> SparseRows:
         # The same k + 1 columns serve every row: it drops itself or, if it is not among them, the last.
         best = self._best_first if k is None else self._best_first[: k + 1]
+        if len(rows) * len(best) > _ENTRIES_AT_ONCE and len(rows) > 1:
+            parts = np.array_split(rows, min(len(rows), 2 * len(rows) * len(best) // _ENTRIES_AT_ONCE))
+            return stacked([self.sparse(some, k) for some in parts])
         columns = np.sort(best)
         scores = self._scores(rows[:, None], columns)
         if k is not None and len(best) > k:

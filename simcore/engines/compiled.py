@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.engines.arrangement import arrange, with_head
+from simcore.engines.arrangement import arrange, narrowed, with_head
 from simcore.engines.recipe import Probe, Recipe
 from simcore.engines.tables import scoring_for, workspace_bytes, workspace_for
+from simcore.engines.twins import twins_among
 from simcore.engines.weighting import weighted
 from simcore.kernels.full_rows import FullRows, drop_zeros, full_rows
 from simcore.kernels.launching import launch
@@ -17,6 +18,7 @@ from simcore.kernels.records import Queue, Scoring
 from simcore.kernels.top_rows import TopRows, close_gaps, top_rows
 from simcore.network import Network
 from simcore.options import Resources
+from simcore.plan import cut
 from simcore.strip import Pattern, SparseRows, starts_of
 
 Rows = NDArray[np.int64]
@@ -37,13 +39,14 @@ class CompiledRows:
         rated = any(choice.needs_ratings for choice in choices)
         network = weighted(network, recipe.controls.weighting if rated else "none")
         graph = arrange(network, resources.thread_count, with_links=rated, candidates=recipe.candidates)
+        graph = narrowed(graph)
         self._scoring = scoring_for(network, graph, recipe, resources.thread_count, counted=not top_only)
         self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
         self._workers = max(
             1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype))
         )
         self._workspace = workspace_for(self._scoring, self._workers, recipe.dtype)
-        self._recipe = recipe
+        self._recipe, self._ratings = recipe, network.ratings if rated else None
         self.work: Rows = graph.work
         self.degrees: Rows = np.diff(graph.object_starts)
 
@@ -57,8 +60,25 @@ class CompiledRows:
         room_starts, count = starts_of(most), len(self._recipe.choices)
         room = int(room_starts[-1])
         columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._recipe.dtype)
-        out = TopRows(k, room_starts, room, np.empty((count, len(rows)), np.int64), columns, values)
-        self._run(top_rows, self._scoring, rows, out)
+        members, groups = twins_among(rows, self._graph, self._ratings)
+        lengths = np.empty((count, len(rows)), np.int64)
+        out = TopRows(
+            k,
+            len(rows),
+            np.array(rows, np.int64),
+            members,
+            groups,
+            room_starts,
+            room,
+            lengths,
+            columns,
+            values,
+        )
+        leaders = rows[members[groups[:-1]]]
+        # Ctrl-C waits for a kernel, so each call takes a second or so.
+        costs = (self.work[leaders] + 1000) * (self._scoring.sum_count + count)
+        for first, stop in cut((costs, self.updates_per_second * self._workers)):
+            self._run(top_rows, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         blocks = {}
         for index, choice in enumerate(self._recipe.choices):
             starts = starts_of(out.lengths[index])

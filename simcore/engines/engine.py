@@ -1,19 +1,20 @@
 """Rows of every measure of a recipe, from whichever engine is in use."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.selection import Choice
+from simcore.catalog.selection import Choice, Selection
 from simcore.engines.attachment import Attachment
 from simcore.engines.choosing import uses_numba
 from simcore.engines.recipe import Probe, Recipe
 from simcore.errors import InputError
 from simcore.network import Network
-from simcore.options import Resources
+from simcore.notes import log
+from simcore.options import Controls, Resources
 from simcore.strip import Pattern, SparseRows
 
 Rows = NDArray[np.int64]
@@ -21,13 +22,19 @@ Rows = NDArray[np.int64]
 _UPDATES_PER_ROW = 1000
 
 
-def check_weights(network: Network, recipe: Recipe) -> None:
-    weighting = recipe.controls.weighting
-    if weighting != "none" and network.ratings is not None and np.any(network.ratings < 0):
-        raise InputError(
-            f"--weighting={weighting} needs ratings of 0 or more, and the input has "
-            f"{np.nanmin(network.ratings):g}. Leave the weighting out, or use --rating=none."
-        )
+def recipe_for(networks: Sequence[Network], selection: Selection, controls: Controls) -> Recipe:
+    """The measures asked for that these networks allow, in float64."""
+    weighting = controls.weighting
+    choices = selection.available(weighting != "none" or all(each.ratings is not None for each in networks))
+    if weighting != "none" and not any(choice.needs_ratings for choice in choices):
+        log.warning("--weighting changes only measures that use ratings, such as cos and dot; none is here.")
+    for ratings in (each.ratings for each in networks if weighting != "none"):
+        if ratings is not None and np.any(ratings < 0):
+            raise InputError(
+                f"--weighting={weighting} needs ratings of 0 or more, and the input has "
+                f"{np.nanmin(ratings):g}. Leave the weighting out, or use --rating=none."
+            )
+    return Recipe(choices, controls)
 
 
 def out_of_range(choice: Choice, dtype: str) -> InputError:

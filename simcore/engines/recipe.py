@@ -26,6 +26,15 @@ class Recipe:
     def keys(self) -> list[str]:
         return [choice.key for choice in self.choices]
 
+    @property
+    def shifted(self) -> list[str]:
+        """The measures whose μ and σ cannot be compared with the others'."""
+        return [choice.key for choice in self.choices if choice.measure.shift]
+
+    @property
+    def fingerprint(self) -> object:
+        return [choice.fingerprint for choice in self.choices], self.controls
+
     def is_everywhere(self, choice: Choice) -> bool:
         """Whether this measure scores pairs that share no user."""
         return choice.measure.everywhere and not self.controls.use_overlap

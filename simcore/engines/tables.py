@@ -68,6 +68,15 @@ class _LinkValues:
     def index(self, name: str) -> int:
         return self.names.index(name) if name in self.names else -1
 
+    def narrowed(self) -> tuple[int, NDArray[np.float32]]:
+        row = self.index("rating")
+        if self._graph.narrow and row >= 0:
+            with np.errstate(all="ignore"):
+                values = self.table[row].astype(np.float32)
+            if np.array_equal(values, self.table[row]):
+                return row, values
+        return -1, np.empty(0, np.float32)
+
     def norms(self, name: str) -> Floats:
         """By rank."""
         graph, squares = self._graph, np.empty(self._graph.object_count)
@@ -89,14 +98,15 @@ def scoring_for(
     sums = list(dict.fromkeys(each for choice in choices for each in choice.sums))
     weights = list(dict.fromkeys((each.power, each.of_log) for each in sums if each.power))
     values = _LinkValues(network, graph, sums, workers)
+    sums.sort(key=lambda each: values.index(each.other) >= 0)
     reads = [set(formula_of(choice.measure, dtype).__code__.co_names) for choice in choices]
-    counted = counted or controls.use_overlap or any("c" in names for names in reads)
+    counted = counted or len(sums) != 1 or controls.use_overlap or any("c" in names for names in reads)
 
     pairs = [_factor_keys(choice, names) for choice, names in zip(choices, reads, strict=True)]
     pairs = [pair[::-1] for pair in pairs] if recipe.transposed else pairs
     of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
     factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
-    stride = _stride(graph.object_count)
+    stride = stride_for(graph.object_count)
     factor_table = np.zeros((len(factors), stride))
     degrees = np.diff(graph.object_starts)[graph.object_at].astype(np.float64)
     for (size, power), row in zip(factors, factor_table, strict=True):
@@ -126,14 +136,18 @@ def scoring_for(
         )
         for choice, pair in zip(choices, pairs, strict=True)
     ]
+    column_degree = {"ka", "kb"} if mirrored or recipe.transposed else {"kb"}
+    narrow_row, narrow_values = values.narrowed()
     return Scoring(
         counted=counted,
         sum_count=len(sums),
         sums=np.array(sum_rows, np.int64).reshape(-1, records.SUM_FIELDS),
         user_weights=weight_table,
         link_values=values.table,
+        narrow_row=narrow_row,
+        narrow_values=narrow_values,
         factors=factor_table,
-        column_factors_from=0 if any(names & {"ka", "kb"} for names in reads) else 1,
+        column_factors_from=0 if any(names & column_degree for names in reads) else 1,
         column_factors_to=len(of_columns),
         stride=stride,
         measure_count=len(choices),
@@ -172,14 +186,14 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     )
 
 
-def _stride(objects: int) -> int:
+def stride_for(objects: int) -> int:
     return -(-objects // HEAD_BLOCK) * HEAD_BLOCK + 2 * PADDING + 16
 
 
 def _factor_keys(choice: Choice, reads: set[str]) -> tuple[Any, ...]:
-    if choice.measure.powers is None or "fb" not in reads:
-        return _DEGREE, _DEGREE
-    return tuple((choice.measure.size, float(power)) for power in choice.measure.powers(*choice.parameters))
+    powers = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
+    named = zip(("fa", "fb"), powers, strict=True)
+    return tuple((choice.measure.size, float(power)) if name in reads else _DEGREE for name, power in named)
 
 
 def _inverse_power(sizes: Floats, power: float, out: Floats) -> None:

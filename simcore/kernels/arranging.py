@@ -43,6 +43,9 @@ def split_head(worker: int, given: Pointer) -> None:
             # Neighbouring ranks go to neighbouring lanes, as `counting` expects.
             word = (rank >> 8) * LANES + (rank & 7)
             row[word * in_head] |= in_head << ((rank >> 3) & 31)
-            graph.tail_ranks[place] = rank
+            if graph.narrow:
+                graph.narrow_tail[place] = rank
+            else:
+                graph.tail_ranks[place] = rank
             place += 1 - in_head
         graph.tail_stops[user] = place

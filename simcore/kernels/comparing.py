@@ -35,7 +35,8 @@ def _list_either(
 ) -> int:
     """Gathers the row in both samples. Leaves in `w1.listed` the included columns that either touched."""
     stops = at(g1.user_starts, 1)  # never read, as rows stop at the diagonal
-    if (g1.work[row] + g2.work[row]) * g1.object_count > g1.sweep_work * row * 4:
+    swept = g1.work[row] + g2.work[row] > 2 * g1.sweep_work
+    if swept:
         count_links(g1, row, g1.link_ranks, stops, w1.counts)
         count_links(g2, row, g2.link_ranks, stops, w2.counts)
         touched = 0
@@ -43,12 +44,12 @@ def _list_either(
             w1.listed[touched] = column
             touched += (w1.counts[column] | w2.counts[column]) != 0
     else:
-        touched = count_and_list(g1, row, stops, w1.counts, w1.listed, 0)
-        for i in range(count_and_list(g2, row, stops, w2.counts, w2.listed, 0)):
+        touched = count_and_list(g1, row, stops, w1.counts, w1.listed)
+        for i in range(count_and_list(g2, row, stops, w2.counts, w2.listed)):
             w1.listed[touched] = w2.listed[i]
             touched += w1.counts[w2.listed[i]] == 0
-    add_sums(g1, s1, row, stops, w1.sums)
-    add_sums(g2, s2, row, stops, w2.sums)
+    add_sums(g1, s1, w1, row, swept)
+    add_sums(g2, s2, w2, row, swept)
     size = left_out = 0
     for i in range(touched):
         column = w1.listed[i]
@@ -72,8 +73,8 @@ def compare_rows(worker: int, given: Pointer) -> None:
             row = q.rows[i]
             size = _list_either(g1, s1, w1, g2, s2, w2, row, o.included)
             o.sizes[i] = size
-            take(s1, w1, w1.listed, size, 0)
-            take(s2, w2, w1.listed, size, 0)
+            take(s1, w1, w1.listed, size, False)
+            take(s2, w2, w1.listed, size, False)
             for index in range(s1.measure_count if size else 0):
                 sums = at(o.sums, (first // q.step * s1.measure_count + index) * SUMS)
                 for side in range(

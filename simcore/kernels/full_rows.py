@@ -55,13 +55,13 @@ def full_rows(worker: int, given: Pointer) -> None:
         if first >= q.size:
             break
         for i in range(first, min(first + q.step, q.size)):
-            size = gather(g, s, w, q.rows[i])
+            size = gather(g, s, w, q.rows[i], False)
             swept = size < 0
             if swept:
                 size = _list_swept(g, w)
             elif s.measure_count:
                 _sort_listed(g, w, size)
-            take(s, w, w.listed, size, 0)
+            take(s, w, w.listed, size, False)
             if swept:
                 clear_swept(g, s, w, g.width)
             o.lengths[i] = size

@@ -5,11 +5,18 @@ Users are always walked in ascending order, so every path gives the same bits.
 
 from simcore.kernels.compiling import inner
 from simcore.kernels.counting import count_head
-from simcore.kernels.pointers import Pointer, at, prefetch
-from simcore.kernels.records import HEAD_BLOCK, OTHER, OWN, SUM_FIELDS, WEIGHT, Graph, Scoring, Workspace
-
-# A user's list is asked for this many users before it is walked.
-_AHEAD = 4
+from simcore.kernels.pointers import Pointer, add_two, as_integers, at, per_cache_line, prefetch
+from simcore.kernels.records import (
+    AHEAD,
+    HEAD_BLOCK,
+    OTHER,
+    OWN,
+    SUM_FIELDS,
+    WEIGHT,
+    Graph,
+    Scoring,
+    Workspace,
+)
 
 
 @inner
@@ -33,20 +40,29 @@ def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
 
 
 @inner
-def _stop(graph: Graph, stops: Pointer, place: int, user: int) -> int:
-    return graph.object_links[place] if graph.lower_only else stops[user]
+def _span(graph: Graph, stops: Pointer, place: int) -> tuple[int, int]:
+    """The links to walk for the user at this place of an object's list."""
+    user = graph.object_users[place]
+    return graph.user_starts[user], graph.object_links[place] if graph.lower_only else stops[user]
 
 
 @inner
-def count_and_list(
-    graph: Graph, row: int, stops: Pointer, counts: Pointer, listed: Pointer, size: int
-) -> int:
-    """Counts, and appends each rank to `listed` when it is first touched. Returns the new size."""
-    ranks, last = graph.link_ranks, graph.object_starts[row + 1] - 1
-    for place in range(graph.object_starts[row], last + 1):
-        user = graph.object_users[place]
-        prefetch(at(ranks, graph.user_starts[graph.object_users[min(place + _AHEAD, last)]]))
-        for link in range(graph.user_starts[user], _stop(graph, stops, place, user)):
+def _fetch_coming(graph: Graph, place: int, of_links: Pointer) -> None:
+    """Asks for the list of a user to be walked soon, maybe in the next row. Lists lie all over memory."""
+    prefetch(at(graph.user_starts, graph.object_users[place + AHEAD]))
+    first = graph.user_starts[graph.object_users[place + AHEAD // 4]]
+    for line in range(4):
+        prefetch(at(of_links, first + line * per_cache_line(of_links)))
+
+
+@inner
+def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, listed: Pointer) -> int:
+    """Counts, and lists each rank when it is first touched. Returns how many are listed."""
+    ranks, size = graph.link_ranks, 0
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        _fetch_coming(graph, place, ranks)
+        first, stop = _span(graph, stops, place)
+        for link in range(first, stop):
             rank = ranks[link]
             count = counts[rank]
             listed[size] = rank
@@ -57,35 +73,97 @@ def count_and_list(
 
 @inner
 def count_links(graph: Graph, row: int, ranks: Pointer, stops: Pointer, counts: Pointer) -> None:
-    last = graph.object_starts[row + 1] - 1
-    for place in range(graph.object_starts[row], last + 1):
-        user = graph.object_users[place]
-        prefetch(at(ranks, graph.user_starts[graph.object_users[min(place + _AHEAD, last)]]))
-        for link in range(graph.user_starts[user], _stop(graph, stops, place, user)):
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        _fetch_coming(graph, place, ranks)
+        first, stop = _span(graph, stops, place)
+        for link in range(first, stop):
             counts[ranks[link]] += 1
 
 
 @inner
-def add_sums(graph: Graph, scoring: Scoring, row: int, stops: Pointer, all_sums: Pointer) -> None:
-    ranks, last = graph.link_ranks, graph.object_starts[row + 1] - 1
-    for index in range(scoring.sum_count):
-        parts, sums = at(scoring.sums, index * SUM_FIELDS), at(all_sums, index * scoring.stride)
-        weights, own, other = parts[WEIGHT], parts[OWN], parts[OTHER]
-        others = at(scoring.link_values, max(other, 0) * graph.link_count)
-        for place in range(graph.object_starts[row], last + 1):
-            user = graph.object_users[place]
-            coming = graph.user_starts[graph.object_users[min(place + _AHEAD, last)]]
-            prefetch(at(ranks, coming))
-            weight = scoring.user_weights[weights * graph.user_count + user] if weights >= 0 else 1.0
-            if own >= 0:
-                weight *= scoring.link_values[own * graph.link_count + graph.object_links[place]]
-            if other >= 0:
-                prefetch(at(others, coming))
-                for link in range(graph.user_starts[user], _stop(graph, stops, place, user)):
-                    sums[ranks[link]] += weight * others[link]
-            else:
-                for link in range(graph.user_starts[user], _stop(graph, stops, place, user)):
-                    sums[ranks[link]] += weight
+def _weight(graph: Graph, scoring: Scoring, parts: Pointer, place: int) -> float:
+    """What the user at this place, and the row's own link to that user, put into a sum."""
+    weight = 1.0
+    if parts[WEIGHT] >= 0:
+        weights = at(scoring.user_weights, parts[WEIGHT] * graph.user_count)
+        prefetch(at(weights, graph.object_users[place + AHEAD]))
+        weight = weights[graph.object_users[place]]
+    if parts[OWN] >= 0:
+        values = at(scoring.link_values, parts[OWN] * graph.link_count)
+        prefetch(at(values, graph.object_links[place + AHEAD]))
+        weight *= values[graph.object_links[place]]
+    return weight
+
+
+@inner
+def _add_sum(
+    graph: Graph, scoring: Scoring, parts: Pointer, row: int, ranks: Pointer, others: Pointer, sums: Pointer
+) -> None:
+    stops = at(graph.user_starts, 1)
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        weight = _weight(graph, scoring, parts, place)
+        _fetch_coming(graph, place, ranks)
+        first, stop = _span(graph, stops, place)
+        if parts[OTHER] >= 0:
+            _fetch_coming(graph, place, others)
+            for link in range(first, stop):
+                sums[ranks[link]] += weight * others[link]
+        else:
+            for link in range(first, stop):
+                sums[ranks[link]] += weight
+
+
+@inner
+def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> None:
+    """For a swept row's first two sums, of users' weights alone. Side by side, one addition serves both."""
+    both, ranks, stops = work.listed_sums, graph.link_ranks, at(graph.user_starts, 1)
+    width = row if graph.lower_only else graph.linked_count
+    for i in range(2 * width):
+        both[i] = 0.0
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        one = _weight(graph, scoring, scoring.sums, place)
+        other = _weight(graph, scoring, at(scoring.sums, SUM_FIELDS), place)
+        _fetch_coming(graph, place, ranks)
+        first, stop = _span(graph, stops, place)
+        for link in range(first, stop):
+            add_two(at(both, 2 * ranks[link]), one, other)
+    for rank in range(width):
+        work.sums[rank], work.sums[scoring.stride + rank] = both[2 * rank], both[2 * rank + 1]
+
+
+@inner
+def add_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, swept: bool) -> None:
+    paired = swept and scoring.sum_count > 1 and scoring.sums[SUM_FIELDS + OTHER] < 0
+    if paired:  # sums without an `other` come first
+        _add_two_sums(graph, scoring, work, row)
+    for index in range(2 * paired, scoring.sum_count):
+        parts, sums = at(scoring.sums, index * SUM_FIELDS), at(work.sums, index * scoring.stride)
+        if graph.narrow and (parts[OTHER] < 0 or parts[OTHER] == scoring.narrow_row):
+            _add_sum(graph, scoring, parts, row, graph.narrow_ranks, scoring.narrow_values, sums)
+        else:
+            others = at(scoring.link_values, max(parts[OTHER], 0) * graph.link_count)
+            _add_sum(graph, scoring, parts, row, graph.link_ranks, others, sums)
+
+
+@inner
+def _sum_and_list(graph: Graph, scoring: Scoring, row: int, sums: Pointer, listed: Pointer) -> int:
+    """For a single sum and no counts. A rank whose sum returns to 0 is listed twice, and then read as 0 once."""
+    ranks, parts, size = graph.link_ranks, scoring.sums, 0
+    others = at(scoring.link_values, max(parts[OTHER], 0) * graph.link_count)
+    valued, stops = parts[OTHER] >= 0, at(graph.user_starts, 1)
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        weight = _weight(graph, scoring, parts, place)
+        _fetch_coming(graph, place, ranks)
+        if valued:
+            _fetch_coming(graph, place, others)
+        first, stop = _span(graph, stops, place)
+        for link in range(first, stop):
+            rank = ranks[link]
+            before = sums[rank]
+            listed[size] = rank
+            size += as_integers(sums)[rank] == 0
+            sums[rank] = before + (weight * others[link] if valued else weight)
+    return size
 
 
 @inner
@@ -96,21 +174,29 @@ def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
 
 
 @inner
-def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> int:
+def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> int:
     """Fills the accumulators. Returns how many ranks are listed, or -1 for a row that is to be swept."""
-    stops, itself, size = at(graph.user_starts, 1), graph.rank_of[row], -1
-    if graph.work[row] <= graph.sweep_work:
-        work.counts[itself] = 1  # so that it is never listed
-        size = count_and_list(graph, row, stops, work.counts, work.listed, 0)
-    elif scoring.counted:
-        if graph.head_blocks:
-            first = graph.object_starts[row]
-            degree = graph.object_starts[row + 1] - first
-            count_head(graph, at(graph.object_users, first), degree, work.counts, work.spare)
-        if graph.head_blocks * HEAD_BLOCK < graph.width:
-            count_links(graph, row, graph.tail_ranks, graph.tail_stops, work.counts)
-    add_sums(graph, scoring, row, stops, work.sums)
-    forget(scoring, work, itself)
+    itself, size = graph.rank_of[row], -1
+    listing = graph.work[row] <= graph.sweep_work
+    if listing and not scoring.counted and graph.work[row] < graph.object_count:
+        size = _sum_and_list(graph, scoring, row, work.sums, work.listed)
+    else:
+        if listing and scoring.counted:
+            work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
+            size = count_and_list(graph, row, at(graph.user_starts, 1), work.counts, work.listed)
+        elif scoring.counted:
+            if graph.head_blocks:
+                first = graph.object_starts[row]
+                degree = graph.object_starts[row + 1] - first
+                count_head(graph, at(graph.object_users, first), degree, work.counts, work.spare)
+            if graph.head_blocks * HEAD_BLOCK < graph.width:
+                if graph.narrow:
+                    count_links(graph, row, graph.narrow_tail, graph.tail_stops, work.counts)
+                else:
+                    count_links(graph, row, graph.tail_ranks, graph.tail_stops, work.counts)
+        add_sums(graph, scoring, work, row, size < 0)
+    if not with_itself:
+        forget(scoring, work, itself)
     if size > 0 and graph.width < graph.linked_count:
         touched, size = size, 0
         for i in range(touched):
@@ -124,18 +210,20 @@ def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> int:
 
 
 @inner
-def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: int) -> None:
-    """Moves these ranks' statistics to the `listed_` rows. `keep` is 1 to leave them in place too, else 0."""
-    for i in range(size):
-        count = work.counts[ranks[i]]
+def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: bool) -> None:
+    """Moves these ranks' statistics to the `listed_` rows or, with `keep`, copies them."""
+    for i in range(size if scoring.counted else 0):
+        rank = ranks[i]
+        count = work.counts[rank]
         work.listed_counts[i] = count
-        work.counts[ranks[i]] = count * keep
+        work.counts[rank] = count if keep else 0
     for index in range(scoring.sum_count):
         sums, listed = at(work.sums, index * scoring.stride), at(work.listed_sums, index * scoring.stride)
         for i in range(size):
-            value = sums[ranks[i]]
+            rank = ranks[i]
+            value = sums[rank]
             listed[i] = value
-            sums[ranks[i]] = value if keep else 0.0
+            sums[rank] = value if keep else 0.0
     for index in range(scoring.column_factors_from, scoring.column_factors_to):
         factors, listed = (
             at(scoring.factors, index * scoring.stride),

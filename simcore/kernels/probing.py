@@ -34,20 +34,20 @@ def probe_rows(worker: int, given: Pointer) -> None:
             break
         for i in range(first, min(first + q.step, q.size)):
             rank = g.rank_of[q.rows[i]]
-            size = gather(g, s, w, q.rows[i])
+            size = gather(g, s, w, q.rows[i], False)
             swept = size < 0
             for index in range(s.measure_count):
                 start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
                 for place in range(start, stop):
                     w.order[place - start] = g.rank_of[o.columns[place]]
-                take(s, w, w.order, stop - start, 1)
+                take(s, w, w.order, stop - start, True)
                 score_row(s, w, index, rank, stop - start, False, False, at(o.values, start))
                 for place in range(start, stop):
                     o.overlaps[place] = w.listed_counts[place - start]
             if swept:
                 size = g.width
             else:
-                take(s, w, w.listed, size, 0)
+                take(s, w, w.listed, size, False)
             for index in range(s.measure_count if o.with_totals else 0):
                 score_row(s, w, index, rank, size, swept, False, w.scores)
                 add_up(w.scores, size, at(o.totals, 2 * (index * q.size + i)))

@@ -6,6 +6,8 @@ Array = Any
 
 HEAD_BLOCK = 256
 """Columns in one set of eight 32-bit lanes."""
+AHEAD = 16
+"""How far kernels look ahead in the objects' lists, which are padded by as much."""
 PADDING = 64
 """Spare elements after each work row, so that vector loops need no scalar tail."""
 
@@ -25,6 +27,9 @@ class Graph(NamedTuple):
 
     user_starts: Array
     link_ranks: Array
+    narrow: bool
+    narrow_ranks: Array
+    """If `narrow`, the same in 16 bits. Long lists are read no faster than memory delivers them."""
     object_starts: Array
     object_users: Array
     object_links: Array
@@ -49,6 +54,7 @@ class Graph(NamedTuple):
     """Each user's links to the first head_blocks * HEAD_BLOCK ranks, then a row of zeros."""
     tail_ranks: Array
     """Each user's other links, from user_starts[u] to tail_stops[u]."""
+    narrow_tail: Array
     tail_stops: Array
 
 
@@ -56,11 +62,14 @@ class Scoring(NamedTuple):
     """The sums to gather, and how each measure is made from them."""
 
     counted: bool
-    """Whether a swept row needs c."""
+    """Whether c is gathered. If not, there is just one sum."""
     sum_count: int
     sums: Array
     user_weights: Array
     link_values: Array
+    narrow_row: int
+    narrow_values: Array
+    """That row of `link_values` in float32, which holds it exactly; the row is -1 if there is none."""
     factors: Array
     """Values of each rank, in rows of `stride`. The first row holds the degrees."""
     column_factors_from: int

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from simcore.blocks import unflattened
 from simcore.catalog.selection import MeasureList, Selection, select
 from simcore.checks import check_whole, check_word
 from simcore.engines.choosing import engine_name
 from simcore.errors import InputError
-from simcore.inputs import paths_among, read_input, reading_options
-from simcore.matrices.blocks import unflattened
+from simcore.inputs import paths_among, read_input, recorded_reading
 from simcore.matrices.describing import header_of, provenance_of
 from simcore.matrices.job import Job, Output, job_for
 from simcore.matrices.making import StripMaker
@@ -27,7 +27,7 @@ from simcore.publish import PathLike, claim
 from simcore.readers.options import ReadOptions
 from simcore.running.runner import Runner, connected
 from simcore.running.saving import saving
-from simcore.signatures import part_for, with_options
+from simcore.signatures import records_from, with_options
 from simcore.sizes import format_size, parse_size
 from simcore.strip import Strip
 
@@ -67,8 +67,8 @@ def compute(
     """
     from simcore.store.writer import write_result
 
-    selection, wanted = select(measures), Output(**part_for(Output, options))
-    controls, resources = Controls(**part_for(Controls, options)), Resources(**part_for(Resources, options))
+    selection = select(measures)
+    wanted, controls, resources = records_from(options, Output, Controls, Resources)
     check_word("--compression", compression, ("none", "gzip"))
     _check_resamples(resamples, seed, wanted)
     inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
@@ -76,7 +76,7 @@ def compute(
         job = job_for(read_input(input, options), selection, controls, wanted)
         keys = job.recipe.keys
         job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
-        provenance = provenance_of(job, wanted.layout, engine_name(resources), reading_options(options))
+        provenance = provenance_of(job, wanted.layout, engine_name(resources), recorded_reading(options))
         with saving(output, lambda: (provenance, _fingerprint(job))) as saved:
             runner = Runner(partial(StripMaker, job), resources, cluster, saved)
             sizing = Sizing(runner.performer)
@@ -118,14 +118,14 @@ def _with_attachment_settled(job: Job, selection: Selection) -> Job:
 def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path) -> None:
     limit, free = parse_size(wanted.max_size, "--max-size"), shutil.disk_usage(folder).free
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
-    size = Size(matrices.bytes + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), "about")
+    size = Size(matrices.bytes + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound)
     if size.bytes > limit:
         raise too_large(
             size, f"--max-size={format_size(limit)}", job.top_k, "name fewer --measures, or raise the limit"
         )
     if size.bytes > free:
         raise too_large(size, f"the {format_size(free)} of free disk space", job.top_k, "choose another disk")
-    log.info("Expected size: %s.", size._replace(word="up to about") if matrices.word == "at most" else size)
+    log.info("Expected size: %s.", size)
 
 
 def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> Generator[Strip, None, None]:
@@ -158,7 +158,7 @@ def _fingerprint(job: Job) -> object:
         for each in arrays
     ]
     return (
-        [choice.fingerprint for choice in job.recipe.choices],
+        job.recipe.fingerprint,
         sorted(job.dense),
         job.network.one_mode,
         hashes,

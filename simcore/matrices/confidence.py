@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.blocks import some_rows
 from simcore.catalog.selection import select
 from simcore.engines.engine import Engine
 from simcore.engines.recipe import Probe, Recipe
-from simcore.matrices.blocks import some_rows
 from simcore.matrices.job import Job
 from simcore.options import Resources
 from simcore.plan import cut

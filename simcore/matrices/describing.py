@@ -16,8 +16,6 @@ from simcore.version import VERSION
 def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
     network = job.network
     controls = {name: value for name, value in asdict(job.recipe.controls).items() if value is not None}
-    # The file of names shapes no score, and its folder is nobody else's business.
-    reading = {name: value for name, value in reading.items() if not name.startswith("name")}
     return {
         "version": VERSION,
         "engine": engine,

@@ -1,7 +1,7 @@
 """A similarity job: checked options first, then the network, then the job that they make together."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simcore.catalog.selection import Selection
 from simcore.checks import check_whole, check_word
-from simcore.engines.engine import check_weights
+from simcore.engines.engine import recipe_for
 from simcore.engines.recipe import Recipe
 from simcore.errors import InputError
 from simcore.ids import Ids
@@ -71,17 +71,13 @@ class Job:
 
 
 def job_for(network: Network, selection: Selection, controls: Controls, output: Output) -> Job:
-    choices = selection.available(network.ratings is not None or controls.weighting != "none")
-    if controls.weighting != "none" and not any(choice.needs_ratings for choice in choices):
-        log.warning("--weighting changes only measures that use ratings, such as cos and dot; none is here.")
     objects = network.objects
     rows, candidates = chosen_rows(objects, output), None
     if (columns := named_ids("--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
         candidates[positions_of(columns, objects, "object", "--columns")] = True
-    recipe = Recipe(choices, controls, output.dtype, candidates)
-    check_weights(network, recipe)
-    dense = frozenset(choice.key for choice in choices if output.layout == "dense")
+    recipe = replace(recipe_for([network], selection, controls), dtype=output.dtype, candidates=candidates)
+    dense = frozenset(recipe.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
     if output.pairs is None:
         return Job(

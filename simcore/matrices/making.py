@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore import blocks as forms
+from simcore.blocks import Arrays
 from simcore.engines.engine import Engine
-from simcore.matrices import blocks as forms
 from simcore.matrices.confidence import Normalisers, Resampler
 from simcore.matrices.job import Job
 from simcore.options import Resources
-from simcore.running.task import Arrays
 from simcore.strip import Block, Pattern, SparseRows
 
 REQUESTED = "@requested"

@@ -20,14 +20,15 @@ _BYTES_PER_RESAMPLED_ENTRY = 72
 
 class Size(NamedTuple):
     bytes: int
-    word: str
+    is_bound: bool = False
 
     def __str__(self) -> str:
-        return f"{self.word} {format_size(self.bytes)}"
+        return f"{'up to' if self.is_bound else 'about'} {format_size(self.bytes)}"
 
 
 class Sizing:
-    def __init__(self, maker: StripMaker) -> None:
+    def __init__(self, maker: StripMaker, *, shares_patterns: bool = True) -> None:
+        self._shares_patterns = shares_patterns
         self._maker, self._job = maker, maker.job
         job, self.degrees = maker.job, maker.engine.degrees
         self._objects, self._item = len(job.network.objects), np.dtype(job.recipe.dtype).itemsize
@@ -68,7 +69,7 @@ class Sizing:
         most = fixed + int(bounds.sum())
         near_enough = most <= limit and (most < _SMALL or job.top_k is not None)
         if near_enough or fixed > limit or not keys or job.pairs:
-            return Size(most, "at most" if keys else "about")
+            return Size(most, bool(keys))
         # Rows are drawn in proportion to their bounds, evenly along the sorted bounds.
         order = np.argsort(bounds, kind="stable")
         marks = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * bounds.sum()
@@ -77,14 +78,14 @@ class Sizing:
         actual = np.concatenate(
             [self._stored(job.rows[drawn[first:stop]], figures) for first, stop in pieces]
         )
-        return Size(fixed + int(bounds.sum() * np.average(actual / bounds[drawn], weights=times)), "about")
+        return Size(fixed + int(bounds.sum() * np.average(actual / bounds[drawn], weights=times)))
 
     def _stored(self, rows: NDArray[np.int64], figures: int) -> NDArray[np.int64]:
         sizes, patterns = np.zeros(len(rows), np.int64), set()
         for block in list(self._maker.blocks(rows).values()):
             if isinstance(block, SparseRows):
                 sizes += np.diff(block.starts) * (self._item + figures)
-                if id(block.columns) not in patterns:
+                if id(block.columns) not in patterns or not self._shares_patterns:
                     patterns.add(id(block.columns))
                     sizes += (np.diff(block.starts) + 1) * 4
         return sizes

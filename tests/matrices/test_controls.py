@@ -128,7 +128,6 @@ def test_one_run_holds_several_settings_under_any_of_their_names(tmp_path):
         ({"measure": "hybrid:lambda="}, "from 0 to 1"),
         ({"measure": "rp3beta:gamma=1"}, r"alpha \(from 0 to 5\)"),
         ({"measure": "jac:alpha=1"}, "no parameters"),
-        ({"measure": "all"}, "Give one"),
         ({"measure": 3}, "function"),
         ({"shrinkage": -1}, "from 0"),
         ({"min_overlap": 1.5}, "whole number"),
@@ -147,6 +146,17 @@ def test_one_run_holds_several_settings_under_any_of_their_names(tmp_path):
 def test_a_bad_setting_is_told_its_range(options, message):
     with pytest.raises(simcore.InputError, match=message):
         simcore.similarity(random_network(0, ratings="signed"), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"top_k": 3}, {"layout": "dense"}, {"memory": "20kB"}])
+def test_several_matrices_in_memory_are_each_their_own(options):
+    network = random_network(0)
+    matrices = simcore.similarity(network, "all", **options)
+    for key, matrix in matrices.items():
+        assert abs(matrix - simcore.similarity(network, key, **options)).max() == 0
+    if "layout" not in options:
+        assert not np.shares_memory(matrices["cn"].indices, matrices["jac"].indices)
+    assert list(simcore.similarity(network, ["jaccard"])) == ["jac"]
 
 
 def lopsided(c, ka, kb):

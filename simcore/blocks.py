@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.running.task import Arrays
-from simcore.strip import Block, Pattern, SparseRows
+from simcore.strip import Block, Pattern, SparseRows, starts_of
+
+Arrays = dict[str, NDArray[Any]]
 
 
 def entry_rows(pattern: Pattern) -> NDArray[np.int64]:
@@ -62,3 +63,35 @@ def unflattened(arrays: Arrays) -> dict[str, Block]:
             else SparseRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
         )
     return blocks
+
+
+def picked_rows(pattern: Pattern, rows: NDArray[np.int64]) -> Pattern:
+    lengths = pattern.starts[rows + 1] - pattern.starts[rows]
+    starts = starts_of(lengths)
+    return Pattern(
+        starts,
+        pattern.columns[np.repeat(pattern.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])],
+    )
+
+
+def entry_keys(pattern: Pattern) -> NDArray[np.int64]:
+    """One ascending number for each entry."""
+    return entry_rows(pattern) << 32 | pattern.columns
+
+
+def places_in(
+    keys: NDArray[np.int64], wanted: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Where each wanted key is among ascending `keys`, and whether it is there at all."""
+    places = np.searchsorted(keys, wanted)
+    return places, np.append(keys, -1)[places] == wanted
+
+
+def stacked(blocks: list[SparseRows]) -> SparseRows:
+    if len(blocks) == 1:
+        return blocks[0]
+    return SparseRows(
+        starts_of(np.concatenate([np.diff(block.starts) for block in blocks])),
+        np.concatenate([block.columns for block in blocks]),
+        np.concatenate([block.values for block in blocks]),
+    )

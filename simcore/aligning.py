@@ -1,0 +1,49 @@
+"""Puts two networks on the same users and objects, so that positions mean the same in both."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.errors import InputError
+from simcore.ids import Ids
+from simcore.network import Network
+from simcore.strip import starts_of
+
+
+def aligned(first: Network, second: Network) -> tuple[Network, Network]:
+    if first.one_mode != second.one_mode:
+        raise InputError(
+            "One network is one-mode and the other is not. Read both with --one-mode, or neither."
+        )
+    users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
+    return onto(first, users, objects), onto(second, users, objects)
+
+
+def _union(first: Ids, second: Ids) -> Ids:
+    from simcore.readers.id_order import sorted_ids
+
+    return first if first == second else Ids.of(sorted_ids({*first, *second}))
+
+
+def _positions(ids: Ids, among: Ids) -> NDArray[np.int64]:
+    return np.arange(len(ids)) if ids is among else np.array([among.positions.get(text, -1) for text in ids])
+
+
+def onto(network: Network, users: Ids, objects: Ids) -> Network:
+    """`users` must hold the network's own. Links to objects that are not among `objects` are dropped."""
+    link_users = _positions(network.users, users)[network.link_users()]
+    link_objects = _positions(network.objects, objects)[network.link_objects]
+    order = np.argsort(link_users << 32 | link_objects, kind="stable")[np.count_nonzero(link_objects < 0) :]
+    names = dict(zip(network.objects, network.names or (), strict=False))
+    return replace(
+        network,
+        users=users,
+        objects=objects,
+        user_starts=starts_of(np.bincount(link_users[order], minlength=len(users))),
+        link_objects=link_objects[order].astype(np.int32),
+        ratings=None if network.ratings is None else network.ratings[order],
+        times=None if network.times is None else network.times[order],
+        names=Ids.of(names.get(text, "") for text in objects) if names else None,
+        is_sample=True,
+    )

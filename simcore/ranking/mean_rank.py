@@ -1,0 +1,75 @@
+"""⟨R⟩: where the list from one sample stands in the ranking from the other."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.blocks import entry_keys, entry_rows, places_in
+from simcore.network import Network
+from simcore.options import Resources
+from simcore.ranking.model import Model
+from simcore.ranking.rankers import Histories, Ranker, blocks_for
+from simcore.splitting import Splitter
+from simcore.strip import Pattern, starts_of
+
+
+class RankComparison:
+    """The users with links in both samples, or a seeded `count` of them."""
+
+    def __init__(
+        self,
+        samples: Sequence[Network],
+        length: int,
+        resources: Resources,
+        count: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        users = np.flatnonzero((samples[0].user_degrees > 0) & (samples[1].user_degrees > 0))
+        self._population, self._length, self._resources = len(users), length, resources
+        if count is not None and count < len(users):
+            users = Splitter(samples[0], seed, resources).some_users(users, count)
+        self._samples = samples
+        self.histories = [Histories.of(sample, users) for sample in samples]
+
+    def of_model(self, model: Model, seed: int) -> dict[str, Any]:
+        halved = replace(self._resources, memory=max(1, self._resources.budget // 2))
+        return self.figures(
+            [model.ranker(*each, seed, halved) for each in zip(self._samples, self.histories, strict=True)]
+        )
+
+    def figures(self, rankers: list[Ranker]) -> dict[str, Any]:
+        count, length = len(self.histories[0]), min(self._length, rankers[0].width)
+        ranks, common = np.full((2, count), np.nan), 0
+        for first, stop in blocks_for(rankers, self.histories, 100 * length, self._resources):
+            histories = [each.between(first, stop) for each in self.histories]
+            scores = [ranker.scores(each) for ranker, each in zip(rankers, histories, strict=True)]
+            lists = [np.sort(each.best(length).objects, axis=1) for each in scores]
+            keys = [(np.arange(stop - first)[:, None] << 32 | listed)[listed >= 0] for listed in lists]
+            common += int(places_in(*keys)[1].sum())
+            for one, other in ((0, 1), (1, 0)):
+                left = keys[one][~places_in(entry_keys(histories[other].seen), keys[one])[1]]
+                lengths = np.bincount(left >> 32, minlength=stop - first)
+                targets = Pattern(starts_of(lengths), (left & 0xFFFFFFFF).astype(np.int32))
+                totals = np.bincount(entry_rows(targets), scores[other].mid_ranks(targets), stop - first)
+                np.divide(totals, lengths * rankers[0].width, out=ranks[one, first:stop], where=lengths > 0)
+        listed = [int(np.isfinite(each).sum()) for each in ranks]
+        directions = ranks[np.flatnonzero(listed)]
+        return {
+            "mean_rank": float(np.nanmean(directions, axis=1).mean()) if any(listed) else None,
+            "mean_rank_error": self._error(directions) if any(listed) else None,
+            "overlap": common / (self._length * count) if count else None,
+            "users": count,
+            "users_listed_first": listed[0],
+            "users_listed_second": listed[1],
+        }
+
+    def _error(self, directions: NDArray[np.float64]) -> float:
+        """The standard error that comes from sampling users; 0 where all were taken."""
+        centred = directions - np.nanmean(directions, axis=1, keepdims=True)
+        shares = np.nansum(centred / np.isfinite(directions).sum(axis=1, keepdims=True), axis=0) / len(
+            directions
+        )
+        return float(np.sqrt((shares**2).sum() * (1 - len(shares) / self._population)))

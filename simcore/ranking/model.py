@@ -1,0 +1,76 @@
+"""A recommender: a measure, its controls, and the neighbors that it keeps."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from simcore.catalog.selection import Choice
+from simcore.checks import check_whole, check_word
+from simcore.engines.recipe import Recipe
+from simcore.errors import InputError
+from simcore.network import Network
+from simcore.options import Controls, Resources, option
+from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
+from simcore.ranking.popularity import PopularityRanker
+from simcore.ranking.rankers import Histories, Ranker, RowRanker, SpreadRanker
+from simcore.ranking.sources import MeasureRows
+from simcore.splitting import Splitter, Stream
+
+
+@dataclass(frozen=True, kw_only=True)
+class Neighborhood:
+    """Which similarities take part in the scores. By default, all."""
+
+    top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.")
+    filter: Literal["none", "similarity", "stability"] = option(
+        "none", "Keep for each object only its n most similar, or most stable, sources."
+    )
+    top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.")
+
+    def __post_init__(self) -> None:
+        check_word("--filter", self.filter, ("none", "similarity", "stability"))
+        for flag, count in (("--top-k", self.top_k), ("--top-n", self.top_n)):
+            if count is not None:
+                check_whole(flag, count)
+        if self.top_n and self.filter == "none":
+            raise InputError("--top-n needs --filter=similarity or --filter=stability.")
+        if self.top_k and self.filter != "none":
+            raise InputError("--top-k and --filter are two ways to choose neighbors. Give one of them.")
+
+
+@dataclass(frozen=True)
+class Model:
+    choice: Choice
+    controls: Controls = field(default_factory=Controls)
+    neighborhood: Neighborhood = field(default_factory=Neighborhood)
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe((self.choice,), self.controls)
+
+    def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
+        """Made from `network` alone, to serve these histories."""
+        kept, controls = self.neighborhood, self.controls
+        # Several engines may live beside the rows that are held and the block of scores.
+        for_rows = replace(resources, memory=max(1, resources.budget // (2 if kept.filter == "none" else 4)))
+        if kept.filter != "none":
+            n = kept.top_n or max(1, len(network.objects) // 10)
+            return RowRanker(top_n(self._order(network, seed, for_rows), [n])[0], everyone, resources)
+
+        def by_rows() -> Ranker:
+            return RowRanker(MeasureRows(network, self.recipe, for_rows, kept.top_k), everyone, resources)
+
+        if kept.top_k or controls.use_overlap or controls.min_score is not None:
+            return by_rows()
+        if self.choice.measure.everywhere:
+            return PopularityRanker(network.object_degrees)
+        return (
+            SpreadRanker(network, self.choice, resources, by_rows)
+            if self.choice.measure.factorises
+            else by_rows()
+        )
+
+    def _order(self, network: Network, seed: int, resources: Resources) -> Order:
+        if self.neighborhood.filter == "similarity":
+            return BySimilarity(network, self.recipe, resources)
+        halves = Splitter(network, seed, resources).both(network, 0, stream=Stream.FILTER)
+        return ByStability(network, halves, self.recipe, "shared", resources)

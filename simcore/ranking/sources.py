@@ -1,0 +1,69 @@
+"""Where the rows of a similarity matrix come from."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.engines.engine import Engine
+from simcore.engines.recipe import Recipe
+from simcore.network import Network
+from simcore.options import Resources
+from simcore.plan import cut
+from simcore.strip import SparseRows
+
+if TYPE_CHECKING:
+    from simcore.store.result import Result
+
+Positions = NDArray[np.int64]
+Strips = Iterator[tuple[Positions, SparseRows]]
+BYTES_PER_ENTRY = 12
+
+
+class RowSource(Protocol):
+    @property
+    def most(self) -> Positions:
+        """A bound on the length of each row."""
+
+    def strips(self, objects: Positions) -> Strips:
+        """These rows, which are ascending, in strips that fit the budget."""
+
+
+class MeasureRows:
+    """The one measure of a recipe, computed on demand."""
+
+    def __init__(
+        self, network: Network, recipe: Recipe, resources: Resources, top_k: int | None = None
+    ) -> None:
+        self.engine = Engine(network, recipe, resources, top_only=top_k is not None)
+        self._top_k, self._resources, count = top_k, resources, len(network.objects)
+        most = np.full(count, count) if recipe.is_everywhere(recipe.choices[0]) else self.engine.most_entries
+        self.most = np.minimum(most, min(top_k or count, count))
+
+    def rows(self, objects: Positions) -> SparseRows:
+        return self.engine.sparse(objects, self._top_k)[self.engine.recipe.keys[0]]
+
+    def cuts(self, objects: Positions, bytes_per_entry: int) -> list[Positions]:
+        sizes = self.most[objects] * bytes_per_entry, self._resources.budget / 2
+        return [
+            objects[first:stop]
+            for first, stop in cut(sizes, (self.engine.seconds(objects), self._resources.thread_count))
+        ]
+
+    def strips(self, objects: Positions) -> Strips:
+        return ((some, self.rows(some)) for some in self.cuts(objects, 2 * BYTES_PER_ENTRY))
+
+
+class StoredRows:
+    def __init__(self, result: "Result", key: str) -> None:
+        self._result, self._key, count = result, key, len(result.degrees)
+        self.most = np.full(count, min(result.provenance["top_k"] or count, count))
+
+    def strips(self, objects: Positions) -> Strips:
+        for rows, blocks in self._result.sparse_strips([self._key], objects):
+            block = blocks[self._key]
+            yield (
+                rows,
+                SparseRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
+            )

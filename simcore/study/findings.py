@@ -1,0 +1,174 @@
+"""From the rows of every repeat to rankings, clusters, the power-law fit and each filter's best n."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from simcore.averaging import Row, averaged, falling, grouped
+from simcore.blocks import Arrays
+from simcore.network import Network
+from simcore.study.trials import INPUT, NULL_MODELS
+
+CLUSTER_DISTANCE = 0.35
+_RANKING_FIGURES = ("mean_rank", "overlap")
+_RANKING_COUNTS = ("mean_rank_error", "users", "users_listed_first", "users_listed_second")
+
+
+@dataclass(frozen=True)
+class Findings:
+    options: Row
+    network: Row
+    ranked: list[Row]
+    """One row a measure, at the largest η."""
+    summary: list[Row]
+    repeats: list[Row]
+    fit: Row | None
+    filter_gains: list[Row]
+    filter_summary: list[Row]
+    filter_repeats: list[Row]
+    scatter: Arrays
+
+
+def network_summary(network: Network) -> Row:
+    users, objects, links = len(network.users), len(network.objects), network.link_count
+    return {
+        "file": network.source.get("file"),
+        "users": users,
+        "objects": objects,
+        "links": links // 2 if network.one_mode else links,
+        "one_mode": network.one_mode,
+        "mean_user_degree": links / users,
+        "mean_object_degree": links / objects,
+        "density": links / users / objects,
+        "ratings": network.ratings is not None,
+        "sha256": network.fingerprint,
+    }
+
+
+def findings_of(
+    options: Row,
+    network: Network,
+    shifted: Collection[str],
+    repeats: list[Row],
+    filters: list[Row],
+    scatter: Arrays,
+) -> Findings:
+    summary = [_summary_row(group) for group in grouped(repeats, ("network", "eta", "measure"))]
+    largest = [row for row in summary if row["eta"] == max(options["eta"])]
+    rows = {row["measure"]: dict(row) for row in largest if row["network"] == INPUT}
+    for row in largest:
+        if row["network"] in NULL_MODELS:
+            rows[row["measure"]][f"rho_{row['network']}"] = row["rho"]
+    ranked = ranked_with_clusters(list(rows.values()), shifted)
+    names = ("measure", "protocol", "filter", "n")
+    filter_summary = [
+        {name: group[0][name] for name in names} | averaged(group, _RANKING_FIGURES)
+        for group in grouped(filters, names)
+    ]
+    gains = _filter_gains(filters, filter_summary, repeats)
+    fit = power_law(ranked) if options["ranking"] else None
+    return Findings(
+        options,
+        network_summary(network),
+        ranked,
+        summary,
+        repeats,
+        fit,
+        gains,
+        filter_summary,
+        filters,
+        scatter,
+    )
+
+
+def _summary_row(repeats: list[Row]) -> Row:
+    row = {name: repeats[0][name] for name in ("measure", "network", "eta")} | averaged(
+        repeats, ("mu", "sigma", "rho")
+    )
+    row |= {
+        "repeats": len(repeats),
+        "compared_objects": averaged(repeats, ["compared_objects"])["compared_objects"],
+    }
+    if "mean_rank" in repeats[0]:
+        row |= averaged(repeats, _RANKING_FIGURES) | {
+            name: averaged(repeats, [name])[name] for name in _RANKING_COUNTS
+        }
+    reasons = [each["reason"] for each in repeats if each["reason"]]
+    some = "" if len(reasons) == len(repeats) else f"in {len(reasons)} of {len(repeats)} repeats: "
+    return row | {"reason": some + "; ".join(dict.fromkeys(reasons)) if reasons else None}
+
+
+def with_ranking(row: Row, ranking: Row) -> Row:
+    reasons = [
+        row["reason"],
+        None if ranking["mean_rank"] is not None else "no user of both samples has a list",
+    ]
+    return row | ranking | {"reason": "; ".join(filter(None, reasons)) or None}
+
+
+def ranked_with_clusters(rows: list[Row], shifted: Collection[str]) -> list[Row]:
+    """By falling ρ. Clusters are numbered in that order, by average linkage on (ln μ, ln σ/μ, ρ).
+
+    A measure that is normalised with a shift has a μ and σ of its own scale, and so a cluster of its own.
+    """
+    ranked = [
+        row | {"cluster": None, "comparable": row["measure"] not in shifted}
+        for row in sorted(rows, key=falling("rho"))
+    ]
+    defined = [row for row in ranked if row["rho"] is not None]
+    placed = [row for row in defined if row["comparable"]]
+    labels = {row["measure"]: -place for place, row in enumerate(defined)}
+    if len(placed) > 1:
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        logs = np.log(np.maximum([[row["mu"], row["sigma"]] for row in placed], 1e-9))
+        points = np.column_stack([logs[:, 0], logs[:, 1] - logs[:, 0], [row["rho"] for row in placed]])
+        found = fcluster(linkage(points, "average"), CLUSTER_DISTANCE, "distance")
+        labels |= {row["measure"]: label for row, label in zip(placed, found, strict=True)}
+    numbers: dict[int, int] = {}
+    for row in defined:
+        row["cluster"] = numbers.setdefault(labels[row["measure"]], len(numbers) + 1)
+    return ranked
+
+
+def power_law(rows: list[Row]) -> Row:
+    """⟨R⟩ = A ρ^-B, as a line through the logarithms."""
+    used = [row for row in rows if row.get("mean_rank") and (row["rho"] or 0) > 0]
+    x, y = (np.log([row[name] for row in used]) for name in ("rho", "mean_rank"))
+    if len(used) < 3 or np.ptp(x) < 1e-9 or np.ptp(y) < 1e-9:
+        reason = "the fit needs three measures with a positive ρ, whose ρ and ⟨R⟩ differ"
+        return {"A": None, "B": None, "r_squared": None, "measures": len(used), "reason": reason}
+    slope, intercept = np.polyfit(x, y, 1)
+    quality = float(np.corrcoef(x, y)[0, 1] ** 2)
+    return {
+        "A": math.exp(min(intercept, 700)),
+        "B": -float(slope),
+        "r_squared": quality,
+        "measures": len(used),
+        "reason": None,
+    }
+
+
+def _filter_gains(filters: list[Row], summary: list[Row], repeats: list[Row]) -> list[Row]:
+    """Each filter at its best n, beside no filter and the controls on the same splits."""
+    splits = {(INPUT, row["eta"], row["repeat"]) for row in filters}
+    same_splits = [row for row in repeats if (row["network"], row["eta"], row["repeat"]) in splits]
+    plain = {
+        group[0]["measure"]: averaged(group, ["mean_rank"])["mean_rank"]
+        for group in grouped(same_splits, ["measure"])
+    }
+    gains = []
+    for group in grouped((row for row in summary if row["mean_rank"] is not None), ("measure", "protocol")):
+        curve = [row for row in group if row["filter"] in ("similarity", "stability")]
+        if curve and (unfiltered := plain[group[0]["measure"]]):
+            best = min(curve, key=lambda row: row["mean_rank"])
+            controls = {row["filter"]: row["mean_rank"] for row in group if row["n"] in (None, best["n"])}
+            gains.append(
+                {name: best[name] for name in ("measure", "filter", "protocol")}
+                | {"best_n": best["n"], "mean_rank": best["mean_rank"], "unfiltered": unfiltered}
+                | {"gain": 1 - best["mean_rank"] / unfiltered}
+                | {"all_candidates": controls.get("candidates"), "random_n": controls.get("random")}
+            )
+    return gains

@@ -1,0 +1,112 @@
+"""A study's folder: who may write it, and its tables."""
+
+import csv
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from simcore.averaging import Row
+from simcore.errors import InputError
+from simcore.publish import PathLike, exclusive, hidden_beside, write_failure
+from simcore.study.findings import Findings
+
+FORMAT, FORMAT_VERSION = "simcore-study", 1
+_RECORD = "study.json"
+FIGURES = ("scatter", "curves", "map", "null_models", "mean_rank", "filters")
+_OUR_FILES = {_RECORD, "report.html", "repeats.csv", "summary.csv", "filters.csv", "filter_gains.csv"} | {
+    f"{figure}.{kind}" for figure in FIGURES for kind in ("png", "pdf")
+}
+_FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+@dataclass(frozen=True)
+class FolderClaim:
+    target: Path
+    draft: Path
+    force: bool
+
+    def publish(self) -> None:
+        _check_folder(self.target, self.force)
+        made = sorted(os.listdir(self.draft), key=lambda name: name != _RECORD)
+        for name in made:
+            with (self.draft / name).open("r+b") as file:
+                os.fsync(file.fileno())
+        if not self.target.exists():
+            self.draft.rename(os.path.realpath(self.target))
+            return
+        # The folder itself stays: it may be the working directory, or a mount.
+        for name in made:
+            shutil.move(self.draft / name, self.target / name)
+        for name in _OUR_FILES.difference(made):
+            (self.target / name).unlink(missing_ok=True)
+
+
+@contextmanager
+def claim_folder(folder: PathLike, force: bool) -> Iterator[FolderClaim]:
+    target, draft = Path(folder), hidden_beside(folder, "draft")
+    _check_folder(target, force)
+    with exclusive(folder):
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            draft.mkdir()
+            yield FolderClaim(target, draft, force)
+        except OSError as error:
+            raise write_failure(folder, error) from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _check_folder(target: Path, force: bool) -> None:
+    if not target.exists():
+        return
+    if not target.is_dir():
+        raise InputError(f"{target} is a file. Name a new or empty folder for the study.")
+    held = set(os.listdir(target)) - _FILE_MANAGERS_OWN
+    if others := sorted(held - _OUR_FILES if _is_study(target) else held):
+        raise InputError(f"{target} holds {others[0]!r}, which no study wrote. Name a new or empty folder.")
+    if held and not force:
+        raise InputError(
+            f"{target} holds an earlier study. Add --force to replace it, or name another folder."
+        )
+
+
+def _is_study(folder: Path) -> bool:
+    try:
+        return bool(json.loads((folder / _RECORD).read_bytes())["format"] == FORMAT)
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def write_tables(findings: Findings, folder: Path) -> None:
+    record = {name: value for name, value in vars(findings).items() if name != "scatter"}
+    text = json.dumps(
+        {"format": FORMAT, "format_version": FORMAT_VERSION} | record,
+        indent=1,
+        allow_nan=False,
+        default=_plain,
+    )
+    (folder / _RECORD).write_text(text + "\n", encoding="utf-8")
+    tables = {"repeats": findings.repeats, "summary": findings.summary}
+    for name, rows in (
+        tables | {"filters": findings.filter_repeats, "filter_gains": findings.filter_gains}
+    ).items():
+        if rows:
+            _write_csv(rows, folder / f"{name}.csv")
+
+
+def _plain(value: object) -> object:
+    return value.item() if hasattr(value, "item") else str(value)
+
+
+def _write_csv(rows: list[Row], path: Path) -> None:
+    """A user's text cannot reach these tables: measure names are checked, and hold no sign of a formula."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(
+            file, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
+        )
+        writer.writeheader()
+        writer.writerows(rows)

@@ -1,0 +1,81 @@
+"""Random pairs that are non-zero in either sample, with their normalised scores in both."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.blocks import Arrays
+from simcore.catalog.selection import select
+from simcore.engines.agreement import Agreement
+from simcore.engines.engine import Engine
+from simcore.engines.recipe import Recipe
+from simcore.options import Resources
+from simcore.plan import cut
+from simcore.splitting import Stream
+from simcore.strip import Pattern, starts_of
+from simcore_fallback.splitting import key_of, mix
+
+POINTS = 10_000
+Positions = NDArray[np.int64]
+
+
+def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arrays:
+    """For each measure, `points <key>` (two rows), and `share <key>`: how many compared pairs are non-zero."""
+    recipe, compared = agreement.recipe, np.flatnonzero(agreement.compared)
+    all_pairs, sizes = len(compared) * (len(compared) - 1), agreement.figures()[1]
+    resources = replace(resources, memory=max(1, resources.budget // 3))
+    anywhere = _draw(all_pairs, seed)
+    source, step = np.divmod(anywhere, max(1, len(compared) - 1))
+    drawn = {
+        False: _overlapping_pairs(agreement, sizes, seed, resources),
+        True: compared[source] << 32 | compared[step + (step >= source)],
+    }
+    rows = np.unique(np.concatenate(list(drawn.values())) >> 32)
+    patterns = {wide: _pattern(rows, np.sort(keys)) for wide, keys in drawn.items()}
+    given = {choice.key: patterns[recipe.is_everywhere(choice)] for choice in recipe.choices}
+    probes = [Engine(sample, recipe, resources).probe(rows, given) for sample in agreement.samples]
+    arrays = {}
+    for choice, normalisers in zip(recipe.choices, agreement.normalisers, strict=True):
+        scores = np.array([probe[choice.key].values for probe in probes])
+        shown = scores.any(axis=0)
+        if shown.any() and normalisers.all():
+            drawn_from = 1 if recipe.is_everywhere(choice) else 2 * sizes.sum() / all_pairs
+            arrays[f"points {choice.key}"] = (scores[:, shown] + choice.measure.shift) / normalisers[:, None]
+            arrays[f"share {choice.key}"] = np.array(drawn_from * shown.mean())
+    return arrays
+
+
+def _draw(count: int, seed: int) -> Positions:
+    """Distinct numbers below `count`, ascending: all of them, or one from each of POINTS equal stretches."""
+    if count <= POINTS:
+        return np.arange(count)
+    edges = np.array([place * count // POINTS for place in range(POINTS + 1)])
+    noise = mix(np.arange(POINTS, dtype=np.uint64) + key_of(seed, 0, Stream.SCATTER))
+    return edges[:-1] + (noise >> np.uint64(1)).astype(np.int64) % np.diff(edges)
+
+
+def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resources: Resources) -> Positions:
+    """Pairs as a << 32 | b. `sizes` counts each object's earlier partners, so it numbers all such pairs."""
+    picks, flipped = np.divmod(_draw(2 * int(sizes.sum()), seed), 2)
+    starts = starts_of(sizes)
+    later = np.searchsorted(starts, picks, side="right") - 1
+    earlier, rows = np.empty(len(picks), np.int64), np.unique(later)
+    counting = Recipe(select("cn").choices, candidates=agreement.compared)
+    engines = [Engine(sample, counting, resources) for sample in agreement.samples]
+    lengths = engines[0].most_entries[rows] + engines[1].most_entries[rows]
+    for first, stop in cut((12 * lengths, resources.budget / 2), (engines[0].seconds(rows), 0.5)):
+        blocks = [engine.gathered(rows[first:stop])["cn"] for engine in engines]
+        for i, row in enumerate(rows[first:stop]):
+            either = np.sort(
+                np.concatenate([block.columns[block.starts[i] : block.starts[i + 1]] for block in blocks])
+            )
+            here = slice(*np.searchsorted(later, [row, row + 1]))
+            earlier[here] = either[np.diff(either, prepend=-1) > 0][picks[here] - starts[row]]
+    return np.where(flipped, earlier << 32 | later, later << 32 | earlier)
+
+
+def _pattern(rows: Positions, keys: Positions) -> Pattern:
+    return Pattern(
+        np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32)
+    )
