@@ -11,13 +11,23 @@ import simcore
 SUMMARIES = {
     "compute": "compute how similar the objects are, into an HDF5 file",
     "neighbors": "list the objects most similar to one object",
+    "stability": "find which measures can be trusted on a network",
+    "compare": "measure how well the similarities agree between two inputs",
+    "recommend": "recommend objects to users",
+    "evaluate": "measure the accuracy of recommendations on held-out links",
+    "advise": "find which measure and settings to use",
     "info": "show what a result file holds and how it was made",
     "verify": "check a result file against its input",
     "export": "write a result as CSV, Parquet, Matrix Market, .npz or GraphML",
     "measures": "list the measures, with their formulas",
 }
-WITHOUT_TABLE = ("compute", "export")
-_GROUP_TITLES = {"Controls": "Scoring", "Resources": "Resources", "ReadOptions": "Input"}
+_WITHOUT_TABLE = ("compute", "export")
+_GROUP_TITLES = {
+    "Controls": "Scoring",
+    "Neighborhood": "Scoring",
+    "Resources": "Resources",
+    "ReadOptions": "Input",
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +83,7 @@ def command_called(name: str) -> Command:
         for each, parameter in parameters.items()
         if parameter.default is not parameter.empty
     }
-    if name not in WITHOUT_TABLE:
+    if name not in _WITHOUT_TABLE:
         options["json"] = Option("json", False, bool, "Print a list of rows as JSON.", "Options")
     arguments = {each: helps[each] for each in parameters if each not in options}
     return Command(name, function, description.strip(), inspect.cleandoc(example), arguments, options)

@@ -4,14 +4,15 @@ import logging
 import os
 import signal
 import sys
+from functools import partial
 from typing import Any
 
 from simcore.cli import help
-from simcore.cli.commands import SUMMARIES, WITHOUT_TABLE, command_called
-from simcore.cli.showing import show
-from simcore.cli.tables import printable
+from simcore.cli.commands import SUMMARIES, command_called
+from simcore.cli.showing import show, show_lists
 from simcore.errors import InputError, SimcoreError, suggestion
 from simcore.notes import log
+from simcore.tables import printable
 from simcore.version import VERSION
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
@@ -71,8 +72,10 @@ def _dispatch(words: list[str]) -> int:
 
     arguments, options = bind(command, rest)
     as_json = options.pop("json", False)
+    if name == "recommend":
+        options.setdefault("output", partial(show_lists, as_json=as_json))
     outcome = command.function(*arguments, **options)
-    if name not in WITHOUT_TABLE:
+    if outcome is not None:
         show(name, outcome, as_json)
     return FAILED if name == "verify" and not outcome else DONE
 

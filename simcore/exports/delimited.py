@@ -29,26 +29,26 @@ def write_tsv(file: BinaryIO, job: Job) -> int:
 
 def _write(file: BinaryIO, job: Job, separator: str) -> int:
     result = job.selection.result
-    ids = _cells(result.objects, "ids", job.exact_ids)
-    names = _cells(result.names, "names", job.exact_ids) if job.with_names and result.names else None
+    ids = cells(result.objects, "ids", job.exact_ids)
+    names = cells(result.names, "names", job.exact_ids) if job.with_names and result.names else None
     headings = ["source", "target", *(["source_name", "target_name"] if names else []), *job.selection.keys]
     write_lines(file, job, [separator.join(map(_quoted, headings))])
     labels = [ids] if names is None else [ids, names]
 
     def render(pairs: Pairs) -> pa.Array:
-        cells = [each.take(ends) for each in labels for ends in (pairs.sources, pairs.targets)]
-        cells += map(spelled, pairs.columns.values())
-        return joined(*[part for cell in cells for part in (separator, cell)][1:], "\n")
+        parts = [each.take(ends) for each in labels for ends in (pairs.sources, pairs.targets)]
+        parts += map(spelled, pairs.columns.values())
+        return joined(*[part for cell in parts for part in (separator, cell)][1:], "\n")
 
     return write_pairs(file, job, joined(*labels), render)
 
 
-def _cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
-    cells, guarded = [], 0
+def cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
+    spelled_out, guarded = [], 0
     for text in values:
         risky = not exact and bool(FORMULA.match(text)) and not SIGNED_NUMBER.fullmatch(text)
         guarded += risky
-        cells.append(_quoted("'" + text if risky else text))
+        spelled_out.append(_quoted("'" + text if risky else text))
     if guarded:
         log.warning(
             "A spreadsheet would take %d of the %s for formulas, so each got a leading '. "
@@ -56,7 +56,7 @@ def _cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
             guarded,
             kind,
         )
-    return texts(cells)
+    return texts(spelled_out)
 
 
 def _quoted(text: str) -> str:

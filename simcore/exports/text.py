@@ -30,10 +30,7 @@ def write_pairs(file: BinaryIO, job: Job, labels: pa.Array, render: Callable[[Pa
     """Write the line that `render` makes of each pair, and return their number."""
 
     def encode(pairs: Pairs) -> bytes | memoryview:
-        lines = render(pairs)
-        _, offsets, data = lines.buffers()
-        start, stop = np.frombuffer(offsets, np.int64)[[lines.offset, lines.offset + len(lines)]]
-        return _packed(memoryview(data)[start:stop], job.gzip)
+        return _packed(text_bytes(render(pairs)), job.gzip)
 
     count = 0
     with Backlog(job.threads) as backlog:
@@ -42,6 +39,12 @@ def write_pairs(file: BinaryIO, job: Job, labels: pa.Array, render: Callable[[Pa
             count += len(pairs)
         backlog.settle()
     return count
+
+
+def text_bytes(lines: pa.Array) -> memoryview:
+    _, offsets, data = lines.buffers()
+    start, stop = np.frombuffer(offsets, np.int64)[[lines.offset, lines.offset + len(lines)]]
+    return memoryview(data)[start:stop]
 
 
 def spelled(column: Column) -> pa.Array:

@@ -5,7 +5,6 @@ file that compiled code can come from, so stale code is never found.
 """
 
 import hashlib
-import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from typing import Any
 import numba
 from numba.core import event
 
+from simcore.folders import cache_home
 from simcore.notes import log
 
 _PACKAGE = Path(__file__).parent.parent
@@ -29,8 +29,7 @@ def _cache_folder() -> str | None:
     digest = hashlib.sha256(numba.__version__.encode())
     for path in sorted([*_PACKAGE.glob("kernels/*.py"), *_PACKAGE.glob("catalog/*.py")]):
         digest.update(path.read_bytes())
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = Path(numba.config.CACHE_DIR or home, "simcore", digest.hexdigest()[:16])  # type: ignore[attr-defined]
+    folder = Path(numba.config.CACHE_DIR or cache_home(), "simcore", digest.hexdigest()[:16])  # type: ignore[attr-defined]
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

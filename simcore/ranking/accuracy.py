@@ -5,6 +5,7 @@ import numpy as np
 from simcore.blocks import entry_keys, entry_rows, places_in, some_rows
 from simcore.network import Network
 from simcore.options import Resources
+from simcore.ranking.model import Model
 from simcore.ranking.rankers import Histories, Ranker, blocks_for
 
 METRICS = ("ranking_score", "precision", "recall", "ndcg", "coverage", "diversity", "popularity")
@@ -17,6 +18,9 @@ class Exam:
         users = np.flatnonzero(held_out.user_degrees)
         self.training, self.histories = training, Histories.of(training, users)
         self._wanted, self._length, self._resources = Histories.of(held_out, users).had, length, resources
+
+    def of_model(self, model: Model, seed: int) -> dict[str, float | None]:
+        return self.figures(model.ranker(self.training, self.histories, seed, self._resources))
 
     def figures(self, ranker: Ranker) -> dict[str, float | None]:
         users, width, wanted = len(self.histories), ranker.width, self._wanted

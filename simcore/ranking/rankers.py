@@ -18,7 +18,7 @@ from simcore.plan import cut
 from simcore.ranking.sources import BYTES_PER_ENTRY, Positions, RowSource, Strips
 from simcore.strip import Pattern, SparseRows
 
-_TERMS_PER_SECOND = 5e8
+TERMS_PER_SECOND = 5e8
 # Where nothing is gained by larger blocks, ones of this size stay in the cache.
 _SMALL_BLOCK = 16e6
 
@@ -88,9 +88,9 @@ def blocks_for(
     entries, terms = np.sum(costs, axis=0)
     sizes = entries * BYTES_PER_ENTRY + extra_bytes
     if any(ranker.recomputes for ranker in rankers):  # the sums so far are held beside the next ones
-        return cut((sizes, resources.budget / 6), (terms, 20 * _TERMS_PER_SECOND * resources.thread_count))
+        return cut((sizes, resources.budget / 6), (terms, 20 * TERMS_PER_SECOND * resources.thread_count))
     room = min(resources.budget / 4, _SMALL_BLOCK * resources.thread_count)
-    return cut((sizes, room), (terms, _TERMS_PER_SECOND * resources.thread_count))
+    return cut((sizes, room), (terms, TERMS_PER_SECOND * resources.thread_count))
 
 
 def _products_for(width: int, resources: Resources) -> Any:

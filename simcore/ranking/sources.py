@@ -1,7 +1,7 @@
 """Where the rows of a similarity matrix come from."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,3 +67,19 @@ class StoredRows:
                 rows,
                 SparseRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
             )
+
+
+class MatrixRows:
+    """A SciPy CSR matrix that is already in memory."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.most = matrix, np.diff(matrix.indptr).astype(np.int64)
+
+    def strips(self, objects: Positions) -> Strips:
+        rows = self._matrix[objects]
+        yield (
+            objects,
+            SparseRows(
+                rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)
+            ),
+        )

@@ -78,7 +78,7 @@ class SavedWork:
                 draft.unlink()
 
     def _clear_other_jobs(self) -> None:
-        self.folder.mkdir(exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         for path in self.folder.iterdir():
             if not path.name.startswith(self._job):
                 path.unlink()
@@ -86,7 +86,7 @@ class SavedWork:
 
 @contextmanager
 def saving(target: PathLike, describe_job: Callable[[], object]) -> Iterator[SavedWork]:
-    """The caller holds the lock on `target`. Success removes the saved work; a stop says where it is."""
+    """Keeps the work beside `target`. Success removes the saved work; a stop says where it is."""
     saved = SavedWork(hidden_beside(target, "saved"), describe_job)
     try:
         yield saved

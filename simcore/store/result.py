@@ -65,10 +65,12 @@ class Result:
     @property
     def complete(self) -> bool:
         """Whether an unlisted pair of a computed row and a candidate column is known to score 0."""
+        return self._uncut and "pairs" not in self.provenance
+
+    @property
+    def _uncut(self) -> bool:
         cuts = self.provenance
-        return not (
-            cuts.get("top_k") or "pairs" in cuts or "min_score" in cuts or cuts.get("min_overlap", 0) > 1
-        )
+        return not (cuts.get("top_k") or "min_score" in cuts or cuts.get("min_overlap", 0) > 1)
 
     def position(self, object: Object, *, by: str | None = None) -> int:
         """The object's row and column."""
@@ -126,6 +128,8 @@ class Result:
         if len(listed):
             return _plain(listed[0])
         scored = self.complete and "@" not in key and (self.candidates is None or self.candidates[column])
+        if self._stores("@requested") and self._uncut:
+            scored = column in self._read(["@requested"], self._rows([row]))["@requested"].columns
         return 0.0 if scored or row == column else None
 
     def block(

@@ -1,0 +1,1 @@
+"""Advice: which measure and settings to use, weighing accuracy against stability."""

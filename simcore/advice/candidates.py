@@ -1,0 +1,81 @@
+"""The recommenders that advice tries, and the tasks that try them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from simcore.averaging import Row
+from simcore.blocks import Arrays
+from simcore.catalog.selection import Choice, from_catalogue
+from simcore.network import Network
+from simcore.options import Controls, Resources
+from simcore.ranking import holding_out
+from simcore.ranking.accuracy import Exam
+from simcore.ranking.mean_rank import RankComparison
+from simcore.ranking.model import Model, Neighborhood
+from simcore.running.task import as_arrays
+from simcore.splitting import Splitter, Stream
+
+REFERENCE, POPULARITY = Model(from_catalogue("sal")), Model(from_catalogue("pa"))
+_SHRINKAGES = (0.0, 5.0, 25.0, 100.0)
+
+
+def candidates_for(choices: Sequence[Choice], objects: int) -> list[Model]:
+    """Each measure with each shrinkage, and with each filter at n = a tenth of the objects, as in the paper."""
+    models, n = [REFERENCE, POPULARITY], max(1, objects // 10)
+    for choice in (each for each in choices if not each.measure.everywhere):
+        models += [Model(choice, Controls(shrinkage=h)) for h in _SHRINKAGES]
+        models += [Model(choice, Controls(), Neighborhood(filter="similarity", top_n=n))]
+        models += [Model(choice, Controls(), Neighborhood(filter="stability", top_n=n))]
+    return list(dict.fromkeys(models))
+
+
+def settings_of(model: Model) -> Row:
+    kept = model.neighborhood
+    return {
+        "measure": model.choice.key,
+        "shrinkage": model.controls.shrinkage,
+        "filter": kept.filter,
+        "top_n": kept.top_n,
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    network: Network
+    models: list[Model]
+    length: int
+    seed: int
+    test_share: float
+    sample_users: int | None
+
+
+class Judge:
+    """The test links are set aside first. Validation sees none of them, in its accuracy or its ⟨R⟩."""
+
+    def __init__(self, contest: Contest, resources: Resources) -> None:
+        self._contest, self._resources = contest, resources
+        self._splitter = Splitter(contest.network, contest.seed, resources)
+        self._stage = lru_cache(1)(self._make_stage)
+
+    def _make_stage(self, final: bool) -> tuple[Exam, RankComparison]:
+        contest, splitter = self._contest, self._splitter
+        training, held_out = holding_out.at_random(
+            contest.network, splitter, contest.test_share, 0, Stream.TEST
+        )
+        if not final:
+            training, held_out = holding_out.at_random(
+                training, splitter, contest.test_share, 0, Stream.VALIDATION
+            )
+        # The final ⟨R⟩ comes from a split on which nothing was chosen.
+        samples = splitter.both(training, int(final))
+        comparison = RankComparison(
+            samples, contest.length, self._resources, contest.sample_users, contest.seed
+        )
+        return Exam(training, held_out, contest.length, self._resources), comparison
+
+    def trial(self, number: int, final: bool) -> Arrays:
+        (exam, comparison), model, seed = self._stage(final), self._contest.models[number], self._contest.seed
+        return as_arrays(
+            exam.of_model(model, seed) | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]}
+        )

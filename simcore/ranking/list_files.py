@@ -1,0 +1,70 @@
+"""Lists streamed to CSV, TSV or Parquet."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from simcore.errors import InputError
+from simcore.exports.arrow import texts
+from simcore.exports.delimited import cells
+from simcore.exports.text import joined, text_bytes
+from simcore.publish import PathLike
+from simcore.ranking.lists import Lists
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
+
+
+def check_format(output: PathLike) -> str | None:
+    extension = os.path.splitext(output)[1].lower()
+    if extension not in _SEPARATORS:
+        raise InputError(
+            f"The name {output} does not tell a format. End --output in {', '.join(_SEPARATORS)}."
+        )
+    return _SEPARATORS[extension]
+
+
+def write_lists(blocks: Iterable[Lists], draft: Path, separator: str | None, exact_ids: bool) -> None:
+    def labels(values: Any, kind: str) -> pa.Array:
+        return texts(values) if separator is None else cells(values, kind, exact_ids)
+
+    known: dict[str, pa.Array] = {}
+    with draft.open("wb") as file:
+        parquet = None
+        try:
+            for number, lists in enumerate(blocks):
+                if not number:
+                    known = {"": labels(lists.objects, "ids")} | (
+                        {"_name": labels(lists.names, "names")} if lists.names else {}
+                    )
+                table = _table(lists, labels(lists.users, "users"), known)
+                if separator is None:
+                    parquet = parquet or pq.ParquetWriter(file, table.schema)
+                    parquet.write_table(table)
+                    continue
+                file.write(b"" if number else (separator.join(table.column_names) + "\n").encode())
+                for batch in table.to_batches(1 << 14):
+                    parts = [
+                        part
+                        for column in batch.columns
+                        for part in (separator, column.cast(pa.large_string()))
+                    ]
+                    file.write(text_bytes(joined(*parts[1:], "\n")))
+        finally:
+            if parquet:
+                parquet.close()
+
+
+def _table(lists: Lists, users: pa.Array, labels: dict[str, pa.Array]) -> pa.Table:
+    entries = lists.entries
+    columns = {"user": users.take(entries[0]), "rank": entries[1] + 1}
+    for suffix, known in labels.items():
+        columns["name" if suffix else "object"] = known.take(lists.positions[entries])
+    columns["score"] = lists.scores[entries]
+    for number, reasons in enumerate(lists.reasons[entries].T, 1):
+        for suffix, known in labels.items():
+            columns[f"because_{number}{suffix}"] = known.take(pa.array(reasons, mask=reasons < 0))
+    return pa.table(columns)

@@ -1,0 +1,52 @@
+"""Precision against ⟨R⟩ for every candidate, with the Pareto front."""
+
+from pathlib import Path
+
+from simcore.averaging import Row
+from simcore.publish import write_failure
+from simcore.report.drawing import GREY, label_points, logarithmic, look, new_figure, rendered, styled
+
+
+def _name(row: Row) -> str:
+    shrinkage = f" h={row['shrinkage']:g}" if row["shrinkage"] else ""
+    return row["measure"] + shrinkage + (f" top-n-{row['filter']}" if row["top_n"] else "")
+
+
+def write_advice_figure(rows: list[Row], length: int, path: Path, kind: str) -> None:
+    rows = [row for row in rows if row["validation_mean_rank"] is not None]
+
+    def places(chosen: list[Row]) -> tuple[list[float], list[float]]:
+        return [row["validation_mean_rank"] for row in chosen], [
+            row["validation_precision"] for row in chosen
+        ]
+
+    with styled():
+        figure = new_figure(9, 5.8)
+        axes = figure.add_subplot(
+            xlabel="mean rank ⟨R⟩ (lower is more stable)", ylabel=f"validation precision at {length}"
+        )
+        axes.plot(*places(rows), ".", color=GREY, label="candidate")
+        axes.plot(
+            *places([row for row in rows if row["pareto"]]),
+            drawstyle="steps-post",
+            label="Pareto front",
+            **look(0),
+        )
+        baselines = [row for row in rows if row["tested"] and not row["pareto"]]
+        axes.plot(*places(baselines), linestyle="none", label="baseline", **look(2))
+        axes.plot(
+            *places([row for row in rows if row["pick"]]),
+            "*",
+            color=look(1)["color"],
+            markersize=14,
+            label="pick",
+        )
+        logarithmic(axes, "x", places(rows)[0])
+        axes.margins(0.15)
+        figure.legend(loc="outside upper center", ncols=4)
+        named = sorted((row for row in rows if row["tested"]), key=lambda row: not row["pick"])
+        label_points(axes, list(zip(*places(named), map(_name, named), strict=True)))
+        try:
+            path.write_bytes(rendered(figure, kind))
+        except OSError as error:
+            raise write_failure(path, error) from error

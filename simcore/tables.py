@@ -1,0 +1,88 @@
+"""Rows of results as text, for the terminal and the report."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Row = Mapping[str, Any]
+STUDY_COLUMNS = (
+    "measure",
+    "rho",
+    "mu",
+    "sigma",
+    "cluster",
+    "rho_reshuffled",
+    "rho_random",
+    "mean_rank",
+    "overlap",
+)
+
+
+def printable(text: str) -> str:
+    """Control characters spelled out, so that an id cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text)
+
+
+def cell(value: Any, digits: int = 6) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        whole = (value.is_integer() or abs(value) >= 10**digits) and abs(value) < 1e15
+        return str(round(value)) if whole else f"{value:.{digits}g}"
+    return printable(", ".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def with_spreads(rows: Sequence[Row], columns: Sequence[str]) -> list[dict[str, str]]:
+    """The columns that these rows have, to three digits, each with ± its spread where there is one."""
+
+    def text(row: Row, name: str) -> str:
+        spread = row.get(f"{name}_sd")
+        return cell(row[name], 3) + ("" if spread is None else f" ±{cell(spread, 2)}")
+
+    return [{name: text(row, name) for name in columns if name in row} for row in rows]
+
+
+def study_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
+    """The measures as ranked, and the notes that go under them."""
+    shown, notes = with_spreads(rows, STUDY_COLUMNS), []
+    for texts, row in zip(shown, rows, strict=True):
+        if row.get("mean_rank_error"):
+            texts["mean_rank_error"] = cell(row["mean_rank_error"], 2)
+        if not row["comparable"]:
+            notes.append(
+                f"{row['measure']} is normalised as (s + 1) / (mean + 1), so its mu and sigma are not comparable with the others'."
+            )
+    for reason in dict.fromkeys(row["reason"] for row in rows if row["reason"]):
+        notes.append(
+            f"Missing for {', '.join(row['measure'] for row in rows if row['reason'] == reason)}: {reason}."
+        )
+    if "users" in rows[0]:
+        listed = [row[f"users_listed_{side}"] for row in rows for side in ("first", "second")]
+        notes.append(
+            f"mean_rank: {rows[0]['users']:,.0f} users with links in both samples; {min(listed):,.0f} to {max(listed):,.0f} had a list."
+        )
+    return shown, notes
+
+
+def table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+    lines = [list(columns), *([cell(row.get(name)) for name in columns] for row in rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        [text + " " * (width - _width(text)) for text, width in zip(line, widths, strict=True)]
+        for line in lines
+    )
+    return "\n".join("  ".join(line).rstrip() for line in padded)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
+        for each in text
+    )
