@@ -27,11 +27,13 @@ def _union(first: Ids, second: Ids) -> Ids:
 
 
 def _positions(ids: Ids, among: Ids) -> NDArray[np.int64]:
-    return np.arange(len(ids)) if ids is among else np.array([among.positions.get(text, -1) for text in ids])
+    return np.arange(len(ids)) if ids == among else np.array([among.positions.get(text, -1) for text in ids])
 
 
 def onto(network: Network, users: Ids, objects: Ids) -> Network:
     """`users` must hold the network's own. Links to objects that are not among `objects` are dropped."""
+    if network.users == users and network.objects == objects:
+        return replace(network, is_sample=True)
     link_users = _positions(network.users, users)[network.link_users()]
     link_objects = _positions(network.objects, objects)[network.link_objects]
     order = np.argsort(link_users << 32 | link_objects, kind="stable")[np.count_nonzero(link_objects < 0) :]

@@ -30,7 +30,7 @@ class Ids(Sequence[str]):
     def packed(self) -> Packed:
         """Offsets, from 0, and the bytes that they index."""
         if self._packed is None:
-            self._packed = Ids.of(map(str, range(self._count))).packed
+            self._packed = _numbers_below(self._count)
         return self._packed
 
     @cached_property
@@ -46,7 +46,10 @@ class Ids(Sequence[str]):
     def __getitem__(self, position: slice) -> list[str]: ...
     def __getitem__(self, position: int | slice) -> str | list[str]:
         if isinstance(position, slice):
-            return [self[each] for each in range(self._count)[position]]
+            offsets, data = self.packed
+            ends = offsets[:-1][position].tolist(), offsets[1:][position].tolist()
+            text = data.data
+            return [str(text[start:stop], "utf-8") for start, stop in zip(*ends, strict=True)]
         offsets, data = self.packed
         position = range(self._count)[position]
         return data[offsets[position] : offsets[position + 1]].tobytes().decode()
@@ -60,7 +63,9 @@ class Ids(Sequence[str]):
         return text in self.positions
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Ids | list | tuple) and list(self) == list(other)
+        if isinstance(other, Ids):
+            return all(map(np.array_equal, self.packed, other.packed))
+        return isinstance(other, list | tuple) and list(self) == list(other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(list(self), dtype=dtype or object)
@@ -68,3 +73,16 @@ class Ids(Sequence[str]):
     def __repr__(self) -> str:
         shown = ", ".join(map(repr, self[:5]))
         return f"Ids([{shown}{', ...' if self._count > 5 else ''}], count={self._count})"
+
+
+def _numbers_below(count: int) -> Packed:
+    lengths, digits = [np.zeros(1, np.int64)], []
+    for width in range(1, len(str(count)) + 1):
+        numbers = np.arange(10 ** (width - 1) if width > 1 else 0, min(count, 10**width), dtype=np.uint32)
+        spelled = np.empty((len(numbers), width), np.uint8)
+        for place in reversed(range(width)):
+            spelled[:, place] = numbers % 10 + ord("0")
+            numbers //= 10
+        lengths.append(np.full(len(spelled), width))
+        digits.append(spelled.ravel())
+    return np.cumsum(np.concatenate(lengths)), np.concatenate(digits)

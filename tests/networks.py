@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
+import pytest
 import scipy.sparse
 from hypothesis import strategies as st
 
@@ -119,6 +120,11 @@ def reference(network, measure, **controls):
 def computed(network, measure, **options):
     matrix = simcore.similarity(network, measure, **options)
     return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+
+
+def near(values, tolerance):
+    """For figures that may be missing."""
+    return [None if value is None else pytest.approx(value, rel=tolerance, abs=tolerance) for value in values]
 
 
 def assert_close(found, expected, measure, dtype="float64"):

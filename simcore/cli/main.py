@@ -1,5 +1,6 @@
 """The program: the one place that turns errors into exit codes."""
 
+import gc
 import logging
 import os
 import signal
@@ -84,4 +85,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stdout: Any = sys.stdout
     stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Importing Numba makes a few hundred thousand objects, which the collector would walk again and again.
+    gc.set_threshold(200_000)
+    status = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
+from simcore.kernels.lanes import LANES
 from simcore.kernels.ordering import order_columns
-from simcore.kernels.pointers import Pointer, at, claim_next
-from simcore.kernels.records import Array
-from simcore.kernels.selecting import select
+from simcore.kernels.pointers import Pointer, as_integers, at, claim_next, lowest_bit
+from simcore.kernels.records import PADDING, Array
+from simcore.kernels.selecting import positions_reaching, safe_cut, select
 
 
 class Rows(NamedTuple):
@@ -67,6 +69,20 @@ def _add_row(desk: Desk, rows: Rows, row: int, weight: float, size: int) -> int:
     return size
 
 
+@inner
+def _list_nonzero(desk: Desk, width: int) -> int:
+    size = 0
+    for first in range(0, width, 64):
+        bits = 0
+        for i in range(0, 64, LANES):
+            bits |= lanes.bits_above(lanes.load(as_integers(desk.sums), first + i) & (2**63 - 1), 0) << i
+        while bits:
+            desk.listed[size] = first + lowest_bit(bits)
+            size += 1
+            bits &= bits - 1
+    return size
+
+
 def count_terms(worker: int, given: Pointer) -> None:
     """How many entries of `right` each row of `left` would add."""
     queue, left, row_of, right, terms = given[0]
@@ -100,9 +116,9 @@ def multiply(worker: int, given: Pointer) -> None:
             if last:
                 for place in range(seen.starts[i], seen.stops[i]):
                     desk.sums[seen.columns[place]] = 0.0
-            stop = out.starts[i]
-            for j in range(width if size < 0 else size):
-                column = j if size < 0 else desk.listed[j]
+            size, stop = _list_nonzero(desk, width) if size < 0 else size, out.starts[i]
+            for j in range(size):
+                column = desk.listed[j]
                 value, desk.sums[column] = desk.sums[column], 0.0
                 out.columns[stop], out.values[stop] = column, value
                 stop += value != 0
@@ -148,15 +164,27 @@ def mid_ranks(worker: int, given: Pointer) -> None:
             positive = 0
             for j in range(size):
                 desk.sums[columns[j]] = values[j]
+                desk.scores[j] = values[j]
                 positive += values[j] > 0
             zeros = candidates[i] - size
+            # Most targets stand near the top, and need to be compared only with the few scores there.
+            keys = as_integers(desk.scores)
+            for j in range(PADDING):
+                keys[size + j] = 0
+            cut = safe_cut(keys, size, np.int64(max(1, size // 16)), as_integers(desk.kept_scores))
+            near_top = positions_reaching(keys, size, cut, desk.listed)
+            for j in range(near_top):
+                desk.kept_scores[j] = values[desk.listed[j]]
             for place in range(targets.starts[i], targets.stops[i]):
                 score = desk.sums[targets.columns[place]]
                 halves = 2 * positive + zeros  # a score above counts two halves, an equal one one
                 if score != 0:
                     halves = 2 * zeros * (score < 0)
-                    for j in range(size):
-                        halves += np.int64(values[j] > score) + np.int64(values[j] >= score)
+                    rivals, count = values, size
+                    if as_integers(desk.sums)[targets.columns[place]] >= cut:
+                        rivals, count = desk.kept_scores, near_top
+                    for j in range(count):
+                        halves += np.int64(rivals[j] > score) + np.int64(rivals[j] >= score)
                 ranks[place] = (halves + 1) / 2
             for j in range(size):
                 desk.sums[columns[j]] = 0.0

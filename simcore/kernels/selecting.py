@@ -49,7 +49,8 @@ def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
 
 
 @inner
-def _safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
+def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
+    """A key that at least k keys reach, or 1. The keys are followed by PADDING zeros."""
     groups = (2 * k + 31) // 32 * 32
     if size < 2 * groups:
         return 1
@@ -62,7 +63,7 @@ def _safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
 
 
 @inner
-def _positions_reaching(keys: Pointer, size: int, cut: int, positions: Pointer) -> int:
+def positions_reaching(keys: Pointer, size: int, cut: int, positions: Pointer) -> int:
     found = 0
     for first in range(0, size, 64):
         bits = 0
@@ -85,7 +86,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
     keys, kept, columns = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
     for i in range(0, PADDING, LANES):
         store(keys, size + i, 0)
-    found = _positions_reaching(keys, size, _safe_cut(keys, size, k, kept), columns)
+    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), columns)
     for i in range(found):
         position = columns[i]
         kept[i] = keys[position]

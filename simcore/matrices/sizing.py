@@ -1,5 +1,6 @@
 """How large a job's result will be, and how its rows are cut into strips."""
 
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -85,8 +86,9 @@ class Sizing:
         for block in list(self._maker.blocks(rows).values()):
             if isinstance(block, SparseRows):
                 sizes += np.diff(block.starts) * (self._item + figures)
-                if id(block.columns) not in patterns or not self._shares_patterns:
-                    patterns.add(id(block.columns))
+                pattern = zlib.crc32(block.columns.data)
+                if pattern not in patterns or not self._shares_patterns:
+                    patterns.add(pattern)
                     sizes += (np.diff(block.starts) + 1) * 4
         return sizes
 

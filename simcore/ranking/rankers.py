@@ -74,7 +74,8 @@ class Ranker(ABC):
         """Bounds on each user's entries, and on the terms that make them."""
 
     @abstractmethod
-    def scores(self, histories: Histories) -> Scores: ...
+    def scores(self, histories: Histories) -> Scores:
+        """Good until the next call."""
 
     @abstractmethod
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:

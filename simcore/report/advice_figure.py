@@ -21,7 +21,7 @@ def write_advice_figure(rows: list[Row], length: int, path: Path, kind: str) -> 
         ]
 
     with styled():
-        figure = new_figure(9, 5.8)
+        figure = new_figure(10, 6)
         axes = figure.add_subplot(
             xlabel="mean rank ⟨R⟩ (lower is more stable)", ylabel=f"validation precision at {length}"
         )
@@ -42,10 +42,17 @@ def write_advice_figure(rows: list[Row], length: int, path: Path, kind: str) -> 
             label="pick",
         )
         logarithmic(axes, "x", places(rows)[0])
-        axes.margins(0.15)
-        figure.legend(loc="outside upper center", ncols=4)
-        named = sorted((row for row in rows if row["tested"]), key=lambda row: not row["pick"])
-        label_points(axes, list(zip(*places(named), map(_name, named), strict=True)))
+        named = [row for row in rows if row["tested"]]
+        # The weakest candidates would squeeze the front into a line.
+        low, high = min(places(named)[1]), max(places(rows)[1])
+        margin = 0.15 * (high - low) or 0.1 * high
+        axes.set_ylim(low - 2 * margin, high + margin)
+        hidden = sum(precision < low - 2 * margin for precision in places(rows)[1])
+        axes.set_title(f"{hidden} weaker candidates lie below" if hidden else "", loc="right", fontsize=8)
+        for number, row in enumerate(named, 1):
+            axes.plot([], [], " ", label=f"{number}  {_name(row)}")
+        figure.legend(loc="outside right upper", fontsize=8)
+        label_points(axes, list(zip(*places(named), map(str, range(1, len(named) + 1)), strict=True)))
         try:
             path.write_bytes(rendered(figure, kind))
         except OSError as error:

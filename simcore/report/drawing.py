@@ -55,12 +55,12 @@ def plain_ticks(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def logarithmic(axes: Any, name: str, values: Sequence[float], *, few_ticks: bool = False) -> None:
+def logarithmic(axes: Any, name: str, values: Sequence[float]) -> None:
     """A log scale on the x or y axis, if all values allow it and they span enough to need it."""
     if len(values) and min(values) > 0 and (span := max(values) / min(values)) > 4:
         getattr(axes, f"set_{name}scale")("log")
         axis = getattr(axes, f"{name}axis")
-        axis.set_major_locator(LogLocator(subs=(1,) if span > 100 else (1, 3) if few_ticks else (1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1,) if span > 100 else (1, 2, 5)))
         plain_ticks(axis)
 
 

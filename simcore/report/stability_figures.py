@@ -68,63 +68,45 @@ def scatter(findings: Findings) -> Figure | str:
     return figure
 
 
-def _panel_rows(ranked: list[Row]) -> list[list[str]]:
-    """Few enough series to tell apart in each row of panels, with clusters kept together where they fit."""
-    rows: list[list[str]] = [[]]
-    for cluster in grouped(ranked, ["cluster"]):
-        if (
-            rows[-1]
-            and len(rows[-1]) + len(cluster) > _SERIES_PER_PANEL
-            and len(cluster) <= _SERIES_PER_PANEL
-        ):
-            rows.append([])
-        for row in cluster:
-            if len(rows[-1]) == _SERIES_PER_PANEL:
-                rows.append([])
-            rows[-1].append(row["measure"])
-    return rows
+def _panel_rows(ranked: list[Row]) -> list[list[Row]]:
+    """Few enough series to tell apart in each row of panels. Clusters stay together where they fit."""
+    rows: list[list[Row]] = []
+    for cluster in grouped((row for row in ranked if row["comparable"]), ["cluster"]):
+        if rows and len(rows[-1]) + len(cluster) <= _SERIES_PER_PANEL:
+            rows[-1] += cluster
+        else:
+            size = -(-len(cluster) // -(-len(cluster) // _SERIES_PER_PANEL))
+            rows += [cluster[first : first + size] for first in range(0, len(cluster), size)]
+    return rows + [[row] for row in ranked if not row["comparable"]]
 
 
 def curves(findings: Findings) -> Figure | str:
     summary = [row for row in findings.summary if row["network"] == INPUT]
     if all(row["mu"] is None for row in summary):
         return reason_for(findings)
-    series, rows = (
-        {group[0]["measure"]: group for group in grouped(summary, ["measure"])},
-        _panel_rows(findings.ranked),
-    )
-    notes = {row["measure"]: "" if row["comparable"] else " (own scale)" for row in findings.ranked}
-    figure = new_figure(10.5, 2.1 * len(rows) + 0.6)
-    panels = figure.subplots(len(rows), 3, sharex=True, sharey="col", squeeze=False)
+    series = {group[0]["measure"]: group for group in grouped(summary, ["measure"])}
+    rows = _panel_rows(findings.ranked)
+    figure = new_figure(10.5, 1.9 * len(rows) + 0.6)
+    panels = figure.subplots(len(rows), 3, sharex=True, squeeze=False)
     for column, (name, symbol) in enumerate(_SYMBOLS.items()):
         lines = {
             key: np.array([[row["eta"], row[name], row[f"{name}_sd"] or 0] for row in group], float).T
             for key, group in series.items()
         }
-        for keys, axes in zip(rows, panels[:, column], strict=True):
-            for key in (key for key in lines if key not in keys):
-                axes.plot(*lines[key][:2], color=GREY, linewidth=0.5, zorder=1)
-            for number, key in enumerate(keys):
-                eta, mean, spread = lines[key]
-                style = {
-                    "markersize": 6.5 - number * 0.7,
-                    "markerfacecolor": "none",
-                    "linewidth": 1.2,
-                    **look(number),
-                }
-                axes.plot(eta, mean, label=wrapped(key) + notes[key], **style)
-                low = mean - spread if name == "rho" else np.maximum(mean - spread, mean / 10)
-                axes.fill_between(eta, low, mean + spread, color=style["color"], alpha=0.15, linewidth=0)
+        for shown, axes in zip(rows, panels[:, column], strict=True):
+            for number, row in enumerate(shown):
+                eta, mean, spread = lines[row["measure"]]
+                # Markers nest, so that series which coincide all stay visible.
+                style = {"markersize": 8 - number * 1.2, "markerfacecolor": "none", **look(number)}
+                label = wrapped(row["measure"]) + ("" if row["comparable"] else "\n(μ and σ not\ncomparable)")
+                axes.plot(eta, mean, label=label, linewidth=1.2, **style)
+                axes.fill_between(eta, mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
+            axes.set_ylim(axes.get_ylim())
+            for line in lines.values():
+                axes.plot(*line[:2], color=GREY, linewidth=0.5, zorder=1)
             axes.set_ylabel(symbol)
             if name == "rho":
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-        if name != "rho":
-            logarithmic(
-                panels[0, column],
-                "y",
-                [row[name] for row in summary if row[name] is not None],
-                few_ticks=True,
-            )
         panels[-1, column].set_xlabel("η, each sample's share of the links")
     return figure
 

@@ -15,13 +15,13 @@ from simcore.study.findings import CLUSTER_DISTANCE, Findings
 from simcore.tables import cell, printable, study_table, with_spreads
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 62rem;
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 68rem;
        margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 .table { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.9rem }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem }
 th, td { padding: 0.2rem 0.8rem 0.2rem 0; text-align: left; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
-img { max-width: 100%; max-height: 60rem }
+img { max-width: 100%; max-height: 75rem }
 .note { color: #555; font-size: 0.9rem }
 """
 _LEGEND = (
@@ -93,7 +93,7 @@ def write_report(findings: Findings, folder: Path) -> None:
     body += section(
         "curves", "Stability as the samples grow", stability_figures.curves,
         "Means over the repeats, with a band of one standard deviation. Each row shows a few measures in colour, "
-        "and the rest in grey.",
+        "on a scale of its own, and the rest in grey.",
     )  # fmt: skip
     body += section(
         "map", "The map of the measures", stability_figures.stability_map,

@@ -1,0 +1,50 @@
+"""python -m benchmarks [PART ...]: runs the named parts, or all, and writes their tables into the docs."""
+
+import sys
+import time
+
+from benchmarks import files, findings, long_jobs, scale, studies, top_k
+from benchmarks.networks import SCRATCH
+
+PARTS = {
+    "top-k": top_k.against_peers,
+    "top-k-memory": top_k.memory,
+    "thirteen": top_k.thirteen,
+    "threads": top_k.threads,
+    "portable": top_k.portable,
+    "inner-loop": top_k.inner_loop,
+    "full": files.full,
+    "full-in-memory": files.full_in_memory,
+    "process": files.process,
+    "reading": files.reading,
+    "start-up": files.start_up,
+    "budget": scale.budget,
+    "largest": scale.largest,
+    "one-split": studies.one_split,
+    "whole-studies": studies.whole_studies,
+    "recommending": studies.recommending,
+    "mean-rank": studies.mean_rank,
+    "confidence-cost": studies.confidence_cost,
+    "confidence-worth": studies.confidence_worth,
+    "paper": findings.paper,
+    "advice": findings.advice,
+    "other-filters": findings.other_filters,
+    "faults": long_jobs.faults,
+    "cluster": long_jobs.cluster,
+}
+
+
+def main(*parts: str) -> None:
+    if not set(parts) <= PARTS.keys():
+        sys.exit(f"The parts are {', '.join(PARTS)}.")
+    SCRATCH.mkdir(parents=True, exist_ok=True)
+    for part in parts or PARTS:
+        started = time.monotonic()
+        PARTS[part]()
+        print(f"({part} took {time.monotonic() - started:.0f} s)", flush=True)
+
+
+if __name__ == "__main__":
+    import fire
+
+    fire.Fire(main)

@@ -1,0 +1,209 @@
+"""What simcore finds on real networks: the paper's claims, and how good its advice is."""
+
+import json
+import shutil
+
+import simcore
+from benchmarks.measuring import ROOT, publish, table
+from benchmarks.networks import SCRATCH, path_of
+from simcore.catalog.selection import from_catalogue
+from simcore.options import Controls, Resources
+from simcore.ranking import holding_out
+from simcore.ranking.accuracy import Exam
+from simcore.ranking.mean_rank import RankComparison
+from simcore.ranking.model import Model, Neighborhood
+from simcore.ranking.rankers import RowRanker
+from simcore.ranking.sources import MatrixRows
+from simcore.splitting import Splitter, Stream
+
+STUDIES = {
+    "Last.fm": {"rating": "none", "repeats": 10},
+    "Delicious": {"repeats": 10},
+    "MovieLens small": {"repeats": 5},
+    "Epinions": {"repeats": 2, "sample_users": 300, "filter_repeats": 0, "memory": "8GB"},
+}
+_STEADY = ("pa", "cn", "aa", "ra")
+_UNSTEADY = ("sal", "hpi", "lhn", "hc", "ihc", "pc")
+
+
+def _verdict(holds, evidence):
+    return f"{'holds' if holds else '**fails**'}: {evidence}"
+
+
+def _cluster(study, members):
+    clusters = {row["measure"]: row["cluster"] for row in study["ranked"]}
+    own = {clusters[key] for key in members if key in clusters}
+    others = [key for key in clusters if clusters[key] in own and key not in members]
+    if len(own) > 1:
+        return _verdict(False, f"in {len(own)} clusters")
+    return f"together, but with {', '.join(others)}" if others else "holds"
+
+
+def _claims(study):
+    at = {row["measure"]: row for row in study["ranked"]}
+    small = next(
+        row
+        for row in study["summary"]
+        if (row["measure"], row["eta"], row["network"]) == ("pa", 0.05, "input")
+    )
+    highest = max((row for key, row in at.items() if key not in _STEADY), key=lambda row: row["rho"])
+    lowest = min((at[key] for key in _UNSTEADY if key in at), key=lambda row: row["mean_rank"])
+    gap = max(abs(at["md"][name] / at["hc"][name] - 1) for name in ("mu", "sigma", "rho"))
+    claims = {
+        "`cn`, `aa`, `ra` form a cluster": _cluster(study, ("cn", "aa", "ra")),
+        "`cos`, `sal`, `jac`, `sor`, `hpi`, `hdi` do": _cluster(
+            study, ("cos", "sal", "jac", "sor", "hpi", "hdi")
+        ),
+        "`md` and `hc` do": _cluster(study, ("md", "hc")),
+        "`md` and `hc` have equal μ, σ, ρ": "holds" if gap < 1e-9 else _verdict(False, f"apart by {gap:.1g}"),
+        "`pa` has ρ > 0.9 at η = 0.05": _verdict(small["rho"] > 0.9, f"{small['rho']:.2f}"),
+        "ρ < 0.2 at η = 0.5, but for `pa`, `cn`, `aa`, `ra`": _verdict(
+            highest["rho"] < 0.2, f"`{highest['measure']}` {highest['rho']:.2f}"
+        ),
+        "⟨R⟩ > 0.1 for `sal`, `hpi`, `lhn`, `hc`, `ihc`, `pc`": _verdict(
+            lowest["mean_rank"] > 0.1, f"`{lowest['measure']}` {lowest['mean_rank']:.3f}"
+        ),
+        "⟨R⟩ falls as a power of ρ (R² > 0.7)": _verdict(
+            study["fit"]["B"] > 0 and study["fit"]["r_squared"] > 0.7,
+            f"B = {study['fit']['B']:.2f}, R² = {study['fit']['r_squared']:.2f}",
+        ),
+    }
+    tenth = round(study["network"]["objects"] / 10)
+    curves = {
+        (row["measure"], row["protocol"], row["filter"]): row["mean_rank"]
+        for row in study["filter_summary"]
+        if row["n"] in (tenth, None)
+    }
+    for key in ("hc", "sal"):
+        names = (
+            f"Top-n-stability, n = M/10, steadies `{key}`",
+            f"`{key}`: all candidates; n at random",
+            f"`{key}`: the nested protocol; top-n-similarity",
+        )
+        if not curves:
+            claims |= dict.fromkeys(names, "not run")
+            continue
+        plain = next(row["unfiltered"] for row in study["filter_gains"] if row["measure"] == key)
+        filtered = curves[key, "paper", "stability"]
+        claims[names[0]] = _verdict(filtered < 0.9 * plain, f"{plain:.3f} to {filtered:.3f}")
+        claims[names[1]] = f"{curves[key, 'paper', 'candidates']:.3f}; {curves[key, 'paper', 'random']:.3f}"
+        claims[names[2]] = (
+            f"{curves[key, 'nested', 'stability']:.3f}; {curves[key, 'plain', 'similarity']:.3f}"
+        )
+    return claims
+
+
+def paper():
+    studies = {}
+    for name, options in STUDIES.items():
+        folder = SCRATCH / f"paper {name}"
+        simcore.stability(
+            path_of(name),
+            folder,
+            objects="paper",
+            ranking=True,
+            force=True,
+            **{"filter_repeats": 1} | options,
+        )
+        studies[name] = json.loads((folder / "study.json").read_text())
+    claims = [_claims(study) for study in studies.values()]
+    publish(
+        "claims",
+        table(["Claim", *studies], [[claim, *(each[claim] for each in claims)] for claim in claims[0]]),
+    )
+    ranked = [{row["measure"]: row for row in study["ranked"]} for study in studies.values()]
+    figures = ("rho", "rho_reshuffled", "mean_rank")
+    rows = [
+        [
+            f"`{key}`",
+            *(
+                " / ".join(f"{each[key][name]:.3f}" for name in figures) if key in each else ""
+                for each in ranked
+            ),
+        ]
+        for key in ranked[2]
+    ]
+    publish("paper-figures", table(["ρ / ρ reshuffled / ⟨R⟩", *studies], rows))
+    for figure in ("null_models", "curves", "filters"):
+        shutil.copy(
+            SCRATCH / "paper Last.fm" / f"{figure}.png",
+            ROOT / "docs" / f"lastfm-{figure.replace('_', '-')}.png",
+        )
+
+
+def advice():
+    rows = []
+    for name in ("Last.fm", "MovieLens small", "FilmTrust"):
+        found = simcore.advise(path_of(name))
+        pick = next(row for row in found if row["pick"])
+        plain = next(
+            row for row in found if (row["measure"], row["shrinkage"], row["filter"]) == ("sal", 0, "none")
+        )
+        met = pick["mean_rank"] <= plain["mean_rank"] / 2 and pick["precision"] >= plain["precision"]
+        settings = " ".join(
+            word for word in pick["command"].split() if word.startswith("--") and "length" not in word
+        )
+        figures = [f"{pick[each]:.4f} against {plain[each]:.4f}" for each in ("mean_rank", "precision")]
+        rows.append([name, f"`{settings}`", *figures, "yes" if met else "**no**"])
+    publish(
+        "advice",
+        table(
+            ["Network", "Pick", "⟨R⟩, against `sal`", "Precision at 50", "Half the ⟨R⟩, no less precise"],
+            rows,
+        ),
+    )
+
+
+def _mean_of_minima(network, measure, splitter, splits=4):
+    total = 0
+    for repeat in range(splits):
+        halves = splitter.both(network, repeat, stream=Stream.FILTER)
+        first, second = (simcore.similarity(half, measure, dtype="float64") for half in halves)
+        total = total + first.minimum(second)
+    return MatrixRows(total / splits)
+
+
+def other_filters():
+    """Remedies for an unstable measure, among them one that simcore does not ship: the mean of min(s¹, s²)."""
+    rows, resources = [], Resources()
+    for name in ("Last.fm", "FilmTrust"):
+        network = simcore.read(path_of(name))
+        splitter = Splitter(network, 0, resources)
+        training, held_out = holding_out.at_random(network, splitter, 0.1, 0, Stream.TEST)
+        exam, samples = Exam(training, held_out, 20, resources), splitter.both(training, 0)
+        comparison = RankComparison(samples, 50, resources)
+        for measure in ("hc", "sal"):
+            choice = from_catalogue(measure)
+            models = [
+                Model(choice),
+                Model(choice, neighborhood=Neighborhood(filter="stability")),
+                Model(choice, Controls(shrinkage=25)),
+            ]
+            found = [(comparison.of_model(model, 0), exam.of_model(model, 0)) for model in models]
+            served = zip((*samples, training), (*comparison.histories, exam.histories), strict=True)
+            *halves, whole = (
+                RowRanker(_mean_of_minima(each, measure, splitter), users, resources)
+                for each, users in served
+            )
+            found.insert(2, (comparison.figures(halves), exam.figures(whole)))
+            rows.append(
+                [
+                    name,
+                    f"`{measure}`",
+                    *(f"{ranks['mean_rank']:.3f} / {hits['precision']:.4f}" for ranks, hits in found),
+                ]
+            )
+    publish(
+        "other-filters",
+        table(
+            [
+                "⟨R⟩ / precision at 20",
+                "Measure",
+                "Plain",
+                "Top-n-stability",
+                "Mean of min(s¹, s²)",
+                "Shrinkage 25",
+            ],
+            rows,
+        ),
+    )

@@ -1,0 +1,146 @@
+"""The speed of stability, of recommendation, and of confidence."""
+
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+import scipy.sparse
+
+import simcore
+from benchmarks import scripts
+from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds, table, timed, times
+from benchmarks.networks import SCRATCH, matrix_of
+from benchmarks.peers import peer_runs
+from benchmarks.planted import planted_scores
+from simcore.options import Resources
+from simcore.splitting import Splitter
+
+
+def _split(name):
+    network = simcore.read(matrix_of(name))
+    return Splitter(network, 0, Resources(threads=THREADS)).both(network, 0)
+
+
+def _as_scipy(samples):
+    shape = len(samples[0].users), len(samples[0].objects)
+    return [
+        scipy.sparse.csr_matrix((each.ratings, each.link_objects, each.user_starts), shape)
+        for each in samples
+    ]
+
+
+def one_split():
+    from threadpoolctl import threadpool_limits
+
+    name = "ML-1M shape"
+    simcore.compare(*_split("Last.fm"))
+    own, rows = timed(lambda: simcore.compare(*_split(name), threads=THREADS))
+    with threadpool_limits(THREADS):
+        script, expected = timed(partial(scripts.stability, _as_scipy(_split(name))))
+    for row in rows:
+        np.testing.assert_allclose(
+            [row["mu"], row["sigma"], row["rho"]], expected[row["measure"]], rtol=1e-6, atol=1e-9
+        )
+    cosine = min(timed(run)[0] for run in peer_runs(matrix_of(name), "cos", THREADS)["similaripy"])
+    cells = [seconds(own), seconds(script), times(script / own), seconds(cosine), times(own / cosine)]
+    publish(
+        "one-split",
+        table(
+            ["simcore", "NumPy and SciPy script", "Lead", "similaripy top-100 cosine", "Cost in such runs"],
+            [cells],
+        ),
+    )
+
+
+def _study(name, repeats):
+    matrix, started = matrix_of(name), time.perf_counter()
+    simcore.stability(
+        matrix, SCRATCH / "study", repeats=repeats, null_models="none", threads=THREADS, force=True
+    )
+    return time.perf_counter() - started
+
+
+def whole_studies():
+    in_child(_study, "Last.fm", 1)
+    measured = ((name, *in_child(_study, name, 20)) for name in ("Last.fm", "Amazon shape"))
+    publish(
+        "whole-studies",
+        table(
+            ["Network", "Time", "Peak memory"],
+            [[name, seconds(spent), megabytes(peak)] for name, spent, peak in measured],
+        ),
+    )
+
+
+def recommending():
+    from implicit.nearest_neighbours import CosineRecommender
+
+    rows = []
+    for name in ("anime", "Gowalla"):
+        links = (matrix_of(name) > 0).astype(np.float64)
+
+        def with_implicit(links=links):
+            model = CosineRecommender(K=101, num_threads=THREADS)  # one of its neighbors is the object itself
+            with warnings.catch_warnings(action="ignore"):
+                model.fit(links, show_progress=False)
+            return model, model.recommend(np.arange(links.shape[0]), links, N=50)[1]
+
+        ours = partial(simcore.recommend, measure="sal", top_k=100, threads=THREADS)
+        ours(links[:200])
+        (own, lists), (explained, _) = timed(partial(ours, links, reasons=0)), timed(partial(ours, links))
+        peer, (model, scores) = timed(with_implicit)
+        # Ties at the hundredth neighbor fall differently, so implicit's scorer is checked on our neighbors too.
+        agreeing = np.isclose(lists.scores, np.maximum(scores, 0), rtol=0.05).mean()
+        neighbors = scipy.sparse.csr_matrix(simcore.similarity(links, "sal", top_k=100, dtype="float64"))
+        model.similarity, model.scorer = neighbors, type(model.scorer)(neighbors)
+        theirs = model.recommend(np.arange(500), links[:500], N=50)[1]
+        np.testing.assert_allclose(lists.scores[:500], np.maximum(theirs, 0), rtol=1e-6)
+        assert agreeing > 0.9
+        rows.append([name, seconds(own), seconds(peer), times(peer / own), seconds(explained)])
+    publish(
+        "recommending",
+        table(["Network", "simcore", "implicit", "Lead", "simcore with three reasons each"], rows),
+    )
+
+
+def mean_rank():
+    samples = _split("Last.fm")
+    simcore.compare(*(each.keeping(each.link_objects < 50) for each in samples), ranking=True)
+    own, rows = timed(partial(simcore.compare, *samples, ranking=True, threads=THREADS))
+    script, expected = timed(partial(scripts.mean_ranks, _as_scipy(samples)))
+    for row in rows:
+        assert abs(row["mean_rank"] - expected[row["measure"]]) <= min(0.002, 0.02 * row["mean_rank"]), row
+    publish(
+        "mean-rank",
+        table(
+            ["simcore", "NumPy and SciPy script", "Lead"],
+            [[seconds(own), seconds(script), times(script / own)]],
+        ),
+    )
+
+
+def confidence_cost():
+    rows, path, resamples = [], SCRATCH / "confidence.h5", 20
+    simcore.compute(matrix_of("anime")[:200], path, "sal", top_k=100, resamples=2, force=True)
+    for name in ("anime", "ML-1M shape", "Last.fm", "Gowalla", "Amazon shape"):
+        run = partial(simcore.compute, matrix_of(name), path, "sal", top_k=100, threads=THREADS, force=True)
+        plain, resampled = timed(run)[0], timed(partial(run, resamples=resamples))[0]
+        rows.append([name, seconds(plain), seconds(resampled), times(resampled / plain)])
+    publish("confidence-cost", table(["Network", "Plain", f"`--resamples={resamples}`", "Cost"], rows))
+
+
+def confidence_worth():
+    rows = []
+    for measure in ("jac", "sal", "cos", "hc", "pc"):
+        areas = [planted_scores(SCRATCH, measure, seed) for seed in range(5)]
+        rows.append(
+            [
+                f"`{measure}`",
+                *(
+                    f"{np.mean([each[name] for each in areas]):.3f}"
+                    for name in ("score", "confidence", "overlap")
+                ),
+            ]
+        )
+    publish("confidence-worth", table(["Measure", "By score", "By confidence", "By shared users"], rows))

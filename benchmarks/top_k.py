@@ -1,0 +1,212 @@
+"""Top-100 neighbors, from a SciPy matrix to a SciPy matrix."""
+
+import time
+from functools import partial
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+
+import simcore
+from benchmarks.measuring import (
+    ROOT,
+    THREADS,
+    geometric_mean,
+    in_child,
+    megabytes,
+    publish,
+    seconds,
+    table,
+    timed,
+    times,
+)
+from benchmarks.networks import DENSE, SCRATCH, SPARSE, matrix_of
+from benchmarks.peers import K, check_same_neighbors, peer_runs
+
+MEASURES = ("sal", "jac", "cos", "md", "rp3beta")
+WITHOUT_RATINGS = "cn,sal,jac,sor,hpi,hdi,lhn,aa,ra,pa,md,hc,ihc"
+
+
+def ours(matrix, measure, threads=THREADS):
+    """The run to time, with its kernels loaded."""
+    simcore.similarity(matrix[:200], measure, top_k=K, threads=threads)
+    return partial(simcore.similarity, matrix, measure, top_k=K, threads=threads)
+
+
+def against_peers():
+    rows, ratios = [], {}
+    for measure in MEASURES:
+        for name in DENSE + SPARSE:
+            own, found = timed(ours(matrix_of(name), measure))
+            peers = {}
+            for peer, runs in peer_runs(matrix_of(name), measure, THREADS).items():
+                peers[peer], theirs = min(map(timed, runs), key=lambda each: each[0])
+                check_same_neighbors(found, theirs)
+            ratios[measure, name] = min(peers.values()) / own
+            cells = [
+                seconds(peers[peer]) if peer in peers else ""
+                for peer in ("similaripy", "implicit", "sparse_dot_topn")
+            ]
+            rows.append([f"`{measure}`", name, seconds(own), *cells, times(ratios[measure, name])])
+    publish(
+        "top-k",
+        table(["Measure", "Network", "simcore", "similaripy", "implicit", "sparse_dot_topn", "Lead"], rows),
+    )
+    groups = {"Dense networks": DENSE, "Sparse networks": SPARSE, "All seven": DENSE + SPARSE}
+    summary = [
+        [f"`{measure}`"]
+        + [times(geometric_mean(ratios[measure, name] for name in names)) for names in groups.values()]
+        + [times(min(ratios[measure, name] for name in DENSE + SPARSE))]
+        for measure in MEASURES
+    ]
+    publish("top-k-summary", table(["Lead over the fastest peer", *groups, "Smallest"], summary))
+    _chart(ratios)
+
+
+def _chart(ratios):
+    from simcore.report.drawing import look, new_figure, plain_ticks, rendered, styled
+
+    names = DENSE + SPARSE
+    with styled():
+        figure = new_figure(7, 3.4)
+        axes = figure.add_subplot(
+            xscale="log", xlabel="the fastest peer's time over simcore's (top-100, two threads)"
+        )
+        for number, measure in enumerate(MEASURES):
+            places = np.arange(len(names)) + 0.12 * (number - 2)
+            axes.plot(
+                [ratios[measure, name] for name in names],
+                places,
+                linestyle="none",
+                label=measure,
+                **look(number),
+            )
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.set_yticks(range(len(names)), names)
+        axes.set_xticks([1, 2, 3, 5, 10, 20])
+        axes.invert_yaxis()
+        axes.grid(axis="x", color="#E4E4E4")
+        plain_ticks(axes.xaxis)
+        figure.legend(loc="outside right upper")
+        (ROOT / "docs" / "top-k.png").write_bytes(rendered(figure, "png"))
+
+
+def thirteen():
+    rows, path = [], SCRATCH / "thirteen.h5"
+    for name in DENSE + SPARSE:
+        matrix, both = matrix_of(name), ("sal", WITHOUT_RATINGS)
+        in_memory = [timed(ours(matrix, measures))[0] for measures in both]
+        to_file = [
+            timed(partial(simcore.compute, matrix, path, each, top_k=K, threads=THREADS, force=True))[0]
+            for each in both
+        ]
+        rows.append([name, *in_memory, in_memory[1] / in_memory[0], to_file[1] / to_file[0]])
+    path.unlink()
+    means = [times(geometric_mean(row[column] for row in rows)) for column in (3, 4)]
+    rows = [[name, seconds(one), seconds(many), *map(times, ratios)] for name, one, many, *ratios in rows]
+    publish(
+        "thirteen",
+        table(
+            ["Network", "`sal`", "All 13", "Cost", "Cost, to a file"],
+            [*rows, ["Geometric mean", "", "", *means]],
+        ),
+    )
+
+
+def _with_hubs():
+    """Twenty neighboring objects that every user has hold nine tenths of the work."""
+    users, rng = 400_000, np.random.default_rng(0)
+    objects = np.column_stack([np.tile(np.arange(20), (users, 1)), rng.integers(20, 50_000, (users, 2))])
+    return (
+        scipy.sparse.csr_matrix((np.ones(objects.size), objects.ravel(), np.arange(users + 1) * 22))
+        .tocoo()
+        .tocsr()
+    )
+
+
+def _serial_share(run):
+    """Of a one-thread run, the time outside the kernels that share their work out."""
+    from simcore.kernels import launching
+
+    inside, as_c_function = [], launching._AS_C_FUNCTION
+
+    def watched(address):
+        def call(*arguments):
+            started = time.perf_counter()
+            as_c_function(address)(*arguments)
+            inside.append((address, time.perf_counter() - started))
+
+        return call
+
+    serial = set()
+    compiled = launching._compiled
+
+    def noted(kernel, described):
+        found = compiled(kernel, described)
+        if kernel.__name__ in ("close_gaps", "drop_zeros"):
+            serial.add(found.address)
+        return found
+
+    with mock.patch.multiple(launching, _AS_C_FUNCTION=watched, _compiled=noted):
+        started = time.perf_counter()
+        run()
+        return 1 - sum(spent for address, spent in inside if address not in serial) / (
+            time.perf_counter() - started
+        )
+
+
+def threads():
+    rows = []
+    for name in ("ML-10M shape", "Gowalla", "Epinions", "Amazon shape", "20 hubs"):
+        matrix = _with_hubs() if name == "20 hubs" else matrix_of(name)
+        for measure in ("sal", "md"):
+            one, two = (timed(ours(matrix, measure, count))[0] for count in (1, 2))
+            share = _serial_share(ours(matrix, measure, 1))
+            rows.append([name, f"`{measure}`", seconds(one), seconds(two), times(one / two), f"{share:.1%}"])
+    publish("threads", table(["Network", "Measure", "One thread", "Two", "Gain", "Serial share"], rows))
+
+
+def _dense_times():
+    return [timed(ours(matrix_of(name), "sal"))[0] for name in DENSE]
+
+
+def portable():
+    targets = {
+        "this processor": {},
+        "`generic` with AVX2 alone": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "+avx,+avx2"},
+        "`generic` (SSE2)": {"NUMBA_CPU_NAME": "generic"},
+    }
+    rows = [
+        [name, *map(seconds, in_child(_dense_times, **variables)[0])] for name, variables in targets.items()
+    ]
+    publish("portable", table(["Compiled for", *DENSE], rows))
+
+
+def _one_run(name, library):
+    matrix = matrix_of(name)
+    (ours(matrix, "sal") if library == "simcore" else peer_runs(matrix, "sal", THREADS)[library][0])()
+
+
+def memory():
+    libraries = ("simcore", "similaripy", "implicit", "sparse_dot_topn")
+    rows = [
+        [name, *(megabytes(in_child(_one_run, name, each)[1]) for each in libraries)]
+        for name in ("anime", "Gowalla", "Epinions")
+    ]
+    publish("top-k-memory", table(["Peak of the process, `sal`", *libraries], rows))
+
+
+def inner_loop():
+    with open("/proc/cpuinfo") as facts:
+        hertz = 1e6 * float(next(line for line in facts if "MHz" in line).split(":")[1])
+    rows = []
+    for name in ("ML-1M shape", "ML-10M shape", "Gowalla"):
+        updates = (np.diff(matrix_of(name).indptr).astype(float) ** 2).sum()
+        rates = [
+            updates / timed(ours(matrix_of(name), measure, 1))[0] / hertz for measure in ("sal", "md", "cos")
+        ]
+        rows.append([name, *(f"{rate:.2f}" for rate in rates)])
+    publish(
+        "inner-loop",
+        table([f"Pair updates a cycle at {hertz / 1e9:.2f} GHz", "`sal`", "`md`", "`cos`"], rows),
+    )

@@ -1,0 +1,177 @@
+"""Lists, ⟨R⟩, accuracy and the filters against the dense reference."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import simcore
+from simcore.catalog.selection import select
+from simcore.engines.agreement import Agreement
+from simcore.engines.recipe import Recipe
+from simcore.options import Resources
+from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, top_n
+from simcore.splitting import Splitter, Stream
+from simcore_fallback import dense, ranking
+from tests.networks import (
+    EVERY_MEASURE,
+    SHAPES,
+    computed,
+    near,
+    networks,
+    resources,
+    tables_of,
+    tuned,
+    tunings,
+)
+
+small = networks(ratings=["stars", "real"], shapes=[*SHAPES[2:6], (70, 12), (6, 200)])
+engines = st.sampled_from(["numba", "numba", "numpy"])
+lengths = st.sampled_from([1, 5, 50, 1000])
+# Where terms of either sign cancel, rounding decides what counts as positive.
+unsigned = st.sampled_from(
+    [key for key in EVERY_MEASURE if not select([key]).choices[0].measure.signed] + ["cos", "pa"]
+)
+controls = st.sampled_from([{}, {}, {"shrinkage": 4}, {"min_overlap": 2}])
+
+
+def scores_of(network, measure, **options):
+    matrix = computed(network, measure, dtype="float64", **options)
+    return ranking.user_scores(tables_of(network)[0], matrix), matrix
+
+
+def splittable(network):
+    splitter = Splitter(network, 0, Resources())
+    held_out = splitter.marks(network, 0, Stream.TEST, 0.7, 1)
+    return all(sample.link_count for sample in splitter.both(network, 0)) and 0 < held_out.mean() < 1
+
+
+@settings(max_examples=80)
+@given(small, unsigned, controls, st.sampled_from([None, None, 3]), lengths, engines, resources(), tunings())
+def test_lists(network, measure, controls, k, length, engine, resources, tuning):
+    with tuned(tuning):
+        lists = simcore.recommend(
+            network, measure, length=length, top_k=k, engine=engine, **controls, **resources
+        )
+    scores, matrix = scores_of(network, measure, top_k=k, engine=engine, **controls)
+    for user, had in enumerate(tables_of(network)[0]):
+        listed = lists.positions[user][lists.positions[user] >= 0]
+        assert listed.tolist() == ranking.top_list(scores[user], length)
+        np.testing.assert_allclose(lists.scores[user, : len(listed)], scores[user, listed], rtol=1e-9)
+        for place, item in enumerate(listed[:3]):
+            assert [each for each in lists.reasons[user, place] if each >= 0] == ranking.top_list(
+                matrix[:, item] * had, 3
+            )
+
+
+@settings(max_examples=80)
+@given(small.filter(splittable), unsigned | st.just("pc"), controls, lengths, engines, resources(), tunings())
+def test_mean_rank(network, measure, controls, length, engine, resources, tuning):
+    samples = Splitter(network, 0, Resources()).both(network, 0)
+    with tuned(tuning):
+        (row,) = simcore.compare(
+            *samples, measure, ranking=True, length=length, engine=engine, **controls, **resources
+        )
+    links = [tables_of(sample)[0] for sample in samples]
+    scores = [scores_of(sample, measure, engine=engine, **controls)[0] for sample in samples]
+    assert [row["mean_rank"]] == near(
+        [ranking.mean_rank(links, scores, length)], 0.01 if measure == "pc" else 1e-9
+    )
+    users = np.flatnonzero(links[0].any(axis=1) & links[1].any(axis=1))
+    common = [
+        len(set.intersection(*(set(ranking.top_list(each[user], length)) for each in scores)))
+        for user in users
+    ]
+    assert row["users"] == len(users)
+    assert measure == "pc" or row["overlap"] == (pytest.approx(np.mean(common) / length) if common else None)
+
+
+@settings(max_examples=80)
+@given(small.filter(splittable), unsigned, controls, lengths, engines, resources(), tunings())
+def test_accuracy(network, measure, controls, length, engine, resources, tuning):
+    options = {"length": length, "repeats": 1, "test_share": 0.3, "engine": engine}
+    with tuned(tuning):
+        rows = simcore.evaluate(network, measure, **options, **controls, **resources)
+    held_out = Splitter(network, 0, Resources()).marks(network, 0, Stream.TEST, 0.7, 1)
+    training = replace(network.keeping(~held_out), is_sample=True)
+    for row in rows:
+        key, used = ("pa", {}) if row["measure"] == "popularity" else (measure, controls)
+        scores = scores_of(training, key, engine=engine, **used)[0]
+        expected = ranking.accuracy(
+            tables_of(training)[0], tables_of(network.keeping(held_out))[0], scores, length
+        )
+        assert {name: row[name] for name in expected} == pytest.approx(expected)
+
+
+def as_matrix(source, count):
+    matrix = np.zeros((count, count))
+    for rows, block in source.strips(np.arange(count)):
+        matrix[np.repeat(rows, np.diff(block.starts)), block.columns] = block.values
+    return matrix
+
+
+@settings(max_examples=60)
+@given(
+    small,
+    st.sampled_from(["cn", "sal", "md", "hc", "ihc", "pc", "pa", "tversky:alpha=0.2"]),
+    engines,
+    resources(),
+)
+def test_filters_work_on_columns(network, measure, engine, resources):
+    resources, recipe, count = (
+        Resources(engine=engine, **resources),
+        Recipe(select(measure).choices),
+        len(network.objects),
+    )
+    samples = Splitter(network, 0, resources).both(network, 0)
+    whole, first, second = (
+        computed(each, measure, dtype="float64", engine=engine) for each in (network, *samples)
+    )
+    normalisers, shift = Agreement(samples, recipe, "shared", resources).normalisers[0], measure == "pc"
+    delta = (
+        np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1])
+        if normalisers.all()
+        else 0 * first
+    )
+    twice, counts = (first != 0) & (second != 0), [1, 4, 10**6]
+    for own, scores in ((network, whole), (samples[1], second)):
+        order = ByStability(own, samples, recipe, "shared", resources)
+        np.testing.assert_array_equal(as_matrix(Filtered(order), count), scores * twice)
+        for n, source in zip(counts, top_n(order, counts), strict=True):
+            np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
+    at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4])[0], count) != 0
+    assert np.all(at_random <= twice) and np.array_equal(
+        at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4)
+    )
+    for n, source in zip(counts, top_n(BySimilarity(network, recipe, resources), counts), strict=True):
+        np.testing.assert_array_equal(as_matrix(source, count), dense.top_k(whole.T, n).T)
+
+
+@given(small, engines)
+def test_diffusion_conserves_each_users_resource(network, engine):
+    links, count = tables_of(network)[0], len(network.objects)
+    lists = simcore.recommend(network, "md", length=count, reasons=0, engine=engine)
+    matrix = computed(network, "md", dtype="float64", engine=engine)
+    kept = (links / np.maximum(network.user_degrees, 1)[:, None]).sum(axis=0) / np.maximum(
+        network.object_degrees, 1
+    )
+    on_own_objects = ((links @ (matrix + np.diag(kept))) * links).sum(axis=1)
+    np.testing.assert_allclose(lists.scores.sum(axis=1) + on_own_objects, network.user_degrees, rtol=1e-9)
+
+
+@settings(max_examples=30)
+@given(
+    small,
+    st.sampled_from(["jac", "pc", "aa"]),
+    st.sampled_from(["none", "stability"]),
+    resources(),
+    tunings(),
+)
+def test_threads_and_budget_change_no_bit(network, measure, filter, resources, tuning):
+    plain = simcore.recommend(network, measure, filter=filter, threads=1)
+    with tuned(tuning):
+        found = simcore.recommend(network, measure, filter=filter, **resources)
+    for name in ("positions", "scores", "reasons"):
+        np.testing.assert_array_equal(getattr(found, name), getattr(plain, name))

@@ -1,0 +1,223 @@
+"""recommend, evaluate and advise, as a user meets them."""
+
+import csv
+import json
+import logging
+import shlex
+from dataclasses import replace
+
+import networkx
+import numpy as np
+import pyarrow.parquet
+import pytest
+
+import simcore
+from benchmarks.planted import planted_network
+from simcore.advice.choosing import pareto_front, pick
+from simcore.cli.main import run
+from simcore.options import Resources
+from simcore.ranking.model import Model
+from simcore.splitting import Splitter, Stream
+from tests.networks import ENGINES, T, random_network, tables_of, written
+
+NETWORK = random_network(6, 150, 60, 0.12)
+
+
+def scores(lists):
+    return {row["object"]: row["score"] for row in lists}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(
+    ("measure", "expected"),
+    [("cn", [4, 1]), ("md", [0.444444, 0.083333]), ("hc", [0.5, 0.333333]), ("ihc", [0.166667, 0.333333])],
+)
+def test_the_worked_scores(tmp_path, engine, measure, expected):
+    found = scores(simcore.recommend(written(tmp_path, T), measure, users="u2", engine=engine))
+    assert found == pytest.approx(dict(zip("cd", expected, strict=True)), abs=1e-6)
+
+
+def test_seen_objects_never_appear_and_empty_lists_are_counted(tmp_path, caplog):
+    caplog.set_level(logging.INFO, "simcore")
+    lists = simcore.recommend(written(tmp_path, T), "cn", users=["u1", "u6"], length=3)
+    assert list(lists) == [{"user": "u1", "rank": 1, "object": "d", "score": 2, "because": ["a", "c"]}]
+    assert lists.empty_users == ["u6"] and "1 of them had nothing" in caplog.text
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_ties_do_not_flatter_a_metric(tmp_path, engine):
+    training, test = written(tmp_path, "u: a. v: b c d e"), written(tmp_path, "u: b", "test.csv")
+    assert simcore.evaluate(training, "cn", test=test, engine=engine)[0]["ranking_score"] == 0.625
+
+
+def test_a_node_is_not_recommended_to_itself():
+    lists = simcore.recommend(simcore.read(networkx.cycle_graph(3), one_mode=True), "cn")
+    assert len(lists) == 0 and len(lists.empty_users) == 3
+
+
+def test_a_stored_result_and_a_new_history_give_the_same_lists(tmp_path):
+    links = written(tmp_path, T)
+    (tmp_path / "names.csv").write_text("id,title\na,Alien\nb,Brazil\nc,Casino\n")
+    simcore.compute(links, tmp_path / "t.h5", dtype="float64", names=tmp_path / "names.csv")
+    for measure in ("hc", "pa"):
+        expected = pytest.approx(scores(simcore.recommend(links, measure, users="u2")))
+        assert scores(simcore.recommend(links, measure, history="b,a")) == expected
+        assert scores(simcore.recommend(links, measure, users="u2", result=tmp_path / "t.h5")) == expected
+        assert scores(simcore.recommend(tmp_path / "t.h5", measure, history=["Alien", "b"])) == expected
+    best = simcore.recommend(written(tmp_path, "new: a b z", "new.csv"), "cn", result=tmp_path / "t.h5")[0]
+    assert (best["name"], best["because_names"]) == ("Casino", ["Alien", "Brazil"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"users": "u9"}, "'u9', which is no user"),
+        ({"history": "a,zz"}, "no object with the id 'zz'"),
+        ({"users": "u1", "history": "a"}, "Leave out --users"),
+        ({"measure": "all"}, "Give one"),
+        ({"top_n": 3}, "--filter"),
+        ({"length": 0}, "from 1"),
+        ({"output": "lists.txt"}, r"\.csv"),
+        ({"result": "t.h5", "shrinkage": 3}, "used as it is"),
+    ],
+)
+def test_bad_requests_get_one_clear_error(tmp_path, options, message):
+    with pytest.raises(simcore.InputError, match=message):
+        simcore.recommend(written(tmp_path, T), **options)
+
+
+def test_rows_that_were_not_computed_give_no_lists(tmp_path):
+    simcore.compute(written(tmp_path, T), tmp_path / "t.h5", "md", rows="a")
+    with pytest.raises(simcore.InputError, match="not computed"):
+        simcore.recommend(tmp_path / "t.h5", history="a,b")
+
+
+def test_lists_stream_to_files(tmp_path):
+    expected = [
+        (row["user"], row["object"], row["because"][0]) for row in simcore.recommend(NETWORK, length=4)
+    ]
+    for name in ("lists.csv", "lists.parquet"):
+        assert simcore.recommend(NETWORK, length=4, output=tmp_path / name, memory="50kB") is None
+    with open(tmp_path / "lists.csv") as file:
+        for rows in (
+            csv.DictReader(file),
+            pyarrow.parquet.read_table(tmp_path / "lists.parquet").to_pylist(),
+        ):
+            assert [(row["user"], row["object"], row["because_1"]) for row in rows] == expected
+    with pytest.raises(simcore.InputError, match="--force"):
+        simcore.recommend(NETWORK, output=tmp_path / "lists.csv")
+
+
+def test_ids_stay_text_in_a_spreadsheet(tmp_path):
+    simcore.recommend(written(tmp_path, "@u: +a. v: +a -b"), output=tmp_path / "lists.csv", reasons=1)
+    assert (tmp_path / "lists.csv").read_text().splitlines()[1:] == ["'@u,1,'-b,0.25,'+a"]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"filter": "stability", "top_n": 5}, {"filter": "similarity"}, {"weighting": "bm25"}]
+)
+def test_no_held_out_link_shapes_a_similarity_or_a_filter(monkeypatch, options):
+    """Whatever the held-out links are, the rankers get the same network, and so make the same lists."""
+    held_out = Splitter(NETWORK, 0, Resources()).marks(NETWORK, 0, Stream.TEST, 0.9, 1)
+    made, ranker = [], Model.ranker
+
+    def watched(model, network, everyone, *rest):
+        found = ranker(model, network, everyone, *rest)
+        made.append((tables_of(network), found.scores(everyone).best(10).scores))
+        return found
+
+    monkeypatch.setattr(Model, "ranker", watched)
+    changed = replace(NETWORK, ratings=np.where(held_out, 1000, NETWORK.ratings))
+    assert simcore.evaluate(NETWORK, "cos", repeats=1, **options) == simcore.evaluate(
+        changed, "cos", repeats=1, **options
+    )
+    # Links that are in both files must not leak either.
+    simcore.evaluate(NETWORK, "cos", test=changed.keeping(held_out), **options)
+    assert len(made) == 3
+    for tables, best in made:
+        np.testing.assert_array_equal(tables, tables_of(NETWORK.keeping(~held_out)))
+        np.testing.assert_array_equal(best, made[0][1])
+
+
+def test_the_catalogue_keeps_objects_that_min_rating_drops(tmp_path):
+    training, test = written(tmp_path, "u: a=5. v: a=5 b=5 c=1 d=1"), written(tmp_path, "u: b=5", "test.csv")
+    row = simcore.evaluate(training, "cn", test=test, min_rating=3)[0]
+    assert (row["coverage"], row["ranking_score"]) == pytest.approx((1 / 4, 1 / 3))
+
+
+def test_the_latest_links_are_held_out_by_time():
+    late = np.arange(NETWORK.link_count) % 10 == 0
+    timed = replace(NETWORK, times=late.astype(float))
+    assert simcore.evaluate(timed, "md", split="time") == simcore.evaluate(
+        NETWORK.keeping(~late), "md", test=NETWORK.keeping(late)
+    )
+
+
+def test_a_sample_of_users_states_its_error():
+    network = random_network(1, 1500, 80, 0.1)
+    samples = Splitter(network, 0, Resources()).both(network, 0)
+    (exact,) = simcore.compare(*samples, "jac", ranking=True, length=5)
+    drawn = [
+        simcore.compare(*samples, "jac", ranking=True, length=5, sample_users=150, seed=seed)[0]
+        for seed in range(30)
+    ]
+    assert exact["mean_rank_error"] == 0 and {row["users"] for row in drawn} == {150}
+    actual = np.sqrt(np.mean([(row["mean_rank"] - exact["mean_rank"]) ** 2 for row in drawn]))
+    assert np.mean([row["mean_rank_error"] for row in drawn]) == pytest.approx(actual, rel=0.35)
+
+
+def test_the_pick_is_the_most_stable_of_the_nearly_best():
+    points = [
+        (0.30, 0.10),
+        (0.01, 0.02),
+        (0.05, 0.185),
+        (0.10, 0.20),
+        (0.2, 0.15),
+        (None, 0.0),
+        (0.05, 0.185),
+    ]
+    rows = [{"mean_rank": rank, "precision": precision} for rank, precision in points]
+    assert pareto_front(rows) == [1, 2, 3]
+    assert pick(rows, [1, 2, 3], reference=0) == 2 and pick(rows, [1, 2, 3], reference=3) == 3
+
+
+def test_advice_is_chosen_without_the_test_links():
+    network = simcore.read(planted_network(0)[0][:500, :200])
+    held_out = Splitter(network, 0, Resources()).marks(network, 0, Stream.TEST, 0.9, 1)
+    fewer = network.keeping(~held_out | (np.arange(network.link_count) % 2 == 0))
+    first, second = (simcore.advise(each, "hc,cos", length=5) for each in (network, fewer))
+    chosen_on = (
+        "measure",
+        "shrinkage",
+        "filter",
+        "pick",
+        "pareto",
+        "validation_precision",
+        "validation_mean_rank",
+    )
+    assert [[row[key] for key in chosen_on] for row in first] == [
+        [row[key] for key in chosen_on] for row in second
+    ]
+    assert [row["precision"] for row in first] != [row["precision"] for row in second]
+    (reference,) = (row for row in first if row["measure"] == "sal")
+    assert (
+        reference["precision"]
+        == next(
+            row for row in simcore.evaluate(network, "sal", length=5, repeats=1) if row["measure"] == "sal"
+        )["precision"]
+    )
+
+
+def test_the_advised_command_runs(tmp_path, capsys):
+    path = tmp_path / "my $links.csv"
+    path.write_text(
+        "\n".join(["b;a", *(f"i{item};u{user}" for user, item in np.argwhere(tables_of(NETWORK)[0]))])
+    )
+    flags = ["--user=a", "--object=b", "--measures=md", "--length=3", f"--figure={tmp_path / 'advice.svg'}"]
+    assert run(["advise", str(path), *flags]) == 0
+    shown = capsys.readouterr().out
+    assert (
+        "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
+    )
+    assert run([*shlex.split(shown.splitlines()[-1])[1:], "--json"]) == 0
+    assert {row["user"][0] for row in json.loads(capsys.readouterr().out)} == {"u"}
