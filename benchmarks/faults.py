@@ -14,9 +14,7 @@ from pathlib import Path
 import h5py
 
 # Saving starts at once, and not after the first seconds, so that short runs are cut in every phase of it.
-_PROGRAM = (
-    "import simcore.running.saving as s; s.GRACE_SECONDS = 0; from simcore.cli.main import main; main()"
-)
+_PROGRAM = "import simcore.running.saving as s; s.GRACE_SECONDS = 0; from simcore.cli.main import main; main()"
 
 
 def stored_values(path: Path) -> dict[str, str]:
@@ -68,9 +66,7 @@ def kill_runs(words: list, target: Path, kills: int, seed: int = 0) -> Counter:
             shown, _ = process.communicate()
             if process.returncode:
                 tally["stopped"] += 1
-                tally["slowest answer, ms"] = max(
-                    tally["slowest answer, ms"], round(1000 * (time.monotonic() - sent))
-                )
+                tally["slowest answer, ms"] = max(tally["slowest answer, ms"], round(1000 * (time.monotonic() - sent)))
             if words[0] != "advise" or not process.returncode:  # the older output must stand
                 tally["wrong or lost"] += _outcome(words, target, shown) != expected
         status, shown, said = _finish(words)

@@ -135,9 +135,7 @@ def process():
         ]
         python(*words)
         own = min(_once(partial(python, *words)) for _ in range(2))
-        script = min(
-            _once(partial(in_child, scripts.csv_to_top_k, csv_of(name), THEIRS, THREADS)) for _ in range(2)
-        )
+        script = min(_once(partial(in_child, scripts.csv_to_top_k, csv_of(name), THEIRS, THREADS)) for _ in range(2))
         with simcore.open(OURS) as result, h5py.File(THEIRS) as file:
             found = result.matrix()
             check_same_neighbors(
@@ -174,17 +172,13 @@ def reading():
         name: pyarrow.compute.binary_join_element_wise(name[0], links[name].cast("string"), "")
         for name in ("user", "item")
     }
-    pyarrow.csv.write_csv(
-        pyarrow.table(columns | {"rating": links["rating"]}).take(order), SCRATCH / "text.csv"
-    )
+    pyarrow.csv.write_csv(pyarrow.table(columns | {"rating": links["rating"]}).take(order), SCRATCH / "text.csv")
     rows = []
     for ids, path in (("numbers, sorted", csv_of("10M links")), ("text, shuffled", SCRATCH / "text.csv")):
         ((own, counts), peak), ((bare, expected), _) = in_child(_our_read, path), in_child(_bare_read, path)
         assert counts == expected
         rows.append([ids, seconds(own), seconds(bare), times(own / bare), megabytes(peak)])
-    publish(
-        "reading", table(["Ids", "`simcore.read`", "pyarrow and id encoding", "Cost", "Peak memory"], rows)
-    )
+    publish("reading", table(["Ids", "`simcore.read`", "pyarrow and id encoding", "Cost", "Peak memory"], rows))
 
 
 def start_up():

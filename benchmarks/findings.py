@@ -42,18 +42,14 @@ def _cluster(study, members):
 def _claims(study):
     at = {row["measure"]: row for row in study["ranked"]}
     small = next(
-        row
-        for row in study["summary"]
-        if (row["measure"], row["eta"], row["network"]) == ("pa", 0.05, "input")
+        row for row in study["summary"] if (row["measure"], row["eta"], row["network"]) == ("pa", 0.05, "input")
     )
     highest = max((row for key, row in at.items() if key not in _STEADY), key=lambda row: row["rho"])
     lowest = min((at[key] for key in _UNSTEADY if key in at), key=lambda row: row["mean_rank"])
     gap = max(abs(at["md"][name] / at["hc"][name] - 1) for name in ("mu", "sigma", "rho"))
     claims = {
         "`cn`, `aa`, `ra` form a cluster": _cluster(study, ("cn", "aa", "ra")),
-        "`cos`, `sal`, `jac`, `sor`, `hpi`, `hdi` do": _cluster(
-            study, ("cos", "sal", "jac", "sor", "hpi", "hdi")
-        ),
+        "`cos`, `sal`, `jac`, `sor`, `hpi`, `hdi` do": _cluster(study, ("cos", "sal", "jac", "sor", "hpi", "hdi")),
         "`md` and `hc` do": _cluster(study, ("md", "hc")),
         "`md` and `hc` have equal μ, σ, ρ": "holds" if gap < 1e-9 else _verdict(False, f"apart by {gap:.1g}"),
         "`pa` has ρ > 0.9 at η = 0.05": _verdict(small["rho"] > 0.9, f"{small['rho']:.2f}"),
@@ -87,9 +83,7 @@ def _claims(study):
         filtered = curves[key, "paper", "stability"]
         claims[names[0]] = _verdict(filtered < 0.9 * plain, f"{plain:.3f} to {filtered:.3f}")
         claims[names[1]] = f"{curves[key, 'paper', 'candidates']:.3f}; {curves[key, 'paper', 'random']:.3f}"
-        claims[names[2]] = (
-            f"{curves[key, 'nested', 'stability']:.3f}; {curves[key, 'plain', 'similarity']:.3f}"
-        )
+        claims[names[2]] = f"{curves[key, 'nested', 'stability']:.3f}; {curves[key, 'plain', 'similarity']:.3f}"
     return claims
 
 
@@ -116,10 +110,7 @@ def paper():
     rows = [
         [
             f"`{key}`",
-            *(
-                " / ".join(f"{each[key][name]:.3f}" for name in figures) if key in each else ""
-                for each in ranked
-            ),
+            *(" / ".join(f"{each[key][name]:.3f}" for name in figures) if key in each else "" for each in ranked),
         ]
         for key in ranked[2]
     ]
@@ -136,13 +127,9 @@ def advice():
     for name in ("Last.fm", "MovieLens small", "FilmTrust"):
         found = simcore.advise(path_of(name))
         pick = next(row for row in found if row["pick"])
-        plain = next(
-            row for row in found if (row["measure"], row["shrinkage"], row["filter"]) == ("sal", 0, "none")
-        )
+        plain = next(row for row in found if (row["measure"], row["shrinkage"], row["filter"]) == ("sal", 0, "none"))
         met = pick["mean_rank"] <= plain["mean_rank"] / 2 and pick["precision"] >= plain["precision"]
-        settings = " ".join(
-            word for word in pick["command"].split() if word.startswith("--") and "length" not in word
-        )
+        settings = " ".join(word for word in pick["command"].split() if word.startswith("--") and "length" not in word)
         figures = [f"{pick[each]:.4f} against {plain[each]:.4f}" for each in ("mean_rank", "precision")]
         rows.append([name, f"`{settings}`", *figures, "yes" if met else "**no**"])
     publish(
@@ -182,8 +169,7 @@ def other_filters():
             found = [(comparison.of_model(model, 0), exam.of_model(model, 0)) for model in models]
             served = zip((*samples, training), (*comparison.histories, exam.histories), strict=True)
             *halves, whole = (
-                RowRanker(_mean_of_minima(each, measure, splitter), users, resources)
-                for each, users in served
+                RowRanker(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
             found.insert(2, (comparison.figures(halves), exam.figures(whole)))
             rows.append(

@@ -72,8 +72,7 @@ def cluster():
     path = SCRATCH / "cluster.h5"
     options = {"measures": "all,npmi,llr,rp3beta,adjusted-cosine", "top_k": 100, "force": True}
     warm, run = (
-        partial(simcore.compute, each, path, **options)
-        for each in (matrix_of("anime"), matrix_of("10M links"))
+        partial(simcore.compute, each, path, **options) for each in (matrix_of("anime"), matrix_of("10M links"))
     )
     warm()
     spent, offer = [], saving.SavedWork.offer

@@ -38,9 +38,7 @@ def in_child(function: Callable[..., Any], *arguments: Any, **variables: str) ->
         f"import json, sys; from {function.__module__} import {function.__name__} as run; "
         "from benchmarks.measuring import peak_bytes; print(json.dumps([run(*json.loads(sys.argv[1])), peak_bytes()]))"
     )
-    result, peak = json.loads(
-        python("-c", code, json.dumps(arguments, default=str), **variables).splitlines()[-1]
-    )
+    result, peak = json.loads(python("-c", code, json.dumps(arguments, default=str), **variables).splitlines()[-1])
     return result, peak
 
 
@@ -48,7 +46,7 @@ def python(*words: Any, **variables: str) -> str:
     done = subprocess.run(
         [sys.executable, *map(str, words)],
         cwd=ROOT,
-        env=os.environ | variables,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | variables,
         capture_output=True,
         text=True,
     )
@@ -85,6 +83,4 @@ def publish(name: str, text: str) -> None:
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         before, start, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
         if start:
-            page.write_text(
-                f"{before}{start}{text}\n{rest[rest.index(f'<!-- /{name} -->') :]}", encoding="utf-8"
-            )
+            page.write_text(f"{before}{start}{text}\n{rest[rest.index(f'<!-- /{name} -->') :]}", encoding="utf-8")

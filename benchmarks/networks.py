@@ -61,9 +61,7 @@ def saved(name: str) -> Path:
             shape = len(network.users), len(network.objects)
         if ratings is None:
             ratings = np.random.default_rng(0).integers(1, 6, len(objects), np.int8)
-        matrix = scipy.sparse.csr_matrix(
-            (ratings.astype(np.float32), objects, starts.astype(np.int32)), shape
-        )
+        matrix = scipy.sparse.csr_matrix((ratings.astype(np.float32), objects, starts.astype(np.int32)), shape)
         scipy.sparse.save_npz(path, matrix, compressed=False)
     return path
 
@@ -83,9 +81,7 @@ def generated(shape: Shape, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         links, missing = np.empty(0, np.int64), wanted
         while missing.any():  # a pair drawn twice is drawn again
             users = np.repeat(np.arange(len(wanted)), missing)
-            drawn = users * shape.objects + np.searchsorted(
-                popularity, rng.random(len(users)) * popularity[-1]
-            )
+            drawn = users * shape.objects + np.searchsorted(popularity, rng.random(len(users)) * popularity[-1])
             links = np.sort(np.append(links, drawn), kind="stable" if len(links) else None)
             links = links[np.diff(links, prepend=-1) > 0]
             missing = wanted - np.bincount(links // shape.objects, minlength=len(wanted))

@@ -36,9 +36,7 @@ def _matrix(name):
         else (np.arange(shape[0]), np.zeros(shape[0], int))
     )
     users, objects = np.append(users, hub[0]), np.append(objects, hub[1])
-    return scipy.sparse.csr_matrix(
-        (rng.integers(1, 6, len(users)).astype(np.float32), (users, objects)), shape
-    )
+    return scipy.sparse.csr_matrix((rng.integers(1, 6, len(users)).astype(np.float32), (users, objects)), shape)
 
 
 def _job(name, measures, top_k, memory):
@@ -80,6 +78,4 @@ def budget():
 
 
 def largest():
-    publish(
-        "largest", table(_HEADER, _rows([(name, "sal", 100, "1GB") for name in ("10M links", "100M links")]))
-    )
+    publish("largest", table(_HEADER, _rows([(name, "sal", 100, "1GB") for name in ("10M links", "100M links")])))

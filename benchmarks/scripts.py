@@ -20,9 +20,7 @@ def fifteen(ratings, dtype=np.float64) -> Iterator[tuple[str, scipy.sparse.csr_m
     weights, logs = np.repeat(1 / np.maximum(ku, 1), ku), np.repeat(1 / np.log(np.maximum(ku, 2)), ku)
 
     def product(left, right):
-        return (
-            (_like(ratings, left).T.tocsr() @ _like(ratings, right)).tocsc().T
-        )  # sorted, by one transposition
+        return (_like(ratings, left).T.tocsr() @ _like(ratings, right)).tocsc().T  # sorted, by one transposition
 
     counted = product(ones, ones + 1j * weights)
     rows = np.repeat(np.arange(len(k), dtype=np.int32), np.diff(counted.indptr))
@@ -41,16 +39,14 @@ def fifteen(ratings, dtype=np.float64) -> Iterator[tuple[str, scipy.sparse.csr_m
         "lhn": lambda: c / (ka * kb), "ra": lambda: ra, "md": lambda: ra / ka, "hc": lambda: ra / kb,
         "ihc": lambda: ra / (kb * kb),
     }.items())  # fmt: skip
-    # A positive part keeps SciPy from dropping sums that are 0, so every product has the same pattern.
+    # A positive part keeps SciPy from dropping sums that are 0, so the pattern stays the same.
     squares = product(ones, logs + 1j * z * z)
     yield "aa", matrix(squares.data.real[kept])
     norms = np.sqrt(np.bincount(ratings.indices, r * r, len(k)))
     yield "cos", matrix(product(r, r).data[kept] / (norms[rows] * norms[columns]))
     scale = np.sqrt(squares.data.imag * squares.T.tocsr().data.imag)[kept]
-    tiny = 1e-100j
-    pearson = np.divide(
-        product(z + tiny, z + tiny).data.real[kept], scale, out=np.zeros(len(scale)), where=scale > 0
-    )
+    centred = (product(z, z) + 1j * counted.real).data.real[kept]
+    pearson = np.divide(centred, scale, out=np.zeros(len(scale)), where=scale > 0)
     yield "pc", matrix(np.where(np.abs(pearson) < 1e-12, 0, pearson.clip(-1, 1)))
 
 
@@ -138,9 +134,7 @@ def mean_ranks(samples, length=50) -> dict[str, float]:
                 there, row = there[there > -np.inf], ordered[other][user]
                 if len(there):
                     means.append(
-                        np.mean(
-                            len(row) - (row.searchsorted(there) + row.searchsorted(there, "right") - 1) / 2
-                        )
+                        np.mean(len(row) - (row.searchsorted(there) + row.searchsorted(there, "right") - 1) / 2)
                     )
             directions.append(np.mean(means) / samples[0].shape[1])
         figures[key] = float(np.mean(directions))

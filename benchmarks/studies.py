@@ -24,10 +24,7 @@ def _split(name):
 
 def _as_scipy(samples):
     shape = len(samples[0].users), len(samples[0].objects)
-    return [
-        scipy.sparse.csr_matrix((each.ratings, each.link_objects, each.user_starts), shape)
-        for each in samples
-    ]
+    return [scipy.sparse.csr_matrix((each.ratings, each.link_objects, each.user_starts), shape) for each in samples]
 
 
 def one_split():
@@ -55,9 +52,7 @@ def one_split():
 
 def _study(name, repeats):
     matrix, started = matrix_of(name), time.perf_counter()
-    simcore.stability(
-        matrix, SCRATCH / "study", repeats=repeats, null_models="none", threads=THREADS, force=True
-    )
+    simcore.stability(matrix, SCRATCH / "study", repeats=repeats, null_models="none", threads=THREADS, force=True)
     return time.perf_counter() - started
 
 
@@ -137,10 +132,7 @@ def confidence_worth():
         rows.append(
             [
                 f"`{measure}`",
-                *(
-                    f"{np.mean([each[name] for each in areas]):.3f}"
-                    for name in ("score", "confidence", "overlap")
-                ),
+                *(f"{np.mean([each[name] for each in areas]):.3f}" for name in ("score", "confidence", "overlap")),
             ]
         )
     publish("confidence-worth", table(["Measure", "By score", "By confidence", "By shared users"], rows))

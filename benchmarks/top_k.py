@@ -44,8 +44,7 @@ def against_peers():
                 check_same_neighbors(found, theirs)
             ratios[measure, name] = min(peers.values()) / own
             cells = [
-                seconds(peers[peer]) if peer in peers else ""
-                for peer in ("similaripy", "implicit", "sparse_dot_topn")
+                seconds(peers[peer]) if peer in peers else "" for peer in ("similaripy", "implicit", "sparse_dot_topn")
             ]
             rows.append([f"`{measure}`", name, seconds(own), *cells, times(ratios[measure, name])])
     publish(
@@ -69,9 +68,7 @@ def _chart(ratios):
     names = DENSE + SPARSE
     with styled():
         figure = new_figure(7, 3.4)
-        axes = figure.add_subplot(
-            xscale="log", xlabel="the fastest peer's time over simcore's (top-100, two threads)"
-        )
+        axes = figure.add_subplot(xscale="log", xlabel="the fastest peer's time over simcore's (top-100, two threads)")
         for number, measure in enumerate(MEASURES):
             places = np.arange(len(names)) + 0.12 * (number - 2)
             axes.plot(
@@ -117,11 +114,7 @@ def _with_hubs():
     """Twenty neighboring objects that every user has hold nine tenths of the work."""
     users, rng = 400_000, np.random.default_rng(0)
     objects = np.column_stack([np.tile(np.arange(20), (users, 1)), rng.integers(20, 50_000, (users, 2))])
-    return (
-        scipy.sparse.csr_matrix((np.ones(objects.size), objects.ravel(), np.arange(users + 1) * 22))
-        .tocoo()
-        .tocsr()
-    )
+    return scipy.sparse.csr_matrix((np.ones(objects.size), objects.ravel(), np.arange(users + 1) * 22)).tocoo().tocsr()
 
 
 def _serial_share(run):
@@ -150,9 +143,7 @@ def _serial_share(run):
     with mock.patch.multiple(launching, _AS_C_FUNCTION=watched, _compiled=noted):
         started = time.perf_counter()
         run()
-        return 1 - sum(spent for address, spent in inside if address not in serial) / (
-            time.perf_counter() - started
-        )
+        return 1 - sum(spent for address, spent in inside if address not in serial) / (time.perf_counter() - started)
 
 
 def threads():
@@ -176,9 +167,7 @@ def portable():
         "`generic` with AVX2 alone": {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "+avx,+avx2"},
         "`generic` (SSE2)": {"NUMBA_CPU_NAME": "generic"},
     }
-    rows = [
-        [name, *map(seconds, in_child(_dense_times, **variables)[0])] for name, variables in targets.items()
-    ]
+    rows = [[name, *map(seconds, in_child(_dense_times, **variables)[0])] for name, variables in targets.items()]
     publish("portable", table(["Compiled for", *DENSE], rows))
 
 
@@ -202,9 +191,7 @@ def inner_loop():
     rows = []
     for name in ("ML-1M shape", "ML-10M shape", "Gowalla"):
         updates = (np.diff(matrix_of(name).indptr).astype(float) ** 2).sum()
-        rates = [
-            updates / timed(ours(matrix_of(name), measure, 1))[0] / hertz for measure in ("sal", "md", "cos")
-        ]
+        rates = [updates / timed(ours(matrix_of(name), measure, 1))[0] / hertz for measure in ("sal", "md", "cos")]
         rows.append([name, *(f"{rate:.2f}" for rate in rates)])
     publish(
         "inner-loop",

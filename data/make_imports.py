@@ -16,15 +16,11 @@ def uses_in(path: Path) -> Counter[str]:
     modules = {}
     for node in nodes:
         if isinstance(node, ast.Import):
-            modules |= {
-                (each.asname or each.name).split(".")[0]: each.name.split(".")[0] for each in node.names
-            }
+            modules |= {(each.asname or each.name).split(".")[0]: each.name.split(".")[0] for each in node.names}
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             modules |= {each.asname or each.name: node.module.split(".")[0] for each in node.names}
     used = (modules.get(node.id, "") for node in nodes if isinstance(node, ast.Name))
-    return Counter(
-        module for module in used if module in sys.stdlib_module_names and not module.startswith("_")
-    )
+    return Counter(module for module in used if module in sys.stdlib_module_names and not module.startswith("_"))
 
 
 def main() -> None:

@@ -51,9 +51,7 @@ class DensePairs:
 def _less_mean(rating: Values, rated: Values, axis: int) -> Values:
     mean = rating.sum(axis, keepdims=True) / np.maximum(rated.sum(axis, keepdims=True), 1)
     centred = (rating - mean) * rated
-    return np.where(
-        np.abs(centred) > 1e-12 * np.abs(rating).max(axis, keepdims=True, initial=0), centred, 0.0
-    )
+    return np.where(np.abs(centred) > 1e-12 * np.abs(rating).max(axis, keepdims=True, initial=0), centred, 0.0)
 
 
 def similarity(pairs: DensePairs, setting: Setting) -> Values:

@@ -122,9 +122,7 @@ def scores(pairs: Pairs, setting: Setting, dtype: str = "float64") -> Values:
             values = values * (pairs.c / (pairs.c + setting.shrinkage))
         if not setting.everywhere:
             values = np.where(pairs.c >= max(setting.min_overlap, 1), values, 0.0)
-        stored = np.where((values != 0) & (np.abs(values) < np.finfo(dtype).tiny), np.inf, values).astype(
-            dtype
-        )
+        stored = np.where((values != 0) & (np.abs(values) < np.finfo(dtype).tiny), np.inf, values).astype(dtype)
     if setting.min_score is not None:
         stored[stored < stored.dtype.type(setting.min_score)] = 0
     return stored

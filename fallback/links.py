@@ -46,9 +46,7 @@ class Links:
     @cached_property
     def centred(self) -> Values:
         centred = np.empty(len(self.objects))
-        centred[self.by_object] = _less_means(
-            self.rating[self.by_object], self.rated[self.by_object], self.degrees
-        )
+        centred[self.by_object] = _less_means(self.rating[self.by_object], self.rated[self.by_object], self.degrees)
         return centred
 
     @cached_property
@@ -61,9 +59,7 @@ class Links:
 
     def norms(self, name: str) -> Values:
         if name not in self._norms:
-            self._norms[name] = np.sqrt(
-                np.bincount(self.objects, getattr(self, name) ** 2, self.object_count)
-            )
+            self._norms[name] = np.sqrt(np.bincount(self.objects, getattr(self, name) ** 2, self.object_count))
         return self._norms[name]
 
 

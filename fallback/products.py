@@ -23,9 +23,7 @@ def _terms(left: Rows, index: int, row_of: Values, right: Rows) -> Iterator[tupl
             yield source, columns, weight * values
 
 
-def multiply(
-    left: Rows, row_of: Values, right: Rows, width: int, carried: Rows | None, seen: Rows | None
-) -> Rows:
+def multiply(left: Rows, row_of: Values, right: Rows, width: int, carried: Rows | None, seen: Rows | None) -> Rows:
     """carried + left x right. Given `seen`, this is the last product: those columns go, and values are rounded."""
     all_columns, all_values = [np.empty(0, np.int32)], [np.empty(0)]
     for index in range(len(left[0])):
@@ -66,9 +64,7 @@ def mid_ranks(rows: Rows, candidates: Values, targets: Rows) -> Values:
     return ranks
 
 
-def strongest(
-    left: Rows, row_of: Values, right: Rows, listed: Values, sources: Values, terms: Values
-) -> None:
+def strongest(left: Rows, row_of: Values, right: Rows, listed: Values, sources: Values, terms: Values) -> None:
     """Merges this part's terms into the largest so far, which `sources` and `terms` hold for each listed column."""
     for index, wanted in enumerate(listed):
         origins, found = [sources[index]], [terms[index]]
@@ -77,6 +73,4 @@ def strongest(
             origins.append(np.full((len(wanted), 1), source))
             found.append(value[:, None])
         order = np.argsort(-np.hstack(found), axis=1, kind="stable")[:, : terms.shape[2]]
-        sources[index], terms[index] = (
-            np.take_along_axis(np.hstack(each), order, 1) for each in (origins, found)
-        )
+        sources[index], terms[index] = (np.take_along_axis(np.hstack(each), order, 1) for each in (origins, found))

@@ -23,9 +23,7 @@ def dense_figures(
             return None, None, None
         normalised.append((_pairs(matrix, compared) + pearson) / mean)
     x, y = normalised
-    varies = all(
-        np.std(_pairs(each, compared)) > 1e-6 * np.abs(_pairs(each, compared)).mean() for each in matrices
-    )
+    varies = all(np.std(_pairs(each, compared)) > 1e-6 * np.abs(_pairs(each, compared)).mean() for each in matrices)
     return np.abs(x - y).mean(), np.abs(x - y).std(), np.corrcoef(x, y)[0, 1] if varies else None
 
 

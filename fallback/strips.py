@@ -44,9 +44,7 @@ class StripEngine:
         columns: list[list[Values]] = [[np.empty(0, np.int32)] for _ in settings]
         values: list[list[Values]] = [[np.empty(0, dtype)] for _ in settings]
         for position in rows:
-            row = {
-                wide: self.row(position, candidates, wide) for wide in {each.everywhere for each in settings}
-            }
+            row = {wide: self.row(position, candidates, wide) for wide in {each.everywhere for each in settings}}
             for index, setting in enumerate(settings):
                 found = row[setting.everywhere].scores(setting, dtype)
                 kept = np.flatnonzero(found) if top_k is None else best(found, top_k)
@@ -74,9 +72,7 @@ def best(found: Values, k: int) -> Values:
 class Row:
     """The pairs of one object with the others that share a user or, if `everywhere`, with all others."""
 
-    def __init__(
-        self, engine: StripEngine, position: int, candidates: Values | None, everywhere: bool
-    ) -> None:
+    def __init__(self, engine: StripEngine, position: int, candidates: Values | None, everywhere: bool) -> None:
         self._engine, self._links, self._position = engine, engine.links, position
         links = self._links
         self._own = links.by_object[links.object_starts[position] : links.object_starts[position + 1]]

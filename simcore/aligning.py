@@ -13,9 +13,7 @@ from simcore.strip import starts_of
 
 def aligned(first: Network, second: Network) -> tuple[Network, Network]:
     if first.one_mode != second.one_mode:
-        raise InputError(
-            "One network is one-mode and the other is not. Read both with --one-mode, or neither."
-        )
+        raise InputError("One network is one-mode and the other is not. Read both with --one-mode, or neither.")
     users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
     return onto(first, users, objects), onto(second, users, objects)
 

@@ -58,9 +58,7 @@ def unflattened(arrays: Arrays) -> dict[str, Block]:
     for key in (name.removeprefix("values ") for name in arrays if name.startswith("values ")):
         values, owner = arrays[f"values {key}"], arrays.get(f"pattern {key}")
         blocks[key] = (
-            values
-            if owner is None
-            else SparseRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
+            values if owner is None else SparseRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
         )
     return blocks
 
@@ -79,9 +77,7 @@ def entry_keys(pattern: Pattern) -> NDArray[np.int64]:
     return entry_rows(pattern) << 32 | pattern.columns
 
 
-def places_in(
-    keys: NDArray[np.int64], wanted: NDArray[np.int64]
-) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+def places_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Where each wanted key is among ascending `keys`, and whether it is there at all."""
     places = np.searchsorted(keys, wanted)
     return places, np.append(keys, -1)[places] == wanted

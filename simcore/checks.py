@@ -23,6 +23,4 @@ def check_number(flag: str, value: Any, least: float = -math.inf, most: float = 
 
 def check_word(flag: str, value: Any, words: Collection[str]) -> None:
     if value not in words:
-        raise InputError(
-            f"{flag} is {value!r}. Give one of {', '.join(words)}.{suggestion(str(value), words)}"
-        )
+        raise InputError(f"{flag} is {value!r}. Give one of {', '.join(words)}.{suggestion(str(value), words)}")

@@ -59,9 +59,7 @@ def named_ids(flag: str, listed: IdList | None, path: Any = None) -> list[str] |
     """Ids from text with commas or from any sequence, then from a file with one a line."""
     if listed is None and path is None:
         return None
-    texts = (
-        listed.split(",") if isinstance(listed, str) else listed if isinstance(listed, Iterable) else [listed]
-    )
+    texts = listed.split(",") if isinstance(listed, str) else listed if isinstance(listed, Iterable) else [listed]
     found = [str(text).strip() for text in texts if text is not None]
     if path is not None:
         found += [row[0] for row in id_rows(path, 1)]

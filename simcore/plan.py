@@ -14,9 +14,7 @@ def cut(*limits: tuple[NDArray[np.int64] | NDArray[np.float64], float]) -> Itera
     running = [(np.cumsum(costs), most) for costs, most in limits]
     first = 0
     while first < len(limits[0][0]):
-        stops = (
-            np.searchsorted(sums, (sums[first - 1] if first else 0) + most, "right") for sums, most in running
-        )
+        stops = (np.searchsorted(sums, (sums[first - 1] if first else 0) + most, "right") for sums, most in running)
         stop = max(first + 1, int(min(stops)))
         yield first, stop
         first = stop

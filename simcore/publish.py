@@ -61,9 +61,7 @@ def exclusive(target: PathLike) -> Iterator[None]:
     try:
         descriptor = _take_lock(path)
     except BlockingIOError:
-        raise InputError(
-            f"Another run is writing {target}. Wait for it to end, or choose another name."
-        ) from None
+        raise InputError(f"Another run is writing {target}. Wait for it to end, or choose another name.") from None
     except (FileNotFoundError, NotADirectoryError):
         raise InputError(
             f"Cannot write {target}: there is no folder {path.parent}. Create it, or choose another path."

@@ -16,9 +16,7 @@ def with_options(*records: type) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
-        parameters = {
-            name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD
-        }
+        parameters = {name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
         for field in (each for record in records for each in fields(record)):
             keyword = inspect.Parameter.KEYWORD_ONLY
             parameters[field.name] = inspect.Parameter(
@@ -31,9 +29,7 @@ def with_options(*records: type) -> Callable[[Function], Function]:
                 raise InputError(f"{function.__name__} has no option {name!r}.{suggestion(name, parameters)}")
             return function(*arguments, **options)
 
-        vars(checked).update(
-            __signature__=signature.replace(parameters=list(parameters.values())), records=records
-        )
+        vars(checked).update(__signature__=signature.replace(parameters=list(parameters.values())), records=records)
         return cast(Function, checked)
 
     return decorate

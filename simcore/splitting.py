@@ -41,9 +41,7 @@ class Splitter:
         )
         self.seed, self._resources = int(seed), resources
 
-    def marks(
-        self, network: Network, repeat: int, stream: int, above: float, most: float
-    ) -> NDArray[np.bool_]:
+    def marks(self, network: Network, repeat: int, stream: int, above: float, most: float) -> NDArray[np.bool_]:
         """The links with above < p <= most."""
         key = key_of(self.seed, repeat, stream)
         if not uses_numba(self._resources):

@@ -54,16 +54,16 @@ def study_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
             texts["mean_rank_error"] = cell(row["mean_rank_error"], 2)
         if not row["comparable"]:
             notes.append(
-                f"{row['measure']} is normalised as (s + 1) / (mean + 1), so its mu and sigma are not comparable with the others'."
+                f"{row['measure']} is normalised as (s + 1) / (mean + 1), "
+                "so its mu and sigma are not comparable with the others'."
             )
     for reason in dict.fromkeys(row["reason"] for row in rows if row["reason"]):
-        notes.append(
-            f"Missing for {', '.join(row['measure'] for row in rows if row['reason'] == reason)}: {reason}."
-        )
+        notes.append(f"Missing for {', '.join(row['measure'] for row in rows if row['reason'] == reason)}: {reason}.")
     if "users" in rows[0]:
         listed = [row[f"users_listed_{side}"] for row in rows for side in ("first", "second")]
         notes.append(
-            f"mean_rank: {rows[0]['users']:,.0f} users with links in both samples; {min(listed):,.0f} to {max(listed):,.0f} had a list."
+            f"mean_rank: {rows[0]['users']:,.0f} users with links in both samples; "
+            f"{min(listed):,.0f} to {max(listed):,.0f} had a list."
         )
     return shown, notes
 
@@ -72,17 +72,11 @@ def table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     lines = [list(columns), *([cell(row.get(name)) for name in columns] for row in rows)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    padded = (
-        [text + " " * (width - _width(text)) for text, width in zip(line, widths, strict=True)]
-        for line in lines
-    )
+    padded = ([text + " " * (width - _width(text)) for text, width in zip(line, widths, strict=True)] for line in lines)
     return "\n".join("  ".join(line).rstrip() for line in padded)
 
 
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF")
-        for each in text
-    )
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

@@ -131,6 +131,4 @@ def assert_close(found, expected, measure, dtype="float64"):
     """Within the stated precision: relative, but absolute where terms of either sign can cancel."""
     choice = select([measure]).choices[0]
     scale = max(1, np.abs(expected).max(initial=0)) if choice.needs_ratings else 0
-    np.testing.assert_allclose(
-        found, expected, PRECISION[dtype], PRECISION[dtype] * scale, err_msg=str(measure)
-    )
+    np.testing.assert_allclose(found, expected, PRECISION[dtype], PRECISION[dtype] * scale, err_msg=str(measure))

@@ -71,9 +71,7 @@ def advise(
     if figure and kind not in _FIGURE_FORMATS:
         raise InputError(f"--figure is {figure}. End its name in .png, .pdf or .svg.")
     with ExitStack() as stack:
-        target = (
-            stack.enter_context(claim(figure, force=force, inputs=paths_among(input))) if figure else None
-        )
+        target = stack.enter_context(claim(figure, force=force, inputs=paths_among(input))) if figure else None
         cluster = stack.enter_context(connected(scheduler))
         network = read_input(input, options)
         recipe = recipe_for([network], selection, Controls())
@@ -89,13 +87,8 @@ def advise(
             sample_users,
             engine_name(resources),
         )
-        beside = (
-            figure
-            or cache_home() / "simcore" / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
-        )
-        runner = Runner(
-            partial(Judge, contest), resources, cluster, stack.enter_context(saving(beside, lambda: job))
-        )
+        beside = figure or cache_home() / "simcore" / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
+        runner = Runner(partial(Judge, contest), resources, cluster, stack.enter_context(saving(beside, lambda: job)))
         rows = _judged(models, runner)
         for row, model in zip(rows, models, strict=True):
             if row["pick"]:
@@ -124,9 +117,7 @@ def _judged(models: list[Model], runner: Runner) -> list[Row]:
     validation = _trials("Validating", range(len(models)), False, runner)
     front, reference = pareto_front(validation), models.index(REFERENCE)
     if not front or not validation[front[-1]]["precision"]:
-        raise InputError(
-            "No candidate finds a single validation link, so none can be advised. Give more links."
-        )
+        raise InputError("No candidate finds a single validation link, so none can be advised. Give more links.")
     chosen, finalists = (
         pick(validation, front, reference),
         sorted({*front, reference, models.index(POPULARITY)}),
@@ -154,6 +145,4 @@ def _command(input: Any, model: Model, measures: Any, length: int, seed: int, op
         )
     given = {name: value for name, value in settings.items() if value not in (None, "none", "0", 0)}
     flags = [f"{flag(name)}={value}" for name, value in (given | reading_options(options)).items()]
-    return shlex.join(
-        ["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags]
-    )
+    return shlex.join(["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags])

@@ -60,22 +60,14 @@ class Judge:
 
     def _make_stage(self, final: bool) -> tuple[Exam, RankComparison]:
         contest, splitter = self._contest, self._splitter
-        training, held_out = holding_out.at_random(
-            contest.network, splitter, contest.test_share, 0, Stream.TEST
-        )
+        training, held_out = holding_out.at_random(contest.network, splitter, contest.test_share, 0, Stream.TEST)
         if not final:
-            training, held_out = holding_out.at_random(
-                training, splitter, contest.test_share, 0, Stream.VALIDATION
-            )
+            training, held_out = holding_out.at_random(training, splitter, contest.test_share, 0, Stream.VALIDATION)
         # The final ⟨R⟩ comes from a split on which nothing was chosen.
         samples = splitter.both(training, int(final))
-        comparison = RankComparison(
-            samples, contest.length, self._resources, contest.sample_users, contest.seed
-        )
+        comparison = RankComparison(samples, contest.length, self._resources, contest.sample_users, contest.seed)
         return Exam(training, held_out, contest.length, self._resources), comparison
 
     def trial(self, number: int, final: bool) -> Arrays:
         (exam, comparison), model, seed = self._stage(final), self._contest.models[number], self._contest.seed
-        return as_arrays(
-            exam.of_model(model, seed) | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]}
-        )
+        return as_arrays(exam.of_model(model, seed) | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]})

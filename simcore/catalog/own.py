@@ -15,9 +15,7 @@ def function_in_file(path: str, name: str) -> Any:
     try:
         defined = runpy.run_path(path)
     except Exception as error:
-        raise InputError(
-            f"Cannot load {path}: {error}. Give a measure of your own as file.py:function."
-        ) from None
+        raise InputError(f"Cannot load {path}: {error}. Give a measure of your own as file.py:function.") from None
     if name not in defined:
         raise InputError(f"{path} defines no {name!r}.{suggestion(name, defined)}")
     return defined[name]

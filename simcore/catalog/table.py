@@ -80,8 +80,8 @@ FIFTEEN = (
             sums=_resource, powers=lambda: (1, 0), factorises=True, symmetric=False),
     Measure("hc", "heat conduction", "ra / k_b", lambda p: p.total / p.kb, ("heat-conduction", "heats"),
             sums=_resource, powers=lambda: (0, 1), factorises=True, symmetric=False),
-    Measure("ihc", "improved heat conduction", "ra / k_b²", lambda p: p.total / (p.kb * p.kb), ("improved-heat-conduction",),
-            sums=_resource, powers=lambda: (0, 2), factorises=True, symmetric=False),
+    Measure("ihc", "improved heat conduction", "ra / k_b²", lambda p: p.total / (p.kb * p.kb),
+            ("improved-heat-conduction",), sums=_resource, powers=lambda: (0, 2), factorises=True, symmetric=False),
 )
 
 FURTHER = (

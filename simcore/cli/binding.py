@@ -52,9 +52,7 @@ def _flags_and_arguments(command: Command, words: list[str]) -> tuple[list[str],
             option = command.options.get(name)
             if option is None and name not in command.arguments:
                 near = suggestion("--" + typed.lstrip("-"), [each.flag for each in command.options.values()])
-                raise InputError(
-                    f"{command.name} has no option {typed}.{near} See simcore {command.name} --help."
-                )
+                raise InputError(f"{command.name} has no option {typed}.{near} See simcore {command.name} --help.")
             if not has_value:
                 value = "true" if option and bool in option.kinds else next(rest, "--")
                 if value.startswith("--"):
@@ -77,6 +75,4 @@ def _converted(option: Option, text: str) -> Any:
             return float(text)
         return int(float(text)) if "e" in text and float(text).is_integer() else int(text)
     except ValueError:
-        raise InputError(
-            f"{option.flag} is {text!r}. Give a {'' if float in kinds else 'whole '}number."
-        ) from None
+        raise InputError(f"{option.flag} is {text!r}. Give a {'' if float in kinds else 'whole '}number.") from None

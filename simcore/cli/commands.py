@@ -68,10 +68,7 @@ def command_called(name: str) -> Command:
     function = getattr(simcore, name)
     text, _, example = (inspect.getdoc(function) or "").partition("\nExample:\n")
     description, _, listed = text.partition("\nArgs:\n")
-    helps = {
-        each: " ".join(help.split())
-        for each, help in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", listed, re.M)
-    }
+    helps = {each: " ".join(help.split()) for each, help in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", listed, re.M)}
     groups = {}
     for record in getattr(function, "records", ()):
         for field in fields(record):

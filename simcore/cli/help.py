@@ -45,9 +45,7 @@ def _spelling(option: Option) -> str:
     if option.default is None:
         return f"{option.flag}=..."
     return (
-        f"{option.flag}={option.default:g}"
-        if isinstance(option.default, float)
-        else f"{option.flag}={option.default}"
+        f"{option.flag}={option.default:g}" if isinstance(option.default, float) else f"{option.flag}={option.default}"
     )
 
 

@@ -115,9 +115,7 @@ def _plot(rows: list[dict[str, Any]]) -> str:
     for row in sorted(rows, key=lambda row: (row["pick"], row["pareto"])):
         x = math.log(row["validation_mean_rank"] / least) / (math.log(most / least) or 1)
         y = 1 - row["validation_precision"] / best
-        lines[round(y * _PLOT_HEIGHT)][round(x * _PLOT_WIDTH)] = (
-            "*" if row["pick"] else "o" if row["pareto"] else "."
-        )
+        lines[round(y * _PLOT_HEIGHT)][round(x * _PLOT_WIDTH)] = "*" if row["pick"] else "o" if row["pareto"] else "."
     labels = [f"{best:.3g}", *[""] * (_PLOT_HEIGHT - 1), "0"]
     return "\n".join(
         [

@@ -28,9 +28,7 @@ class Figures(NamedTuple):
 class Agreement:
     """Two samples over the same objects, under one `--objects` rule."""
 
-    def __init__(
-        self, samples: tuple[Network, Network], recipe: Recipe, rule: str, resources: Resources
-    ) -> None:
+    def __init__(self, samples: tuple[Network, Network], recipe: Recipe, rule: str, resources: Resources) -> None:
         self.samples, self.recipe = samples, recipe
         linked = [sample.object_degrees > 0 for sample in samples]
         everything = np.ones(len(linked[0]), np.bool_)
@@ -50,14 +48,10 @@ class Agreement:
         """Each measure's figures, and for each object how many earlier compared ones share a user with it."""
         scales = np.zeros((len(self.normalisers), 3))
         np.divide(1, self.normalisers, out=scales[:, :2], where=self.normalisers > 0)
-        scales[:, 2] = [choice.measure.shift for choice in self.recipe.choices] * (
-            scales[:, 0] - scales[:, 1]
-        )
+        scales[:, 2] = [choice.measure.shift for choice in self.recipe.choices] * (scales[:, 0] - scales[:, 1])
         sums, sizes = self._sums.sums(self.compared, scales)
         pairs = _pairs(self.compared)
-        return {
-            key: _figures(*each, pairs) for key, *each in zip(self.recipe.keys, sums, scales, strict=True)
-        }, sizes
+        return {key: _figures(*each, pairs) for key, *each in zip(self.recipe.keys, sums, scales, strict=True)}, sizes
 
 
 def _sums_for(samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> Any:

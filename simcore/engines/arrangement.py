@@ -96,9 +96,7 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
     if blocks == 0:
         return graph
     bits = np.zeros((graph.user_count + 1, blocks * LANES), np.int32)
-    graph = graph._replace(
-        head_blocks=blocks, head_bits=bits, tail_stops=np.empty(graph.user_count, np.int64)
-    )
+    graph = graph._replace(head_blocks=blocks, head_bits=bits, tail_stops=np.empty(graph.user_count, np.int64))
     if graph.narrow:
         graph = graph._replace(narrow_tail=np.empty_like(graph.narrow_tail))
     else:
@@ -120,9 +118,7 @@ def _head_blocks(graph: Graph, room: int) -> int:
     if 2 * graph.work.sum(where=swept) <= graph.work.sum() or graph.width == 0:
         return 0
     # Column b is updated once for each link of each of its users, which is its own row's work.
-    updates = np.add.reduceat(
-        graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK)
-    )
+    updates = np.add.reduceat(graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK))
     paying = np.count_nonzero(updates > TUNING.head_updates * graph.link_count)
     # Offsets into the bits are 32-bit, and the tail is a second copy of the links.
     fitting = min(room - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)

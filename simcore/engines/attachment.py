@@ -45,9 +45,7 @@ class Attachment:
         if k is not None and len(best) > k:
             scores[~np.isin(rows, best), np.searchsorted(columns, best[k])] = 0
         kept = scores != 0
-        return SparseRows(
-            starts_of(kept.sum(axis=1)), np.broadcast_to(columns, kept.shape)[kept], scores[kept]
-        )
+        return SparseRows(starts_of(kept.sum(axis=1)), np.broadcast_to(columns, kept.shape)[kept], scores[kept])
 
     def probe(self, rows: Rows, pattern: Pattern, k: int) -> Probe:
         sources = np.repeat(rows, np.diff(pattern.starts))

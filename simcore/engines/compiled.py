@@ -42,18 +42,14 @@ class CompiledRows:
         graph = narrowed(graph)
         self._scoring = scoring_for(network, graph, recipe, resources.thread_count, counted=not top_only)
         self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
-        self._workers = max(
-            1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype))
-        )
+        self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype)))
         self._workspace = workspace_for(self._scoring, self._workers, recipe.dtype)
         self._recipe, self._ratings = recipe, network.ratings if rated else None
         self.work: Rows = graph.work
         self.degrees: Rows = np.diff(graph.object_starts)
 
     def _run(self, kernel: Any, scoring: Scoring, rows: Rows, out: Any) -> None:
-        launch(
-            kernel, self._workers, self._graph, scoring, self._workspace, queue_of(rows, self._workers), out
-        )
+        launch(kernel, self._workers, self._graph, scoring, self._workspace, queue_of(rows, self._workers), out)
 
     def top(self, rows: Rows, k: int, most: Rows) -> dict[str, SparseRows]:
         """`most` bounds the length of each row."""
@@ -94,9 +90,7 @@ class CompiledRows:
         self._run(full_rows, only_counts, rows, out)
         starts = starts_of(lengths)
         room = int(starts[-1])
-        out = FullRows(
-            starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._recipe.dtype)
-        )
+        out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._recipe.dtype))
         self._run(full_rows, self._scoring, rows, out)
         may_vanish = self._recipe.controls.min_overlap > 1 or self._recipe.controls.min_score is not None
         blocks = {}
@@ -105,9 +99,7 @@ class CompiledRows:
             blocks[choice.key] = _without_zeros(block) if may_vanish or choice.measure.signed else block
         return blocks
 
-    def probe(
-        self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool
-    ) -> dict[str, Probe]:
+    def probe(self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool) -> dict[str, Probe]:
         given = [patterns[choice.key] for choice in self._recipe.choices]
         firsts = starts_of([len(each.columns) for each in given])
         out = Probes(
@@ -123,8 +115,7 @@ class CompiledRows:
         self._run(probe_rows, self._scoring, rows, out)
         parts = (np.split(each, firsts[1:-1]) for each in (out.values, out.overlaps, out.inside))
         return {
-            choice.key: Probe(*found)
-            for choice, *found in zip(self._recipe.choices, *parts, out.totals, strict=True)
+            choice.key: Probe(*found) for choice, *found in zip(self._recipe.choices, *parts, out.totals, strict=True)
         }
 
 

@@ -15,11 +15,6 @@ from simcore.options import Resources
 from simcore.strip import starts_of
 
 _BYTES_PER_COLUMN = 41
-Room = tuple[NDArray[np.int32], NDArray[np.float64]]
-
-
-def _room_for(size: int) -> Room:
-    return np.empty(size, np.int32), np.empty(size)
 
 
 class CompiledProducts:
@@ -27,34 +22,22 @@ class CompiledProducts:
 
     def __init__(self, width: int, resources: Resources) -> None:
         stride = stride_for(width)
-        self._workers = max(
-            1, min(resources.thread_count, resources.budget // 4 // (stride * _BYTES_PER_COLUMN))
-        )
+        self._workers = max(1, min(resources.thread_count, resources.budget // 4 // (stride * _BYTES_PER_COLUMN)))
         size = self._workers * stride
-        self._rooms: dict[bool, Room] = {}
         kinds = (np.float64, np.int32, np.float64, np.float64, np.int32, np.int32, np.int32)
         self._desks = Desk(stride, *(np.zeros(size, kind) for kind in kinds), np.zeros(size // 16, np.int64))  # type: ignore[call-arg,arg-type]
-
-    def _reused_room(self, last: bool, size: int) -> Room:
-        """Fresh memory costs as much as filling it, so a product lasts only until the next of its kind."""
-        if last not in self._rooms or len(self._rooms[last][0]) < size:
-            self._rooms[last] = _room_for(size)
-        return self._rooms[last]
 
     def _run(self, kernel: Any, count: int, *arguments: Any) -> None:
         launch(kernel, self._workers, queue_of(np.arange(count), self._workers), *arguments)
 
-    def multiply(
-        self, left: Any, row_of: NDArray[np.int32], right: Any, width: int, carried: Any, seen: Any
-    ) -> Rows:
+    def multiply(self, left: Any, row_of: NDArray[np.int32], right: Any, width: int, carried: Any, seen: Any) -> Rows:
         left, right, count = Rows(*left), Rows(*right), len(left[0])
-        nothing, continues = left._replace(stops=left.starts), carried is not None
+        nothing = left._replace(stops=left.starts)
         carried = Rows(*carried or nothing)
         terms = carried.stops - carried.starts
         self._run(scoring_users.count_terms, count, left, row_of, right, terms)
         starts = starts_of(np.minimum(terms, width) + 1)
-        room = _room_for(starts[-1]) if continues else self._reused_room(seen is not None, starts[-1])
-        out = Rows(starts[:-1], np.empty(count, np.int64), *room)
+        out = Rows(starts[:-1], np.empty(count, np.int64), np.empty(starts[-1], np.int32), np.empty(starts[-1]))
         sweep = min(width, int(arrangement.TUNING.sweep_share * width / 2))
         finish = seen is not None, Rows(*seen or nothing)
         self._run(
@@ -82,9 +65,7 @@ class CompiledProducts:
 
     def mid_ranks(self, rows: Rows, candidates: NDArray[np.int64], targets: Any) -> NDArray[np.float64]:
         ranks = np.empty(len(targets[2]))
-        self._run(
-            scoring_users.mid_ranks, len(rows.starts), self._desks, rows, candidates, Rows(*targets), ranks
-        )
+        self._run(scoring_users.mid_ranks, len(rows.starts), self._desks, rows, candidates, Rows(*targets), ranks)
         return ranks
 
     def strongest(
@@ -98,6 +79,4 @@ class CompiledProducts:
     ) -> None:
         count, length, kept = sources.shape
         rows = Rows(*left), row_of, Rows(*right)
-        self._run(
-            scoring_users.strongest_terms, count, self._desks, *rows, length, listed, kept, sources, terms
-        )
+        self._run(scoring_users.strongest_terms, count, self._desks, *rows, length, listed, kept, sources, terms)

@@ -26,9 +26,7 @@ _UPDATES_PER_CALL = 5e7
 class CompiledSums:
     def __init__(self, samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> None:
         self._recipe, self._samples = recipe, samples
-        self._gathered = [
-            index for index, choice in enumerate(recipe.choices) if not recipe.is_everywhere(choice)
-        ]
+        self._gathered = [index for index, choice in enumerate(recipe.choices) if not recipe.is_everywhere(choice)]
         choices = tuple(recipe.choices[index] for index in self._gathered)
         self._directions = np.array([1 + choice.measure.symmetric for choice in choices])
         weighting = recipe.controls.weighting if any(choice.needs_ratings for choice in choices) else "none"
@@ -63,14 +61,10 @@ class CompiledSums:
             out = Comparison(included, scales is not None, given, groups[first:stop], sizes[part])
             launch(compare_rows, self._workers, *self._parts, queue, out)
         sums = np.zeros((len(self._recipe.choices), SUMS))
-        sums[self._gathered] = (
-            np.ascontiguousarray(np.moveaxis(groups, 0, -1)).sum(axis=-1) * self._directions[:, None]
-        )
+        sums[self._gathered] = np.ascontiguousarray(np.moveaxis(groups, 0, -1)).sum(axis=-1) * self._directions[:, None]
         for index in set(range(len(sums))).difference(self._gathered):
             degrees = [sample.object_degrees[included] for sample in self._samples]
-            sums[index] = attachment_sums(
-                degrees, self._recipe.controls, None if scales is None else scales[index]
-            )
+            sums[index] = attachment_sums(degrees, self._recipe.controls, None if scales is None else scales[index])
         all_sizes = np.zeros(len(included), np.int64)
         all_sizes[rows] = sizes
         return sums, all_sizes

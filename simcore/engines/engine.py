@@ -43,23 +43,17 @@ def out_of_range(choice: Choice, dtype: str) -> InputError:
             f"Your function {choice.key!r} raised an error for some pair, or gave a value that {dtype} "
             "cannot hold. It must work for every c from 1 to min(k_a, k_b)."
         )
-    return InputError(
-        f"Some values of {choice.key} are too large or too small for {dtype}. Use --dtype=float64."
-    )
+    return InputError(f"Some values of {choice.key} are too large or too small for {dtype}. Use --dtype=float64.")
 
 
 class Engine:
     """Every method is a pure function of the network, the recipe and its own arguments."""
 
-    def __init__(
-        self, network: Network, recipe: Recipe, resources: Resources, *, top_only: bool = False
-    ) -> None:
+    def __init__(self, network: Network, recipe: Recipe, resources: Resources, *, top_only: bool = False) -> None:
         """`top_only` promises that only top-k rows will be asked for, which spares some counting."""
         self.recipe = recipe
         self._everywhere = [choice for choice in recipe.choices if recipe.is_everywhere(choice)]
-        self._gathered = replace(
-            recipe, choices=tuple(c for c in recipe.choices if c not in self._everywhere)
-        )
+        self._gathered = replace(recipe, choices=tuple(c for c in recipe.choices if c not in self._everywhere))
         self._rows: Any
         if uses_numba(resources):
             from simcore.engines.compiled import CompiledRows

@@ -49,16 +49,12 @@ class PlainRows:
     def full(self, rows: Rows) -> dict[str, SparseRows]:
         return self.top(rows, None, None)
 
-    def probe(
-        self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool
-    ) -> dict[str, Probe]:
+    def probe(self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool) -> dict[str, Probe]:
         probes = {}
         for key in self._settings:
             size = len(patterns[key].columns)
             values = np.zeros(size, self._recipe.dtype)
-            probes[key] = Probe(
-                values, np.zeros(size, np.int32), np.zeros(size, bool), np.zeros((len(rows), 2))
-            )
+            probes[key] = Probe(values, np.zeros(size, np.int32), np.zeros(size, bool), np.zeros((len(rows), 2)))
         for i, position in enumerate(rows):
             row = self._engine.row(position, self._recipe.candidates)
             for key, setting in self._settings.items():
@@ -77,7 +73,5 @@ class PlainSums:
         self._engines = [reference_for(sample, recipe.controls, budget // 2) for sample in samples]
         self._settings = [setting_for(choice, recipe.controls) for choice in recipe.choices]
 
-    def sums(
-        self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None
-    ) -> tuple[NDArray[Any], Rows]:
+    def sums(self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None) -> tuple[NDArray[Any], Rows]:
         return pair_sums(self._engines, self._settings, included, scales)

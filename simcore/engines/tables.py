@@ -58,9 +58,7 @@ class _LinkValues:
         elif name == "squared":
             np.square(self.table[self.index("centred")], out=row)
         else:
-            self._by_group(
-                ratings.centre, graph.user_starts, np.arange(len(row), dtype=np.int32), self._ratings, row
-            )
+            self._by_group(ratings.centre, graph.user_starts, np.arange(len(row), dtype=np.int32), self._ratings, row)
 
     def _by_group(self, kernel: Kernel, starts: NDArray[np.int64], *arrays: NDArray[Any]) -> None:
         launch(kernel, self._workers, even_cuts(starts, self._workers), starts, *arrays)
@@ -128,9 +126,7 @@ def scoring_for(
     measure_rows = [
         (
             scorer_for(choice.measure, dtype, recipe.transposed and not choice.measure.symmetric).address,
-            scorer_for(choice.measure, dtype, True).address
-            if mirrored and not choice.measure.symmetric
-            else 0,
+            scorer_for(choice.measure, dtype, True).address if mirrored and not choice.measure.symmetric else 0,
             *[*map(sums.index, choice.sums), 0, 0, 0][:3],
             *map(factors.index, pair),
         )
@@ -152,9 +148,7 @@ def scoring_for(
         stride=stride,
         measure_count=len(choices),
         measures=np.array(measure_rows, np.int64).reshape(-1, records.MEASURE_FIELDS),
-        constants=np.array(
-            [_constants(network, choice, controls, counted) for choice in choices], np.float64
-        ),
+        constants=np.array([_constants(network, choice, controls, counted) for choice in choices], np.float64),
     )
 
 

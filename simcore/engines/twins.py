@@ -26,9 +26,7 @@ def twins_among(rows: Positions, graph: Graph, ratings: NDArray[Any] | None) -> 
     values = np.zeros(len(places), np.float32) if ratings is None else ratings[graph.object_links[places]]
     # Sorting by the rating in float32 brings equal ones together; the exact values then part the groups.
     with np.errstate(all="ignore"):
-        order = np.argsort(
-            users.astype(np.int64) << 32 | values.astype(np.float32).view(np.uint32), kind="stable"
-        )
+        order = np.argsort(users.astype(np.int64) << 32 | values.astype(np.float32).view(np.uint32), kind="stable")
     users, values = users[order], values[order]
     changes = 1 + np.flatnonzero((users[1:] != users[:-1]) | (values[1:] != values[:-1]))
     groups = np.concatenate([np.arange(len(others) + 1), len(others) + changes, [len(rows)]])

@@ -19,6 +19,4 @@ def weighted(network: Network, weighting: str) -> Network:
         return replace(network, ratings=np.sqrt(ratings) * idf)
     totals = np.bincount(network.link_objects, np.nan_to_num(ratings), len(network.objects))
     lengths = 1 - _B + _B * totals / (totals.sum() / objects or 1.0)
-    return replace(
-        network, ratings=idf * ratings * (_K1 + 1) / (ratings + _K1 * lengths[network.link_objects])
-    )
+    return replace(network, ratings=idf * ratings * (_K1 + 1) / (ratings + _K1 * lengths[network.link_objects]))

@@ -99,9 +99,7 @@ def _selection(result: Result, typed: str | Sequence[str] | None, cut: Cut, one_
         raise InputError(f"This format holds one matrix. Choose one of {', '.join(keys)} with --measures.")
     measures = list(dict.fromkeys(key.partition("@")[0] for key in keys))
     if not one_matrix:
-        keys = [
-            key + tail for key in measures for tail in ("", *(f"@{each}" for each in result.figures(key)))
-        ]
+        keys = [key + tail for key in measures for tail in ("", *(f"@{each}" for each in result.figures(key)))]
     for key in measures:
         if cut.min_confidence is not None and "confidence" not in result.figures(key):
             raise InputError(

@@ -23,9 +23,7 @@ def write_graphml(file: BinaryIO, job: Job) -> int:
     selection, result = job.selection, job.selection.result
     ids = _escaped(result.objects, "ids", job.exact_ids)
     if len(set(ids)) < len(ids):
-        raise InputError(
-            "Two ids differ only in characters that XML cannot hold. Export to .csv or .parquet."
-        )
+        raise InputError("Two ids differ only in characters that XML cannot hold. Export to .csv or .parquet.")
     # Graph tools look for an attribute called weight.
     weight = {"weight": selection.measures[0]} if len(selection.measures) == 1 else {}
     attributes = {key: key for key in selection.keys} | weight
@@ -78,7 +76,5 @@ def _escaped(values: Ids, kind: str, exact: bool) -> list[str]:
             f"XML cannot hold the control character in {unfit[0]!r}. Drop --exact-ids, or export to .parquet."
         )
     if unfit:
-        log.warning(
-            "%d of the %s hold control characters, which are spelled out: %r.", len(unfit), kind, unfit[0]
-        )
+        log.warning("%d of the %s hold control characters, which are spelled out: %r.", len(unfit), kind, unfit[0])
     return [FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text).translate(ENTITIES) for text in values]

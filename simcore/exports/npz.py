@@ -60,8 +60,6 @@ def _add(
     pieces: Iterable[NDArray[Any]],
 ) -> None:
     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-        np.lib.format.write_array_header_1_0(
-            member, {"descr": dtype.str, "fortran_order": False, "shape": shape}
-        )
+        np.lib.format.write_array_header_1_0(member, {"descr": dtype.str, "fortran_order": False, "shape": shape})
         for piece in pieces:
             member.write(piece.astype(dtype, copy=False).tobytes())

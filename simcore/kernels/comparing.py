@@ -77,9 +77,7 @@ def compare_rows(worker: int, given: Pointer) -> None:
             take(s2, w2, w1.listed, size, False)
             for index in range(s1.measure_count if size else 0):
                 sums = at(o.sums, (first // q.step * s1.measure_count + index) * SUMS)
-                for side in range(
-                    2 if s1.measures[index * records.MEASURE_FIELDS + records.MIRROR_SCORER] else 1
-                ):
+                for side in range(2 if s1.measures[index * records.MEASURE_FIELDS + records.MIRROR_SCORER] else 1):
                     score_row(s1, w1, index, row, size, False, side == 1, w1.scores)
                     score_row(s2, w2, index, row, size, False, side == 1, w2.scores)
                     if o.scaled:

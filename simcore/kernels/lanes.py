@@ -71,9 +71,7 @@ def store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
 def filled(typing: Any, pointer: Any, value: Any) -> Any:
     """`value` in every lane, as the type that `pointer` points to."""
     lanes = LanesType(pointer.dtype)
-    return lanes(pointer, value), lambda context, builder, _, given: _spread(
-        context, builder, given[1], value, lanes
-    )
+    return lanes(pointer, value), lambda context, builder, _, given: _spread(context, builder, given[1], value, lanes)
 
 
 @intrinsic
@@ -111,9 +109,7 @@ Operation = Callable[[Any, Any, Any], Any]
 
 
 def _arithmetic(name: str) -> Operation:
-    return lambda builder, a, b: getattr(
-        builder, name if isinstance(a.type.element, ir.IntType) else "f" + name
-    )(a, b)
+    return lambda builder, a, b: getattr(builder, name if isinstance(a.type.element, ir.IntType) else "f" + name)(a, b)
 
 
 def _choosing(compare: str, relation: str) -> Operation:
@@ -123,9 +119,7 @@ def _choosing(compare: str, relation: str) -> Operation:
 def _operator(symbol: Any, operation: Operation) -> None:
     @type_callable(symbol)
     def typing(context: Any) -> Any:
-        return lambda a, b: (
-            a if isinstance(a, LanesType) and (b == a or isinstance(b, types.Number)) else None
-        )
+        return lambda a, b: a if isinstance(a, LanesType) and (b == a or isinstance(b, types.Number)) else None
 
     @lower_builtin(symbol, LanesType, types.Any)
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -150,9 +144,7 @@ def _across(operation: Operation) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             vector = arguments[0]
             for step in (4, 2, 1):
-                vector = operation(
-                    builder, vector, _shuffled(builder, vector, [i ^ step for i in range(LANES)])
-                )
+                vector = operation(builder, vector, _shuffled(builder, vector, [i ^ step for i in range(LANES)]))
             return builder.extract_element(vector, cgutils.int32_t(0))
 
         return lanes.dtype(lanes), build

@@ -77,9 +77,7 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 @intrinsic
 def per_cache_line(typing: Any, pointer: Any) -> Any:
-    return types.int64(pointer), lambda context, *_: context.get_constant(
-        types.int64, 512 // pointer.dtype.bitwidth
-    )
+    return types.int64(pointer), lambda context, *_: context.get_constant(types.int64, 512 // pointer.dtype.bitwidth)
 
 
 @intrinsic

@@ -83,9 +83,7 @@ def compute(
             _check_fits(job, sizing, wanted, resources, target.draft.parent)
             header = header_of(job, sizing, keys, provenance)
             with closing(_strips(job, sizing, runner, resources)) as strips:
-                write_result(
-                    target.draft, header, strips, gzip=compression == "gzip", threads=resources.thread_count
-                )
+                write_result(target.draft, header, strips, gzip=compression == "gzip", threads=resources.thread_count)
             target.publish()
     log.info("Wrote %s: %s.", output, format_size(target.target.stat().st_size))
 
@@ -109,9 +107,7 @@ def _with_attachment_settled(job: Job, selection: Selection) -> Job:
         return job
     if wide[0].key not in selection.implied:
         return replace(job, dense=frozenset([wide[0].key]))
-    log.info(
-        "pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows."
-    )
+    log.info("pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows.")
     return replace(job, recipe=replace(recipe, choices=tuple(c for c in recipe.choices if c not in wide)))
 
 
@@ -153,10 +149,7 @@ def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> G
 def _fingerprint(job: Job) -> object:
     """What shapes a strip and is not in the provenance."""
     arrays = [job.rows, job.recipe.candidates, *((job.pairs.starts, job.pairs.columns) if job.pairs else ())]
-    hashes = [
-        None if each is None else hashlib.sha256(np.ascontiguousarray(each).data).hexdigest()
-        for each in arrays
-    ]
+    hashes = [None if each is None else hashlib.sha256(np.ascontiguousarray(each).data).hexdigest() for each in arrays]
     return (
         job.recipe.fingerprint,
         sorted(job.dense),

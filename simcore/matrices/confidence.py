@@ -54,18 +54,13 @@ class Resampler:
         engine = self._engine(resample)
         rows = np.arange(len(engine.degrees))
         nothing = Pattern(np.zeros(len(rows) + 1, np.int64), np.empty(0, np.int32))
-        return self._normalisers(
-            engine, self._probe(engine, rows, dict.fromkeys(engine.recipe.keys, nothing))
-        )
+        return self._normalisers(engine, self._probe(engine, rows, dict.fromkeys(engine.recipe.keys, nothing)))
 
     def _normalisers(self, engine: Engine, probes: Mapping[str, Probe]) -> list[float]:
         linked, candidates = engine.degrees > 0, engine.recipe.candidates
         pairs = int(linked.sum() - 1) * int(linked.sum(where=True if candidates is None else candidates))
         totals = [(choice, probes[choice.key].totals) for choice in engine.recipe.choices]
-        return [
-            choice.normaliser(float(each[:, 0].sum()), float(each[:, 1].sum()), pairs)
-            for choice, each in totals
-        ]
+        return [choice.normaliser(float(each[:, 0].sum()), float(each[:, 1].sum()), pairs) for choice, each in totals]
 
     def _probe(self, engine: Engine, rows: Rows, patterns: Mapping[str, Pattern]) -> dict[str, Probe]:
         pieces = []
@@ -75,8 +70,7 @@ class Resampler:
         if len(pieces) == 1:
             return pieces[0]
         return {
-            key: Probe(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True)))
-            for key in patterns
+            key: Probe(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True))) for key in patterns
         }
 
     def figures(
@@ -102,13 +96,9 @@ class Resampler:
                 figures[f"{key}@{name}"] = SparseRows(block.starts, block.columns, values)
         return figures
 
-    def _overlaps(
-        self, whole: Engine, rows: Rows, listed: Mapping[str, SparseRows]
-    ) -> dict[str, NDArray[np.int32]]:
+    def _overlaps(self, whole: Engine, rows: Rows, listed: Mapping[str, SparseRows]) -> dict[str, NDArray[np.int32]]:
         overlaps = {key: probe.overlaps for key, probe in whole.probe(rows, listed).items()}
         for choice in filter(whole.recipe.is_everywhere, whole.recipe.choices):
-            counter = Engine(
-                self._job.network, Recipe(select("cn").choices, dtype=whole.recipe.dtype), self._resources
-            )
+            counter = Engine(self._job.network, Recipe(select("cn").choices, dtype=whole.recipe.dtype), self._resources)
             overlaps[choice.key] = counter.probe(rows, {"cn": listed[choice.key]})["cn"].overlaps
         return overlaps

@@ -36,9 +36,7 @@ def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -
 
 def header_of(job: Job, sizing: Sizing, measures: list[str], provenance: dict[str, Any]) -> Header:
     network, dtype = job.network, np.dtype(job.recipe.dtype)
-    figures = (
-        {"@overlap": np.dtype(np.int32), "@confidence": dtype, "@spread": dtype} if job.resamples else {}
-    )
+    figures = {"@overlap": np.dtype(np.int32), "@confidence": dtype, "@spread": dtype} if job.resamples else {}
     matrices = [
         MatrixSpec(key + figure, key in job.dense, kind, sizing.most_entries(key))
         for key in job.recipe.keys
@@ -51,6 +49,4 @@ def header_of(job: Job, sizing: Sizing, measures: list[str], provenance: dict[st
         computed = np.zeros(len(network.objects), np.bool_)
         computed[job.rows] = True
     degrees, candidates = sizing.degrees, job.recipe.candidates
-    return Header(
-        network.objects, degrees, network.names, computed, matrices, measures, provenance, candidates
-    )
+    return Header(network.objects, degrees, network.names, computed, matrices, measures, provenance, candidates)

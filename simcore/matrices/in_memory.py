@@ -39,9 +39,7 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
     in_place = job.top_k and size.is_bound and not (job.dense or job.pairs)
     strips = [(0, len(job.rows))] if in_place else sizing.strips(room, resources.thread_count)
     shape = len(job.rows), len(job.network.objects)
-    parts: dict[str, Any] = {
-        key: np.empty(shape, output.dtype) if job.dense else [] for key in job.recipe.keys
-    }
+    parts: dict[str, Any] = {key: np.empty(shape, output.dtype) if job.dense else [] for key in job.recipe.keys}
     for first, stop in strips:
         blocks = unflattened(maker.strip(first, stop))
         for key, part in parts.items():
@@ -64,9 +62,7 @@ def _checked_size(sizing: Sizing, output: Output, room: float) -> Size:
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else limit
     size = sizing.expected(min(limit, installed), room)
     if size.bytes > limit:
-        raise too_large(
-            size, f"--max-size={format_size(limit)}", output.top_k, "raise the limit (top_k=, max_size=)"
-        )
+        raise too_large(size, f"--max-size={format_size(limit)}", output.top_k, "raise the limit (top_k=, max_size=)")
     if size.bytes > installed:
         raise too_large(size, "this machine's memory", output.top_k, "write a file with simcore.compute")
     return size

@@ -39,17 +39,12 @@ class Output:
         if self.top_k is not None:
             check_whole("--top-k", self.top_k)
         check_word("--layout", self.layout, ("sparse", "dense"))
-        if any(
-            self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind)
-            for kind in _FLOATS
-        ):
+        if any(self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind) for kind in _FLOATS):
             object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
         check_word("--dtype", self.dtype, ("float32", "float64"))
         parse_size(self.max_size, "--max-size")
         if self.pairs is not None and self.layout == "dense":
-            raise InputError(
-                "With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out."
-            )
+            raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
 
 
 _FLOATS = (np.float32, np.float64, float)
@@ -80,13 +75,9 @@ def job_for(network: Network, selection: Selection, controls: Controls, output: 
     dense = frozenset(recipe.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
     if output.pairs is None:
-        return Job(
-            network, recipe, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense
-        )
+        return Job(network, recipe, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense)
     if rows is not None or candidates is not None:
-        raise InputError(
-            "--pairs already says which rows and columns to score. Leave out --rows and --columns."
-        )
+        raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
     sources, pattern = _pattern_of(output.pairs, objects)
     return Job(network, recipe, sources, top_k, pairs=pattern)
 

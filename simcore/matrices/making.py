@@ -54,12 +54,8 @@ class StripMaker:
         blocks: dict[str, Block] = {}
         for key, probe in self.engine.probe(rows, dict.fromkeys(self.job.recipe.keys, pattern)).items():
             block, top_k = SparseRows(pattern.starts, pattern.columns, probe.values), self.job.top_k
-            blocks[key] = forms.keeping(
-                block, block.values != 0 if top_k is None else forms.among_best(block, top_k)
-            )
-        blocks[REQUESTED] = SparseRows(
-            pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8)
-        )
+            blocks[key] = forms.keeping(block, block.values != 0 if top_k is None else forms.among_best(block, top_k))
+        blocks[REQUESTED] = SparseRows(pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8))
         return blocks
 
     @cached_property

@@ -76,9 +76,7 @@ class Sizing:
         marks = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * bounds.sum()
         drawn, times = np.unique(order[np.searchsorted(np.cumsum(bounds[order]), marks)], return_counts=True)
         pieces = cut((bounds[drawn] + len(job.dense) * self._objects * self._item, room))
-        actual = np.concatenate(
-            [self._stored(job.rows[drawn[first:stop]], figures) for first, stop in pieces]
-        )
+        actual = np.concatenate([self._stored(job.rows[drawn[first:stop]], figures) for first, stop in pieces])
         return Size(fixed + int(bounds.sum() * np.average(actual / bounds[drawn], weights=times)))
 
     def _stored(self, rows: NDArray[np.int64], figures: int) -> NDArray[np.int64]:
@@ -94,7 +92,5 @@ class Sizing:
 
 
 def too_large(size: Size, obstacle: str, top_k: int | None, other_remedy: str) -> InputError:
-    cut_down = (
-        "Keep fewer neighbors with a lower --top-k" if top_k else "Keep the best neighbors with --top-k=100"
-    )
+    cut_down = "Keep fewer neighbors with a lower --top-k" if top_k else "Keep the best neighbors with --top-k=100"
     return InputError(f"The result would take {size}, more than {obstacle}. {cut_down}, or {other_remedy}.")

@@ -95,9 +95,7 @@ def _choices(result: "Result", measures: MeasureList | None) -> list[Choice]:
     if measures is not None:
         selection = select(measures)
         named = [choice for choice in selection.choices if choice.key not in selection.implied]
-        wanted = {result.key(choice.key) for choice in named} | selection.implied.intersection(
-            result.measures
-        )
+        wanted = {result.key(choice.key) for choice in named} | selection.implied.intersection(result.measures)
         return [choice for choice in selection.choices if choice.key in wanted]
     choices = []
     for key in result.measures:
@@ -120,9 +118,7 @@ def _sampled_rows(result: "Result", count: int, seed: int) -> NDArray[np.int64]:
 class _Standing:
     """A row by the reference, and which columns must and which may be listed, given the stated precision."""
 
-    def __init__(
-        self, scores: NDArray[Any], errors: NDArray[Any], min_score: float | None, top_k: int
-    ) -> None:
+    def __init__(self, scores: NDArray[Any], errors: NDArray[Any], min_score: float | None, top_k: int) -> None:
         self.scores, self.errors = scores, errors
         low, high = scores - errors, scores + errors
         self.must, self.may = np.abs(scores) > errors, (scores != 0) | (errors > 0)
@@ -149,9 +145,7 @@ class _Checker:
     def _stored(self, key: str, row: int) -> SparseRows:
         return next(self._result.sparse_strips([key], [row]))[1][key]
 
-    def _standing(
-        self, reference: StripEngine, choice: Choice, position: int
-    ) -> tuple[_Standing, NDArray[Any]]:
+    def _standing(self, reference: StripEngine, choice: Choice, position: int) -> tuple[_Standing, NDArray[Any]]:
         setting, allowed = (
             setting_for(choice, self._controls)._replace(min_score=None),
             self._result.candidates,
@@ -182,9 +176,7 @@ class _Checker:
                 yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
             if self._top_k and not standing.least <= len(stored.columns) <= self._top_k:
                 yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {standing.least} expected"
-            if figures and np.any(
-                self._stored(f"{choice.key}@overlap", row).values != overlaps[stored.columns]
-            ):
+            if figures and np.any(self._stored(f"{choice.key}@overlap", row).values != overlaps[stored.columns]):
                 yield f"{ids[row]}: wrong numbers of shared users"
 
     def confidence_checks(self, choices: list[Choice]) -> list[dict[str, Any]]:

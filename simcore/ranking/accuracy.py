@@ -39,9 +39,7 @@ class Exam:
             )
             ranks[wanted.starts[first] : wanted.starts[stop]] = scores.mid_ranks(targets)
             listed = scores.best(length).objects
-            hit = places_in(entry_keys(targets), np.arange(stop - first)[:, None] << 32 | listed)[1] & (
-                listed >= 0
-            )
+            hit = places_in(entry_keys(targets), np.arange(stop - first)[:, None] << 32 | listed)[1] & (listed >= 0)
             hits += int(hit.sum())
             gains[first:stop] = (hit * discounts).sum(axis=1)
             np.add.at(times_listed, listed[listed >= 0], 1)
@@ -55,7 +53,5 @@ class Exam:
             "ndcg": float((gains / ideal).mean()),
             "coverage": int(np.count_nonzero(times_listed)) / width,
             "diversity": 1 - common / (users * (users - 1)) / self._length if users > 1 else None,
-            "popularity": int((times_listed * self.training.object_degrees).sum()) / listings
-            if listings
-            else None,
+            "popularity": int((times_listed * self.training.object_degrees).sum()) / listings if listings else None,
         }

@@ -70,24 +70,19 @@ def evaluate(
         splits, repeats = [holding_out.by_time(network, test_share)], 1
     else:
         splitter = Splitter(network, seed, resources)
-        splits = (
-            holding_out.at_random(network, splitter, test_share, each, Stream.TEST) for each in range(repeats)
-        )
+        splits = (holding_out.at_random(network, splitter, test_share, each, Stream.TEST) for each in range(repeats))
     found: list[list[Row]] = [[] for _ in range(len(models) + 1)]
     with progress("Evaluating", repeats * len(models)) as advance:
         for repeat, (training, held_out) in enumerate(splits):
             exam = Exam(training, held_out, int(length), resources)
             if not repeat:
-                log.info(
-                    "Held out %s links of %s users.", f"{held_out.link_count:,}", f"{len(exam.histories):,}"
-                )
+                log.info("Held out %s links of %s users.", f"{held_out.link_count:,}", f"{len(exam.histories):,}")
             for rows, model in zip(found, models, strict=False):
                 rows.append(exam.of_model(model, seed))
                 advance(1)
             found[-1].append(exam.figures(PopularityRanker(training.object_degrees)))
     keys = [*(model.choice.key for model in models), BASELINE]
     table = [
-        {"measure": key} | averaged(rows, METRICS) | {"repeats": repeats}
-        for key, rows in zip(keys, found, strict=True)
+        {"measure": key} | averaged(rows, METRICS) | {"repeats": repeats} for key, rows in zip(keys, found, strict=True)
     ]
     return sorted(table, key=falling("precision"))

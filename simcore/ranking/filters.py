@@ -61,9 +61,7 @@ class BySimilarity:
 
     def columns(self, objects: Positions, longest: int) -> Candidates:
         if longest not in self._by_target:
-            self._by_target = {
-                longest: MeasureRows(self._network, _transposed(self._recipe), self._resources, longest)
-            }
+            self._by_target = {longest: MeasureRows(self._network, _transposed(self._recipe), self._resources, longest)}
         block = self._by_target[longest].rows(objects)
         return Candidates(block, -block.values)
 

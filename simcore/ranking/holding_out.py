@@ -38,9 +38,7 @@ def as_given(network: Network, test: Network) -> Parts:
     keys = [entry_keys(Pattern(each.user_starts, each.link_objects)) for each in (test, training)]
     in_both = places_in(*keys)[1]
     if in_both.all() or not test.link_count:
-        raise InputError(
-            "--test leaves no link to train on, or holds none. Give two files of different links."
-        )
+        raise InputError("--test leaves no link to train on, or holds none. Give two files of different links.")
     if in_both.any():
         log.warning("%s links are in both files, and are left out of training.", f"{in_both.sum():,}")
     return sample_of(training, ~in_both), test

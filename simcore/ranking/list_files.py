@@ -21,9 +21,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 def check_format(output: PathLike) -> str | None:
     extension = os.path.splitext(output)[1].lower()
     if extension not in _SEPARATORS:
-        raise InputError(
-            f"The name {output} does not tell a format. End --output in {', '.join(_SEPARATORS)}."
-        )
+        raise InputError(f"The name {output} does not tell a format. End --output in {', '.join(_SEPARATORS)}.")
     return _SEPARATORS[extension]
 
 
@@ -47,11 +45,7 @@ def write_lists(blocks: Iterable[Lists], draft: Path, separator: str | None, exa
                     continue
                 file.write(b"" if number else (separator.join(table.column_names) + "\n").encode())
                 for batch in table.to_batches(1 << 14):
-                    parts = [
-                        part
-                        for column in batch.columns
-                        for part in (separator, column.cast(pa.large_string()))
-                    ]
+                    parts = [part for column in batch.columns for part in (separator, column.cast(pa.large_string()))]
                     file.write(text_bytes(joined(*parts[1:], "\n")))
         finally:
             if parquet:

@@ -99,8 +99,7 @@ class ListMaker:
             self._request.histories.between(first, stop),
         )
         for part in (
-            slice(*each)
-            for each in blocks_for([self.ranker], [histories], self.bytes_per_user, self._resources)
+            slice(*each) for each in blocks_for([self.ranker], [histories], self.bytes_per_user, self._resources)
         ):
             block = histories.between(part.start, part.stop)
             positions[part], scores[part] = self.ranker.scores(block).best(length)

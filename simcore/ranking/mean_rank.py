@@ -69,7 +69,5 @@ class RankComparison:
     def _error(self, directions: NDArray[np.float64]) -> float:
         """The standard error that comes from sampling users; 0 where all were taken."""
         centred = directions - np.nanmean(directions, axis=1, keepdims=True)
-        shares = np.nansum(centred / np.isfinite(directions).sum(axis=1, keepdims=True), axis=0) / len(
-            directions
-        )
+        shares = np.nansum(centred / np.isfinite(directions).sum(axis=1, keepdims=True), axis=0) / len(directions)
         return float(np.sqrt((shares**2).sum() * (1 - len(shares) / self._population)))

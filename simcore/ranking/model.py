@@ -63,11 +63,7 @@ class Model:
             return by_rows()
         if self.choice.measure.everywhere:
             return PopularityRanker(network.object_degrees)
-        return (
-            SpreadRanker(network, self.choice, resources, by_rows)
-            if self.choice.measure.factorises
-            else by_rows()
-        )
+        return SpreadRanker(network, self.choice, resources, by_rows) if self.choice.measure.factorises else by_rows()
 
     def _order(self, network: Network, seed: int, resources: Resources) -> Order:
         if self.neighborhood.filter == "similarity":

@@ -56,8 +56,6 @@ class _PopularityScores:
         for side, tying_all in (("left", 0), ("right", ranker.width)):
             places = np.searchsorted(ranker.falling, -ranker.degrees[targets.columns], side=side)  # type: ignore[call-overload]
             places[self._weights[users] == 0] = tying_all
-            unseen.append(
-                places - (np.searchsorted(self._places, users << 32 | places) - self._seen.starts[users])
-            )
+            unseen.append(places - (np.searchsorted(self._places, users << 32 | places) - self._seen.starts[users]))
         ranks: NDArray[np.float64] = (unseen[0] + 1 + unseen[1]) / 2
         return ranks

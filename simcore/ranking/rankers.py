@@ -36,9 +36,7 @@ class Histories:
         if not network.one_mode:
             return cls(had, had)
         places = np.searchsorted(entry_keys(had), np.arange(len(users)) << 32 | users)
-        return cls(
-            had, Pattern(had.starts + np.arange(len(users) + 1), np.insert(had.columns, places, users))
-        )
+        return cls(had, Pattern(had.starts + np.arange(len(users) + 1), np.insert(had.columns, places, users)))
 
     def __len__(self) -> int:
         return len(self.had.starts) - 1
@@ -74,8 +72,7 @@ class Ranker(ABC):
         """Bounds on each user's entries, and on the terms that make them."""
 
     @abstractmethod
-    def scores(self, histories: Histories) -> Scores:
-        """Good until the next call."""
+    def scores(self, histories: Histories) -> Scores: ...
 
     @abstractmethod
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
@@ -146,9 +143,7 @@ class RowRanker(Ranker):
             room -= len(block.values) * BYTES_PER_ENTRY
             if room < 0:
                 return None
-        return objects, stacked(
-            blocks or [SparseRows(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))]
-        )
+        return objects, stacked(blocks or [SparseRows(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))])
 
     def _parts(self, histories: Histories) -> Iterator[tuple[NDArray[np.int32], Any]]:
         strips: Strips = iter([self._held]) if self._held else self._source.strips(self._needed(histories))
@@ -193,9 +188,7 @@ class SpreadRanker(Ranker):
         self._products = _products_for(self._widest, resources)
         self._itself = np.arange(self._widest, dtype=np.int32)
         degrees, user_degrees = np.maximum(network.object_degrees, 1.0), np.maximum(network.user_degrees, 1.0)
-        source_power, target_power = (
-            choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
-        )
+        source_power, target_power = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
         weights = np.ones(len(user_degrees))
         for each in choice.sums:
             weights = (np.log(np.maximum(user_degrees, 2)) if each.of_log else user_degrees) ** -each.power

@@ -86,14 +86,10 @@ def recommend(
     inputs = paths_among(input, result, users_file, options.get("names"))
     if paths_among(input) and os.fspath(input).lower().endswith((".h5", ".hdf5", ".h5ad")):
         if not had or result:
-            raise InputError(
-                f"{input} holds no users. Give --history=ID,ID, or an edge list with --result={input}."
-            )
+            raise InputError(f"{input} holds no users. Give --history=ID,ID, or an edge list with --result={input}.")
         input, result = None, input
     if result and (kept, controls) != (Neighborhood(), Controls()):
-        raise InputError(
-            "A stored result is used as it is. Give --top-k, --shrinkage and the like to compute."
-        )
+        raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else select_one(measure)
     with ExitStack() as stack:
         write = stack.enter_context(_destination(output, force, inputs, exact_ids))
@@ -107,9 +103,7 @@ def recommend(
         labels, histories = _histories(network, chosen, had, by)
         request = Request(histories, int(length), min(int(reasons), _MOST_REASONS), int(seed), source)
         runner = Runner(partial(ListMaker, request), resources, cluster)
-        lists: Lists | None = write(
-            stack.enter_context(closing(_blocks(request, network, labels, runner, resources)))
-        )
+        lists: Lists | None = write(stack.enter_context(closing(_blocks(request, network, labels, runner, resources))))
     return lists
 
 
@@ -117,9 +111,7 @@ def _no_links() -> Network:
     return Network(Ids(0), Ids(0), np.zeros(1, np.int64), np.empty(0, np.int32))
 
 
-def _stored(
-    stack: ExitStack, network: Network, path: Any, measure: Any, in_memory: bool
-) -> tuple[Network, Any]:
+def _stored(stack: ExitStack, network: Network, path: Any, measure: Any, in_memory: bool) -> tuple[Network, Any]:
     """The network on the result's objects, and the result's rows."""
     from simcore.store.result import Result
 
@@ -127,19 +119,13 @@ def _stored(
     key = result.key(measure)
     result.check([key])
     if "pairs" in result.provenance:
-        raise InputError(
-            f"{path} holds only a list of pairs, which would give wrong lists. Compute whole rows."
-        )
+        raise InputError(f"{path} holds only a list of pairs, which would give wrong lists. Compute whole rows.")
     matched = (
-        onto(network, network.users, result.objects)
-        if len(network.users)
-        else replace(network, objects=result.objects)
+        onto(network, network.users, result.objects) if len(network.users) else replace(network, objects=result.objects)
     )
     if lost := network.link_count - matched.link_count:
         if not matched.link_count:
-            raise InputError(
-                f"No object of the input is in {path}. Give the input that it was computed from."
-            )
+            raise InputError(f"No object of the input is in {path}. Give the input that it was computed from.")
         log.warning("%s links go to objects that %s does not hold, and add nothing.", f"{lost:,}", path)
     matched = replace(
         matched,
@@ -212,7 +198,6 @@ def _destination(
 def _joined(stream: Iterator[Lists]) -> Lists:
     blocks = list(stream)
     arrays = {
-        name: np.concatenate([getattr(each, name) for each in blocks])
-        for name in ("positions", "scores", "reasons")
+        name: np.concatenate([getattr(each, name) for each in blocks]) for name in ("positions", "scores", "reasons")
     }
     return replace(blocks[0], users=[user for block in blocks for user in block.users], **arrays)

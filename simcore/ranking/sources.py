@@ -33,9 +33,7 @@ class RowSource(Protocol):
 class MeasureRows:
     """The one measure of a recipe, computed on demand."""
 
-    def __init__(
-        self, network: Network, recipe: Recipe, resources: Resources, top_k: int | None = None
-    ) -> None:
+    def __init__(self, network: Network, recipe: Recipe, resources: Resources, top_k: int | None = None) -> None:
         self.engine = Engine(network, recipe, resources, top_only=top_k is not None)
         self._top_k, self._resources, count = top_k, resources, len(network.objects)
         most = np.full(count, count) if recipe.is_everywhere(recipe.choices[0]) else self.engine.most_entries
@@ -79,7 +77,5 @@ class MatrixRows:
         rows = self._matrix[objects]
         yield (
             objects,
-            SparseRows(
-                rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)
-            ),
+            SparseRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
         )

@@ -125,9 +125,7 @@ def _decoded(piece: pa.Array) -> pa.Array:
     if not pa.types.is_dictionary(piece.type):
         return piece
     values = piece.dictionary
-    return (values if pa.types.is_primitive(values.type) else values.cast(pa.large_string())).take(
-        piece.indices
-    )
+    return (values if pa.types.is_primitive(values.type) else values.cast(pa.large_string())).take(piece.indices)
 
 
 def _text_rows(pieces: list[pa.Array], first_line: int) -> list[Row]:

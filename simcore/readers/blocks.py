@@ -42,8 +42,7 @@ def blocks_of(stream: io.BufferedReader, name: str, encoding: str | None) -> Ite
                 )
             if len(data) > LONGEST_LINE and not any(end in data[:LONGEST_LINE] for end in (b"\n", b"\r")):
                 raise InputError(
-                    f"{name}, line {line}: longer than the limit of {LONGEST_LINE:,} bytes. "
-                    "Give one link a line."
+                    f"{name}, line {line}: longer than the limit of {LONGEST_LINE:,} bytes. Give one link a line."
                 )
             cut = _last_row_end(data) if piece else len(data)
             data, rest = data[:cut], data[cut:]

@@ -73,9 +73,7 @@ class _Choice:
             column = column_number(self.heading, self.name, role, typed)
             for other, used in self.taken.items():
                 if used == column:
-                    raise InputError(
-                        f"--{other} and --{role} both name {self.heading.called(column)}. Change one."
-                    )
+                    raise InputError(f"--{other} and --{role} both name {self.heading.called(column)}. Change one.")
             self.taken[role] = column
 
     def take_familiar(self, labels: list[str]) -> None:
@@ -107,9 +105,7 @@ class _Choice:
         if not labels:
             return columns
         columns = [n for n in columns if (role_of(labels[n]) or ("", 0))[0] not in ("rating", "time")]
-        named = [
-            column for column in columns if not (is_row_number(labels[column]) or is_remark(labels[column]))
-        ]
+        named = [column for column in columns if not (is_row_number(labels[column]) or is_remark(labels[column]))]
         return named if len(named) >= len({"user", "object"} - set(self.taken)) else columns
 
     def take_ids_by_position(self) -> None:

@@ -134,13 +134,9 @@ def _converted(
     if min(users.codes.min(initial=0), objects.codes.min(initial=0)) < 0:
         kept = (users.codes >= 0) & (objects.codes >= 0)
         lacking = np.flatnonzero(~kept)
-        texts = zip(
-            *(column.take(arrow_numbers(lacking)).to_pylist() for column in batch.columns), strict=True
-        )
+        texts = zip(*(column.take(arrow_numbers(lacking)).to_pylist() for column in batch.columns), strict=True)
         # A row of bare delimiters is blank, not dropped.
-        dropped = [
-            row for row, found in zip(lacking, texts, strict=True) if grid.labelled or "".join(found).strip()
-        ]
+        dropped = [row for row, found in zip(lacking, texts, strict=True) if grid.labelled or "".join(found).strip()]
         chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
         users, objects = users.keeping(kept), objects.keeping(kept)
         cells = {role: column.take(arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
@@ -163,9 +159,7 @@ def _converted(
     return chunks
 
 
-def _refuse_repeated_header(
-    users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]
-) -> None:
+def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]) -> None:
     """Files that were joined end to end bring their headers along."""
     labelled = users.rows_among(labels)
     if labelled.any() and (rows := np.flatnonzero(labelled & objects.rows_among(labels))).size:
@@ -195,11 +189,7 @@ def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Rows:
 
 
 def _refuse_total_row(rows: Rows, last_user: str, place: str, options: ReadOptions) -> None:
-    if (
-        options.user is None
-        and _TOTAL.fullmatch(last_user)
-        and rows.link_users[-1] not in rows.link_users[:-1]
-    ):
+    if options.user is None and _TOTAL.fullmatch(last_user) and rows.link_users[-1] not in rows.link_users[:-1]:
         raise InputError(
             f"{place}: {quoted(last_user)} looks like a row of totals. Remove it; "
             "or, if it is a user, name that column with --user."

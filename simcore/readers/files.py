@@ -76,9 +76,7 @@ def _kind_of_archive(stream: io.BufferedReader, name: str) -> str:
     raise InputError(f"{name} is a zip archive, but not xlsx or .npz. Unpack it, or save the links as CSV.")
 
 
-def _grid(
-    stream: io.BufferedReader, kind: str, name: str, options: ReadOptions, delimiter: str | None = None
-) -> Grid:
+def _grid(stream: io.BufferedReader, kind: str, name: str, options: ReadOptions, delimiter: str | None = None) -> Grid:
     if kind == "parquet":
         from simcore.readers.arrow_table import ParquetTable
 

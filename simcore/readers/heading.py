@@ -76,9 +76,7 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
             return Heading(labels, rows, width)
     header = grid.labelled or options.header
     if header is None:
-        header = options.format == "table" or (
-            options.format == "edges" and _is_header(grid, first, below, options)
-        )
+        header = options.format == "table" or (options.format == "edges" and _is_header(grid, first, below, options))
     if not header:
         return Heading(None, rows, width)
     if not below and grid.labelled:
@@ -144,13 +142,10 @@ def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -
         return evidence
     if len(below) >= _FEW_ROWS or roles_in(first.cells):
         raise InputError(
-            f"{grid.place(first.line)}: {text} may be a header or a link. "
-            "Give --header=true or --header=false."
+            f"{grid.place(first.line)}: {text} may be a header or a link. Give --header=true or --header=false."
         )
     if below:
-        log.warning(
-            f"{grid.place(first.line)}: read {text} as a link. If it is a header, give --header=true."
-        )
+        log.warning(f"{grid.place(first.line)}: read {text} as a link. If it is a header, give --header=true.")
     return False
 
 

@@ -110,8 +110,4 @@ def _plain_numbers(texts: pa.Array) -> NDArray[Any] | None:
     longest = lengths.max()
     if lengths.min() == 0 or longest > 18 or np.any((data.take(offsets[:-1]) == ord("0")) & (lengths > 1)):
         return None
-    return (
-        values_of(texts.cast(pa.int32()), np.int32)
-        if longest <= 9
-        else values_of(texts.cast(pa.int64()), np.int64)
-    )
+    return values_of(texts.cast(pa.int32()), np.int32) if longest <= 9 else values_of(texts.cast(pa.int64()), np.int64)

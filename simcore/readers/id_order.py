@@ -48,9 +48,7 @@ def _unify(chunks: list[IdChunk]) -> pa.Array:
     """Rewrites the chunks as bare codes into one array of distinct ids, which is returned."""
     chunks[:] = [chunk for chunk in chunks if len(chunk.codes)]
     if all(chunk.texts is None for chunk in chunks):
-        encoded = pc.dictionary_encode(
-            pa.chunked_array([arrow_numbers(c.codes.astype(np.int64)) for c in chunks])
-        )
+        encoded = pc.dictionary_encode(pa.chunked_array([arrow_numbers(c.codes.astype(np.int64)) for c in chunks]))
         chunks[:] = [IdChunk(values_of(part.indices, np.int32)) for part in encoded.chunks]
     else:
         chunks[:] = map(_spelled_out, chunks)
@@ -71,9 +69,7 @@ def _object_order(distinct: pa.Array) -> pa.Array:
     if not is_text(distinct) or not flags_of(pc.ascii_is_decimal(distinct)).all():
         return pc.sort_indices(distinct)  # UTF-8 bytes sort as their code points do
     digits = pc.ascii_ltrim(distinct, "0")
-    keys = pa.RecordBatch.from_arrays(
-        [pc.binary_length(digits), digits, distinct], ["length", "digits", "id"]
-    )
+    keys = pa.RecordBatch.from_arrays([pc.binary_length(digits), digits, distinct], ["length", "digits", "id"])
     return pc.sort_indices(keys, sort_keys=[(name, "ascending") for name in keys.schema.names])
 
 

@@ -20,8 +20,7 @@ def read_id_rows(path: str | os.PathLike[str], width: int) -> list[tuple[str, ..
             if len(cells) < width or not all(cells) or any(row.cells[width:]):
                 wanted = "one id" if width == 1 else f"{width} ids"
                 raise InputError(
-                    f"{grid.place(row.line)}: {quoted(', '.join(row.cells))} is not {wanted}. "
-                    f"Give {wanted} a line."
+                    f"{grid.place(row.line)}: {quoted(', '.join(row.cells))} is not {wanted}. Give {wanted} a line."
                 )
             found.append(tuple(cells))
     return found

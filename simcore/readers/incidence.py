@@ -39,9 +39,7 @@ def read_incidence(grid: Grid, options: ReadOptions) -> Network:
         columns.extend(filled)
         texts += [row.cells[first + n] for n in filled]
     if not texts:
-        raise InputError(
-            f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter."
-        )
+        raise InputError(f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter.")
     link_users = np.repeat(np.arange(len(lines), dtype=np.int32), sizes)
     link_objects = np.array(columns, np.int32)
 
@@ -59,9 +57,7 @@ def read_incidence(grid: Grid, options: ReadOptions) -> Network:
         objects = checked_labels(labels, lambda column: f"{grid.name}, column {column + 2}")
         for last in (users[-1], objects[-1]):
             if last.lower() in _TOTALS:
-                raise InputError(
-                    f"{grid.name}: {last!r} looks like a row or column of totals. Remove or rename it."
-                )
+                raise InputError(f"{grid.name}: {last!r} looks like a row or column of totals. Remove or rename it.")
     rows = Rows(users, objects, link_users, link_objects, ratings)
     rows.keep(ratings != 0)
     return reoriented(replace(merged(rows), source={"layout": options.format}), options)
@@ -72,8 +68,6 @@ def checked_labels(labels: Iterable[str], place: Callable[[int], str]) -> Ids:
     for position, label in enumerate(labels):
         if not label or label in seen or len(label.encode()) > LONGEST_ID:
             fault = "is repeated" if label in seen else f"must have from 1 to {LONGEST_ID:,} bytes"
-            raise InputError(
-                f"{place(position)}: the label {quoted(label)} {fault}. Give each its own label."
-            )
+            raise InputError(f"{place(position)}: the label {quoted(label)} {fault}. Give each its own label.")
         seen[label] = None
     return Ids.of(seen)

@@ -12,8 +12,7 @@ FAMILIAR = {
     ),
     "object": (
         "item object iid",
-        "movie film product artist book isbn asin song track album anime game article business "
-        "venue sku stock",
+        "movie film product artist book isbn asin song track album anime game article business venue sku stock",
         "target dst to",
     ),
     "rating": (

@@ -20,9 +20,7 @@ def network_from_matrix(matrix: Any) -> Network:
             "Give a two-dimensional matrix of real numbers, users x objects."
         )
     if not 0 < min(matrix.shape) <= max(matrix.shape) <= LARGEST_COUNT:
-        raise InputError(
-            f"The matrix has shape {matrix.shape}. Each side must be from 1 to {LARGEST_COUNT:,}."
-        )
+        raise InputError(f"The matrix has shape {matrix.shape}. Each side must be from 1 to {LARGEST_COUNT:,}.")
     rated = matrix.dtype.kind != "b"
     if rated and matrix.dtype not in (np.float32, np.float64):
         matrix = _widened(matrix)
@@ -52,9 +50,7 @@ def _widened(matrix: Any) -> Any:
     if not scipy.sparse.issparse(matrix):
         return matrix.astype(np.float64)
     if matrix.format == "csr":
-        return scipy.sparse.csr_array(
-            (matrix.data.astype(float), matrix.indices, matrix.indptr), matrix.shape
-        )
+        return scipy.sparse.csr_array((matrix.data.astype(float), matrix.indices, matrix.indptr), matrix.shape)
     entries = matrix.tocoo()
     return scipy.sparse.coo_array((entries.data.astype(float), entries.coords), matrix.shape)
 

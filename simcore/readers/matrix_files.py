@@ -39,9 +39,7 @@ def read_matrix_file(stream: io.BufferedReader, kind: str, path: str, options: R
         raise InputError(f"{name_of(path)}: {error}") from None
     except (ValueError, KeyError, OverflowError, RuntimeError, zipfile.BadZipFile) as error:
         writer = "scipy.sparse.save_npz" if kind == "npz" else "scipy.io.mmwrite"
-        raise InputError(
-            f"{name_of(path)} is not a valid {kind} file ({error}). {writer} writes one."
-        ) from None
+        raise InputError(f"{name_of(path)} is not a valid {kind} file ({error}). {writer} writes one.") from None
     network, gene_names = _with_10x_ids(network, path)
     network = reoriented(network, options)
     return replace(network, names=gene_names) if options.transpose else network

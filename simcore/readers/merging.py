@@ -30,9 +30,7 @@ class Rows:
     @classmethod
     def of(cls, network: Network) -> "Rows":
         ratings = None if network.ratings is None else network.ratings.astype(np.float64)
-        return cls(
-            network.users, network.objects, network.link_users(), network.link_objects, ratings, network.times
-        )
+        return cls(network.users, network.objects, network.link_users(), network.link_objects, ratings, network.times)
 
     def keep(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> None:
         self.link_users, self.link_objects = self.link_users[kept], self.link_objects[kept]

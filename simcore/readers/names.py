@@ -46,9 +46,7 @@ def with_names(network: Network, path: str, encoding: str | None) -> Network:
             f"{grid.name} names none of the objects, such as {quoted(network.objects[0])}. "
             "--names needs object ids in its first column and their names in the second."
         )
-    log.info(
-        f"Read {grid.name}: names for {named:,} of {len(names):,} objects, from column {name_column + 1}"
-    )
+    log.info(f"Read {grid.name}: names for {named:,} of {len(names):,} objects, from column {name_column + 1}")
     source = {**network.source, "names_file": grid.name, "named_objects": named}
     return replace(network, names=Ids.of(names), source=source)
 

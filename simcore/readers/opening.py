@@ -47,6 +47,4 @@ def _standard_input() -> Any:
 
 def seekable(stream: io.BufferedReader) -> Any:
     """Parquet and zip files are read from their end, which a pipe or a gzip stream cannot give."""
-    return (
-        stream if isinstance(stream, io.BufferedReader) and stream.seekable() else io.BytesIO(stream.read())
-    )
+    return stream if isinstance(stream, io.BufferedReader) and stream.seekable() else io.BytesIO(stream.read())

@@ -54,10 +54,7 @@ class ReadOptions:
         for name in given:
             if name not in known:
                 raise InputError(f"There is no input option {name!r}.{suggestion(name, known)}")
-        plain = {
-            name: value.__fspath__() if hasattr(value, "__fspath__") else value
-            for name, value in given.items()
-        }
+        plain = {name: value.__fspath__() if hasattr(value, "__fspath__") else value for name, value in given.items()}
         if type(plain.get("sheet")) is int:
             plain["sheet"] = str(plain["sheet"])
         return cls(**plain)

@@ -31,7 +31,5 @@ def _share_nodes(rows: Rows) -> None:
 
     nodes = Ids.of(sorted_ids({*rows.users, *rows.objects}))
     rows.link_users = np.array([nodes.positions[text] for text in rows.users], np.int32)[rows.link_users]
-    rows.link_objects = np.array([nodes.positions[text] for text in rows.objects], np.int32)[
-        rows.link_objects
-    ]
+    rows.link_objects = np.array([nodes.positions[text] for text in rows.objects], np.int32)[rows.link_objects]
     rows.users = rows.objects = nodes

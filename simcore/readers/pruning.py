@@ -24,9 +24,7 @@ def pruned(network: Network, options: ReadOptions) -> Network:
 
 def _rated_at_least(network: Network, least: float) -> Network:
     if network.ratings is None:
-        raise InputError(
-            "--min-rating needs ratings, and the input has none. Name their column with --rating."
-        )
+        raise InputError("--min-rating needs ratings, and the input has none. Name their column with --rating.")
     with np.errstate(over="ignore"):
         kept = network.keeping(network.ratings >= least)
     if not kept.link_count:

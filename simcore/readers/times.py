@@ -62,9 +62,7 @@ def join_times(chunks: list[TimeChunk], date_order: str) -> NDArray[np.float64]:
                 "Give --date-order=day-first, --date-order=month-first or --time=none."
             )
     tables = iter(readings[0])
-    return np.concatenate(
-        [next(tables)[each.codes] if isinstance(each, Spelled) else each for each in chunks]
-    )
+    return np.concatenate([next(tables)[each.codes] if isinstance(each, Spelled) else each for each in chunks])
 
 
 def _parsed(chunk: Spelled, order: str) -> NDArray[np.float64]:

@@ -16,9 +16,7 @@ def write_advice_figure(rows: list[Row], length: int, path: Path, kind: str) -> 
     rows = [row for row in rows if row["validation_mean_rank"] is not None]
 
     def places(chosen: list[Row]) -> tuple[list[float], list[float]]:
-        return [row["validation_mean_rank"] for row in chosen], [
-            row["validation_precision"] for row in chosen
-        ]
+        return [row["validation_mean_rank"] for row in chosen], [row["validation_precision"] for row in chosen]
 
     with styled():
         figure = new_figure(10, 6)

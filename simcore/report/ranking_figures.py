@@ -22,9 +22,7 @@ def mean_rank(findings: Findings) -> Figure | str:
     rows = [row for row in findings.ranked if row["mean_rank"] and (row["rho"] or 0) > 0]
     if not rows:
         return reason_for(findings)
-    figure, labels = cluster_plot(
-        rows, [(row["rho"], row["mean_rank"]) for row in rows], ("ρ", "mean rank ⟨R⟩")
-    )
+    figure, labels = cluster_plot(rows, [(row["rho"], row["mean_rank"]) for row in rows], ("ρ", "mean rank ⟨R⟩"))
     axes, fit = figure.axes[0], findings.fit
     if fit and fit["A"]:
         rho = np.geomspace(min(row["rho"] for row in rows), max(row["rho"] for row in rows))

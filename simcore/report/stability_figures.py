@@ -22,9 +22,7 @@ _SYMBOLS = {"mu": "μ", "sigma": "σ", "rho": "ρ"}
 
 
 def reason_for(findings: Findings) -> str:
-    return next(
-        (row["reason"] for row in findings.ranked if row["reason"]), "no measure has the figures for it"
-    )
+    return next((row["reason"] for row in findings.ranked if row["reason"]), "no measure has the figures for it")
 
 
 def wrapped(key: str) -> str:
@@ -143,9 +141,7 @@ def stability_map(findings: Findings) -> Figure | str:
     rows = [row for row in findings.ranked if row["cluster"] and row["comparable"] and row["mu"]]
     if not rows:
         return reason_for(findings)
-    figure, labels = cluster_plot(
-        rows, [(row["mu"], row["sigma"] / row["mu"]) for row in rows], ("μ", "σ / μ")
-    )
+    figure, labels = cluster_plot(rows, [(row["mu"], row["sigma"] / row["mu"]) for row in rows], ("μ", "σ / μ"))
     figure.legend(loc="outside right upper")
     label_points(figure.axes[0], labels)
     return figure

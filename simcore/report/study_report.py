@@ -21,7 +21,7 @@ h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 .table { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem }
 th, td { padding: 0.2rem 0.8rem 0.2rem 0; text-align: left; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
-img { max-width: 100%; max-height: 75rem }
+img { max-width: 100%; height: auto }
 .note { color: #555; font-size: 0.9rem }
 """
 _LEGEND = (
@@ -59,7 +59,7 @@ def write_report(findings: Findings, folder: Path) -> None:
         for kind, content in files.items():
             (folder / f"{name}.{kind}").write_bytes(content)
         width, data = figure.get_figwidth() * 96, base64.b64encode(files["png"]).decode()
-        image = f'<img alt="{escape(title)}" style="width: {width:.0f}px; object-fit: contain" src="data:image/png;base64,{data}">'
+        image = f'<img alt="{escape(title)}" width="{width:.0f}" src="data:image/png;base64,{data}">'
         return [_text("h2", title), _note(caption), image]
 
     options, network = findings.options, findings.network
@@ -72,15 +72,7 @@ def write_report(findings: Findings, folder: Path) -> None:
         _text("h1", title),
         "<ul>" + "\n".join(_text("li", sentence) for sentence in sentences(findings)) + "</ul>",
         _text("h2", "The network"),
-        _table(
-            [
-                {
-                    name.replace("_", " "): value
-                    for name, value in network.items()
-                    if name not in ("file", "sha256")
-                }
-            ]
-        ),
+        _table([{name.replace("_", " "): value for name, value in network.items() if name not in ("file", "sha256")}]),
         _text("h2", f"The measures at {eta}"),
         _table(shown),
         *map(_note, [_LEGEND, *[_RANKING_LEGEND][: options["ranking"]], *notes]),
@@ -128,9 +120,6 @@ def write_report(findings: Findings, folder: Path) -> None:
         _text("h2", "How it was made"),
         _table([{"option": name, "value": cell(value)} for name, value in settings.items()]),
     ]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">{_text("title", title)}'
-    page = (
-        f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n'
-        + "\n".join(body)
-    )
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">' + _text("title", title)
+    page = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n' + "\n".join(body)
     (folder / "report.html").write_text(page + "\n</body></html>\n", encoding="utf-8")

@@ -82,9 +82,7 @@ class Cluster:
         deadline = time.monotonic() + WORKER_SECONDS
         while not self.worker_count:
             if time.monotonic() > deadline:
-                raise SimcoreError(
-                    f"No worker joined. Start one: dask worker {self._client.scheduler.address}"
-                )
+                raise SimcoreError(f"No worker joined. Start one: dask worker {self._client.scheduler.address}")
             time.sleep(0.2)
 
     def _check_workers(self) -> None:
@@ -120,9 +118,7 @@ class Cluster:
                     raise SimcoreError("The connection to the Dask scheduler was lost.") from error
                 self._parcel = None  # every worker that held the job has died
             except distributed.KilledWorker as error:
-                raise SimcoreError(
-                    "Workers keep dying on one task. Lower --memory, or give them more."
-                ) from error
+                raise SimcoreError("Workers keep dying on one task. Lower --memory, or give them more.") from error
         raise SimcoreError("The cluster keeps losing its workers. See their logs.")
 
     def _in_order(self, tasks: Sequence[Task]) -> Generator[Arrays, None, None]:
@@ -132,9 +128,7 @@ class Cluster:
             window = _TASKS_PER_WORKER * max(1, self.worker_count)
             while waiting and len(flying) < window:
                 number, task = waiting.popleft()
-                flying.append(
-                    self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number)
-                )
+                flying.append(self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number))
             yield flying.popleft().result()
 
 

@@ -24,9 +24,7 @@ def connected(scheduler: Any) -> Iterator["Cluster | None"]:
     try:
         from simcore.running.cluster import Cluster
     except ImportError:
-        raise InputError(
-            "--scheduler needs Dask. Install simcore's extra: pip install '.[cluster]'"
-        ) from None
+        raise InputError("--scheduler needs Dask. Install simcore's extra: pip install '.[cluster]'") from None
     with closing(Cluster(scheduler)) as cluster:
         yield cluster
 

@@ -8,6 +8,8 @@ from typing import Any
 from simcore.publish import PathLike
 
 WRITEBACK_BYTES = 32 << 20
+# A larger file reuses its own pages of the system's cache, and does not push everything else out.
+UNCACHED_BYTES = 256 << 20
 
 
 class Disk(io.FileIO):
@@ -64,5 +66,7 @@ class Disk(io.FileIO):
     def _sync(self) -> None:
         try:
             os.fsync(self.fileno())
+            if hasattr(os, "posix_fadvise") and os.fstat(self.fileno()).st_size > UNCACHED_BYTES:
+                os.posix_fadvise(self.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         except OSError as error:  # the system reports it only once
             self._failure = error

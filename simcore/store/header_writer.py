@@ -54,9 +54,7 @@ def write_header(storage: Storage, header: Header) -> None:
 def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
     if not texts.packed[1].all():
         text = next(text for text in texts if "\0" in text)
-        raise InputError(
-            f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input."
-        )
+        raise InputError(f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input.")
     dataset = storage.file["obs"].create_dataset(name, (len(texts),), h5py.string_dtype())
     checksum = checksums.EMPTY
     encoded = map(str.encode, texts)

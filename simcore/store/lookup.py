@@ -37,8 +37,7 @@ class ObjectFinder:
             return with_id[0]
         if len(named) > 1:
             raise InputError(
-                f"{len(named)} objects are named {text!r}: {self._describe(named)}. "
-                "Give the id of one, with --by=id."
+                f"{len(named)} objects are named {text!r}: {self._describe(named)}. Give the id of one, with --by=id."
             )
         if not named:
             kind = by or ("id" if self._names is None else "id or name")

@@ -21,9 +21,7 @@ KnownPlaces = dict[h5py.Dataset, Places]
 class SparseMatrix:
     layout = "sparse"
 
-    def __init__(
-        self, source: Source, key: str, size: int, offsets: dict[h5py.Dataset, NDArray[Any]]
-    ) -> None:
+    def __init__(self, source: Source, key: str, size: int, offsets: dict[h5py.Dataset, NDArray[Any]]) -> None:
         self._source, self._path, self._size, self._known_offsets = source, f"obsp/{key}", size, offsets
         self._data, self._indices, self._indptr = (
             source.file[f"{self._path}/{part}"] for part in ("data", "indices", "indptr")

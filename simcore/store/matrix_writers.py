@@ -19,9 +19,7 @@ class DenseWriter:
         self._key = spec.key
         self._size = size
         self._with_gaps = with_gaps
-        self._values = GrowingArray(
-            storage, f"obsp/{spec.key}", spec.dtype, (size, size), with_gaps=with_gaps
-        )
+        self._values = GrowingArray(storage, f"obsp/{spec.key}", spec.dtype, (size, size), with_gaps=with_gaps)
 
     def add(self, strip: Strip) -> None:
         block = strip.blocks[self._key]
@@ -70,8 +68,7 @@ class SparseWriter:
     def __init__(self, storage: Storage, specs: Sequence[MatrixSpec], size: int) -> None:
         self._size = size
         self._values = {
-            spec.key: GrowingArray(storage, f"obsp/{spec.key}/data", spec.dtype, (spec.most_entries,))
-            for spec in specs
+            spec.key: GrowingArray(storage, f"obsp/{spec.key}/data", spec.dtype, (spec.most_entries,)) for spec in specs
         }
         self._patterns = []
         for dtype in dict.fromkeys(spec.index_dtype for spec in specs):
@@ -132,7 +129,5 @@ def _equal(first: NDArray[np.integer], second: NDArray[np.integer]) -> bool:
     step = 1 << 18  # stays in cache, and stops soon after the first difference
     return first is second or (
         len(first) == len(second)
-        and all(
-            np.array_equal(first[at : at + step], second[at : at + step]) for at in range(0, len(first), step)
-        )
+        and all(np.array_equal(first[at : at + step], second[at : at + step]) for at in range(0, len(first), step))
     )

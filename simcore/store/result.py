@@ -85,9 +85,7 @@ class Result:
         name, at, figure = str(measure).partition("@")
         key = find_measure(self.path, name, self.measures)
         if at and not self._stores(f"{key}@{figure}"):
-            raise InputError(
-                f"{self.path} holds no {figure} for {key}. Compute it with --top-k and --resamples."
-            )
+            raise InputError(f"{self.path} holds no {figure} for {key}. Compute it with --top-k and --resamples.")
         return key + at + figure
 
     def figures(self, measure: str | None = None) -> list[str]:
@@ -234,9 +232,7 @@ class Result:
     def check(self, keys: Sequence[str]) -> None:
         """Raise if one of these stored matrices fails its checksums."""
         homes = [["obsp", key] for key in keys]
-        failed = self._source.damaged(
-            [path for path in self._source.contents if path.split("/")[:2] in homes]
-        )
+        failed = self._source.damaged([path for path in self._source.contents if path.split("/")[:2] in homes])
         if failed:
             raise self._source.damage(", ".join(failed))
 
@@ -287,9 +283,7 @@ class Result:
                 if f"obsp/{key}" in source.contents:
                     self._matrices[key] = DenseMatrix(source, key, size, len(self._rows(None)))
                 elif key == "pa" and not self._stores(key):
-                    self._matrices[key] = DegreeProducts(
-                        self.degrees, self.candidates, self.provenance["dtype"]
-                    )
+                    self._matrices[key] = DegreeProducts(self.degrees, self.candidates, self.provenance["dtype"])
                 else:
                     self._matrices[key] = SparseMatrix(source, key, size, self._offsets)
         return self._matrices[key]

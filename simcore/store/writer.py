@@ -65,9 +65,7 @@ class Draft:
         header, size = self._header, len(self._header.objects)
         self._disk = self._resources.enter_context(Disk(path))
         # The 1.8 format checksums its own headers, and stock tools read it.
-        file = self._resources.enter_context(
-            h5py.File(self._disk, "w", libver=("v108", "v108"), rdcc_nbytes=0)
-        )
+        file = self._resources.enter_context(h5py.File(self._disk, "w", libver=("v108", "v108"), rdcc_nbytes=0))
         self._backlog = self._resources.enter_context(Backlog(threads))
         dataset_count = 1 + sum(1 if spec.dense else 2 for spec in header.matrices)
         storage = Storage(file, self._backlog, gzip, dataset_count, self._check)
@@ -83,9 +81,7 @@ class Draft:
         if not count:
             return
         if not np.array_equal(strip.rows, self._rows_due[:count]):
-            raise SimcoreError(
-                f"The strip from row {strip.rows[0]} does not hold the rows that are due next."
-            )
+            raise SimcoreError(f"The strip from row {strip.rows[0]} does not hold the rows that are due next.")
         self._rows_due = self._rows_due[count:]
         for writer in self._writers:
             writer.add(strip)

@@ -56,8 +56,7 @@ def filter_curves(
     yield from curve("stability", orders)
     # Each sample's control draws as its filter picks: once for both under `paper`, apart under `nested`.
     keys = [
-        key_of(splitter.seed, 2 * repeat + (side if protocol == "nested" else 0), Stream.CONTROL)
-        for side in (0, 1)
+        key_of(splitter.seed, 2 * repeat + (side if protocol == "nested" else 0), Stream.CONTROL) for side in (0, 1)
     ]
     yield from curve("random", [AtRandom(*each) for each in zip(orders, keys, strict=True)])
     yield row("candidates", None, [Filtered(order) for order in orders])

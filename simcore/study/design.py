@@ -21,9 +21,7 @@ class Comparing:
     )
     ranking: bool = option(False, "Also measure how stable the recommendations are.")
     length: int = option(50, "The length of a list of recommendations.")
-    sample_users: int | None = option(
-        None, "Rank for this many users, drawn by the seed; by default, for all."
-    )
+    sample_users: int | None = option(None, "Rank for this many users, drawn by the seed; by default, for all.")
     seed: int = option(0, "The seed of everything that is drawn.")
 
     def __post_init__(self) -> None:
@@ -40,9 +38,7 @@ class Comparing:
 class Design:
     """Which samples a study draws."""
 
-    eta: str | float | Iterable[float] = option(
-        "0.05,0.1,...,0.5", "Each sample's share of the links, up to 0.5."
-    )
+    eta: str | float | Iterable[float] = option("0.05,0.1,...,0.5", "Each sample's share of the links, up to 0.5.")
     repeats: int = option(20, "Splits at each eta.")
     split: Literal["random", "time"] = option("random", "time compares the earliest links with the latest.")
     null_models: Literal["largest", "all", "none"] = option(
@@ -65,13 +61,7 @@ class Design:
 def _etas(given: Any) -> list[float]:
     """Ascending. In text, `...` carries on the step between the two values before it."""
     values: list[float] = []
-    parts = (
-        given.split(",")
-        if isinstance(given, str)
-        else list(given)
-        if isinstance(given, Iterable)
-        else [given]
-    )
+    parts = given.split(",") if isinstance(given, str) else list(given) if isinstance(given, Iterable) else [given]
     for part, following in zip(parts, [*parts[1:], None], strict=False):
         if str(part).strip() == "..." and len(values) > 1 and values[-1] > values[-2] and following:
             step, stop = values[-1] - values[-2], _eta(following)

@@ -84,17 +84,13 @@ def findings_of(
 
 
 def _summary_row(repeats: list[Row]) -> Row:
-    row = {name: repeats[0][name] for name in ("measure", "network", "eta")} | averaged(
-        repeats, ("mu", "sigma", "rho")
-    )
+    row = {name: repeats[0][name] for name in ("measure", "network", "eta")} | averaged(repeats, ("mu", "sigma", "rho"))
     row |= {
         "repeats": len(repeats),
         "compared_objects": averaged(repeats, ["compared_objects"])["compared_objects"],
     }
     if "mean_rank" in repeats[0]:
-        row |= averaged(repeats, _RANKING_FIGURES) | {
-            name: averaged(repeats, [name])[name] for name in _RANKING_COUNTS
-        }
+        row |= averaged(repeats, _RANKING_FIGURES) | {name: averaged(repeats, [name])[name] for name in _RANKING_COUNTS}
     reasons = [each["reason"] for each in repeats if each["reason"]]
     some = "" if len(reasons) == len(repeats) else f"in {len(reasons)} of {len(repeats)} repeats: "
     return row | {"reason": some + "; ".join(dict.fromkeys(reasons)) if reasons else None}
@@ -114,8 +110,7 @@ def ranked_with_clusters(rows: list[Row], shifted: Collection[str]) -> list[Row]
     A measure that is normalised with a shift has a μ and σ of its own scale, and so a cluster of its own.
     """
     ranked = [
-        row | {"cluster": None, "comparable": row["measure"] not in shifted}
-        for row in sorted(rows, key=falling("rho"))
+        row | {"cluster": None, "comparable": row["measure"] not in shifted} for row in sorted(rows, key=falling("rho"))
     ]
     defined = [row for row in ranked if row["rho"] is not None]
     placed = [row for row in defined if row["comparable"]]
@@ -156,8 +151,7 @@ def _filter_gains(filters: list[Row], summary: list[Row], repeats: list[Row]) ->
     splits = {(INPUT, row["eta"], row["repeat"]) for row in filters}
     same_splits = [row for row in repeats if (row["network"], row["eta"], row["repeat"]) in splits]
     plain = {
-        group[0]["measure"]: averaged(group, ["mean_rank"])["mean_rank"]
-        for group in grouped(same_splits, ["measure"])
+        group[0]["measure"]: averaged(group, ["mean_rank"])["mean_rank"] for group in grouped(same_splits, ["measure"])
     }
     gains = []
     for group in grouped((row for row in summary if row["mean_rank"] is not None), ("measure", "protocol")):

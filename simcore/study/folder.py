@@ -69,9 +69,7 @@ def _check_folder(target: Path, force: bool) -> None:
     if others := sorted(held - _OUR_FILES if _is_study(target) else held):
         raise InputError(f"{target} holds {others[0]!r}, which no study wrote. Name a new or empty folder.")
     if held and not force:
-        raise InputError(
-            f"{target} holds an earlier study. Add --force to replace it, or name another folder."
-        )
+        raise InputError(f"{target} holds an earlier study. Add --force to replace it, or name another folder.")
 
 
 def _is_study(folder: Path) -> bool:
@@ -91,9 +89,7 @@ def write_tables(findings: Findings, folder: Path) -> None:
     )
     (folder / _RECORD).write_text(text + "\n", encoding="utf-8")
     tables = {"repeats": findings.repeats, "summary": findings.summary}
-    for name, rows in (
-        tables | {"filters": findings.filter_repeats, "filter_gains": findings.filter_gains}
-    ).items():
+    for name, rows in (tables | {"filters": findings.filter_repeats, "filter_gains": findings.filter_gains}).items():
         if rows:
             _write_csv(rows, folder / f"{name}.csv")
 
@@ -105,8 +101,6 @@ def _plain(value: object) -> object:
 def _write_csv(rows: list[Row], path: Path) -> None:
     """A user's text cannot reach these tables: measure names are checked, and hold no sign of a formula."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(
-            file, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
-        )
+        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)

@@ -21,15 +21,12 @@ _LOW = 0xFFFFFFFF
 def _noise(seed: int, step: int, count: int) -> NDArray[np.uint64]:
     """Distinct numbers, as the mix is one-to-one, so that every sort gives one order."""
     return mix(
-        np.arange(count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-        + key_of(seed, step, Stream.NULL_MODEL)
+        np.arange(count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key_of(seed, step, Stream.NULL_MODEL)
     )
 
 
 def _joined(users: Links, objects: Links, one_mode: bool) -> Links:
-    return (
-        np.minimum(users, objects) << 32 | np.maximum(users, objects) if one_mode else users << 32 | objects
-    )
+    return np.minimum(users, objects) << 32 | np.maximum(users, objects) if one_mode else users << 32 | objects
 
 
 def _own_links(network: Network) -> tuple[Links, NDArray[np.bool_]]:
@@ -71,9 +68,7 @@ def random_like(network: Network, seed: int) -> Network:
         if 4 * network.link_count > users * objects:  # so full that most draws would be repeats
             cells = np.argsort(_noise(seed, step, users * objects))
         else:
-            cells = (_noise(seed, step, 2 * (wanted - len(links))) % np.uint64(users * objects)).astype(
-                np.int64
-            )
+            cells = (_noise(seed, step, 2 * (wanted - len(links))) % np.uint64(users * objects)).astype(np.int64)
         cells = cells[~(one_mode & (cells // objects == cells % objects))]
         links = np.append(links, _joined(cells // objects, cells % objects, one_mode))
         links = links[np.sort(np.unique(links, return_index=True)[1])][:wanted]

@@ -67,15 +67,11 @@ def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resour
     for first, stop in cut((12 * lengths, resources.budget / 2), (engines[0].seconds(rows), 0.5)):
         blocks = [engine.gathered(rows[first:stop])["cn"] for engine in engines]
         for i, row in enumerate(rows[first:stop]):
-            either = np.sort(
-                np.concatenate([block.columns[block.starts[i] : block.starts[i + 1]] for block in blocks])
-            )
+            either = np.sort(np.concatenate([block.columns[block.starts[i] : block.starts[i + 1]] for block in blocks]))
             here = slice(*np.searchsorted(later, [row, row + 1]))
             earlier[here] = either[np.diff(either, prepend=-1) > 0][picks[here] - starts[row]]
     return np.where(flipped, earlier << 32 | later, later << 32 | earlier)
 
 
 def _pattern(rows: Positions, keys: Positions) -> Pattern:
-    return Pattern(
-        np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32)
-    )
+    return Pattern(np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32))

@@ -92,10 +92,7 @@ def _tasks(study: Study, settings: Row) -> dict[Task, float]:
                 tasks |= {("filters", etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
     null_etas = {"none": [], "largest": etas[-1:], "all": etas}[settings["null_models"]]
     return tasks | {
-        ("similarity", name, eta, each): 2 * eta
-        for name in NULL_MODELS
-        for each in repeats
-        for eta in null_etas
+        ("similarity", name, eta, each): 2 * eta for name in NULL_MODELS for each in repeats for eta in null_etas
     }
 
 
@@ -116,6 +113,4 @@ def _run(study: Study, settings: Row, runner: Runner) -> Findings:
                     key = row["network"], row["eta"], row["repeat"], row["measure"]
                     repeats[key] = with_ranking(repeats[key], row) if task[0] == "ranking" else row
             advance(cost)
-    return findings_of(
-        settings, study.network, study.recipe.shifted, list(repeats.values()), filters, scatter
-    )
+    return findings_of(settings, study.network, study.recipe.shifted, list(repeats.values()), filters, scatter)

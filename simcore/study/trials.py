@@ -34,14 +34,10 @@ class Study:
     by_time: bool = False
 
 
-def similarity_rows(
-    samples: Samples, recipe: Recipe, rule: str, resources: Resources
-) -> list[dict[str, Any]]:
+def similarity_rows(samples: Samples, recipe: Recipe, rule: str, resources: Resources) -> list[dict[str, Any]]:
     agreement = Agreement(samples, recipe, rule, resources)
     compared = {"compared_objects": int(agreement.compared.sum())}
-    return [
-        {"measure": key} | figures._asdict() | compared for key, figures in agreement.figures()[0].items()
-    ]
+    return [{"measure": key} | figures._asdict() | compared for key, figures in agreement.figures()[0].items()]
 
 
 def ranking_row(samples: Samples, model: Model, comparing: Comparing, resources: Resources) -> dict[str, Any]:
@@ -58,11 +54,7 @@ class Trials:
         self._samples = lru_cache(1)(self._make_samples)
 
     def _make_network(self, name: str) -> Network:
-        return (
-            self._study.network
-            if name == INPUT
-            else NULL_MODELS[name](self._study.network, self._comparing.seed)
-        )
+        return self._study.network if name == INPUT else NULL_MODELS[name](self._study.network, self._comparing.seed)
 
     @cached_property
     def _places_in_time(self) -> NDArray[np.float64]:
@@ -71,9 +63,7 @@ class Trials:
     def _make_samples(self, name: str, eta: float, repeat: int) -> Samples:
         network = self._network(name)
         if self._study.by_time:
-            return sample_of(network, self._places_in_time <= eta), sample_of(
-                network, self._places_in_time > 1 - eta
-            )
+            return sample_of(network, self._places_in_time <= eta), sample_of(network, self._places_in_time > 1 - eta)
         return self._splitter.both(network, repeat, eta)
 
     def similarity(self, name: str, eta: float, repeat: int) -> Arrays:
@@ -90,16 +80,12 @@ class Trials:
     def ranking(self, eta: float, repeat: int, measure: int) -> Arrays:
         model = Model(self._study.recipe.choices[measure], self._study.recipe.controls)
         row = ranking_row(self._samples(INPUT, eta, repeat), model, self._comparing, self._resources)
-        return as_arrays(
-            [{"network": INPUT, "eta": eta, "repeat": repeat, "measure": model.choice.key} | row]
-        )
+        return as_arrays([{"network": INPUT, "eta": eta, "repeat": repeat, "measure": model.choice.key} | row])
 
     def filters(self, eta: float, repeat: int, measure: int, protocol: str) -> Arrays:
         samples, comparing, resources = self._samples(INPUT, eta, repeat), self._comparing, self._resources
         recipe = replace(self._study.recipe, choices=self._study.recipe.choices[measure : measure + 1])
-        comparison = RankComparison(
-            samples, comparing.length, resources, comparing.sample_users, comparing.seed
-        )
+        comparison = RankComparison(samples, comparing.length, resources, comparing.sample_users, comparing.seed)
         rows = filter_curves(
             samples, recipe, protocol, comparing.objects, comparison, self._splitter, repeat, resources
         )

@@ -44,9 +44,7 @@ def test_the_main_job(cli):
     ):
         assert said in done.err
     assert cli("neighbors t.h5 b").out.split() == ["object", "score", "c", "0.5", "a", "0.4"]
-    assert json.loads(cli("neighbors t.h5 a --measure cn --top_k=1 --json").out) == [
-        {"object": "b", "score": 2}
-    ]
+    assert json.loads(cli("neighbors t.h5 a --measure cn --top_k=1 --json").out) == [{"object": "b", "score": 2}]
     assert "network_sha256" in cli("info t.h5").out
     assert [row["measure"] for row in json.loads(cli("info --json t.h5").out)][:3] == ["cos", "pc", "cn"]
     assert all(row["ok"] for row in json.loads(cli("verify t.h5 links.csv --json").out))
@@ -68,9 +66,7 @@ def test_the_other_tables(cli):
         "c",
     ]
     assert json.loads(cli("recommend links.csv --users=u6 --json").out) == []
-    assert json.loads(cli("recommend links.csv --memory=1kB --json").out) == list(
-        simcore.recommend("links.csv")
-    )
+    assert json.loads(cli("recommend links.csv --memory=1kB --json").out) == list(simcore.recommend("links.csv"))
 
 
 @pytest.mark.parametrize("name", SUMMARIES)
@@ -165,10 +161,7 @@ def test_an_own_measure_from_a_file(cli, tmp_path):
 def test_verify_fails_on_another_network_and_on_damage(cli, tmp_path):
     cli("compute links.csv t.h5 --rating=none")
     cli("verify t.h5 links.csv")
-    assert (
-        "another network"
-        in cli(["verify", "t.h5", str(written(tmp_path, T + ". u7: a=1", "more.csv"))], 1).out
-    )
+    assert "another network" in cli(["verify", "t.h5", str(written(tmp_path, T + ". u7: a=1", "more.csv"))], 1).out
     with h5py.File(tmp_path / "t.h5", "r+") as file:
         file["obsp/md/data"][3] *= 1.001
     assert "obsp/md/data" in cli("verify t.h5 links.csv --sample=1", 1).out
@@ -181,9 +174,7 @@ def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, 
     from simcore.engines.compiled import CompiledRows
     from simcore.engines.engine import Engine
 
-    if (fault == "worse" and "top_k" not in options) or (
-        fault == "confidence" and "resamples" not in options
-    ):
+    if (fault == "worse" and "top_k" not in options) or (fault == "confidence" and "resamples" not in options):
         options = {"top_k": 2, "resamples": 2}
     gathered, probe = Engine.gathered, CompiledRows.probe
 
@@ -203,25 +194,24 @@ def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, 
     assert not simcore.verify(tmp_path / "t.h5", random_network(1))
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"top_k": 10**6}, {"layout": "dense"}, {"measures": "pa"}, {"top_k": 50}]
-)
+@pytest.mark.parametrize("options", [{}, {"top_k": 10**6}, {"layout": "dense"}, {"measures": "pa"}, {"top_k": 50}])
 def test_the_expected_size_is_near_and_guards_the_disk(tmp_path, monkeypatch, options):
     network, path = random_network(0, 300, 1500, 0.02), tmp_path / "t.h5"
     simcore.compute(network, path, **options)
     size = path.stat().st_size
     simcore.compute(network, path, force=True, max_size=int(size * 1.2), **options)
-    with pytest.raises(simcore.InputError, match="--max-size.*--top-k"):
+    with pytest.raises(simcore.InputError, match=r"--max-size.*--top-k"):
         simcore.compute(network, path, force=True, max_size=int(size * 0.8), **options)
     usage = shutil.disk_usage(tmp_path)._replace(free=size // 2)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
-    with pytest.raises(simcore.InputError, match="free disk.*--top-k"):
+    with pytest.raises(simcore.InputError, match=r"free disk.*--top-k"):
         simcore.compute(network, path, force=True, **options)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_with_the_time_left():
-    code = "import logging, time, simcore.notes as n; n.log.setLevel('INFO')\nwith n.progress('Job', 2) as advance: time.sleep(0.6); advance(1)"
+    code = "import logging, time, simcore.notes as n; n.log.setLevel('INFO')\n"
+    code += "with n.progress('Job', 2) as advance: time.sleep(0.6); advance(1)"
     import pty
     import termios
 

@@ -69,9 +69,7 @@ def cut(values, top_k, min_score):
     dense=st.sampled_from([[], ["pc"]]),
     small=st.booleans(),
 )
-def test_an_export_is_the_cut_of_the_result(
-    tmp_path_factory, extension, seed, top_k, min_score, dtype, dense, small
-):
+def test_an_export_is_the_cut_of_the_result(tmp_path_factory, extension, seed, top_k, min_score, dtype, dense, small):
     folder = tmp_path_factory.mktemp("drawn")
     tied = (scores(9, 0.8, seed, np.float64) - scores(9, 0.3, seed + 1, np.float64)).round(1).astype(dtype)
     matrices = {"pc": tied, "hybrid:lambda=0.2": scores(9, 0.4, seed + 2, dtype)}
@@ -103,9 +101,7 @@ def confident(tmp_path):
         "jac@confidence": np.float32([[0, 0, 0.7], [0.1, 0, 0], [0, 0, 0]]),
         "md": np.float32([[0, 0, 0.125], [0, 0, 2], [0, 0, 0]]),
     }
-    return write(
-        tmp_path / "a.h5", matrices, ids="abc", names=["Ann", "=B1", ""], computed=[1, 1, 0], top_k=2
-    )
+    return write(tmp_path / "a.h5", matrices, ids="abc", names=["Ann", "=B1", ""], computed=[1, 1, 0], top_k=2)
 
 
 def test_a_pair_outside_a_stored_top_k_is_empty(confident, tmp_path, caplog):
@@ -168,9 +164,7 @@ def test_characters_that_xml_forbids(tmp_path):
 
 
 def test_pa_as_a_factor_is_written_only_when_named_or_cut(tmp_path, caplog):
-    file = write(
-        tmp_path / "a.h5", {"cn": np.float32([[0, 1, 0], [1, 0, 0], [0, 0, 0]])}, measures=["cn", "pa"]
-    )
+    file = write(tmp_path / "a.h5", {"cn": np.float32([[0, 1, 0], [1, 0, 0], [0, 0, 0]])}, measures=["cn", "pa"])
     export(file, tmp_path / "all.csv")
     assert read_table(tmp_path / "all.csv") == {("0", "1"): {"cn": "1"}, ("1", "0"): {"cn": "1"}}
     assert "pa is left out" in caplog.text

@@ -72,17 +72,13 @@ def test_threads_budget_and_paths_change_no_bit(network, measure, resources, tun
 @pytest.mark.parametrize("measure", ["aa", "pc"])
 def test_the_budget_changes_no_bit_of_the_strip_engine(measure):
     network = random_network(1, ratings="real")
-    small, large = (
-        computed(network, measure, dtype="float64", engine="numpy", memory=m) for m in ("2kB", "1GB")
-    )
+    small, large = (computed(network, measure, dtype="float64", engine="numpy", memory=m) for m in ("2kB", "1GB"))
     assert small.tobytes() == large.tobytes()
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 @settings(max_examples=30)
-@given(
-    networks(shapes=SHAPES[:8]), dtypes, layouts, st.sampled_from([None, 1, 5, 40]), resources(), tunings()
-)
+@given(networks(shapes=SHAPES[:8]), dtypes, layouts, st.sampled_from([None, 1, 5, 40]), resources(), tunings())
 def test_a_file_of_many_measures_reads_back_as_each_was_computed_alone(
     tmp_path_factory, engine, network, dtype, layout, k, resources, tuning
 ):
@@ -93,9 +89,7 @@ def test_a_file_of_many_measures_reads_back_as_each_was_computed_alone(
         simcore.compute(network, path, measures, **options, **resources)
     with simcore.open(path) as result:
         for key in result.measures:
-            np.testing.assert_array_equal(
-                result.matrix(key).toarray(), computed(network, key, **options), key
-            )
+            np.testing.assert_array_equal(result.matrix(key).toarray(), computed(network, key, **options), key)
     assert simcore.verify(path, network, sample=4)
 
 

@@ -15,9 +15,7 @@ from tests.networks import SHAPES, computed, networks, random_network, reference
 
 def stored(path, measure):
     with simcore.open(path) as result:
-        return [
-            result.matrix(measure + figure).toarray() for figure in ("", "@overlap", "@confidence", "@spread")
-        ]
+        return [result.matrix(measure + figure).toarray() for figure in ("", "@overlap", "@confidence", "@spread")]
 
 
 @settings(max_examples=80)
@@ -59,9 +57,7 @@ def test_strips_threads_and_chosen_rows_change_no_bit(tmp_path_factory, resource
     simcore.compute(network, folder / "many.h5", **options, **resources)
     simcore.compute(network, folder / "some.h5", rows=[3, 9], **options)
     for measure in ("pc", "md", "pa"):
-        one, many, some = (
-            np.array(stored(folder / name, measure)) for name in ("one.h5", "many.h5", "some.h5")
-        )
+        one, many, some = (np.array(stored(folder / name, measure)) for name in ("one.h5", "many.h5", "some.h5"))
         np.testing.assert_array_equal(one, many)
         np.testing.assert_array_equal(one[:, [3, 9]], some[:, [3, 9]])
 

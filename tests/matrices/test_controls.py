@@ -47,15 +47,11 @@ def cut(matrix, k):
 
 @settings(max_examples=200)
 @given(unsigned, measures, controls, engines, cuts, resources(), tunings())
-def test_controls_equal_the_reference_and_act_before_the_cut(
-    network, measure, controls, engine, k, resources, tuning
-):
+def test_controls_equal_the_reference_and_act_before_the_cut(network, measure, controls, engine, k, resources, tuning):
     options = {"dtype": "float64", "engine": engine, **controls}
     with tuned(tuning):
         full = computed(network, measure, **options, **resources)
-        np.testing.assert_array_equal(
-            computed(network, measure, top_k=k, **options, **resources), cut(full, k)
-        )
+        np.testing.assert_array_equal(computed(network, measure, top_k=k, **options, **resources), cut(full, k))
     assert_close(full, reference(network, measure, **controls), measure)
 
 
@@ -79,9 +75,7 @@ def test_given_pairs_keep_their_scores(network, measure, controls, engine, k, re
     wanted[tuple(pairs.T)] = True
     with tuned(tuning):
         found = computed(network, measure, engine=engine, pairs=pairs, top_k=k, **controls, **resources)
-    np.testing.assert_array_equal(
-        found, cut(computed(network, measure, engine=engine, **controls) * wanted, k)
-    )
+    np.testing.assert_array_equal(found, cut(computed(network, measure, engine=engine, **controls) * wanted, k))
 
 
 @settings(max_examples=40)
@@ -99,9 +93,7 @@ def test_what_was_not_computed_never_reads_as_nothing(tmp_path):
     links = written(tmp_path, T)
     (tmp_path / "pairs.csv").write_text("source,target\na,b\na,e\n")
     (tmp_path / "rows.txt").write_text("a\n")
-    for number, options in enumerate(
-        [{"rows_file": tmp_path / "rows.txt"}, {"pairs": tmp_path / "pairs.csv"}]
-    ):
+    for number, options in enumerate([{"rows_file": tmp_path / "rows.txt"}, {"pairs": tmp_path / "pairs.csv"}]):
         simcore.compute(links, tmp_path / f"{number}.h5", "jac", **options)
         with simcore.open(tmp_path / f"{number}.h5") as result:
             assert result.pair("a", "b") == pytest.approx(0.4)

@@ -63,9 +63,7 @@ def test_scipy_on_the_log_likelihood_ratio():
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize(
-    "cells", [(2500, 2501, 2499, 2500), (90_001, 90_000, 90_002, 90_001), (1, 999, 999, 1)]
-)
+@pytest.mark.parametrize("cells", [(2500, 2501, 2499, 2500), (90_001, 90_000, 90_002, 90_001), (1, 999, 999, 1)])
 def test_the_log_likelihood_ratio_is_precise_near_independence(engine, cells):
     links = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], cells, axis=0)
     n, ka, kb = sum(cells), cells[0] + cells[1], cells[0] + cells[2]
@@ -130,10 +128,6 @@ def test_an_independent_implementation_on_real_networks(real_data, name, file):
             matrix = simcore.similarity(network, row["measure"], dtype="float64", **options)
             total, squares = total + matrix.sum(), squares + (matrix * matrix).sum()
         ends = [row["source"], row["target"]]
-        pair = computed(network, row["measure"], dtype="float64", rows=ends)[
-            :, [*map(network.objects.index, ends)]
-        ]
+        pair = computed(network, row["measure"], dtype="float64", rows=ends)[:, [*map(network.objects.index, ends)]]
         wanted = [float(row[key]) for key in ("sum", "sum_of_squares", "value", "reverse_value")]
-        np.testing.assert_allclose(
-            [total, squares, pair[0, 1], pair[1, 0]], wanted, rtol=2e-9, err_msg=row["measure"]
-        )
+        np.testing.assert_allclose([total, squares, pair[0, 1], pair[1, 0]], wanted, rtol=2e-9, err_msg=row["measure"])

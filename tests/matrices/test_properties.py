@@ -67,9 +67,7 @@ def test_relabelling_only_permutes(network, measure, random):
 
 
 @settings(max_examples=15)
-@given(
-    networks(ratings=["real"], shapes=SHAPES[2:7]), st.sampled_from(["pc", "aa", "jac"]), st.integers(0, 99)
-)
+@given(networks(ratings=["real"], shapes=SHAPES[2:7]), st.sampled_from(["pc", "aa", "jac"]), st.integers(0, 99))
 def test_the_order_of_rows_changes_nothing(tmp_path_factory, network, measure, seed):
     links = zip(network.link_users(), network.link_objects, network.ratings, strict=True)
     lines = [f"u{user},i{item},{rating}" for user, item, rating in links]

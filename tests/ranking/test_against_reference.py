@@ -52,9 +52,7 @@ def splittable(network):
 @given(small, unsigned, controls, st.sampled_from([None, None, 3]), lengths, engines, resources(), tunings())
 def test_lists(network, measure, controls, k, length, engine, resources, tuning):
     with tuned(tuning):
-        lists = simcore.recommend(
-            network, measure, length=length, top_k=k, engine=engine, **controls, **resources
-        )
+        lists = simcore.recommend(network, measure, length=length, top_k=k, engine=engine, **controls, **resources)
     scores, matrix = scores_of(network, measure, top_k=k, engine=engine, **controls)
     for user, had in enumerate(tables_of(network)[0]):
         listed = lists.positions[user][lists.positions[user] >= 0]
@@ -71,19 +69,12 @@ def test_lists(network, measure, controls, k, length, engine, resources, tuning)
 def test_mean_rank(network, measure, controls, length, engine, resources, tuning):
     samples = Splitter(network, 0, Resources()).both(network, 0)
     with tuned(tuning):
-        (row,) = simcore.compare(
-            *samples, measure, ranking=True, length=length, engine=engine, **controls, **resources
-        )
+        (row,) = simcore.compare(*samples, measure, ranking=True, length=length, engine=engine, **controls, **resources)
     links = [tables_of(sample)[0] for sample in samples]
     scores = [scores_of(sample, measure, engine=engine, **controls)[0] for sample in samples]
-    assert [row["mean_rank"]] == near(
-        [ranking.mean_rank(links, scores, length)], 0.01 if measure == "pc" else 1e-9
-    )
+    assert [row["mean_rank"]] == near([ranking.mean_rank(links, scores, length)], 0.01 if measure == "pc" else 1e-9)
     users = np.flatnonzero(links[0].any(axis=1) & links[1].any(axis=1))
-    common = [
-        len(set.intersection(*(set(ranking.top_list(each[user], length)) for each in scores)))
-        for user in users
-    ]
+    common = [len(set.intersection(*(set(ranking.top_list(each[user], length)) for each in scores))) for user in users]
     assert row["users"] == len(users)
     assert measure == "pc" or row["overlap"] == (pytest.approx(np.mean(common) / length) if common else None)
 
@@ -99,9 +90,7 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
     for row in rows:
         key, used = ("pa", {}) if row["measure"] == "popularity" else (measure, controls)
         scores = scores_of(training, key, engine=engine, **used)[0]
-        expected = ranking.accuracy(
-            tables_of(training)[0], tables_of(network.keeping(held_out))[0], scores, length
-        )
+        expected = ranking.accuracy(tables_of(training)[0], tables_of(network.keeping(held_out))[0], scores, length)
         assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 
@@ -126,14 +115,10 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         len(network.objects),
     )
     samples = Splitter(network, 0, resources).both(network, 0)
-    whole, first, second = (
-        computed(each, measure, dtype="float64", engine=engine) for each in (network, *samples)
-    )
+    whole, first, second = (computed(each, measure, dtype="float64", engine=engine) for each in (network, *samples))
     normalisers, shift = Agreement(samples, recipe, "shared", resources).normalisers[0], measure == "pc"
     delta = (
-        np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1])
-        if normalisers.all()
-        else 0 * first
+        np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1]) if normalisers.all() else 0 * first
     )
     twice, counts = (first != 0) & (second != 0), [1, 4, 10**6]
     for own, scores in ((network, whole), (samples[1], second)):
@@ -142,9 +127,7 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         for n, source in zip(counts, top_n(order, counts), strict=True):
             np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
     at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4])[0], count) != 0
-    assert np.all(at_random <= twice) and np.array_equal(
-        at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4)
-    )
+    assert np.all(at_random <= twice) and np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
     for n, source in zip(counts, top_n(BySimilarity(network, recipe, resources), counts), strict=True):
         np.testing.assert_array_equal(as_matrix(source, count), dense.top_k(whole.T, n).T)
 
@@ -154,9 +137,7 @@ def test_diffusion_conserves_each_users_resource(network, engine):
     links, count = tables_of(network)[0], len(network.objects)
     lists = simcore.recommend(network, "md", length=count, reasons=0, engine=engine)
     matrix = computed(network, "md", dtype="float64", engine=engine)
-    kept = (links / np.maximum(network.user_degrees, 1)[:, None]).sum(axis=0) / np.maximum(
-        network.object_degrees, 1
-    )
+    kept = (links / np.maximum(network.user_degrees, 1)[:, None]).sum(axis=0) / np.maximum(network.object_degrees, 1)
     on_own_objects = ((links @ (matrix + np.diag(kept))) * links).sum(axis=1)
     np.testing.assert_allclose(lists.scores.sum(axis=1) + on_own_objects, network.user_degrees, rtol=1e-9)
 

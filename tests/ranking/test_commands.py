@@ -93,9 +93,7 @@ def test_rows_that_were_not_computed_give_no_lists(tmp_path):
 
 
 def test_lists_stream_to_files(tmp_path):
-    expected = [
-        (row["user"], row["object"], row["because"][0]) for row in simcore.recommend(NETWORK, length=4)
-    ]
+    expected = [(row["user"], row["object"], row["because"][0]) for row in simcore.recommend(NETWORK, length=4)]
     for name in ("lists.csv", "lists.parquet"):
         assert simcore.recommend(NETWORK, length=4, output=tmp_path / name, memory="50kB") is None
     with open(tmp_path / "lists.csv") as file:
@@ -158,8 +156,7 @@ def test_a_sample_of_users_states_its_error():
     samples = Splitter(network, 0, Resources()).both(network, 0)
     (exact,) = simcore.compare(*samples, "jac", ranking=True, length=5)
     drawn = [
-        simcore.compare(*samples, "jac", ranking=True, length=5, sample_users=150, seed=seed)[0]
-        for seed in range(30)
+        simcore.compare(*samples, "jac", ranking=True, length=5, sample_users=150, seed=seed)[0] for seed in range(30)
     ]
     assert exact["mean_rank_error"] == 0 and {row["users"] for row in drawn} == {150}
     actual = np.sqrt(np.mean([(row["mean_rank"] - exact["mean_rank"]) ** 2 for row in drawn]))
@@ -195,29 +192,23 @@ def test_advice_is_chosen_without_the_test_links():
         "validation_precision",
         "validation_mean_rank",
     )
-    assert [[row[key] for key in chosen_on] for row in first] == [
-        [row[key] for key in chosen_on] for row in second
-    ]
+    assert [[row[key] for key in chosen_on] for row in first] == [[row[key] for key in chosen_on] for row in second]
     assert [row["precision"] for row in first] != [row["precision"] for row in second]
     (reference,) = (row for row in first if row["measure"] == "sal")
     assert (
         reference["precision"]
-        == next(
-            row for row in simcore.evaluate(network, "sal", length=5, repeats=1) if row["measure"] == "sal"
-        )["precision"]
+        == next(row for row in simcore.evaluate(network, "sal", length=5, repeats=1) if row["measure"] == "sal")[
+            "precision"
+        ]
     )
 
 
 def test_the_advised_command_runs(tmp_path, capsys):
     path = tmp_path / "my $links.csv"
-    path.write_text(
-        "\n".join(["b;a", *(f"i{item};u{user}" for user, item in np.argwhere(tables_of(NETWORK)[0]))])
-    )
+    path.write_text("\n".join(["b;a", *(f"i{item};u{user}" for user, item in np.argwhere(tables_of(NETWORK)[0]))]))
     flags = ["--user=a", "--object=b", "--measures=md", "--length=3", f"--figure={tmp_path / 'advice.svg'}"]
     assert run(["advise", str(path), *flags]) == 0
     shown = capsys.readouterr().out
-    assert (
-        "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
-    )
+    assert "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
     assert run([*shlex.split(shown.splitlines()[-1])[1:], "--json"]) == 0
     assert {row["user"][0] for row in json.loads(capsys.readouterr().out)} == {"u"}

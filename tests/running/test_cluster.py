@@ -61,9 +61,7 @@ def test_recommend_and_advise(tmp_path, address):
     for options in ({"measure": "jac"}, {"result": tmp_path / "md.h5"}):
         there = simcore.recommend(NETWORK, length=5, memory="200kB", scheduler=address, **options)
         assert list(there) == list(simcore.recommend(NETWORK, length=5, **options))
-    assert simcore.advise(NETWORK, "cn", length=5, scheduler=address) == simcore.advise(
-        NETWORK, "cn", length=5
-    )
+    assert simcore.advise(NETWORK, "cn", length=5, scheduler=address) == simcore.advise(NETWORK, "cn", length=5)
 
 
 def after_third_strip(monkeypatch, action):
@@ -98,9 +96,7 @@ def test_workers_with_another_simcore_are_refused(tmp_path, address, monkeypatch
     monkeypatch.setattr("simcore.running.cluster.build", lambda: "0.0.1+other")
     with pytest.raises(simcore.InputError, match=r"has simcore .* this machine has 0\.0\.1"):
         stored(tmp_path, scheduler=address)
-    monkeypatch.setattr(
-        "simcore.running.cluster.Cluster._check_workers", lambda self: None
-    )  # as if they joined later
+    monkeypatch.setattr("simcore.running.cluster.Cluster._check_workers", lambda self: None)  # as if they joined later
     with pytest.raises(simcore.InputError, match="same simcore"):
         stored(tmp_path, scheduler=address)
     assert not list(tmp_path.iterdir())

@@ -79,10 +79,7 @@ def test_the_vector_path_is_portable(features):
     if features:
         import llvmlite.binding
 
-        if (
-            platform.machine() not in ("x86_64", "AMD64")
-            or not llvmlite.binding.get_host_cpu_features()["avx2"]
-        ):
+        if platform.machine() not in ("x86_64", "AMD64") or not llvmlite.binding.get_host_cpu_features()["avx2"]:
             pytest.skip("this processor has no AVX2")
     here = simcore.similarity(random_network(0, 700, 600, 0.3), "sal", top_k=30)
     there = python(BITS, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
@@ -90,12 +87,8 @@ def test_the_vector_path_is_portable(features):
 
 
 def test_numpy_takes_over_where_numba_cannot_be_imported(tmp_path):
-    without = (
-        "import sys; sys.modules['numba'] = sys.modules['llvmlite'] = None; " + COMMAND + "assert status == 0"
-    )
-    done = python(
-        without, "compute", SAMPLE, tmp_path / "out.h5", "--top-k=3", "--resamples=2", "--measures=jac,pc"
-    )
+    without = "import sys; sys.modules['numba'] = sys.modules['llvmlite'] = None; " + COMMAND + "assert status == 0"
+    done = python(without, "compute", SAMPLE, tmp_path / "out.h5", "--top-k=3", "--resamples=2", "--measures=jac,pc")
     assert "NumPy engine takes over" in done.stderr
     assert simcore.info(tmp_path / "out.h5")["provenance"]["engine"] == "numpy"
     assert simcore.verify(tmp_path / "out.h5", SAMPLE)
@@ -112,9 +105,7 @@ def test_the_fallback_stands_alone():
 
 def test_light_commands_import_nothing_heavy(tmp_path):
     simcore.compute(SAMPLE, tmp_path / "out.h5", "jac", top_k=3)
-    check = (
-        COMMAND + "assert status == 0 and not {'numba', 'scipy', 'pyarrow', 'matplotlib'} & set(sys.modules)"
-    )
+    check = COMMAND + "assert status == 0 and not {'numba', 'scipy', 'pyarrow', 'matplotlib'} & set(sys.modules)"
     for words in (
         ["--help"],
         ["compute", "--help"],

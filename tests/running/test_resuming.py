@@ -18,9 +18,7 @@ NETWORK = random_network(0, 150, 60, 0.15)
 
 
 def compute(path, network=NETWORK, **options):
-    simcore.compute(
-        network, path / "out.h5", **{"measures": "pc,md,pa", "top_k": 5, "memory": "8kB"} | options
-    )
+    simcore.compute(network, path / "out.h5", **{"measures": "pc,md,pa", "top_k": 5, "memory": "8kB"} | options)
     return stored_values(path / "out.h5")
 
 
@@ -33,9 +31,7 @@ def in_full(path):
 
 
 def study(path):
-    simcore.stability(
-        NETWORK, path / "study", "cn,hc", eta="0.3,0.5", repeats=2, ranking=True, filter_repeats=0
-    )
+    simcore.stability(NETWORK, path / "study", "cn,hc", eta="0.3,0.5", repeats=2, ranking=True, filter_repeats=0)
     return json.loads((path / "study" / "study.json").read_text())
 
 
@@ -129,9 +125,7 @@ def test_work_saved_for_another_function_of_that_name_is_never_mixed_in(tmp_path
 
 
 @pytest.mark.parametrize(("name", "value"), [("GRACE_SECONDS", 1e6), ("MOST_BYTES_PER_SECOND", 0)])
-def test_short_jobs_and_those_bound_by_writing_save_nothing(
-    tmp_path, tasks, monkeypatch, caplog, name, value
-):
+def test_short_jobs_and_those_bound_by_writing_save_nothing(tmp_path, tasks, monkeypatch, caplog, name, value):
     monkeypatch.setattr(saving, name, value)
     caplog.set_level(logging.WARNING)
     tasks.of(compute, tmp_path, stop_at=4)
@@ -167,8 +161,7 @@ def test_a_signal_leaves_the_older_output_and_the_same_command_carries_on(tmp_pa
         assert name == "SIGKILL" or "saved in" in stopped.stderr
         assert path.read_bytes() == older
         assert (
-            "Carrying on"
-            in python("from simcore.cli.main import main; main()", "compute", SAMPLE, path, *words).stderr
+            "Carrying on" in python("from simcore.cli.main import main; main()", "compute", SAMPLE, path, *words).stderr
         )
         assert reader.measures == ["cn"] and not reader.damaged()
     assert stored_values(path) == expected and [each.name for each in tmp_path.iterdir()] == ["out.h5"]
@@ -180,7 +173,8 @@ def test_a_full_disk_gives_one_error_and_leaves_the_older_output(tmp_path, room)
     path = tmp_path / "out.h5"
     simcore.compute(SAMPLE, path)
     older = path.read_bytes()
-    limited = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room})); from simcore.cli.main import main; main()"
+    limited = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}));"
+    limited += "from simcore.cli.main import main; main()"
     done = python(limited, "compute", SAMPLE, path, "--force", check=False)
     assert done.returncode == 1 and done.stderr.count("Error") == 1 and "Could not write" in done.stderr
     assert path.read_bytes() == older and [each.name for each in tmp_path.iterdir()] == ["out.h5"]

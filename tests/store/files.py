@@ -23,8 +23,7 @@ def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, ca
         names=None if names is None else Ids.of(names),
         computed=None if computed is None else np.array(computed, bool),
         matrices=[
-            MatrixSpec(key, key in dense, values.dtype, most_entries or values.size)
-            for key, values in matrices.items()
+            MatrixSpec(key, key in dense, values.dtype, most_entries or values.size) for key, values in matrices.items()
         ],
         measures=measures or [key for key in matrices if "@" not in key],
         provenance={"version": "0.1.0", "dtype": first.dtype.name, "layout": "dense" if dense else "sparse"}

@@ -70,9 +70,7 @@ def test_the_page_lists_exactly_the_attributes_of_a_file(nodes):
 def test_checksums_are_as_stated(nodes):
     for node in nodes.values():
         if kind(node) == "text":
-            assert node.attrs["adler32"] == zlib.adler32(
-                b"".join(each + b"\0" for each in np.ravel(node[()]))
-            )
+            assert node.attrs["adler32"] == zlib.adler32(b"".join(each + b"\0" for each in np.ravel(node[()])))
         elif kind(node) != "group":
             values = node[()][COMPUTED] if node.ndim == 2 else node[()]
             assert node.attrs["adler32"] == zlib.adler32(values.tobytes())

@@ -126,9 +126,7 @@ def test_sums_stay_accurate_over_very_many_pairs():
     moved = np.where(np.arange(count) < count // 4, (np.arange(count) + 1) % (count // 4), np.arange(count))
     found = figures(first, first[:, moved], "jac,pa")
     share = 1 / (count - 1)
-    assert found["jac"] == pytest.approx(
-        [0.5, np.sqrt(0.5 / share - 0.25), (0.75 - share) / (1 - share)], rel=1e-12
-    )
+    assert found["jac"] == pytest.approx([0.5, np.sqrt(0.5 / share - 0.25), (0.75 - share) / (1 - share)], rel=1e-12)
     assert found["pa"] == [0, 0, None]
 
 
@@ -173,9 +171,7 @@ def test_an_independent_implementation_on_real_networks(real_data, name, file):
         for row in rows:
             wanted = expected[row["measure"]]
             for figure in FIGURES:
-                assert row[figure] == pytest.approx(
-                    float(wanted.get(figure + suffix, wanted[figure])), rel=1e-6
-                )
+                assert row[figure] == pytest.approx(float(wanted.get(figure + suffix, wanted[figure])), rel=1e-6)
             if not suffix:
                 mean_rank = float(wanted["mean_rank"])
                 assert abs(row["mean_rank"] - mean_rank) <= min(0.002, 0.02 * mean_rank), row["measure"]

@@ -48,12 +48,8 @@ def test_a_whole_study(tmp_path):
     for name in ("rho", "mean_rank"):
         values = [float(row[name]) for row in own]
         assert [hc[name], hc[f"{name}_sd"]] == pytest.approx([np.mean(values), np.std(values, ddof=1)])
-    (direct,) = simcore.compare(
-        *Splitter(NETWORK, 0, Resources()).both(NETWORK, 1), "hc", ranking=True, length=5
-    )
-    assert [direct["mu"], direct["mean_rank"]] == pytest.approx(
-        [float(own[1]["mu"]), float(own[1]["mean_rank"])]
-    )
+    (direct,) = simcore.compare(*Splitter(NETWORK, 0, Resources()).both(NETWORK, 1), "hc", ranking=True, length=5)
+    assert [direct["mu"], direct["mean_rank"]] == pytest.approx([float(own[1]["mu"]), float(own[1]["mean_rank"])])
     study = record(folder)
     assert study["ranked"] == rows and study["options"]["seed"] == 0 and study["fit"]["measures"] >= 3
     assert {(row["filter"], row["protocol"]) for row in study["filter_repeats"]} == {
@@ -155,9 +151,7 @@ def test_crowded_labels_do_not_overlap():
 
 def test_the_power_law_is_a_line_through_the_logarithms():
     rows = [{"rho": rho, "mean_rank": 0.02 * abs(rho) ** -1.5} for rho in (0.1, 0.3, 0.9, -0.2)]
-    assert power_law(rows) == pytest.approx(
-        {"A": 0.02, "B": 1.5, "r_squared": 1, "measures": 3, "reason": None}
-    )
+    assert power_law(rows) == pytest.approx({"A": 0.02, "B": 1.5, "r_squared": 1, "measures": 3, "reason": None})
 
 
 def test_etas():

@@ -55,9 +55,7 @@ def documented_p(seed, repeat, user, item):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_p_is_the_documented_hash_of_the_ids(tmp_path, engine):
     items = ["é", "007", *map(str, range(60))]
-    network = simcore.read(
-        written(tmp_path, ". ".join(f"{user}: {' '.join(items)}" for user in ("ann", "1")))
-    )
+    network = simcore.read(written(tmp_path, ". ".join(f"{user}: {' '.join(items)}" for user in ("ann", "1"))))
     first = Splitter(network, 5, Resources(engine=engine)).first(network, 3, 0.3)
     expected = [[documented_p(5, 3, user, item) <= 0.3 for item in network.objects] for user in network.users]
     np.testing.assert_array_equal(links_of(first), expected)
@@ -66,9 +64,7 @@ def test_p_is_the_documented_hash_of_the_ids(tmp_path, engine):
 def test_draws_are_even_and_independent():
     network = simcore.read(np.ones((300, 300)))
     draws = [
-        links_of(Splitter(network, seed, Resources()).first(network, repeat))
-        for seed in (0, 1)
-        for repeat in (0, 1)
+        links_of(Splitter(network, seed, Resources()).first(network, repeat)) for seed in (0, 1) for repeat in (0, 1)
     ]
     draws += [draws[0].T, np.roll(draws[0], 1, 0), np.roll(draws[0], 1, 1)]
     assert np.abs(np.mean(draws, axis=(1, 2)) - 0.5).max() < 0.01
@@ -82,9 +78,7 @@ def test_null_models_keep_what_they_should(network, seed):
     np.testing.assert_array_equal(shuffled.object_degrees, network.object_degrees)
     for model in (shuffled, random):
         links = links_of(model)
-        assert (
-            links.sum() == model.link_count == network.link_count and links.shape == links_of(network).shape
-        )
+        assert links.sum() == model.link_count == network.link_count and links.shape == links_of(network).shape
         assert not network.one_mode or (np.array_equal(links, links.T) and not links.diagonal().any())
         if network.ratings is not None:
             np.testing.assert_array_equal(np.sort(model.ratings), np.sort(network.ratings))
