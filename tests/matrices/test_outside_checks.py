@@ -95,6 +95,11 @@ def test_similaripy(measure, function, matrix, settings):
     assert_agrees(measure, getattr(similaripy, function)(matrix.T, k=25, verbose=False, **settings), 1e-5)
 
 
+def test_similaripy_on_shrinkage():
+    cosine = pytest.importorskip("similaripy").cosine
+    assert_agrees("sal", cosine(BINARY.T, k=25, shrink=3, shrink_type="bayesian", verbose=False), 1e-5, shrinkage=3)
+
+
 @pytest.mark.parametrize(
     ("measure", "weighting", "model", "settings"),
     [

@@ -1,0 +1,52 @@
+"""The docs' examples run, and their tables say what the code does."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+
+import simcore
+from simcore.catalog.table import CATALOGUE
+from simcore.cli.main import run
+from tests.processes import ROOT
+
+PAGES = ["README.md", *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    commands = [part.strip() for block in blocks(page, "sh") for part in re.split(r"\n|&&", block)]
+    for command in (each for each in commands if each.startswith("simcore ")):
+        assert run(shlex.split(command, comments=True)[1:]) == 0, command
+    for code in blocks(page, "python"):
+        exec(code, {})
+    assert page != "README.md" or blocks(page, "text")[0] in capsys.readouterr().out
+
+
+def test_the_page_of_measures_lists_the_catalogue():
+    page = (ROOT / "docs" / "measures.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| `([a-z][\w-]*)` \|([^|]*)\|", page, re.M))
+    assert list(rows) == list(CATALOGUE)
+    for name, measure in CATALOGUE.items():
+        for each in measure.parameters:
+            assert f"`{each.name}` ({each.default:g}; {each.least:g} to {each.most:g})" in rows[name]
+        assert measure.parameters or set(re.findall("`(.*?)`", rows[name])) <= set(measure.aliases)
+    assert len(simcore.measures()) == 25
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
