@@ -12,15 +12,15 @@ from simcore.ranking import holding_out
 from simcore.ranking.accuracy import Exam
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.rankers import RowRanker
 from simcore.ranking.sources import MatrixRows
+from simcore.ranking.summing import RowRanker
 from simcore.splitting import Splitter, Stream
 
 STUDIES = {
-    "Last.fm": {"rating": "none", "repeats": 10},
-    "Delicious": {"repeats": 10},
-    "MovieLens small": {"repeats": 5},
-    "Epinions": {"repeats": 2, "sample_users": 300, "filter_repeats": 0, "memory": "8GB"},
+    "Last.fm": {"rating": "none", "repeats": 5, "filter_repeats": 1},
+    "Delicious": {"repeats": 5, "filter_repeats": 1},
+    "MovieLens small": {"repeats": 2, "filter_repeats": 0},
+    "Epinions": {"repeats": 1, "filter_repeats": 0, "sample_users": 200, "memory": "8GB"},
 }
 _STEADY = ("pa", "cn", "aa", "ra")
 _UNSTEADY = ("sal", "hpi", "lhn", "hc", "ihc", "pc")
@@ -87,19 +87,16 @@ def _claims(study):
     return claims
 
 
+def _study(name, folder, **options):
+    simcore.stability(path_of(name), SCRATCH / folder, objects="paper", ranking=True, force=True, **options)
+    return json.loads((SCRATCH / folder / "study.json").read_text())
+
+
 def paper():
-    studies = {}
-    for name, options in STUDIES.items():
-        folder = SCRATCH / f"paper {name}"
-        simcore.stability(
-            path_of(name),
-            folder,
-            objects="paper",
-            ranking=True,
-            force=True,
-            **{"filter_repeats": 1} | options,
-        )
-        studies[name] = json.loads((folder / "study.json").read_text())
+    studies = {name: _study(name, f"paper {name}", **options) for name, options in STUDIES.items()}
+    # The filters are slow on a dense network, so there they run for the two measures that the table shows.
+    filtered = _study("MovieLens small", "paper filters", measures="hc,sal", eta=0.5, repeats=1, null_models="none")
+    studies["MovieLens small"] |= {part: filtered[part] for part in ("filter_summary", "filter_gains")}
     claims = [_claims(study) for study in studies.values()]
     publish(
         "claims",

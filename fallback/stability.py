@@ -40,7 +40,7 @@ def pair_sums(
     y = b s², e = |x - y + gap| - |gap|, they are Σe, Σe², Σx, Σy, Σx², Σy² and Σxy.
     """
     sums, sizes = np.zeros((len(settings), 7), np.longdouble), np.zeros(len(included), np.int64)
-    for position in np.flatnonzero(included):
+    for position in np.flatnonzero(included).tolist():
         for wide in {False, *(setting.everywhere for setting in settings)}:
             rows = [engine.row(position, included, wide) for engine in engines]
             either = rows[0].columns if wide else np.union1d(rows[0].columns, rows[1].columns)

@@ -29,12 +29,13 @@ def _positions(ids: Ids, among: Ids) -> NDArray[np.int64]:
 
 
 def onto(network: Network, users: Ids, objects: Ids) -> Network:
-    """`users` must hold the network's own. Links to objects that are not among `objects` are dropped."""
+    """Links whose user or object is not among these are dropped."""
     if network.users == users and network.objects == objects:
         return replace(network, is_sample=True)
     link_users = _positions(network.users, users)[network.link_users()]
     link_objects = _positions(network.objects, objects)[network.link_objects]
-    order = np.argsort(link_users << 32 | link_objects, kind="stable")[np.count_nonzero(link_objects < 0) :]
+    keys = link_users << 32 | link_objects  # negative where either end is
+    order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
     names = dict(zip(network.objects, network.names or (), strict=False))
     return replace(
         network,

@@ -64,7 +64,7 @@ class Ids(Sequence[str]):
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, Ids):
-            return all(map(np.array_equal, self.packed, other.packed))
+            return all(np.array_equal(self.packed[part], other.packed[part]) for part in (0, 1))
         return isinstance(other, list | tuple) and list(self) == list(other)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:

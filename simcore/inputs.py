@@ -1,5 +1,6 @@
 """What every job does with its input: reads it with the options given, and finds the ids that were named."""
 
+import csv
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,8 +27,7 @@ def reading_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
     """Those for a result to keep. The file of names shapes no score, and its folder is private."""
-    given = {name: value for name, value in reading_options(options).items() if name != "names"}
-    return {name: value.item() if isinstance(value, np.generic) else value for name, value in given.items()}
+    return {name: value for name, value in reading_options(options).items() if name != "names"}
 
 
 def read_input(source: Any, options: dict[str, Any]) -> Network:
@@ -56,16 +56,20 @@ def paths_among(*values: Any) -> list[Any]:
 
 
 def named_ids(flag: str, listed: IdList | None, path: Any = None) -> list[str] | None:
-    """Ids from text with commas or from any sequence, then from a file with one a line."""
+    """Ids from text with commas, quoted as in CSV, or from any sequence, then from a file with one a line."""
     if listed is None and path is None:
         return None
-    texts = listed.split(",") if isinstance(listed, str) else listed if isinstance(listed, Iterable) else [listed]
+    texts = _parted(listed) if isinstance(listed, str) else listed if isinstance(listed, Iterable) else [listed]
     found = [str(text).strip() for text in texts if text is not None]
     if path is not None:
         found += [row[0] for row in id_rows(path, 1)]
     if not any(found):
         raise InputError(f"{flag} names no id. Give some, as in {flag}=ID,ID, or leave it out.")
     return [text for text in found if text]
+
+
+def _parted(text: str) -> list[str]:
+    return [cell for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
 
 
 def id_rows(path: Any, width: int) -> list[tuple[str, ...]]:

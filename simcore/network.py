@@ -90,7 +90,7 @@ class Network:
     def fingerprint(self) -> str:
         """SHA-256 of all that a similarity depends on: ids, links and ratings."""
         digest = hashlib.sha256()
-        parts = [*self.users.packed, *self.objects.packed, self.user_starts, self.link_objects]
+        parts: list[Any] = [*self.users.packed, *self.objects.packed, self.user_starts, self.link_objects]
         if self.ratings is not None:
             parts.append(self.ratings.astype(np.float64, copy=False))
         for part in parts:

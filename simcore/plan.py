@@ -5,6 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+# What a row costs however short it is, counted in pair updates.
+UPDATES_PER_ROW = 1000
+
 
 def cut(*limits: tuple[NDArray[np.int64] | NDArray[np.float64], float]) -> Iterator[tuple[int, int]]:
     """Runs (first, stop) whose costs stay within every limit, each given as (cost of each row, most).

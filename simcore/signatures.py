@@ -2,9 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields
 from typing import Any, TypeVar, cast
+
+import numpy as np
 
 from simcore.errors import InputError, suggestion
 
@@ -27,12 +29,19 @@ def with_options(*records: type) -> Callable[[Function], Function]:
         def checked(*arguments: Any, **options: Any) -> Any:
             for name in options.keys() - parameters.keys():
                 raise InputError(f"{function.__name__} has no option {name!r}.{suggestion(name, parameters)}")
-            return function(*arguments, **options)
+            return function(*map(_plain, arguments), **{name: _plain(value) for name, value in options.items()})
 
         vars(checked).update(__signature__=signature.replace(parameters=list(parameters.values())), records=records)
         return cast(Function, checked)
 
     return decorate
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's scalars overflow and are no bools, and an iterator can be read only once."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return list(value) if isinstance(value, Iterator) and not hasattr(value, "read") else value
 
 
 def records_from(options: dict[str, Any], *records: type) -> list[Any]:

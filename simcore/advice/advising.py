@@ -92,7 +92,7 @@ def advise(
         rows = _judged(models, runner)
         for row, model in zip(rows, models, strict=True):
             if row["pick"]:
-                row |= {"rule": RULE, "command": _command(input, model, measures, length, seed, options)}
+                row |= {"rule": RULE, "command": _command(input, model, length, seed, options)}
         rows.sort(key=lambda row: (row["validation_mean_rank"] is None, row["validation_mean_rank"]))
         if target:
             from simcore.report.advice_figure import write_advice_figure
@@ -132,17 +132,14 @@ def _judged(models: list[Model], runner: Runner) -> list[Row]:
     ]
 
 
-def _command(input: Any, model: Model, measures: Any, length: int, seed: int, options: dict[str, Any]) -> str:
+def _command(input: Any, model: Model, length: int, seed: int, options: dict[str, Any]) -> str:
     path = os.fspath(input) if paths_among(input) else "INPUT"
     settings = settings_of(model) | {
         "shrinkage": f"{model.controls.shrinkage:g}",
         "length": length,
         "seed": seed,
     }
-    if model.choice.function and isinstance(measures, str):
-        settings["measure"] = next(
-            each.strip() for each in measures.split(",") if each.strip().endswith(f".py:{model.choice.key}")
-        )
+    settings["measure"] = model.choice.typed
     given = {name: value for name, value in settings.items() if value not in (None, "none", "0", 0)}
     flags = [f"{flag(name)}={value}" for name, value in (given | reading_options(options)).items()]
     return shlex.join(["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags])

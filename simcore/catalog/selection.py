@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from simcore.catalog.measure import Measure, Sum
@@ -24,6 +24,8 @@ class Choice:
     name: str
     parameters: tuple[float, ...] = ()
     function: OwnFunction | None = None
+    file: str | None = None
+    """Where the user said that the function is."""
 
     @property
     def measure(self) -> Measure:
@@ -41,6 +43,11 @@ class Choice:
         """What s + shift is divided by, from Σ s and Σ |s| over these many pairs."""
         shift = self.measure.shift
         return (total if shift else absolute_total) / pairs + shift if pairs else 0.0
+
+    @property
+    def typed(self) -> str:
+        """As the command line takes it."""
+        return f"{self.file or 'FILE.py'}:{self.key}" if self.function else self.key
 
     @property
     def fingerprint(self) -> str:
@@ -128,7 +135,9 @@ def _choose(item: Any) -> Choice:
         name = getattr(item, "__name__", "own")
         return _own("own" if name == "<lambda>" else name, item)
     path, _, name = item.rpartition(":")
-    return _own(name, function_in_file(path, name)) if path.endswith(".py") else from_catalogue(item)
+    return (
+        replace(_own(name, function_in_file(path, name)), file=path) if path.endswith(".py") else from_catalogue(item)
+    )
 
 
 def _own(name: str, function: Any) -> Choice:

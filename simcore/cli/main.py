@@ -85,6 +85,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stdout: Any = sys.stdout
     stdout.reconfigure(errors="backslashreplace")
+    # Threads that spin between kernels would take the cores from the writer, and from other programs.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # Importing Numba makes a few hundred thousand objects, which the collector would walk again and again.
     gc.set_threshold(200_000)
     status = run(sys.argv[1:])

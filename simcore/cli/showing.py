@@ -36,7 +36,7 @@ def show(command: str, outcome: Any, as_json: bool) -> None:
             if "eta" in rows[0]
             else []
         )
-        print(table(shown), *[""][: bool(heading + notes)], *heading, *notes, sep="\n")
+        print(table(shown), *([""] if heading or notes else []), *heading, *notes, sep="\n")
     elif command == "evaluate":
         print(table(with_spreads(rows, _METRICS)))
     elif command == "advise":

@@ -51,7 +51,7 @@ class Agreement:
         scales[:, 2] = [choice.measure.shift for choice in self.recipe.choices] * (scales[:, 0] - scales[:, 1])
         sums, sizes = self._sums.sums(self.compared, scales)
         pairs = _pairs(self.compared)
-        return {key: _figures(*each, pairs) for key, *each in zip(self.recipe.keys, sums, scales, strict=True)}, sizes
+        return {key: _figures(sums[i], scales[i], pairs) for i, key in enumerate(self.recipe.keys)}, sizes
 
 
 def _sums_for(samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> Any:

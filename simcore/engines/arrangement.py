@@ -119,10 +119,10 @@ def _head_blocks(graph: Graph, room: int) -> int:
         return 0
     # Column b is updated once for each link of each of its users, which is its own row's work.
     updates = np.add.reduceat(graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK))
-    paying = np.count_nonzero(updates > TUNING.head_updates * graph.link_count)
+    paying = int(np.count_nonzero(updates > TUNING.head_updates * graph.link_count))
     # Offsets into the bits are 32-bit, and the tail is a second copy of the links.
     fitting = min(room - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)
-    return int(max(0, min(paying, fitting)))
+    return max(0, min(paying, fitting))
 
 
 def even_cuts(starts: NDArray[np.int64], workers: int) -> NDArray[np.int64]:

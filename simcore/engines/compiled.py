@@ -14,19 +14,15 @@ from simcore.engines.weighting import weighted
 from simcore.kernels.full_rows import FullRows, drop_zeros, full_rows
 from simcore.kernels.launching import launch
 from simcore.kernels.probing import Probes, probe_rows
-from simcore.kernels.records import Queue, Scoring
+from simcore.kernels.queueing import BATCHES_PER_WORKER, queue_of
+from simcore.kernels.records import Scoring
 from simcore.kernels.top_rows import TopRows, close_gaps, top_rows
 from simcore.network import Network
 from simcore.options import Resources
-from simcore.plan import cut
+from simcore.plan import UPDATES_PER_ROW, cut
 from simcore.strip import Pattern, SparseRows, starts_of
 
 Rows = NDArray[np.int64]
-
-
-def queue_of(rows: Rows, workers: int) -> Queue:
-    step = max(1, min(32, len(rows) // (256 * workers)))
-    return Queue(np.array(rows, np.int64), len(rows), step, np.zeros(1, np.int64))
 
 
 class CompiledRows:
@@ -49,7 +45,8 @@ class CompiledRows:
         self.degrees: Rows = np.diff(graph.object_starts)
 
     def _run(self, kernel: Any, scoring: Scoring, rows: Rows, out: Any) -> None:
-        launch(kernel, self._workers, self._graph, scoring, self._workspace, queue_of(rows, self._workers), out)
+        queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
+        launch(kernel, self._workers, self._graph, scoring, self._workspace, queue, out)
 
     def top(self, rows: Rows, k: int, most: Rows) -> dict[str, SparseRows]:
         """`most` bounds the length of each row."""
@@ -72,7 +69,7 @@ class CompiledRows:
         )
         leaders = rows[members[groups[:-1]]]
         # Ctrl-C waits for a kernel, so each call takes a second or so.
-        costs = (self.work[leaders] + 1000) * (self._scoring.sum_count + count)
+        costs = (self.work[leaders] + UPDATES_PER_ROW) * (self._scoring.sum_count + count)
         for first, stop in cut((costs, self.updates_per_second * self._workers)):
             self._run(top_rows, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         blocks = {}

@@ -13,13 +13,15 @@ from simcore.engines.tables import scoring_for, workspace_bytes, workspace_for
 from simcore.engines.weighting import weighted
 from simcore.kernels.comparing import SUMS, Comparison, compare_rows
 from simcore.kernels.launching import launch
-from simcore.kernels.records import Queue
+from simcore.kernels.queueing import queue_of
 from simcore.network import Network
 from simcore.options import Resources
-from simcore.plan import cut
+from simcore.plan import UPDATES_PER_ROW, cut
+from simcore.strip import starts_of
 
-# Rows are summed in fixed groups and the groups pairwise, so threads change no bit and errors do not pile up.
-_ROWS_PER_GROUP = 8
+# Rows are summed in batches that the work alone fixes, and those pairwise: threads change no bit,
+# and errors do not pile up.
+_LEAST_BATCHES, _UPDATES_PER_BATCH = 512, 2_000_000
 _UPDATES_PER_CALL = 5e7
 
 
@@ -51,14 +53,13 @@ class CompiledSums:
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The sums of each measure, and for each object how many earlier ones share a user with it."""
         rows = np.flatnonzero(included & (self._work > 0))
-        firsts = np.arange(0, len(rows), _ROWS_PER_GROUP)
-        groups, sizes = np.zeros((len(firsts), len(self._gathered), SUMS)), np.zeros(len(rows), np.int64)
+        costs, sizes = self._work[rows] + UPDATES_PER_ROW, np.zeros(len(rows), np.int64)
         given = np.empty((0, 0)) if scales is None else scales[self._gathered]
-        costs = np.add.reduceat(self._work[rows] + 100, firsts)
-        for first, stop in cut((costs, _UPDATES_PER_CALL * self._workers)):
-            part = slice(first * _ROWS_PER_GROUP, stop * _ROWS_PER_GROUP)
-            queue = Queue(rows[part], len(rows[part]), _ROWS_PER_GROUP, np.zeros(1, np.int64))
-            out = Comparison(included, scales is not None, given, groups[first:stop], sizes[part])
+        whole = queue_of(rows, costs, max(_LEAST_BATCHES, int(costs.sum()) // _UPDATES_PER_BATCH))
+        groups = np.zeros((whole.batch_count, len(self._gathered), SUMS))
+        for first, stop in cut((np.diff(starts_of(costs)[whole.cuts]), _UPDATES_PER_CALL * self._workers)):
+            queue = whole._replace(cuts=whole.cuts[first:], batch_count=stop - first, cursor=np.zeros(1, np.int64))
+            out = Comparison(included, scales is not None, given, groups[first:stop], sizes)
             launch(compare_rows, self._workers, *self._parts, queue, out)
         sums = np.zeros((len(self._recipe.choices), SUMS))
         sums[self._gathered] = np.ascontiguousarray(np.moveaxis(groups, 0, -1)).sum(axis=-1) * self._directions[:, None]

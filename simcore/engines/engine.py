@@ -15,11 +15,10 @@ from simcore.errors import InputError
 from simcore.network import Network
 from simcore.notes import log
 from simcore.options import Controls, Resources
+from simcore.plan import UPDATES_PER_ROW
 from simcore.strip import Pattern, SparseRows
 
 Rows = NDArray[np.int64]
-# What a row costs however short it is, counted in pair updates.
-_UPDATES_PER_ROW = 1000
 
 
 def recipe_for(networks: Sequence[Network], selection: Selection, controls: Controls) -> Recipe:
@@ -73,7 +72,7 @@ class Engine:
     def seconds(self, rows: Rows) -> NDArray[np.float64]:
         """Roughly how long each row takes one thread."""
         sums = len({each for choice in self.recipe.choices for each in choice.sums})
-        scored = (2 * self.most_entries[rows] + _UPDATES_PER_ROW) * len(self.recipe.choices)
+        scored = (2 * self.most_entries[rows] + UPDATES_PER_ROW) * len(self.recipe.choices)
         return (self.work[rows] * (1 + sums) + scored) / self._rows.updates_per_second
 
     def gathered(self, rows: Rows, top_k: int | None = None) -> dict[str, SparseRows]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from simcore.kernels import records
 from simcore.kernels.compiling import inner
 from simcore.kernels.gathering import add_sums, count_and_list, count_links, forget, own_rows, take
-from simcore.kernels.pointers import Pointer, at, claim_next
+from simcore.kernels.pointers import Pointer, at
+from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import Array, Graph, Scoring, Workspace
 from simcore.kernels.scorers import score_row
 from simcore.kernels.summing import add_moments, add_up
@@ -24,7 +25,7 @@ class Comparison(NamedTuple):
     """Without scales, the sums are Σ s and Σ |s| of each sample; with them, those of `add_moments`."""
     scales: Array
     sums: Array
-    """By step of the queue, then by measure."""
+    """By batch, then by measure."""
     sizes: Array
     """How many pairs of each row share a user in either sample."""
 
@@ -66,17 +67,17 @@ def compare_rows(worker: int, given: Pointer) -> None:
     g1, s1, work1, g2, s2, work2, q, o = given[0]
     w1, w2 = own_rows(work1, s1, worker), own_rows(work2, s2, worker)
     while True:
-        first = claim_next(q.cursor, q.step)
-        if first >= q.size:
+        batch = claim_batch(q)
+        if batch < 0:
             break
-        for i in range(first, min(first + q.step, q.size)):
+        for i in range(q.cuts[batch], q.cuts[batch + 1]):
             row = q.rows[i]
             size = _list_either(g1, s1, w1, g2, s2, w2, row, o.included)
             o.sizes[i] = size
             take(s1, w1, w1.listed, size, False)
             take(s2, w2, w1.listed, size, False)
             for index in range(s1.measure_count if size else 0):
-                sums = at(o.sums, (first // q.step * s1.measure_count + index) * SUMS)
+                sums = at(o.sums, (batch * s1.measure_count + index) * SUMS)
                 for side in range(2 if s1.measures[index * records.MEASURE_FIELDS + records.MIRROR_SCORER] else 1):
                     score_row(s1, w1, index, row, size, False, side == 1, w1.scores)
                     score_row(s2, w2, index, row, size, False, side == 1, w2.scores)

@@ -21,7 +21,7 @@ from simcore.notes import log
 
 _PACKAGE = Path(__file__).parent.parent
 # Kernels allocate nothing. Without reference counts, threads share no counter.
-_INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
 
 
 @cache
@@ -53,7 +53,7 @@ def _our_cache() -> Iterator[bool]:
 
 def inner(function: Callable[..., Any]) -> Any:
     """A function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_INNER)(function)
+    return numba.njit(**_INNER)(function)
 
 
 def parallel(function: Callable[..., Any]) -> Any:

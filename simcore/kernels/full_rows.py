@@ -5,7 +5,8 @@ from typing import NamedTuple
 from simcore.kernels.compiling import inner
 from simcore.kernels.gathering import clear_swept, gather, own_rows, take
 from simcore.kernels.ordering import order_columns
-from simcore.kernels.pointers import Pointer, at, claim_next
+from simcore.kernels.pointers import Pointer, at
+from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import Array, Graph, Scoring, Workspace
 from simcore.kernels.scorers import score_row
 
@@ -51,10 +52,10 @@ def full_rows(worker: int, given: Pointer) -> None:
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
     while True:
-        first = claim_next(q.cursor, q.step)
-        if first >= q.size:
+        batch = claim_batch(q)
+        if batch < 0:
             break
-        for i in range(first, min(first + q.step, q.size)):
+        for i in range(q.cuts[batch], q.cuts[batch + 1]):
             size = gather(g, s, w, q.rows[i], False)
             swept = size < 0
             if swept:

@@ -3,11 +3,12 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 Pointer = Any
+# Callers leave out the first parameter, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 @intrinsic
@@ -36,7 +37,7 @@ def move(typing: Any, target: Any, source: Any, size: Any) -> Any:
     """Copies `size` elements; the two runs may overlap."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cgutils.raw_memmove(builder, *arguments, target.dtype.bitwidth // 8)
+        cgutils.raw_memmove(builder, arguments[0], arguments[1], arguments[2], target.dtype.bitwidth // 8)
 
     return types.void(target, source, types.int64), build
 
@@ -56,13 +57,13 @@ def add_two(typing: Any, pointer: Any, one: Any, other: Any) -> Any:
 
 
 @intrinsic
-def claim_next(typing: Any, counter: Any, step: Any) -> Any:
-    """Adds `step` to a counter that threads share, and returns what it held."""
+def claim_next(typing: Any, counter: Any) -> Any:
+    """Adds 1 to a counter that threads share, and returns what it held."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.atomic_rmw("add", arguments[0], arguments[1], "monotonic")
+        return builder.atomic_rmw("add", arguments[0], ir.IntType(64)(1), "monotonic")
 
-    return types.int64(counter, types.int64), build
+    return types.int64(counter), build
 
 
 @intrinsic

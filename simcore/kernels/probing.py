@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from simcore.kernels.gathering import clear_swept, gather, own_rows, take
-from simcore.kernels.pointers import Pointer, as_integers, at, claim_next
+from simcore.kernels.pointers import Pointer, as_integers, at
+from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import Array
 from simcore.kernels.scorers import score_row
 from simcore.kernels.selecting import select
@@ -29,10 +30,10 @@ def probe_rows(worker: int, given: Pointer) -> None:
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
     while True:
-        first = claim_next(q.cursor, q.step)
-        if first >= q.size:
+        batch = claim_batch(q)
+        if batch < 0:
             break
-        for i in range(first, min(first + q.step, q.size)):
+        for i in range(q.cuts[batch], q.cuts[batch + 1]):
             rank = g.rank_of[q.rows[i]]
             size = gather(g, s, w, q.rows[i], False)
             swept = size < 0

@@ -96,12 +96,3 @@ class Workspace(NamedTuple):
     order: Array
     spare: Array
     marks: Array
-
-
-class Queue(NamedTuple):
-    """Rows that workers claim a few at a time, so that a heavy row holds nobody up."""
-
-    rows: Array
-    size: int
-    step: int
-    cursor: Array

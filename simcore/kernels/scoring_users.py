@@ -8,7 +8,8 @@ from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
 from simcore.kernels.lanes import LANES
 from simcore.kernels.ordering import order_columns
-from simcore.kernels.pointers import Pointer, as_integers, at, claim_next, lowest_bit
+from simcore.kernels.pointers import Pointer, as_integers, at, lowest_bit
+from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import PADDING, Array
 from simcore.kernels.selecting import positions_reaching, safe_cut, select
 
@@ -87,10 +88,10 @@ def count_terms(worker: int, given: Pointer) -> None:
     """How many entries of `right` each row of `left` would add."""
     queue, left, row_of, right, terms = given[0]
     while True:
-        first = claim_next(queue.cursor, queue.step)
-        if first >= queue.size:
+        batch = claim_batch(queue)
+        if batch < 0:
             break
-        for i in range(first, min(first + queue.step, queue.size)):
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
             for place in range(left.starts[i], left.stops[i]):
                 row = row_of[left.columns[place]]
                 terms[i] += right.stops[row] - right.starts[row] if row >= 0 else 0
@@ -104,10 +105,10 @@ def multiply(worker: int, given: Pointer) -> None:
     queue, desks, width, left, row_of, right, carried, terms, sweep_terms, last, seen, out = given[0]
     desk = _own(desks, worker)
     while True:
-        first = claim_next(queue.cursor, queue.step)
-        if first >= queue.size:
+        batch = claim_batch(queue)
+        if batch < 0:
             break
-        for i in range(first, min(first + queue.step, queue.size)):
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
             size = _add_row(desk, carried, i, 1.0, np.int64(-1 if terms[i] > sweep_terms else 0))
             for place in range(left.starts[i], left.stops[i]):
                 row = row_of[left.columns[place]]
@@ -135,10 +136,10 @@ def best_columns(worker: int, given: Pointer) -> None:
     queue, desks, width, rows, length, columns, values = given[0]
     desk = _own(desks, worker)
     while True:
-        first = claim_next(queue.cursor, queue.step)
-        if first >= queue.size:
+        batch = claim_batch(queue)
+        if batch < 0:
             break
-        for i in range(first, min(first + queue.step, queue.size)):
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
             start = rows.starts[i]
             size = rows.stops[i] - start
             for j in range(size):
@@ -155,10 +156,10 @@ def mid_ranks(worker: int, given: Pointer) -> None:
     queue, desks, rows, candidates, targets, ranks = given[0]
     desk = _own(desks, worker)
     while True:
-        first = claim_next(queue.cursor, queue.step)
-        if first >= queue.size:
+        batch = claim_batch(queue)
+        if batch < 0:
             break
-        for i in range(first, min(first + queue.step, queue.size)):
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
             size = rows.stops[i] - rows.starts[i]
             columns, values = at(rows.columns, rows.starts[i]), at(rows.values, rows.starts[i])
             positive = 0
@@ -195,10 +196,10 @@ def strongest_terms(worker: int, given: Pointer) -> None:
     queue, desks, left, row_of, right, length, listed, count, sources, terms = given[0]
     desk = _own(desks, worker)
     while True:
-        first = claim_next(queue.cursor, queue.step)
-        if first >= queue.size:
+        batch = claim_batch(queue)
+        if batch < 0:
             break
-        for i in range(first, min(first + queue.step, queue.size)):
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
             for j in range(i * length, (i + 1) * length):
                 if listed[j] >= 0:
                     desk.sums[listed[j]] = j + 1.0

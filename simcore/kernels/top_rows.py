@@ -7,7 +7,8 @@ import numpy as np
 from simcore.kernels.compiling import inner
 from simcore.kernels.gathering import clear_swept, gather, own_rows, take
 from simcore.kernels.ordering import order_columns
-from simcore.kernels.pointers import Pointer, at, claim_next, move
+from simcore.kernels.pointers import Pointer, at, move
+from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import Array, Workspace
 from simcore.kernels.scorers import score_row
 from simcore.kernels.selecting import select
@@ -46,7 +47,7 @@ def _write_twins(work: Workspace, kept: int, out: TopRows, index: int, group: in
         worst = place if values[place] <= values[worst] else worst
     for member in range(out.groups[group], out.groups[group + 1]):
         i = out.members[member]
-        itself, dropped = np.int32(out.rows[i]), np.int32(0)
+        itself, dropped = np.int32(out.rows[i]), 0
         for place in range(kept):
             dropped += columns[place] < itself
         if dropped == kept or columns[dropped] != itself:
@@ -63,10 +64,10 @@ def top_rows(worker: int, given: Pointer) -> None:
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
     while True:
-        first = claim_next(q.cursor, q.step)
-        if first >= q.size:
+        batch = claim_batch(q)
+        if batch < 0:
             break
-        for group in range(first, min(first + q.step, q.size)):
+        for group in range(q.cuts[batch], q.cuts[batch + 1]):
             row, twins = q.rows[group], o.groups[group + 1] - o.groups[group] > 1
             size = gather(g, s, w, row, twins)
             swept = size < 0

@@ -72,6 +72,7 @@ def compute(
     check_word("--compression", compression, ("none", "gzip"))
     _check_resamples(resamples, seed, wanted)
     inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
+    inputs += paths_among(*(choice.file for choice in selection.choices))
     with claim(output, force=force, inputs=inputs) as target, connected(scheduler) as cluster:
         job = job_for(read_input(input, options), selection, controls, wanted)
         keys = job.recipe.keys

@@ -28,6 +28,7 @@ def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -
         "users": len(network.users),
         "objects": len(network.objects),
         "links": network.link_count,
+        "one_mode": int(network.one_mode),
         "network_sha256": network.fingerprint,
         "read_options": json.dumps(reading, sort_keys=True, default=str),
         **{f"input_{name}": value for name, value in network.source.items()},

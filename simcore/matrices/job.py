@@ -93,10 +93,9 @@ def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], Pattern]:
         pairs = id_rows(pairs, 2)
         if len(pairs) > 1 and not any(text in objects for text in pairs[0]):
             log.info("Taking %s as the header of --pairs.", ", ".join(pairs.pop(0)))
-    try:
-        texts = [str(text).strip() for source, target in pairs for text in (source, target)]
-    except (TypeError, ValueError):
-        texts = []
+    # As objects, so that ids stay as they are; a data frame converts too, and bare text does not.
+    table = np.array(list(pairs) if isinstance(pairs, set | frozenset) else pairs, dtype=object)
+    texts = [str(text).strip() for text in table.flat] if table.shape[1:] == (2,) else []
     if not texts:
         raise InputError("--pairs holds no pairs. Give a file with two ids a line, or a list of (id, id).")
     sources, targets = np.unique(positions_of(texts, objects, "object", "--pairs").reshape(-1, 2), axis=0).T

@@ -172,7 +172,7 @@ class _Checker:
             found = np.zeros(len(ids))
             found[stored.columns] = stored.values
             off = ~standing.may | ~(np.abs(found - standing.scores) <= standing.errors)
-            for column in np.flatnonzero(np.where(found != 0, off, standing.must)):
+            for column in np.flatnonzero(np.where(found != 0, off, standing.must)).tolist():
                 yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
             if self._top_k and not standing.least <= len(stored.columns) <= self._top_k:
                 yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {standing.least} expected"

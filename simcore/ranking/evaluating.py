@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from simcore.aligning import onto
 from simcore.averaging import Row, averaged, falling
 from simcore.catalog.selection import MeasureList, select
 from simcore.checks import check_number, check_whole, check_word
 from simcore.engines.engine import recipe_for
 from simcore.errors import InputError
 from simcore.inputs import read_input
+from simcore.network import Network
 from simcore.notes import log, progress
 from simcore.options import Controls, Resources
 from simcore.ranking import holding_out
@@ -65,6 +67,7 @@ def evaluate(
     if test is not None:
         # Degrees in the test file say nothing of who belongs in the network.
         test_network = read_input(test, options | {"min_user_degree": 0, "min_object_degree": 0})
+        test_network = _among_those_kept(test_network, network, options)
         splits, repeats = [holding_out.as_given(network, test_network)], 1
     elif split == "time":
         splits, repeats = [holding_out.by_time(network, test_share)], 1
@@ -76,7 +79,11 @@ def evaluate(
         for repeat, (training, held_out) in enumerate(splits):
             exam = Exam(training, held_out, int(length), resources)
             if not repeat:
-                log.info("Held out %s links of %s users.", f"{held_out.link_count:,}", f"{len(exam.histories):,}")
+                unknown = int(((held_out.user_degrees > 0) & (training.user_degrees == 0)).sum())
+                log.info(
+                    f"Held out {held_out.link_count:,} links of {len(exam.histories):,} users. "
+                    f"{unknown:,} of those have no training link: they get no list, and count."
+                )
             for rows, model in zip(found, models, strict=False):
                 rows.append(exam.of_model(model, seed))
                 advance(1)
@@ -86,3 +93,14 @@ def evaluate(
         {"measure": key} | averaged(rows, METRICS) | {"repeats": repeats} for key, rows in zip(keys, found, strict=True)
     ]
     return sorted(table, key=falling("precision"))
+
+
+def _among_those_kept(test: Network, training: Network, options: dict[str, Any]) -> Network:
+    """Users and objects that a minimum degree keeps out of training do not come back through the test file."""
+    of_users, of_objects = options.get("min_user_degree"), options.get("min_object_degree")
+    if training.one_mode:
+        of_users = of_objects = of_users or of_objects
+    kept = onto(test, (training if of_users else test).users, (training if of_objects else test).objects)
+    if lost := test.link_count - kept.link_count:
+        log.warning(f"Left out {lost:,} test links of users or objects that are below the minimum degrees.")
+    return kept

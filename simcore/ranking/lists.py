@@ -13,8 +13,9 @@ from simcore.ids import Ids
 from simcore.network import Network
 from simcore.options import Resources
 from simcore.ranking.model import Model
-from simcore.ranking.rankers import Histories, RowRanker, blocks_for
+from simcore.ranking.rankers import Histories, blocks_for
 from simcore.ranking.sources import RowSource
+from simcore.ranking.summing import RowRanker
 
 Row = dict[str, Any]
 

@@ -11,8 +11,9 @@ from simcore.network import Network
 from simcore.options import Controls, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
 from simcore.ranking.popularity import PopularityRanker
-from simcore.ranking.rankers import Histories, Ranker, RowRanker, SpreadRanker
+from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.sources import MeasureRows
+from simcore.ranking.summing import RowRanker, SpreadRanker
 from simcore.splitting import Splitter, Stream
 
 

@@ -1,5 +1,7 @@
 """Ranking by `pa`. Every user gets the objects in order of degree, so no score has to be summed."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,7 +49,9 @@ class _PopularityScores:
         keys = np.arange(len(self._weights))[:, None] << 32 | wanted
         places = wanted + np.searchsorted(unseen_before, keys, side="right") - starts[:-1, None]
         objects = ranker.best_first[np.minimum(places, ranker.width - 1)]
-        scores = (places < ranker.width) * self._weights[:, None] * ranker.degrees[objects].astype(np.float64)
+        scores: NDArray[Any] = (
+            (places < ranker.width) * self._weights[:, None] * ranker.degrees[objects].astype(np.float64)
+        )
         return Top(np.where(scores > 0, objects, -1).astype(np.int32), scores)
 
     def mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:

@@ -9,36 +9,41 @@ from typing import Any, Literal
 
 import numpy as np
 
-from simcore.aligning import onto
 from simcore.catalog.selection import MeasureList, select_one
 from simcore.checks import check_whole
 from simcore.engines.engine import recipe_for
 from simcore.errors import InputError
 from simcore.ids import Ids
-from simcore.inputs import IdList, named_ids, paths_among, positions_of, read_input
+from simcore.inputs import IdList, named_ids, paths_among, reading_options
 from simcore.network import Network
 from simcore.notes import log, progress
 from simcore.options import Controls, Resources
-from simcore.plan import cut
+from simcore.plan import UPDATES_PER_ROW, cut
 from simcore.publish import PathLike, claim, write_failure
+from simcore.ranking.audience import known_users, new_history, on_objects_of, read_had_and_seen
 from simcore.ranking.lists import ListMaker, Lists, Request
 from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.rankers import TERMS_PER_SECOND, Histories
-from simcore.ranking.sources import MatrixRows, StoredRows
-from simcore.readers.options import ReadOptions
+from simcore.ranking.rankers import TERMS_PER_SECOND
+from simcore.ranking.sources import MatrixRows, RowSource, StoredRows
+from simcore.readers.options import ReadOptions, flag
 from simcore.running.runner import Runner, connected
 from simcore.signatures import records_from, with_options
-from simcore.store.lookup import ObjectFinder
-from simcore.strip import Pattern
+from simcore.store.result import Result
 
 _MOST_REASONS = 100
-_NEW_USER = "new"
+
+
+class _Default(str):
+    """A name that the caller did not type."""
+
+
+_DIFFUSION = _Default("md")
 
 
 @with_options(Neighborhood, Controls, Resources, ReadOptions)
 def recommend(
     input: Any,
-    measure: MeasureList = "md",
+    measure: MeasureList = _DIFFUSION,
     *,
     users: IdList | None = None,
     users_file: PathLike | None = None,
@@ -46,7 +51,7 @@ def recommend(
     by: Literal["id", "name"] | None = None,
     length: int = 50,
     reasons: int = 3,
-    result: PathLike | None = None,
+    result: Any = None,
     output: Any = None,
     exact_ids: bool = False,
     force: bool = False,
@@ -59,10 +64,12 @@ def recommend(
     Args:
         input: Who has what: an edge list or another file of docs/input.md. With --history, it may be a result
             file (.h5).
-        measure: The measure whose similarities are added up.
+        measure: The measure whose similarities are added up. With a result file that lacks md, by default
+            jac or else its first.
         users: Only these users: ID,ID. By default, all.
         users_file: The same from a file, one id a line.
-        history: Recommend for someone new, who has these objects: ID,ID.
+        history: Recommend for someone new, who has these objects: ID,ID. Put a name that holds a comma in
+            double quotes.
         by: Whether --history holds ids or names, where one could be either.
         length: The most objects in a list.
         reasons: How many of the user's objects to name as the reasons for each.
@@ -80,82 +87,73 @@ def recommend(
     check_whole("--length", length)
     check_whole("--reasons", reasons, 0)
     check_whole("--seed", seed, 0)
-    chosen, had = named_ids("--users", users, users_file), named_ids("--history", history)
-    if chosen and had:
+    chosen = named_ids("--users", users, users_file)
+    if chosen and history is not None:
         raise InputError("--history stands for someone who is not in the input. Leave out --users.")
-    inputs = paths_among(input, result, users_file, options.get("names"))
-    if paths_among(input) and os.fspath(input).lower().endswith((".h5", ".hdf5", ".h5ad")):
-        if not had or result:
-            raise InputError(f"{input} holds no users. Give --history=ID,ID, or an edge list with --result={input}.")
-        input, result = None, input
+    input, result = _input_and_result(input, result, history is not None, options)
     if result and (kept, controls) != (Neighborhood(), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else select_one(measure)
     with ExitStack() as stack:
+        inputs = paths_among(input, result, users_file, options.get("names"))
         write = stack.enter_context(_destination(output, force, inputs, exact_ids))
         cluster = stack.enter_context(connected(scheduler))
-        network = _no_links() if input is None else read_input(input, options)
         source: Any
         if selection:
+            network, seen = read_had_and_seen(input, options)
             source = Model(recipe_for([network], selection, controls).choices[0], controls, kept), network
         else:
-            network, source = _stored(stack, network, result, measure, in_memory=cluster is not None)
-        labels, histories = _histories(network, chosen, had, by)
-        request = Request(histories, int(length), min(int(reasons), _MOST_REASONS), int(seed), source)
+            stored = stack.enter_context(Result(result))
+            source = _stored_rows(stored, measure, in_memory=cluster is not None)
+            if input is None:
+                network = seen = _without_links(stored, options.get("names"))
+            else:
+                network, seen = read_had_and_seen(input, options)
+                network = on_objects_of(stored, network)
+        labels, histories = known_users(network, seen, chosen) if history is None else new_history(network, history, by)
+        request = Request(histories, length, min(reasons, _MOST_REASONS), seed, source)
         runner = Runner(partial(ListMaker, request), resources, cluster)
         lists: Lists | None = write(stack.enter_context(closing(_blocks(request, network, labels, runner, resources))))
     return lists
 
 
-def _no_links() -> Network:
-    return Network(Ids(0), Ids(0), np.zeros(1, np.int64), np.empty(0, np.int32))
+def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:
+    """A result file may stand in the input's place, which leaves no input."""
+    input, result = (each.path if isinstance(each, Result) else each for each in (input, result))
+    if not (paths_among(input) and os.fspath(input).lower().endswith((".h5", ".hdf5", ".h5ad"))):
+        return input, result
+    if result or not has_history:
+        raise InputError(f"{input} holds no users. Give --history=ID,ID, or an edge list with --result={input}.")
+    for name in reading_options(options).keys() - {"names"}:
+        raise InputError(f"{flag(name)} does not apply to a result file. Leave it out.")
+    return None, input
 
 
-def _stored(stack: ExitStack, network: Network, path: Any, measure: Any, in_memory: bool) -> tuple[Network, Any]:
-    """The network on the result's objects, and the result's rows."""
-    from simcore.store.result import Result
+def _without_links(result: Result, names: Any) -> Network:
+    network = Network(Ids(0), result.objects, np.zeros(1, np.int64), np.empty(0, np.int32), names=result.names)
+    if names is None:
+        return network
+    from simcore.readers.names import with_names
 
-    result = stack.enter_context(Result(path))
-    key = result.key(measure)
+    return with_names(network, os.fspath(names), None)
+
+
+def _stored_rows(result: Result, measure: Any, in_memory: bool) -> RowSource:
+    key = result.key(None if measure is _DIFFUSION and measure not in result.measures else measure)
+    log.info("Using %s from %s.", key, result.path)
     result.check([key])
     if "pairs" in result.provenance:
-        raise InputError(f"{path} holds only a list of pairs, which would give wrong lists. Compute whole rows.")
-    matched = (
-        onto(network, network.users, result.objects) if len(network.users) else replace(network, objects=result.objects)
-    )
-    if lost := network.link_count - matched.link_count:
-        if not matched.link_count:
-            raise InputError(f"No object of the input is in {path}. Give the input that it was computed from.")
-        log.warning("%s links go to objects that %s does not hold, and add nothing.", f"{lost:,}", path)
-    matched = replace(
-        matched,
-        names=matched.names or result.names,
-        one_mode=network.one_mode and network.users == result.objects,
-    )
+        raise InputError(f"{result.path} holds only some pairs, which would give wrong lists. Compute whole rows.")
     if in_memory and result.computed is not None:
-        raise InputError(f"{path} holds only some rows. Recommend from it without --scheduler.")
-    return matched, MatrixRows(result.matrix(key)) if in_memory else StoredRows(result, key)
-
-
-def _histories(
-    network: Network, chosen: list[str] | None, had: list[str] | None, by: str | None
-) -> tuple[Any, Histories]:
-    if had:
-        finder = ObjectFinder("The input", network.objects, network.names)
-        objects = np.unique([finder.position(text, by) for text in had]).astype(np.int32)
-        pattern = Pattern(np.array([0, len(objects)]), objects)
-        return [_NEW_USER], Histories(pattern, pattern)
-    if chosen:
-        chosen = list(dict.fromkeys(chosen))
-        return chosen, Histories.of(network, positions_of(chosen, network.users, "user", "--users"))
-    return network.users, Histories.of(network, np.arange(len(network.users)))
+        raise InputError(f"{result.path} holds only some rows. Recommend from it without --scheduler.")
+    return MatrixRows(result.matrix(key)) if in_memory else StoredRows(result, key)
 
 
 def _blocks(
     request: Request, network: Network, users: Any, runner: Runner, resources: Resources
 ) -> Generator[Lists, None, None]:
     maker = runner.performer
-    terms = maker.ranker.costs(request.histories)[1] + 1000
+    terms = maker.ranker.costs(request.histories)[1] + UPDATES_PER_ROW
     seconds = 20 * resources.thread_count if maker.ranker.recomputes else 1
     cuts = list(
         cut(
@@ -197,7 +195,7 @@ def _destination(
 
 def _joined(stream: Iterator[Lists]) -> Lists:
     blocks = list(stream)
-    arrays = {
+    arrays: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in blocks]) for name in ("positions", "scores", "reasons")
     }
     return replace(blocks[0], users=[user for block in blocks for user in block.users], **arrays)

@@ -23,6 +23,7 @@ def with_names(network: Network, path: str, encoding: str | None) -> Network:
     with opened_grid(path, options) as grid:
         head = below_comments(grid, options)
         id_column, name_column, first_line, width = _layout(grid, head, objects)
+        _check_not_of_users(grid, head, id_column, first_line, network)
         for row in grid.rows(first_line):
             if grid.delimiter == " " and name_column == 1:
                 row = Row(row.line, [row.cells[0], " ".join(row.cells[1:])])
@@ -49,6 +50,16 @@ def with_names(network: Network, path: str, encoding: str | None) -> Network:
     log.info(f"Read {grid.name}: names for {named:,} of {len(names):,} objects, from column {name_column + 1}")
     source = {**network.source, "names_file": grid.name, "named_objects": named}
     return replace(network, names=Ids.of(names), source=source)
+
+
+def _check_not_of_users(grid: Grid, head: list[Row], id_column: int, first_line: int, network: Network) -> None:
+    """Users and objects often share their numbers, so the wrong side would take the names in silence."""
+    labels = [row.cells[id_column] for row in head if row.line < first_line and len(row.cells) > id_column]
+    if not network.one_mode and labels and labels[-1] == network.source.get("user_column"):
+        raise InputError(
+            f"{grid.name} names the ids of {quoted(labels[-1])}, which are the users here. "
+            "Give names for the objects, or leave out --names."
+        )
 
 
 def _layout(grid: Grid, head: list[Row], objects: dict[str, int]) -> tuple[int, int, int, int]:

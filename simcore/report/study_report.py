@@ -75,7 +75,7 @@ def write_report(findings: Findings, folder: Path) -> None:
         _table([{name.replace("_", " "): value for name, value in network.items() if name not in ("file", "sha256")}]),
         _text("h2", f"The measures at {eta}"),
         _table(shown),
-        *map(_note, [_LEGEND, *[_RANKING_LEGEND][: options["ranking"]], *notes]),
+        *map(_note, [_LEGEND, *([_RANKING_LEGEND] if options["ranking"] else []), *notes]),
     ]
     body += section(
         "scatter", "One sample against the other", stability_figures.scatter,

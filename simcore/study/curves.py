@@ -9,7 +9,7 @@ from simcore.network import Network
 from simcore.options import Resources
 from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, Order, top_n
 from simcore.ranking.mean_rank import RankComparison
-from simcore.ranking.rankers import RowRanker
+from simcore.ranking.summing import RowRanker
 from simcore.splitting import Splitter, Stream
 from simcore_fallback.splitting import key_of
 

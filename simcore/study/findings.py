@@ -109,7 +109,7 @@ def ranked_with_clusters(rows: list[Row], shifted: Collection[str]) -> list[Row]
 
     A measure that is normalised with a shift has a μ and σ of its own scale, and so a cluster of its own.
     """
-    ranked = [
+    ranked: list[Row] = [
         row | {"cluster": None, "comparable": row["measure"] not in shifted} for row in sorted(rows, key=falling("rho"))
     ]
     defined = [row for row in ranked if row["rho"] is not None]

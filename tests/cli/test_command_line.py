@@ -12,6 +12,7 @@ import h5py
 import pytest
 
 import simcore
+from simcore.catalog.selection import select
 from simcore.cli.commands import SUMMARIES, command_called
 from simcore.cli.main import run
 from tests.networks import T, random_network, written
@@ -150,10 +151,19 @@ def test_ids_cannot_steer_the_terminal(cli, tmp_path):
     assert "\\x1b[2Jb" in cli("neighbors t.h5 a").out
 
 
+@pytest.mark.parametrize("flags", ["--transpose", "--user=item --object=user"])
+def test_names_of_the_users_are_not_given_to_the_objects(cli, tmp_path, flags):
+    written(tmp_path, "1: 1 2. 2: 1 2", "numbers.csv")
+    (tmp_path / "names.csv").write_text("item,title\n1,Alien\n2,Brazil\n")
+    assert "users here" in cli(f"compute numbers.csv t.h5 --names=names.csv {flags}", 2).err
+
+
 def test_an_own_measure_from_a_file(cli, tmp_path):
     (tmp_path / "mine.py").write_text("def doubled(c, ka, kb):\n    return 2 * c\n")
     cli("compute links.csv t.h5 --measures=mine.py:doubled,cn")
     assert json.loads(cli("neighbors t.h5 a --json").out)[0]["score"] == 4
+    assert "never replaced" in cli("compute links.csv mine.py --measures=mine.py:doubled --force", 2).err
+    assert select(["mine.py:doubled"]).choices[0].typed == "mine.py:doubled"
     assert "your own measure" in cli("verify t.h5 links.csv").err
     assert "doubled" in cli("verify t.h5 links.csv --measures=mine.py:doubled").out
 

@@ -1,5 +1,7 @@
 """Both engines face the dense reference, with every fast path forced on and off."""
 
+import itertools
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
+from simcore.kernels.queueing import queue_of
 from simcore_fallback import dense
 from tests.networks import (
     ENGINES,
@@ -103,3 +106,11 @@ def test_columns_far_apart_come_out_in_order():
     expected.sort_indices()
     np.testing.assert_array_equal(rows.indices, expected.indices)
     np.testing.assert_array_equal(rows.data, expected.data)
+
+
+@given(st.lists(st.sampled_from([1, 1, 1, 7, 10**6]), max_size=60), st.integers(1, 40))
+def test_batches_cover_the_rows_and_part_the_heavy_ones(costs, batches):
+    cuts = queue_of(np.arange(len(costs)), np.array(costs), batches).cuts
+    assert cuts[0] == 0 and cuts[-1] == len(costs) and np.all(np.diff(cuts) >= 0)
+    for first, stop in itertools.pairwise(cuts):
+        assert sum(costs[first + 1 : stop]) <= sum(costs) / batches

@@ -131,6 +131,8 @@ def test_one_run_holds_several_settings_under_any_of_their_names(tmp_path):
         ({"rows": "0,nobody"}, "'nobody'"),
         ({"rows": []}, "no id"),
         ({"pairs": [1, 2]}, "no pairs"),
+        ({"pairs": ("12", "13")}, "no pairs"),
+        ({"pairs": [(1, 2), (3,)]}, "no pairs"),
         ({"pairs": [(0, 1)], "rows": [0]}, "Leave out"),
         ({"measure": "cos", "weighting": "bm25"}, "0 or more"),
     ],

@@ -212,3 +212,62 @@ def test_the_advised_command_runs(tmp_path, capsys):
     assert "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
     assert run([*shlex.split(shown.splitlines()[-1])[1:], "--json"]) == 0
     assert {row["user"][0] for row in json.loads(capsys.readouterr().out)} == {"u"}
+
+
+@pytest.mark.parametrize("measure", ["md", "jac", "pa"])
+@pytest.mark.parametrize("options", [{}, {"min_user_degree": 3, "min_object_degree": 5}])
+def test_disliked_objects_were_seen_too(measure, options):
+    lists = simcore.recommend(NETWORK, measure, min_rating=4, **options)
+    links = tables_of(NETWORK)[0]
+    assert len(lists) > 100 and not any(links[int(row["user"]), int(row["object"])] for row in lists)
+
+
+def test_a_node_is_not_recommended_to_itself_from_an_older_result(tmp_path):
+    simcore.compute(networkx.cycle_graph(3), tmp_path / "g.h5", "cn", one_mode=True)
+    with simcore.open(tmp_path / "g.h5") as result:
+        lists = simcore.recommend(networkx.lollipop_graph(3, 1), result=result, one_mode=True)
+    assert [(row["user"], row["object"]) for row in lists] == [("3", "0"), ("3", "1")]
+
+
+@pytest.mark.parametrize("side", ["transpose", "one_mode"])
+def test_a_result_about_other_objects_is_refused(tmp_path, side):
+    links = written(tmp_path, "1: 2 3. 2: 3 4. 3: 1 4")
+    simcore.compute(links, tmp_path / "t.h5", "md", **{side: True})
+    with pytest.raises(simcore.InputError, match="to both"):
+        simcore.recommend(links, result=tmp_path / "t.h5")
+    with pytest.raises(simcore.InputError, match="does not apply"):
+        simcore.recommend(tmp_path / "t.h5", history="1", **{side: True})
+    assert simcore.recommend(links, result=tmp_path / "t.h5", **{side: True}).users
+
+
+def test_a_history_takes_titles_with_commas(tmp_path):
+    names = tmp_path / "names.csv"
+    names.write_text('id,title\na,"Matrix, The"\nb,Brazil\n')
+    simcore.compute(written(tmp_path, T), tmp_path / "t.h5", "jac")
+    for typed, ids in (("Matrix, The", "a"), ('"Matrix, The", Brazil', "a,b")):
+        found = simcore.recommend(tmp_path / "t.h5", history=typed, names=names)
+        assert scores(found) == scores(simcore.recommend(tmp_path / "t.h5", "jac", history=ids))
+    with pytest.raises(simcore.InputError, match="no measure 'md'"):
+        simcore.recommend(tmp_path / "t.h5", "md", history="a")
+
+
+@pytest.mark.parametrize("options", [{"min_user_degree": 6}, {"min_object_degree": 8}])
+def test_a_test_file_does_not_bring_back_what_was_pruned(options):
+    held_out = np.arange(NETWORK.link_count) % 5 == 0
+    training, test = NETWORK.keeping(~held_out), NETWORK.keeping(held_out)
+    kept = simcore.read(training, **options)
+    inside = np.isin(test.link_users(), np.array(kept.users, int)) & np.isin(
+        test.link_objects, np.array(kept.objects, int)
+    )
+    expected = simcore.evaluate(kept, "md", test=test.keeping(inside))[0]
+    found = simcore.evaluate(training, "md", test=test, **options)[0]
+    assert not inside.all() and [found["precision"], found["recall"]] == [expected["precision"], expected["recall"]]
+
+
+def test_numpy_scalars_and_iterators_are_plain_values():
+    options = {"ranking": np.True_, "length": np.int8(50), "transpose": np.False_, "shrinkage": np.float16(3)}
+    plain = {name: value.item() for name, value in options.items()}
+    assert simcore.compare(NETWORK, NETWORK, iter(["cn"]), **options) == simcore.compare(
+        NETWORK, NETWORK, "cn", **plain
+    )
+    assert simcore.similarity(NETWORK, rows=map(str, [3, 1])).shape == (2, 60)

@@ -45,7 +45,7 @@ CLEAN = "user,item,rating\n" + BODY
         "u1,a,1700000000,4.5\nu1,b,1700000001,3\nu2,a,1700000002,1\n",
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
     ],
 )
 def test_spellings_of_one_rated_network(read_text, content):
@@ -101,7 +101,7 @@ def test_small_files(read_text, content, links):
         ("", "is empty"),
         ("user,item\n", "no rows below"),
         (b"\x00\x01\x02\xff" * 9, "binary"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ('[{"user": 1, "item": 2}]', "JSON"),
         ("a\nb\nc\n", "one column"),
         (CLEAN + "u3,c\n", "line 5: 'u3,c' has 2 cells"),
@@ -202,7 +202,7 @@ def test_an_endless_line_is_refused(read_text):
 
 
 def test_standard_input(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode(), mtime=0))))
     assert links_of(read("-")) == RATED
 
 
