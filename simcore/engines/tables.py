@@ -112,8 +112,10 @@ def scoring_for(
 
     weight_table = np.zeros((len(weights), graph.user_count))
     for (power, of_log), row in zip(weights, weight_table, strict=True):
-        user_degrees = np.maximum(network.user_degrees, 1.0)
-        _inverse_power(np.log(user_degrees) if of_log else user_degrees, power, row)
+        possible = np.arange(network.user_degrees.max() + 1.0).clip(1)
+        by_degree = np.zeros(len(possible))
+        _inverse_power(np.log(possible) if of_log else possible, power, by_degree)
+        np.take(by_degree, network.user_degrees, out=row, mode="clip")
 
     sum_rows = [
         (

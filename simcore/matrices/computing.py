@@ -35,6 +35,8 @@ from simcore.strip import Strip
 _LARGEST_STRIP = 128e6
 # What an id and a degree take in the file, beyond the id's own bytes.
 _BYTES_PER_OBJECT = 48
+# HDF5's own structures.
+_BYTES_PER_FILE, _BYTES_PER_MEASURE = 20_000, 1500
 
 
 @with_options(Output, Controls, Resources, ReadOptions)
@@ -115,7 +117,10 @@ def _with_attachment_settled(job: Job, selection: Selection) -> Job:
 def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path) -> None:
     limit, free = parse_size(wanted.max_size, "--max-size"), shutil.disk_usage(folder).free
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
-    size = Size(matrices.bytes + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound)
+    structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.recipe.choices)
+    size = Size(
+        matrices.bytes + structure + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound
+    )
     if size.bytes > limit:
         raise too_large(
             size, f"--max-size={format_size(limit)}", job.top_k, "name fewer --measures, or raise the limit"

@@ -23,12 +23,11 @@ def read(source: Any, **options: Any) -> Network:
         return source
     if chosen.names == "-" and isinstance(source, str) and source == "-":
         raise InputError("Standard input cannot hold both the links and the --names. Give a file for one.")
-    network = pruned(with_usable_ratings(_network_from(source, chosen), chosen), chosen)
+    network = counted(pruned(with_usable_ratings(_network_from(source, chosen), chosen), chosen), chosen)
     if chosen.names is not None:
         from simcore.readers.names import with_names
 
         network = with_names(network, chosen.names, chosen.encoding)
-    network = counted(network, chosen)
     announce(network)
     return network
 

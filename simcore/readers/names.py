@@ -55,7 +55,8 @@ def with_names(network: Network, path: str, encoding: str | None) -> Network:
 def _check_not_of_users(grid: Grid, head: list[Row], id_column: int, first_line: int, network: Network) -> None:
     """Users and objects often share their numbers, so the wrong side would take the names in silence."""
     labels = [row.cells[id_column] for row in head if row.line < first_line and len(row.cells) > id_column]
-    if not network.one_mode and labels and labels[-1] == network.source.get("user_column"):
+    of_users = network.source.get("object_column" if network.source.get("transposed") == "yes" else "user_column")
+    if not network.one_mode and labels and labels[-1] == of_users:
         raise InputError(
             f"{grid.name} names the ids of {quoted(labels[-1])}, which are the users here. "
             "Give names for the objects, or leave out --names."

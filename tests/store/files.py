@@ -27,7 +27,7 @@ def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, ca
         ],
         measures=measures or [key for key in matrices if "@" not in key],
         provenance={"version": "0.1.0", "dtype": first.dtype.name, "layout": "dense" if dense else "sparse"}
-        | {"top_k": 0, "network_sha256": "0" * 64, **provenance},
+        | {"top_k": 0, "one_mode": 0, "network_sha256": "0" * 64, **provenance},
         candidates=None if candidates is None else np.array(candidates, bool),
     )
 
