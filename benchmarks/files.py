@@ -190,5 +190,6 @@ def start_up():
             "`neighbors`": partial(python, "-m", "simcore", "neighbors", OURS, "socket"),
             "`--help`": partial(python, "-m", "simcore", "--help"),
         }
-        rows = [[name, seconds(timed(run)[0])] for name, run in runs.items()]
-    publish("start-up", table(["The sample, as a whole process", "Time"], rows))
+        spent = {name: [_once(run) for _ in range(1 if "first" in name else 7)] for name, run in runs.items()}
+    rows = [[name, seconds(np.median(each)), seconds(max(each))] for name, each in spent.items()]
+    publish("start-up", table(["The sample, as a whole process", "Median", "Slowest"], rows))

@@ -151,7 +151,9 @@ def threads():
     for name in ("ML-10M shape", "Gowalla", "Epinions", "Amazon shape", "20 hubs"):
         matrix = _with_hubs() if name == "20 hubs" else matrix_of(name)
         for measure in ("sal", "md"):
-            one, two = (timed(ours(matrix, measure, count))[0] for count in (1, 2))
+            # In turns, so that a slow spell of the machine falls on both.
+            rounds = [[timed(ours(matrix, measure, count))[0] for count in (1, 2)] for _ in range(2)]
+            one, two = np.min(rounds, axis=0)
             share = _serial_share(ours(matrix, measure, 1))
             rows.append([name, f"`{measure}`", seconds(one), seconds(two), times(one / two), f"{share:.1%}"])
     publish("threads", table(["Network", "Measure", "One thread", "Two", "Gain", "Serial share"], rows))
