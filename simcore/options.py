@@ -1,7 +1,7 @@
 """Options that several jobs share, as small frozen records. The command line makes flags of their fields."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from simcore.checks import check_number, check_whole, check_word
@@ -53,6 +53,10 @@ class Resources:
     @property
     def budget(self) -> int:
         return parse_size(self.memory, "--memory")
+
+    def share(self, parts: int) -> "Resources":
+        """The same, with one of this many equal parts of the memory."""
+        return replace(self, memory=max(1, self.budget // parts))
 
     @property
     def thread_count(self) -> int:

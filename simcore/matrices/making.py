@@ -1,6 +1,5 @@
 """Makes the strips of a job. The same code runs in this process and on a cluster's workers."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -21,7 +20,7 @@ REQUESTED = "@requested"
 class StripMaker:
     def __init__(self, job: Job, resources: Resources) -> None:
         if job.resamples:  # a sample's engine lives beside this one
-            resources = replace(resources, memory=max(1, resources.budget // 2))
+            resources = resources.share(2)
         self.job, self._resources = job, resources
         top_only = job.top_k is not None and job.pairs is None and not job.resamples
         self.engine = Engine(job.network, job.recipe, resources, top_only=top_only)
@@ -42,7 +41,7 @@ class StripMaker:
         job, engine = self.job, self.engine
         blocks: dict[str, Block] = {}
         gathered = engine.gathered(rows, job.top_k)
-        for key in (choice.key for choice in job.recipe.choices):
+        for key in job.recipe.keys:
             if key not in gathered and key in job.dense and job.top_k is None:
                 blocks[key] = engine.attachment.dense(rows)
                 continue

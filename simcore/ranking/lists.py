@@ -1,7 +1,7 @@
 """Lists of recommendations, and the task that makes them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, overload
 
@@ -83,7 +83,7 @@ class Request:
 
 class ListMaker:
     def __init__(self, request: Request, resources: Resources) -> None:
-        self._request, self._resources = request, replace(resources, memory=max(1, resources.budget // 2))
+        self._request, self._resources = request, resources.share(2)
         if isinstance(request.source, tuple):
             model, network = request.source
             self.ranker = model.ranker(network, request.histories, request.seed, resources)

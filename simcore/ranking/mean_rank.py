@@ -1,7 +1,6 @@
 """⟨R⟩: where the list from one sample stands in the ranking from the other."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,7 @@ class RankComparison:
         self.histories = [Histories.of(sample, users) for sample in samples]
 
     def of_model(self, model: Model, seed: int) -> dict[str, Any]:
-        halved = replace(self._resources, memory=max(1, self._resources.budget // 2))
+        halved = self._resources.share(2)
         return self.figures(
             [model.ranker(*each, seed, halved) for each in zip(self._samples, self.histories, strict=True)]
         )

@@ -1,6 +1,6 @@
 """A recommender: a measure, its controls, and the neighbors that it keeps."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from simcore.catalog.selection import Choice
@@ -52,7 +52,7 @@ class Model:
         """Made from `network` alone, to serve these histories."""
         kept, controls = self.neighborhood, self.controls
         # Several engines may live beside the rows that are held and the block of scores.
-        for_rows = replace(resources, memory=max(1, resources.budget // (2 if kept.filter == "none" else 4)))
+        for_rows = resources.share(2 if kept.filter == "none" else 4)
         if kept.filter != "none":
             n = kept.top_n or max(1, len(network.objects) // 10)
             return RowRanker(top_n(self._order(network, seed, for_rows), [n])[0], everyone, resources)

@@ -1,7 +1,6 @@
 """⟨R⟩ against n for the top-n filters and their controls, on one split."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from simcore.engines.recipe import Recipe
@@ -35,7 +34,7 @@ def filter_curves(
 ) -> Iterator[dict[str, Any]]:
     counts, for_rows = (
         counts_for(len(samples[0].objects)),
-        replace(resources, memory=max(1, resources.budget // 8)),
+        resources.share(8),
     )
 
     def row(name: str, n: int | None, sources: Sequence[Filtered]) -> dict[str, Any]:

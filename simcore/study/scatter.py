@@ -1,7 +1,5 @@
 """Random pairs that are non-zero in either sample, with their normalised scores in both."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,7 +22,7 @@ def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arr
     """For each measure, `points <key>` (two rows), and `share <key>`: how many compared pairs are non-zero."""
     recipe, compared = agreement.recipe, np.flatnonzero(agreement.compared)
     all_pairs, sizes = len(compared) * (len(compared) - 1), agreement.figures()[1]
-    resources = replace(resources, memory=max(1, resources.budget // 3))
+    resources = resources.share(3)
     anywhere = _draw(all_pairs, seed)
     source, step = np.divmod(anywhere, max(1, len(compared) - 1))
     drawn = {
