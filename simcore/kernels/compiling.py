@@ -6,15 +6,16 @@ file that compiled code can come from, so stale code is never found.
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.ccallback import CFunc
+from numba.core.runtime import rtsys
 
 from simcore.folders import cache_home
 from simcore.notes import log
@@ -39,14 +40,22 @@ def _cache_folder() -> str | None:
     return str(folder)
 
 
-@contextmanager
-def _our_cache() -> Iterator[bool]:
-    """Numba reads its cache folder when a function is decorated; the caller's setting is put back."""
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that it can compile, SciPy's LAPACK too. Running needs only its runtime."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def _cache_for(function: Callable[..., Any]) -> Any:
+    """Numba reads its cache folder only here; the caller's setting is put back."""
+    if (folder := _cache_folder()) is None:
+        return caching.NullCache()
     config: Any = numba.config
-    folder, theirs = _cache_folder(), config.CACHE_DIR
-    config.CACHE_DIR = folder or theirs
+    theirs, config.CACHE_DIR = config.CACHE_DIR, folder
     try:
-        yield folder is not None
+        return _Cache(function)
     finally:
         config.CACHE_DIR = theirs
 
@@ -57,8 +66,9 @@ def inner(function: Callable[..., Any]) -> Any:
 
 
 def parallel(function: Callable[..., Any]) -> Any:
-    with _our_cache() as cached:
-        return numba.njit(parallel=True, cache=cached, nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
+    compiled._cache = _cache_for(function)
+    return compiled
 
 
 def renamed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
@@ -71,8 +81,11 @@ def by_address(function: Callable[..., Any], signature: Any, name: str | None) -
     """A function that kernels call through its `.address`. It is cached under `name`, if it has one."""
     # With a name, and so a cache file, for each variant, processes that compile at once cannot mix them up.
     function = renamed(function, name) if name else function
-    with _our_cache() as cached:
-        return numba.cfunc(signature, cache=cached and name is not None, error_model="numpy")(function)
+    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    if name:
+        compiled._cache = _cache_for(function)
+    compiled.compile()
+    return compiled
 
 
 class _Announcer(event.Listener):
