@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simcore.kernels import arranging
 from simcore.kernels.lanes import LANES
 from simcore.kernels.launching import launch
-from simcore.kernels.records import AHEAD, HEAD_BLOCK, Graph
+from simcore.kernels.records import AHEAD, HEAD_BLOCK, LARGEST_SORTED_DEGREE, Graph
 from simcore.network import Network
 
 
@@ -22,6 +22,10 @@ class Tuning:
     """A block of columns is held as bits when that saves more than this many updates a link."""
     narrow_links: float = 3e6
     """Beyond this many links the lists outgrow the cache, and copies in narrower types pay."""
+    sift_updates: float = 4.0
+    """Where the measures allow it, a listed row is sifted when it has more than this many updates a neighbor."""
+    in_order_measures: float = 3
+    """From this many measures on, a top-k row is put in order once, and not after each selection."""
     twin_share: float = 0.05
     """Objects with the same single user share one row's work when such objects hold this share of it."""
 
@@ -64,6 +68,7 @@ def arrange(
     work = np.zeros((workers, objects), np.int64)
     graph = Graph(
         user_starts=user_starts,
+        link_objects=link_objects,
         link_ranks=link_ranks,
         narrow=False,
         narrow_ranks=np.empty(0, np.uint16),
@@ -73,7 +78,7 @@ def arrange(
         rank_of=rank_of,
         object_at=object_at,
         work=work[0],
-        sweep_work=int(TUNING.sweep_share * linked_count),
+        sweep_work=int(min(TUNING.sweep_share * linked_count, whole_blocks(objects))),
         object_count=objects,
         user_count=len(network.users),
         link_count=links,
@@ -125,6 +130,10 @@ def _head_blocks(graph: Graph, room: int) -> int:
     return max(0, min(paying, fitting))
 
 
+def whole_blocks(objects: int) -> int:
+    return -(-objects // HEAD_BLOCK) * HEAD_BLOCK
+
+
 def even_cuts(starts: NDArray[np.int64], workers: int) -> NDArray[np.int64]:
     """Runs of users, or of objects, with about equal numbers of links."""
     cuts = np.searchsorted(starts, np.arange(workers + 1) * starts[-1] // workers)
@@ -137,7 +146,7 @@ def _by_falling_degree(
 ) -> tuple[NDArray[np.int32], int, int]:
     """Candidates first, then other linked objects, then the rest; and where the last two groups start."""
     # Sixteen-bit keys get NumPy's radix sort, and the order among the few larger degrees matters little.
-    keys = np.minimum(degrees, 65_000).astype(np.uint16)
+    keys = np.minimum(degrees, LARGEST_SORTED_DEGREE).astype(np.uint16)
     linked_count = width = int(np.count_nonzero(keys))
     if candidates is not None:
         keys = np.where(candidates, keys + (keys > 0), keys > 0).astype(np.uint16)

@@ -6,14 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import stacked
+from simcore.blocks import keeping
 from simcore.engines.recipe import Probe, Recipe
 from simcore.options import Controls
 from simcore.strip import Pattern, SparseRows, starts_of
 
 Rows = NDArray[np.int64]
-# Working copies of this many entries stay in the cache.
-_ENTRIES_AT_ONCE = 2**18
 
 
 class Attachment:
@@ -36,16 +34,24 @@ class Attachment:
 
     def sparse(self, rows: Rows, k: int | None) -> SparseRows:
         # The same k + 1 columns serve every row: it drops itself or, if it is not among them, the last.
-        best = self._best_first if k is None else self._best_first[: k + 1]
-        if len(rows) * len(best) > _ENTRIES_AT_ONCE and len(rows) > 1:
-            parts = np.array_split(rows, min(len(rows), 2 * len(rows) * len(best) // _ENTRIES_AT_ONCE))
-            return stacked([self.sparse(some, k) for some in parts])
-        columns = np.sort(best)
-        scores = self._scores(rows[:, None], columns)
-        if k is not None and len(best) > k:
-            scores[~np.isin(rows, best), np.searchsorted(columns, best[k])] = 0
-        kept = scores != 0
-        return SparseRows(starts_of(kept.sum(axis=1)), np.broadcast_to(columns, kept.shape)[kept], scores[kept])
+        best = self._best_first[: np.count_nonzero(self._of_columns)][: None if k is None else k + 1]
+        length = len(best) if k is None else min(k, len(best))
+        linked = self._degrees[rows] > 0
+        sources, usual = rows[linked], np.sort(best[:length])
+        columns, values = np.empty((len(sources), length), np.int32), np.empty((len(sources), length), self._dtype)
+        columns[:] = usual
+        np.multiply(self._degrees[sources, None], self._of_columns[usual], out=values, casting="same_kind")
+        among = np.flatnonzero(np.isin(sources, usual))
+        for place in among:
+            if length < len(best):
+                columns[place] = np.sort(best[best != sources[place]])
+            values[place] = self._scores(sources[place, None], columns[place])
+        block = SparseRows(starts_of(linked * length), columns.ravel(), values.ravel())
+        if self._min_score is not None:
+            block.values[block.values < self._dtype.type(self._min_score)] = 0
+        elif length < len(best) or not len(among):
+            return block
+        return keeping(block, block.values != 0)
 
     def probe(self, rows: Rows, pattern: Pattern, k: int) -> Probe:
         sources = np.repeat(rows, np.diff(pattern.starts))

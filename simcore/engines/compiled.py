@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.engines import arrangement
 from simcore.engines.arrangement import arrange, narrowed, with_head
 from simcore.engines.recipe import Probe, Recipe
 from simcore.engines.tables import scoring_for, workspace_bytes, workspace_for
@@ -16,7 +17,7 @@ from simcore.kernels.launching import launch
 from simcore.kernels.probing import Probes, probe_rows
 from simcore.kernels.queueing import BATCHES_PER_WORKER, queue_of
 from simcore.kernels.records import Scoring
-from simcore.kernels.top_rows import TopRows, close_gaps, top_rows
+from simcore.kernels.top_rows import TopRows, close_gaps, top_rows, top_rows_in_order
 from simcore.network import Network
 from simcore.options import Resources
 from simcore.plan import UPDATES_PER_ROW, cut
@@ -57,6 +58,7 @@ class CompiledRows:
         lengths = np.empty((count, len(rows)), np.int64)
         out = TopRows(
             k,
+            self._sift_work(k),
             len(rows),
             np.array(rows, np.int64),
             members,
@@ -68,10 +70,11 @@ class CompiledRows:
             values,
         )
         leaders = rows[members[groups[:-1]]]
+        kernel = top_rows_in_order if count >= arrangement.TUNING.in_order_measures else top_rows
         # Ctrl-C waits for a kernel, so each call takes a second or so.
         costs = (self.work[leaders] + UPDATES_PER_ROW) * (self._scoring.sum_count + count)
         for first, stop in cut((costs, self.updates_per_second * self._workers)):
-            self._run(top_rows, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
+            self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         blocks = {}
         for index, choice in enumerate(self._recipe.choices):
             starts = starts_of(out.lengths[index])
@@ -79,6 +82,10 @@ class CompiledRows:
                 launch(close_gaps, 1, len(rows), room_starts, starts, columns[index], values[index])
             blocks[choice.key] = SparseRows(starts, columns[index, : starts[-1]], values[index, : starts[-1]])
         return blocks
+
+    def _sift_work(self, k: int) -> int:
+        allowed = self._recipe.candidates is None and all(c.measure.falls_with_degree for c in self._recipe.choices)
+        return int(arrangement.TUNING.sift_updates * k) if allowed else self._graph.sweep_work
 
     def full(self, rows: Rows) -> dict[str, SparseRows]:
         lengths, count = np.empty(len(rows), np.int64), len(self._recipe.choices)

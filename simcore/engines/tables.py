@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from simcore.catalog.measure import Sum
 from simcore.catalog.selection import Choice
-from simcore.engines.arrangement import even_cuts
+from simcore.engines.arrangement import even_cuts, whole_blocks
 from simcore.engines.recipe import Recipe
 from simcore.kernels import ratings, records
 from simcore.kernels.launching import Kernel, launch
-from simcore.kernels.records import HEAD_BLOCK, PADDING, Graph, Scoring, Workspace
+from simcore.kernels.records import PADDING, Graph, Scoring, Workspace
 from simcore.kernels.scorers import formula_of, own_function, scorer_for
 from simcore.network import Network
 from simcore.options import Controls
@@ -169,6 +169,8 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     return Workspace(
         counts=integers,
         sums=sums,
+        stamps=integers,
+        columns=integers,
         listed=integers,
         listed_counts=integers,
         listed_sums=sums,
@@ -183,7 +185,7 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
 
 
 def stride_for(objects: int) -> int:
-    return -(-objects // HEAD_BLOCK) * HEAD_BLOCK + 2 * PADDING + 16
+    return whole_blocks(objects) + 2 * PADDING + 16
 
 
 def _factor_keys(choice: Choice, reads: set[str]) -> tuple[Any, ...]:

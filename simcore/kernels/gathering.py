@@ -3,9 +3,11 @@
 Users are always walked in ascending order, so every path gives the same bits.
 """
 
+import numpy as np
+
 from simcore.kernels.compiling import inner
 from simcore.kernels.counting import count_head
-from simcore.kernels.pointers import Pointer, add_two, as_integers, at, per_cache_line, prefetch
+from simcore.kernels.pointers import Pointer, add_two, as_integers, at, move, per_cache_line, prefetch
 from simcore.kernels.records import (
     AHEAD,
     HEAD_BLOCK,
@@ -26,6 +28,8 @@ def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
     return Workspace(
         at(work.counts, row),
         at(work.sums, sum_rows),
+        at(work.stamps, row),
+        at(work.columns, row),
         at(work.listed, row),
         at(work.listed_counts, row),
         at(work.listed_sums, sum_rows),
@@ -56,6 +60,19 @@ def _fetch_coming(graph: Graph, place: int, of_links: Pointer) -> None:
 
 
 @inner
+def line_up(graph: Graph, row: int, of_links: Pointer, out: Pointer) -> int:
+    """Copies the lists of the row's users one after another, and returns their whole length."""
+    size = 0
+    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
+        _fetch_coming(graph, place, of_links)
+        user = graph.object_users[place]
+        first = graph.user_starts[user]
+        move(at(out, size), at(of_links, first), graph.user_starts[user + 1] - first)
+        size += graph.user_starts[user + 1] - first
+    return size
+
+
+@inner
 def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, listed: Pointer) -> int:
     """Counts, and lists each rank when it is first touched. Returns how many are listed."""
     ranks, size = graph.link_ranks, 0
@@ -81,7 +98,7 @@ def count_links(graph: Graph, row: int, ranks: Pointer, stops: Pointer, counts: 
 
 
 @inner
-def _weight(graph: Graph, scoring: Scoring, parts: Pointer, place: int) -> float:
+def weight_at(graph: Graph, scoring: Scoring, parts: Pointer, place: int) -> float:
     """What the user at this place, and the row's own link to that user, put into a sum."""
     weight = 1.0
     if parts[WEIGHT] >= 0:
@@ -101,7 +118,7 @@ def _add_sum(
 ) -> None:
     stops = at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        weight = _weight(graph, scoring, parts, place)
+        weight = weight_at(graph, scoring, parts, place)
         _fetch_coming(graph, place, ranks)
         first, stop = _span(graph, stops, place)
         if parts[OTHER] >= 0:
@@ -121,8 +138,8 @@ def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> 
     for i in range(2 * width):
         both[i] = 0.0
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        one = _weight(graph, scoring, scoring.sums, place)
-        other = _weight(graph, scoring, at(scoring.sums, SUM_FIELDS), place)
+        one = weight_at(graph, scoring, scoring.sums, place)
+        other = weight_at(graph, scoring, at(scoring.sums, SUM_FIELDS), place)
         _fetch_coming(graph, place, ranks)
         first, stop = _span(graph, stops, place)
         for link in range(first, stop):
@@ -152,7 +169,7 @@ def _sum_and_list(graph: Graph, scoring: Scoring, row: int, sums: Pointer, liste
     others = at(scoring.link_values, max(parts[OTHER], 0) * graph.link_count)
     valued, stops = parts[OTHER] >= 0, at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        weight = _weight(graph, scoring, parts, place)
+        weight = weight_at(graph, scoring, parts, place)
         _fetch_coming(graph, place, ranks)
         if valued:
             _fetch_coming(graph, place, others)
@@ -174,27 +191,35 @@ def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
 
 
 @inner
+def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> None:
+    if scoring.counted:
+        if graph.head_blocks:
+            first = graph.object_starts[row]
+            degree = graph.object_starts[row + 1] - first
+            count_head(graph, at(graph.object_users, first), degree, work.counts, work.spare)
+        if graph.head_blocks * HEAD_BLOCK < graph.width:
+            if graph.narrow:
+                count_links(graph, row, graph.narrow_tail, graph.tail_stops, work.counts)
+            else:
+                count_links(graph, row, graph.tail_ranks, graph.tail_stops, work.counts)
+    add_sums(graph, scoring, work, row, np.bool_(True))
+    if not with_itself:
+        forget(scoring, work, graph.rank_of[row])
+
+
+@inner
 def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> int:
     """Fills the accumulators. Returns how many ranks are listed, or -1 for a row that is to be swept."""
-    itself, size = graph.rank_of[row], -1
-    listing = graph.work[row] <= graph.sweep_work
-    if listing and not scoring.counted and graph.work[row] < graph.object_count:
-        size = _sum_and_list(graph, scoring, row, work.sums, work.listed)
+    if graph.work[row] > graph.sweep_work:
+        gather_swept(graph, scoring, work, row, with_itself)
+        return -1
+    itself = graph.rank_of[row]
+    if scoring.counted:
+        work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
+        size = count_and_list(graph, row, at(graph.user_starts, 1), work.counts, work.listed)
+        add_sums(graph, scoring, work, row, np.bool_(False))
     else:
-        if listing and scoring.counted:
-            work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
-            size = count_and_list(graph, row, at(graph.user_starts, 1), work.counts, work.listed)
-        elif scoring.counted:
-            if graph.head_blocks:
-                first = graph.object_starts[row]
-                degree = graph.object_starts[row + 1] - first
-                count_head(graph, at(graph.object_users, first), degree, work.counts, work.spare)
-            if graph.head_blocks * HEAD_BLOCK < graph.width:
-                if graph.narrow:
-                    count_links(graph, row, graph.narrow_tail, graph.tail_stops, work.counts)
-                else:
-                    count_links(graph, row, graph.tail_ranks, graph.tail_stops, work.counts)
-        add_sums(graph, scoring, work, row, size < 0)
+        size = _sum_and_list(graph, scoring, row, work.sums, work.listed)
     if not with_itself:
         forget(scoring, work, itself)
     if size > 0 and graph.width < graph.linked_count:
@@ -224,11 +249,13 @@ def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: boo
             value = sums[rank]
             listed[i] = value
             sums[rank] = value if keep else 0.0
+    look_up_factors(scoring, work, ranks, size)
+
+
+@inner
+def look_up_factors(scoring: Scoring, work: Workspace, ranks: Pointer, size: int) -> None:
     for index in range(scoring.column_factors_from, scoring.column_factors_to):
-        factors, listed = (
-            at(scoring.factors, index * scoring.stride),
-            at(work.listed_factors, index * scoring.stride),
-        )
+        factors, listed = at(scoring.factors, index * scoring.stride), at(work.listed_factors, index * scoring.stride)
         for i in range(size):
             listed[i] = factors[ranks[i]]
 

@@ -77,6 +77,11 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
 def per_cache_line(typing: Any, pointer: Any) -> Any:
     return types.int64(pointer), lambda context, *_: context.get_constant(types.int64, 512 // pointer.dtype.bitwidth)
 

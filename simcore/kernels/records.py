@@ -8,6 +8,8 @@ HEAD_BLOCK = 256
 """Columns in one set of eight 32-bit lanes."""
 AHEAD = 16
 """How far kernels look ahead in the objects' lists, which are padded by as much."""
+LARGEST_SORTED_DEGREE = 65_000
+"""Ranks follow falling degree from here down. The few larger objects come first, in any order."""
 PADDING = 64
 """Spare elements after each work row, so that vector loops need no scalar tail."""
 
@@ -26,6 +28,7 @@ class Graph(NamedTuple):
     """Both directions of a network. Accumulators are indexed by rank, which puts popular objects together."""
 
     user_starts: Array
+    link_objects: Array
     link_ranks: Array
     narrow: bool
     narrow_ranks: Array
@@ -39,7 +42,10 @@ class Graph(NamedTuple):
     work: Array
     """Σ k_u over each object's users: the pair updates that its row takes."""
     sweep_work: int
-    """A row with more work than this sweeps every column; one with less lists those it touches."""
+    """A row with more work than this sweeps every column; one with less lists those it touches.
+
+    It is at most the length of a work row.
+    """
     object_count: int
     user_count: int
     link_count: int
@@ -86,6 +92,8 @@ class Workspace(NamedTuple):
 
     counts: Array
     sums: Array
+    stamps: Array
+    columns: Array
     listed: Array
     listed_counts: Array
     listed_sums: Array

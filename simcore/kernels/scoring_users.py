@@ -173,7 +173,7 @@ def mid_ranks(worker: int, given: Pointer) -> None:
             for j in range(PADDING):
                 keys[size + j] = 0
             cut = safe_cut(keys, size, np.int64(max(1, size // 16)), as_integers(desk.kept_scores))
-            near_top = positions_reaching(keys, size, cut, desk.listed)
+            near_top = positions_reaching(keys, size, cut, size, desk.listed)
             for j in range(near_top):
                 desk.kept_scores[j] = values[desk.listed[j]]
             for place in range(targets.starts[i], targets.stops[i]):

@@ -52,8 +52,10 @@ def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
 def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
     """A key that at least k keys reach, or 1. The keys are followed by PADDING zeros."""
     groups = (2 * k + 31) // 32 * 32
-    if size < 2 * groups:
+    if size <= k + k // 2:
         return 1
+    if size < 2 * groups:  # each key is a group by itself
+        groups = (size + LANES - 1) // LANES * LANES
     for i in range(0, groups, LANES):
         store(maxima, i, 0)
     for first in range(0, size, groups):
@@ -63,12 +65,13 @@ def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
 
 
 @inner
-def positions_reaching(keys: Pointer, size: int, cut: int, positions: Pointer) -> int:
+def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, positions: Pointer) -> int:
+    """Once there are `enough`, those that only equal the cut may be passed over."""
     found = 0
     for first in range(0, size, 64):
-        bits = 0
+        bits, bound = 0, cut - np.int64(found < enough)
         for i in range(0, 64, LANES):
-            bits |= lanes.bits_above(load(keys, first + i), cut - 1) << i
+            bits |= lanes.bits_above(load(keys, first + i), bound) << i
         while bits:
             positions[found] = first + lowest_bit(bits)
             found += 1
@@ -86,7 +89,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
     keys, kept, columns = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
     for i in range(0, PADDING, LANES):
         store(keys, size + i, 0)
-    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), columns)
+    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), size, columns)
     for i in range(found):
         position = columns[i]
         kept[i] = keys[position]
@@ -111,3 +114,26 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
         for i in range(found):
             cut = min(cut, kept[i])
     return min(found, k), cut, last
+
+
+@inner
+def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int:
+    """The same where `columns` ascend, so that of equal scores the first get in. Returns the number kept."""
+    keys, kept, positions = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
+    for i in range(0, PADDING, LANES):
+        store(keys, size + i, 0)
+    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), k, positions)
+    for i in range(found):
+        kept[i], positions[i] = keys[positions[i]], columns[positions[i]]
+    if found <= k:
+        return found
+    cut, places = _cut(kept, found, k, 0)[0], k
+    for i in range(found):
+        places -= kept[i] > cut
+    chosen = 0
+    for i in range(found):
+        key = kept[i]
+        kept[chosen], positions[chosen] = key, positions[i]
+        places -= key == cut
+        chosen += key > cut - np.int64(places >= 0)
+    return k

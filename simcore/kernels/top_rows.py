@@ -6,18 +6,22 @@ import numpy as np
 
 from simcore.kernels.compiling import inner
 from simcore.kernels.gathering import clear_swept, gather, own_rows, take
+from simcore.kernels.in_order import gather_in_order
 from simcore.kernels.ordering import order_columns
 from simcore.kernels.pointers import Pointer, at, move
 from simcore.kernels.queueing import claim_batch
-from simcore.kernels.records import Array, Workspace
+from simcore.kernels.records import Array
 from simcore.kernels.scorers import score_row
-from simcore.kernels.selecting import select
+from simcore.kernels.selecting import select, select_in_order
+from simcore.kernels.sifting import LARGEST_SIFTED_DEGREE, sift
 
 
 class TopRows(NamedTuple):
     """The queue holds the first row of each group of twins; most groups are a single row."""
 
     k: int
+    sift_work: int
+    """A listed row with more work than this is sifted."""
     row_count: int
     rows: Array
     members: Array
@@ -32,35 +36,35 @@ class TopRows(NamedTuple):
 
 
 @inner
-def _write(work: Workspace, kept: int, columns: Pointer, values: Pointer) -> None:
-    for place in range(kept):
-        position = work.order[place]
-        columns[place], values[place] = work.kept_columns[position], work.kept_scores[position]
-
-
-@inner
-def _write_twins(work: Workspace, kept: int, out: TopRows, index: int, group: int) -> None:
+def _write(out: TopRows, index: int, group: int, kept: int, columns: Pointer, values: Pointer) -> None:
     """Twins share their best k + 1, themselves included. Each drops itself or, if it is not there, the worst."""
-    columns, values, worst = work.spare, work.scores, 0
-    _write(work, kept, columns, values)
-    for place in range(kept):
+    twins, worst = _are_twins(out, group), 0
+    for place in range(kept if twins else 0):
         worst = place if values[place] <= values[worst] else worst
     for member in range(out.groups[group], out.groups[group + 1]):
-        i = out.members[member]
-        itself, dropped = np.int32(out.rows[i]), 0
-        for place in range(kept):
-            dropped += columns[place] < itself
-        if dropped == kept or columns[dropped] != itself:
-            dropped = worst if kept > out.k else kept
+        i, dropped = out.members[member], kept
+        if twins:
+            itself, dropped = np.int32(out.rows[i]), 0
+            for place in range(kept):
+                dropped += columns[place] < itself
+            if dropped == kept or columns[dropped] != itself:
+                dropped = worst if kept > out.k else kept
         start, rest = index * out.room + out.starts[i], max(kept - dropped - 1, 0)
         move(at(out.columns, start), columns, dropped)
         move(at(out.values, start), values, dropped)
-        move(at(out.columns, start + dropped), at(columns, dropped + 1), rest)
-        move(at(out.values, start + dropped), at(values, dropped + 1), rest)
+        if rest:
+            move(at(out.columns, start + dropped), at(columns, dropped + 1), rest)
+            move(at(out.values, start + dropped), at(values, dropped + 1), rest)
         out.lengths[index * out.row_count + i] = dropped + rest
 
 
+@inner
+def _are_twins(out: TopRows, group: int) -> bool:
+    return out.groups[group + 1] - out.groups[group] > 1
+
+
 def top_rows(worker: int, given: Pointer) -> None:
+    """Selects first, and then orders the few columns that are kept."""
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
     while True:
@@ -68,26 +72,40 @@ def top_rows(worker: int, given: Pointer) -> None:
         if batch < 0:
             break
         for group in range(q.cuts[batch], q.cuts[batch + 1]):
-            row, twins = q.rows[group], o.groups[group + 1] - o.groups[group] > 1
-            size = gather(g, s, w, row, twins)
-            swept = size < 0
-            if swept:
-                size = g.width
+            row, twins, swept = q.rows[group], _are_twins(o, group), False
+            if o.sift_work < g.work[row] <= g.sweep_work and s.factors[g.rank_of[row]] < LARGEST_SIFTED_DEGREE:
+                size = sift(g, s, w, row, twins, o.k)
             else:
-                take(s, w, w.listed, size, False)
+                size = gather(g, s, w, row, twins)
+                if size < 0:
+                    size, swept = g.width, True
+                else:
+                    take(s, w, w.listed, size, False)
             for index in range(s.measure_count):
                 score_row(s, w, index, g.rank_of[row], size, swept, False, w.scores)
                 kept = select(w, size, swept, g.object_at, o.k + twins)[0]
                 order_columns(w, kept, g.object_count)
-                if twins:
-                    _write_twins(w, kept, o, index, group)
-                else:
-                    i = o.members[o.groups[group]]
-                    start = index * o.room + o.starts[i]
-                    _write(w, kept, at(o.columns, start), at(o.values, start))
-                    o.lengths[index * o.row_count + i] = kept
+                for place in range(kept):
+                    w.columns[place], w.scores[place] = w.kept_columns[w.order[place]], w.kept_scores[w.order[place]]
+                _write(o, index, group, kept, w.columns, w.scores)
             if swept:
                 clear_swept(g, s, w, 0)
+
+
+def top_rows_in_order(worker: int, given: Pointer) -> None:
+    """Orders the whole row once, for all its measures."""
+    g, s, work, q, o = given[0]
+    w = own_rows(work, s, worker)
+    while True:
+        batch = claim_batch(q)
+        if batch < 0:
+            break
+        for group in range(q.cuts[batch], q.cuts[batch + 1]):
+            row, twins = q.rows[group], _are_twins(o, group)
+            size = gather_in_order(g, s, w, row, twins)
+            for index in range(s.measure_count):
+                score_row(s, w, index, g.rank_of[row], size, False, False, w.scores)
+                _write(o, index, group, select_in_order(w, size, w.columns, o.k + twins), w.kept_columns, w.kept_scores)
 
 
 def close_gaps(worker: int, given: Pointer) -> None:

@@ -1,11 +1,13 @@
 """Delimited text as a grid. pyarrow parses regular blocks; the rest are split line by line."""
 
 import io
+import operator
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import partial, reduce
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,6 +20,8 @@ from simcore.readers.grid import HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.options import ReadOptions
 
 _HEAD_BYTES = 2**18
+# Working copies of this size stay in the cache.
+CACHED_BYTES = 2**18
 
 
 class DelimitedText(Grid):
@@ -64,11 +68,13 @@ class DelimitedText(Grid):
             yield from split_rows(block.data.decode(), block.first_line, self.delimiter)
 
     def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
+        rows = [row.cells for row in self.head if row.line >= first_line and len(row.cells) == width]
+        whole = {column for column in columns if all(cells[column].isdigit() for cells in rows)}
         for block in _from_line(self._blocks, first_line):
-            yield partial(self._batch, block, width, columns)
+            yield partial(self._batch, block, width, columns, whole)
 
-    def _batch(self, block: Block, width: int, columns: list[int]) -> Batch:
-        return _parsed_by_arrow(block, self.delimiter, width, columns) or self.batch_of(
+    def _batch(self, block: Block, width: int, columns: list[int], whole: set[int]) -> Batch:
+        return _parsed_by_arrow(block, self.delimiter, width, columns, whole) or self.batch_of(
             split_rows(block.data.decode(), block.first_line, self.delimiter), width, columns
         )
 
@@ -88,8 +94,11 @@ def _opening_text(blocks: list[Block]) -> str:
     return data[: end.start() if end else None].decode()
 
 
-def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int]) -> Batch | None:
-    """None where pyarrow fails, or would read the block otherwise than `split_rows`."""
+def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int], whole: set[int]) -> Batch | None:
+    """None where pyarrow fails, or would read the block otherwise than `split_rows`.
+
+    The `whole` columns are tried as integers, which takes half the time of texts.
+    """
     data, mark = block.data, delimiter.encode()
     has_quotes = b'"' in data
     if has_quotes and not (len(mark) == 1 and _is_plainly_quoted(data, delimiter)):
@@ -101,18 +110,19 @@ def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int
         if mark in block.data:
             return None
     names = [str(column) for column in range(width)]
-    wanted = [names[column] for column in columns]
+    whole = whole if whole and _holds_only_plain_numbers(data, mark) else set()
+    kinds = {names[column]: pa.int64() if column in whole else pa.string() for column in columns}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(delimiter=mark.decode(), quote_char='"' if has_quotes else False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted, check_utf8=False
+                column_types=kinds, include_columns=[names[each] for each in columns], check_utf8=False, null_values=[]
             ),
         )
     except pa.ArrowInvalid:
-        return None
+        return _parsed_by_arrow(block, delimiter, width, columns, set()) if whole else None
     lines: Sequence[int] = range(block.first_line, block.first_line + block.line_count)
     if table.num_rows != len(lines):
         lines = [line for line, text in zip(lines, data.splitlines(), strict=False) if text]
@@ -120,6 +130,20 @@ def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int
         return None
     arrays = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table]
     return Batch(arrays, lines)
+
+
+def _holds_only_plain_numbers(data: bytes, mark: bytes) -> bool:
+    """Whether a cell that parses as an integer is spelled just as that integer: not as 007, -0 or 0x7."""
+    marks = {*mark, *b"\n", *(b"\r" if b"\r" in data else b"")}
+    for first in range(0, len(data), CACHED_BYTES):
+        codes = np.frombuffer(data, np.uint8)[first : first + CACHED_BYTES + 2]
+        ends, digits = reduce(operator.or_, (codes == each for each in marks)), codes - np.uint8(ord("0")) < 10
+        if (
+            not (ends | digits | (codes == ord("."))).all()
+            or (ends[:-2] & (codes[1:-1] == ord("0")) & digits[2:]).any()
+        ):
+            return False
+    return not (data[:1] == b"0" and data[1:2].isdigit())
 
 
 def _is_plainly_quoted(data: bytes, delimiter: str) -> bool:

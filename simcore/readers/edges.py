@@ -136,7 +136,9 @@ def _converted(
         lacking = np.flatnonzero(~kept)
         texts = zip(*(column.take(arrow_numbers(lacking)).to_pylist() for column in batch.columns), strict=True)
         # A row of bare delimiters is blank, not dropped.
-        dropped = [row for row, found in zip(lacking, texts, strict=True) if grid.labelled or "".join(found).strip()]
+        dropped = [
+            row for row, found in zip(lacking, texts, strict=True) if grid.labelled or any(map(_is_filled, found))
+        ]
         chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
         users, objects = users.keeping(kept), objects.keeping(kept)
         cells = {role: column.take(arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
@@ -157,6 +159,10 @@ def _converted(
     if "time" in cells:
         chunks.times = [time_chunk(cells["time"], place)]
     return chunks
+
+
+def _is_filled(cell: object) -> bool:
+    return bool(str(cell).strip())
 
 
 def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]) -> None:

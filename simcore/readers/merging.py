@@ -57,7 +57,27 @@ def network_of(rows: Rows, options: ReadOptions) -> Network:
 def merged(rows: Rows, duplicates: str = "merge") -> Network:
     count = len(rows.link_users)
     check_count(count, "links")
-    object_bits = (len(rows.objects) - 1).bit_length()
+    if duplicates == "sum" and rows.ratings is None:
+        rows.ratings = np.ones(count)
+    user_starts = _starts_if_in_order(rows)
+    if user_starts is None:
+        user_starts = _sorted_and_distinct(rows, duplicates)
+    source = {"merged_repeats": count - len(rows.link_objects)}
+    return Network(rows.users, rows.objects, user_starts, rows.link_objects, rows.ratings, rows.times, source=source)
+
+
+def _starts_if_in_order(rows: Rows) -> NDArray[np.int64] | None:
+    """Many files come sorted and without repeats."""
+    for first in range(0, len(rows.link_users), _STEP):
+        users, objects = (each[first : first + _STEP + 1] for each in (rows.link_users, rows.link_objects))
+        if np.any(users[1:] < users[:-1]) or np.any((users[1:] == users[:-1]) & (objects[1:] <= objects[:-1])):
+            return None
+    return np.searchsorted(rows.link_users, np.arange(len(rows.users) + 1, dtype=rows.link_users.dtype))
+
+
+def _sorted_and_distinct(rows: Rows, duplicates: str) -> NDArray[np.int64]:
+    """Makes them so, and returns where each user's links start."""
+    count, object_bits = len(rows.link_users), (len(rows.objects) - 1).bit_length()
     keys = rows.link_users.astype(np.int64)
     keys <<= object_bits
     keys |= rows.link_objects
@@ -66,8 +86,6 @@ def merged(rows: Rows, duplicates: str = "merge") -> Network:
         _sort(keys, (len(rows.users) - 1).bit_length() + object_bits, rows)
     firsts = np.ones(count, np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=firsts[1:])
-    if duplicates == "sum" and rows.ratings is None:
-        rows.ratings = np.ones(count)
     if not firsts.all():
         if duplicates == "error":
             user, target = divmod(int(keys[firsts.argmin()]), 2**object_bits)
@@ -79,15 +97,8 @@ def merged(rows: Rows, duplicates: str = "merge") -> Network:
         keys = keys[firsts]
     user_starts = np.searchsorted(keys, np.arange(len(rows.users) + 1, dtype=np.int64) << object_bits)
     keys &= 2**object_bits - 1
-    return Network(
-        users=rows.users,
-        objects=rows.objects,
-        user_starts=user_starts.astype(np.int64, copy=False),
-        link_objects=keys.astype(np.int32),
-        ratings=rows.ratings,
-        times=rows.times,
-        source={"merged_repeats": count - len(keys)},
-    )
+    rows.link_objects = keys.astype(np.int32)
+    return user_starts
 
 
 def _sort(keys: NDArray[np.int64], key_bits: int, rows: Rows) -> None:

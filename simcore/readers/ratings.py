@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -45,11 +45,14 @@ class Spelled:
 
 @dataclass(frozen=True)
 class Plain:
-    values: NDArray[np.float64]
+    values: NDArray[Any]
     has_point: bool = False
 
 
 def rating_chunk(column: pa.Array, place: Callable[[int], str], decimal: str) -> Plain | Spelled:
+    if pa.types.is_int64(column.type) and not column.null_count:  # always in range, and mostly one byte
+        whole = values_of(column, np.int64)
+        return Plain(whole.astype(np.int8) if -128 <= whole.min(initial=0) <= whole.max(initial=0) < 128 else whole)
     try:
         values = floats_of(column)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -59,6 +62,7 @@ def rating_chunk(column: pa.Array, place: Callable[[int], str], decimal: str) ->
         missing &= flags_of(column.is_valid())
     if missing.any() or out_of_range(values).any():
         return Spelled.of(column, place)
+    values = values + 0.0  # turns -0 into 0, which sorts alike but has other bits
     if not is_text(column):
         return Plain(values)
     data = bytes_of(column)[1]
@@ -82,9 +86,7 @@ def join_ratings(chunks: list[Plain | Spelled], decimal: str, points_may_group: 
     mark = _decimal_mark(chunks, points_may_group) if decimal == "auto" else decimal
     parts = [chunk.values if isinstance(chunk, Plain) else _parsed(chunk, mark) for chunk in chunks]
     chunks.clear()
-    ratings = np.concatenate(parts)
-    ratings += 0.0  # turns -0 into 0, which sorts alike but has other bits
-    return ratings
+    return np.concatenate(parts, dtype=np.float64)
 
 
 def _number(text: str, mark: str) -> float | None:
@@ -137,7 +139,7 @@ def _parsed(chunk: Spelled, mark: str) -> NDArray[np.float64]:
                 f"{chunk.cite(code)} is not a rating. Write a finite number with a decimal {mark}, leave "
                 "the cell empty, or give --rating=none."
             )
-        values[code] = number
+        values[code] = number + 0.0
     if (bad := np.flatnonzero(out_of_range(values))).size:
         raise InputError(f"{chunk.cite(int(bad[0]))} is out of range. {RANGE}; or give --rating=none.")
     return values[chunk.codes]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from simcore.errors import InputError
-from simcore.readers import blocks
+from simcore.readers import blocks, delimited
 from simcore.readers.dispatch import read
 from tests.readers.links import links_of
 
@@ -229,3 +229,24 @@ def test_ids_that_look_alike_stay_apart_with_a_note(read_text, caplog, pair):
 def test_quotes_that_swallow_a_line_are_noted(read_text, caplog):
     assert read_text('user,item\nu1,"a\nu2,b"\n').link_count == 1
     assert "holds a line break" in caplog.text
+
+
+@pytest.mark.parametrize("odd", ["007", "00", "-0", "-7", "+7", "0x7", "7.0", "7e0", "9" * 19, "9" * 25, "٧"])
+@pytest.mark.parametrize(("mark", "end"), [(",", "\n"), ("\t", "\r\n"), ("::", "\r"), (" ", "\n")])
+def test_an_odd_id_far_into_a_file_of_numbers_keeps_its_spelling(read_text, monkeypatch, odd, mark, end):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(delimited, "CACHED_BYTES", 101)
+    plain = [(str(n // 9), str(n % 9), "3") for n in range(1200)]
+    for row in ((odd, "7", "2.5"), ("7000", odd, "-1")):
+        for place in (1100, 1101, 1102, 1200):
+            rows = [*plain[:place], row, *plain[place:]]
+            found = read_text(end.join(mark.join(each) for each in [("user", "item", "rating"), *rows]))
+            assert links_of(found) == {(user, item): float(rating) for user, item, rating in rows}
+
+
+@pytest.mark.parametrize("data", ["01,2\n", "1,02\n", "1,2\n03,4", "1,2\r03,4", "1,2\n3,0x4"])
+def test_a_padded_number_is_seen_wherever_a_piece_ends(monkeypatch, data):
+    for size in range(1, 10):
+        monkeypatch.setattr(delimited, "CACHED_BYTES", size)
+        assert not delimited._holds_only_plain_numbers(data.encode(), b",")
+        assert delimited._holds_only_plain_numbers(b"0,10,1.05\r\n100,0,0.5", b",")

@@ -1,0 +1,81 @@
+"""Gathers only the columns that can reach a row's top k, for measures that rise with c and fall with k_b.
+
+Most columns of a sparse row share one user with it. Of those, only the k with the lowest degrees can get in.
+"""
+
+import numpy as np
+
+from simcore.kernels import lanes
+from simcore.kernels.compiling import inner
+from simcore.kernels.gathering import line_up, look_up_factors
+from simcore.kernels.lanes import LANES, load, store
+from simcore.kernels.pointers import Pointer, lowest_bit
+from simcore.kernels.records import LARGEST_SORTED_DEGREE, PADDING, Graph, Scoring, Workspace
+from simcore.kernels.selecting import safe_cut
+
+# Beyond this degree, a float32 may not tell the scores of k_b and k_b + 1 apart.
+LARGEST_SIFTED_DEGREE = 2**20
+_RANK = 2**31 - 1
+
+
+@inner
+def _count(stamps: Pointer, before: int, keys: Pointer, size: int) -> None:
+    """A stamp counts up from `before`, so that earlier rows need no clearing.
+
+    Each rank in `keys` becomes rank + 1 at its first touch, the same with the sign bit at its second, then 0.
+    """
+    for i in range(size):
+        rank = keys[i]
+        count = max(stamps[rank] - before, 0)
+        stamps[rank] = before + count + 1
+        keys[i] = (rank + 1 | count << 31) & (count - 2) >> 63
+    for i in range(0, PADDING, LANES):
+        store(keys, size + i, 0)
+
+
+@inner
+def _first_of_its_degree(degrees: Pointer, rank: int) -> int:
+    if degrees[rank] >= LARGEST_SORTED_DEGREE:
+        return 0
+    low, high = 0, rank
+    while low < high:
+        middle = (low + high) >> 1
+        if degrees[middle] > degrees[rank]:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@inner
+def sift(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool, k: int) -> int:
+    """Fills the `listed` rows, as `gather` and `take` would, and returns their length."""
+    stamps, keys, latest = work.stamps, work.order, graph.object_count
+    degree = graph.object_starts[row + 1] - graph.object_starts[row]
+    if stamps[latest] > _RANK - degree:
+        for rank in range(latest + 1):
+            stamps[rank] = 0
+    before = np.int64(stamps[latest])
+    stamps[latest] += degree
+    size = line_up(graph, row, graph.link_ranks, keys)
+    _count(stamps, before, keys, size)
+    if not with_itself:
+        stamps[graph.rank_of[row]] = before
+    least = _first_of_its_degree(scoring.factors, safe_cut(keys, size, k + 1, work.spare) - 1)
+    found = 0
+    for first in range(0, size, 64):
+        bits = 0
+        for i in range(0, 64, LANES):
+            bits |= lanes.bits_above(lanes.smaller_unsigned(load(keys, first + i), _RANK), least) << i
+        while bits:
+            work.listed[found] = keys[first + lowest_bit(bits)]
+            found += 1
+            bits &= bits - 1
+    for i in range(found):
+        key = work.listed[i]
+        rank = (key & _RANK) - 1
+        count = stamps[rank] - before
+        # A column that is listed for its second touch counts for nothing at its first.
+        work.listed[i], work.listed_counts[i] = rank, count * ((key < 0) | (count == 1))
+    look_up_factors(scoring, work, work.listed, found)
+    return found
