@@ -2,8 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -14,6 +13,7 @@ from simcore.errors import InputError, suggestion
 from simcore.ids import Ids
 from simcore.network import Network
 from simcore.readers.options import ReadOptions
+from simcore.readers.threads import at_most
 
 IdList = str | Iterable[Any]
 _MOST_IDS_TO_SEARCH = 50_000
@@ -33,22 +33,8 @@ def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
 def read_input(source: Any, options: dict[str, Any]) -> Network:
     from simcore.readers.dispatch import read
 
-    if options.get("threads") and isinstance(source, str | os.PathLike):
-        with _arrow_threads(options["threads"]):
-            return read(source, **reading_options(options))
-    return read(source, **reading_options(options))
-
-
-@contextmanager
-def _arrow_threads(count: int) -> Iterator[None]:
-    import pyarrow
-
-    before = pyarrow.cpu_count()
-    pyarrow.set_cpu_count(min(count, before))
-    try:
-        yield
-    finally:
-        pyarrow.set_cpu_count(before)
+    with at_most(options.get("threads")):
+        return read(source, **reading_options(options))
 
 
 def paths_among(*values: Any) -> list[Any]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simcore.kernels import arranging
 from simcore.kernels.lanes import LANES
-from simcore.kernels.launching import launch
+from simcore.kernels.launching import aligned_zeros, launch
 from simcore.kernels.records import AHEAD, HEAD_BLOCK, LARGEST_SORTED_DEGREE, Graph
 from simcore.network import Network
 
@@ -24,7 +24,7 @@ class Tuning:
     """Beyond this many links the lists outgrow the cache, and copies in narrower types pay."""
     sift_updates: float = 4.0
     """Where the measures allow it, a listed row is sifted when it has more than this many updates a neighbor."""
-    in_order_measures: float = 3
+    in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
     twin_share: float = 0.05
     """Objects with the same single user share one row's work when such objects hold this share of it."""
@@ -47,8 +47,8 @@ def arrange(
     # Each worker needs a tally of all objects, which must not outgrow the links.
     workers = max(1, min(workers, links // objects))
     cuts = even_cuts(user_starts, workers)
-    tallies = np.zeros((workers, objects), np.int32)
-    launch(arranging.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies)
+    tallies, longest_lists = np.zeros((workers, objects), np.int32), np.zeros(workers, np.int64)
+    launch(arranging.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies, longest_lists)
     degrees = tallies.sum(axis=0, dtype=np.int32)
     object_starts = np.zeros(objects + 1, np.int64)
     np.cumsum(degrees, out=object_starts[1:])
@@ -65,13 +65,14 @@ def arrange(
 
     link_ranks, object_users = np.empty(links, np.int32), np.zeros(links + AHEAD, np.int32)
     object_links = np.zeros(links + AHEAD if with_links else 0, np.int32)
-    work = np.zeros((workers, objects), np.int64)
+    narrow = objects <= 2**16 and links >= TUNING.narrow_links and not lower_only
+    narrow_ranks, work = np.empty(links * narrow, np.uint16), np.zeros((workers, objects), np.int64)
     graph = Graph(
         user_starts=user_starts,
         link_objects=link_objects,
         link_ranks=link_ranks,
-        narrow=False,
-        narrow_ranks=np.empty(0, np.uint16),
+        narrow=narrow,
+        narrow_ranks=narrow_ranks,
         object_starts=object_starts,
         object_users=object_users,
         object_links=object_links,
@@ -82,13 +83,14 @@ def arrange(
         object_count=objects,
         user_count=len(network.users),
         link_count=links,
+        longest_list=int(longest_lists.max()),
         linked_count=linked_count,
         width=width,
         lower_only=lower_only,
         head_blocks=0,
         head_bits=np.empty((0, 0), np.int32),
         tail_ranks=link_ranks,
-        narrow_tail=np.empty(0, np.uint16),
+        narrow_tail=narrow_ranks,
         tail_stops=user_starts[1:],
     )
     launch(arranging.transpose, workers, cuts, graph, link_objects, tallies, work, with_links)
@@ -100,7 +102,7 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
     blocks = _head_blocks(graph, room)
     if blocks == 0:
         return graph
-    bits = np.zeros((graph.user_count + 1, blocks * LANES), np.int32)
+    bits = aligned_zeros((graph.user_count + 1) * blocks * LANES, np.int32)
     graph = graph._replace(head_blocks=blocks, head_bits=bits, tail_stops=np.empty(graph.user_count, np.int64))
     if graph.narrow:
         graph = graph._replace(narrow_tail=np.empty_like(graph.narrow_tail))
@@ -108,14 +110,6 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
         graph = graph._replace(tail_ranks=np.empty_like(graph.tail_ranks))
     launch(arranging.split_head, workers, even_cuts(graph.user_starts, workers), graph)
     return graph
-
-
-def narrowed(graph: Graph) -> Graph:
-    """Adds ranks in 16 bits, if they fit and that pays."""
-    if graph.object_count > 2**16 or graph.link_count < TUNING.narrow_links:
-        return graph
-    ranks = graph.link_ranks.astype(np.uint16)
-    return graph._replace(narrow=True, narrow_ranks=ranks, narrow_tail=ranks)
 
 
 def _head_blocks(graph: Graph, room: int) -> int:

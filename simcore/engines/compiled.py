@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.engines import arrangement
-from simcore.engines.arrangement import arrange, narrowed, with_head
+from simcore.engines.arrangement import arrange, even_cuts, with_head
 from simcore.engines.recipe import Probe, Recipe
 from simcore.engines.tables import scoring_for, workspace_bytes, workspace_for
 from simcore.engines.twins import twins_among
@@ -36,7 +36,6 @@ class CompiledRows:
         rated = any(choice.needs_ratings for choice in choices)
         network = weighted(network, recipe.controls.weighting if rated else "none")
         graph = arrange(network, resources.thread_count, with_links=rated, candidates=recipe.candidates)
-        graph = narrowed(graph)
         self._scoring = scoring_for(network, graph, recipe, resources.thread_count, counted=not top_only)
         self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype)))
@@ -54,34 +53,33 @@ class CompiledRows:
         room_starts, count = starts_of(most), len(self._recipe.choices)
         room = int(room_starts[-1])
         columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._recipe.dtype)
-        members, groups = twins_among(rows, self._graph, self._ratings)
         lengths = np.empty((count, len(rows)), np.int64)
+        members, groups = twins_among(rows, self.degrees[rows], self.work[rows], self._graph, self._ratings)
+        rows = np.ascontiguousarray(rows, np.int64)
         out = TopRows(
-            k,
-            self._sift_work(k),
-            len(rows),
-            np.array(rows, np.int64),
-            members,
-            groups,
-            room_starts,
-            room,
-            lengths,
-            columns,
-            values,
+            k, self._sift_work(k), len(rows), rows, members, groups, room_starts, room, lengths, columns, values
         )
         leaders = rows[members[groups[:-1]]]
         kernel = top_rows_in_order if count >= arrangement.TUNING.in_order_measures else top_rows
         # Ctrl-C waits for a kernel, so each call takes a second or so.
-        costs = (self.work[leaders] + UPDATES_PER_ROW) * (self._scoring.sum_count + count)
-        for first, stop in cut((costs, self.updates_per_second * self._workers)):
+        most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
+        for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
             self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
-        blocks = {}
-        for index, choice in enumerate(self._recipe.choices):
-            starts = starts_of(out.lengths[index])
-            if starts[-1] < room:
-                launch(close_gaps, 1, len(rows), room_starts, starts, columns[index], values[index])
-            blocks[choice.key] = SparseRows(starts, columns[index, : starts[-1]], values[index, : starts[-1]])
-        return blocks
+        return {
+            choice.key: self._without_gaps(room_starts, *rooms)
+            for choice, *rooms in zip(self._recipe.choices, lengths, columns, values, strict=True)
+        }
+
+    def _without_gaps(self, room_starts: Rows, lengths: Rows, *rooms: NDArray[Any]) -> SparseRows:
+        starts = starts_of(lengths)
+        size, room = starts[-1], room_starts[-1]
+        # In place, rows must move in order. New arrays take any number of workers, and free the room.
+        in_place = 2 * size >= room
+        arrays = [each[:size] if in_place else np.empty(size, each.dtype) for each in rooms]
+        if size < room:
+            cuts = even_cuts(starts, 1 if in_place else self._workers)
+            launch(close_gaps, 2 * len(cuts) - 2, cuts, room_starts, starts, *rooms, *arrays, threads=self._workers)
+        return SparseRows(starts, *arrays)
 
     def _sift_work(self, k: int) -> int:
         allowed = self._recipe.candidates is None and all(c.measure.falls_with_degree for c in self._recipe.choices)

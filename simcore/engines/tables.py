@@ -12,7 +12,7 @@ from simcore.catalog.selection import Choice
 from simcore.engines.arrangement import even_cuts, whole_blocks
 from simcore.engines.recipe import Recipe
 from simcore.kernels import ratings, records
-from simcore.kernels.launching import Kernel, launch
+from simcore.kernels.launching import Kernel, aligned_zeros, launch
 from simcore.kernels.records import PADDING, Graph, Scoring, Workspace
 from simcore.kernels.scorers import formula_of, own_function, scorer_for
 from simcore.network import Network
@@ -105,17 +105,15 @@ def scoring_for(
     of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
     factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
     stride = stride_for(graph.object_count)
-    factor_table = np.zeros((len(factors), stride))
+    factor_table = aligned_zeros(len(factors) * stride, np.float64).reshape(-1, stride)
     degrees = np.diff(graph.object_starts)[graph.object_at].astype(np.float64)
     for (size, power), row in zip(factors, factor_table, strict=True):
         _inverse_power(degrees if size == "degree" else values.norms(size), power, row[: len(degrees)])
 
-    weight_table = np.zeros((len(weights), graph.user_count))
+    user_degrees = np.arange(graph.longest_list + 1.0).clip(1)
+    weight_table = np.zeros((len(weights), len(user_degrees)))
     for (power, of_log), row in zip(weights, weight_table, strict=True):
-        possible = np.arange(network.user_degrees.max() + 1.0).clip(1)
-        by_degree = np.zeros(len(possible))
-        _inverse_power(np.log(possible) if of_log else possible, power, by_degree)
-        np.take(by_degree, network.user_degrees, out=row, mode="clip")
+        _inverse_power(np.log(user_degrees) if of_log else user_degrees, power, row)
 
     sum_rows = [
         (
@@ -155,7 +153,7 @@ def scoring_for(
 
 
 def workspace_for(scoring: Scoring, workers: int, dtype: str) -> Workspace:
-    return Workspace(*(np.zeros(workers * size, kind) for size, kind in _workspace_rows(scoring, dtype)))
+    return Workspace(*(aligned_zeros(workers * size, kind) for size, kind in _workspace_rows(scoring, dtype)))
 
 
 def workspace_bytes(scoring: Scoring, dtype: str) -> int:
@@ -169,7 +167,7 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     return Workspace(
         counts=integers,
         sums=sums,
-        stamps=integers,
+        stamps=(scoring.stride, np.uint16),
         columns=integers,
         listed=integers,
         listed_counts=integers,

@@ -14,14 +14,16 @@ from simcore.kernels.records import Graph
 Positions = NDArray[np.int64]
 
 
-def twins_among(rows: Positions, graph: Graph, ratings: NDArray[Any] | None) -> tuple[Positions, Positions]:
-    """Positions in `rows`, group by group, and where each group starts."""
-    firsts, work = graph.object_starts[rows], graph.work[rows]
-    single = (graph.object_starts[rows + 1] - firsts == 1) & (work > 1)
-    if (work * single).sum() <= arrangement.TUNING.twin_share * work.sum():
-        return np.arange(len(rows)), np.arange(len(rows) + 1)
-    singles, others = np.flatnonzero(single), np.flatnonzero(~single)
-    places = firsts[singles]
+def twins_among(
+    rows: Positions, degrees: Positions, work: Positions, graph: Graph, ratings: NDArray[Any] | None
+) -> tuple[Positions, Positions]:
+    """Positions in `rows`, group by group, and where each group starts. `degrees` and `work` are those rows'."""
+    single = (degrees == 1) & (work > 1)
+    singles = np.flatnonzero(single)
+    if work[singles].sum() <= arrangement.TUNING.twin_share * work.sum():
+        each = np.arange(len(rows) + 1)
+        return each[:-1], each
+    others, places = np.flatnonzero(~single), graph.object_starts[rows[singles]]
     users = graph.object_users[places]
     values = np.zeros(len(places), np.float32) if ratings is None else ratings[graph.object_links[places]]
     # Sorting by the rating in float32 brings equal ones together; the exact values then part the groups.

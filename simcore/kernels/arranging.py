@@ -8,7 +8,11 @@ from simcore.kernels.records import HEAD_BLOCK
 
 
 def tally_objects(worker: int, given: Pointer) -> None:
-    cuts, user_starts, link_objects, object_count, tallies = given[0]
+    cuts, user_starts, link_objects, object_count, tallies, longest_lists = given[0]
+    longest = 0
+    for user in range(cuts[worker], cuts[worker + 1]):
+        longest = max(longest, user_starts[user + 1] - user_starts[user])
+    longest_lists[worker] = longest
     tally = at(tallies, worker * object_count)
     for link in range(user_starts[cuts[worker]], user_starts[cuts[worker + 1]]):
         tally[link_objects[link]] += 1
@@ -26,6 +30,8 @@ def transpose(worker: int, given: Pointer) -> None:
             next_place[target] = place + 1
             graph.object_users[place] = user
             graph.link_ranks[link] = graph.rank_of[target]
+            if graph.narrow:
+                graph.narrow_ranks[link] = graph.rank_of[target]
             work[target] += stop - first
             if with_links:
                 graph.object_links[place] = link

@@ -10,7 +10,7 @@ from simcore.kernels.lanes import LANES, Lanes, filled, load, store
 from simcore.kernels.pointers import Pointer, at
 from simcore.kernels.records import HEAD_BLOCK, Graph
 
-_USERS_PER_FLUSH = 248
+USERS_PER_FLUSH = 248
 
 
 @inner
@@ -60,13 +60,11 @@ def _count_block(bits: Pointer, rows: Pointer, size: int, counts: Pointer) -> No
 
 
 @inner
-def count_head(graph: Graph, users: Pointer, degree: int, counts: Pointer, rows: Pointer) -> None:
-    """Adds the bit rows of these users to `counts`. `rows` is scratch."""
+def count_head(graph: Graph, users: Pointer, size: int, counts: Pointer, rows: Pointer) -> None:
+    """Adds the bit rows of these users, at most USERS_PER_FLUSH, to `counts`. `rows` is scratch."""
     words = graph.head_blocks * LANES
-    for first in range(0, degree, _USERS_PER_FLUSH):
-        size = min(_USERS_PER_FLUSH, degree - first)
-        for i in range(size):
-            rows[i] = users[first + i] * words
-        store(rows, size, graph.user_count * words)
-        for block in range(graph.head_blocks):
-            _count_block(at(graph.head_bits, block * LANES), rows, size, at(counts, block * HEAD_BLOCK))
+    for i in range(size):
+        rows[i] = users[i] * words
+    store(rows, size, graph.user_count * words)
+    for block in range(graph.head_blocks):
+        _count_block(at(graph.head_bits, block * LANES), rows, size, at(counts, block * HEAD_BLOCK))

@@ -6,7 +6,8 @@ Users are always walked in ascending order, so every path gives the same bits.
 import numpy as np
 
 from simcore.kernels.compiling import inner
-from simcore.kernels.counting import count_head
+from simcore.kernels.counting import USERS_PER_FLUSH, count_head
+from simcore.kernels.lanes import LANES
 from simcore.kernels.pointers import Pointer, add_two, as_integers, at, move, per_cache_line, prefetch
 from simcore.kernels.records import (
     AHEAD,
@@ -102,9 +103,9 @@ def weight_at(graph: Graph, scoring: Scoring, parts: Pointer, place: int) -> flo
     """What the user at this place, and the row's own link to that user, put into a sum."""
     weight = 1.0
     if parts[WEIGHT] >= 0:
-        weights = at(scoring.user_weights, parts[WEIGHT] * graph.user_count)
-        prefetch(at(weights, graph.object_users[place + AHEAD]))
-        weight = weights[graph.object_users[place]]
+        user = graph.object_users[place]
+        degree = graph.user_starts[user + 1] - graph.user_starts[user]
+        weight = scoring.user_weights[parts[WEIGHT] * (graph.longest_list + 1) + degree]
     if parts[OWN] >= 0:
         values = at(scoring.link_values, parts[OWN] * graph.link_count)
         prefetch(at(values, graph.object_links[place + AHEAD]))
@@ -131,9 +132,9 @@ def _add_sum(
 
 
 @inner
-def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> None:
+def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer) -> None:
     """For a swept row's first two sums, of users' weights alone. Side by side, one addition serves both."""
-    both, ranks, stops = work.listed_sums, graph.link_ranks, at(graph.user_starts, 1)
+    both, stops = work.listed_sums, at(graph.user_starts, 1)
     width = row if graph.lower_only else graph.linked_count
     for i in range(2 * width):
         both[i] = 0.0
@@ -150,9 +151,11 @@ def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> 
 
 @inner
 def add_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, swept: bool) -> None:
-    paired = swept and scoring.sum_count > 1 and scoring.sums[SUM_FIELDS + OTHER] < 0
-    if paired:  # sums without an `other` come first
-        _add_two_sums(graph, scoring, work, row)
+    paired = swept and scoring.sum_count > 1 and scoring.sums[SUM_FIELDS + OTHER] < 0  # those without one come first
+    if paired and graph.narrow:
+        _add_two_sums(graph, scoring, work, row, graph.narrow_ranks)
+    elif paired:
+        _add_two_sums(graph, scoring, work, row, graph.link_ranks)
     for index in range(2 * paired, scoring.sum_count):
         parts, sums = at(scoring.sums, index * SUM_FIELDS), at(work.sums, index * scoring.stride)
         if graph.narrow and (parts[OTHER] < 0 or parts[OTHER] == scoring.narrow_row):
@@ -191,17 +194,29 @@ def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
 
 
 @inner
+def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None:
+    """Some users' tails, while their bit rows come from memory, and then those bit rows."""
+    words, counts = graph.head_blocks * LANES, work.counts
+    for first in range(graph.object_starts[row], graph.object_starts[row + 1], USERS_PER_FLUSH):
+        stop = min(first + USERS_PER_FLUSH, graph.object_starts[row + 1])
+        for place in range(first, stop if graph.head_blocks * HEAD_BLOCK < graph.width else first):
+            _fetch_coming(graph, place, tail)
+            prefetch(at(graph.tail_stops, graph.object_users[place + AHEAD]))
+            user = graph.object_users[place]
+            for word in range(0, words, per_cache_line(graph.head_bits)):
+                prefetch(at(graph.head_bits, user * words + word))
+            for link in range(graph.user_starts[user], graph.tail_stops[user]):
+                counts[tail[link]] += 1
+        count_head(graph, at(graph.object_users, first), stop - first, counts, work.spare)
+
+
+@inner
 def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> None:
     if scoring.counted:
-        if graph.head_blocks:
-            first = graph.object_starts[row]
-            degree = graph.object_starts[row + 1] - first
-            count_head(graph, at(graph.object_users, first), degree, work.counts, work.spare)
-        if graph.head_blocks * HEAD_BLOCK < graph.width:
-            if graph.narrow:
-                count_links(graph, row, graph.narrow_tail, graph.tail_stops, work.counts)
-            else:
-                count_links(graph, row, graph.tail_ranks, graph.tail_stops, work.counts)
+        if graph.narrow:
+            _count_swept(graph, work, row, graph.narrow_tail)
+        else:
+            _count_swept(graph, work, row, graph.tail_ranks)
     add_sums(graph, scoring, work, row, np.bool_(True))
     if not with_itself:
         forget(scoring, work, graph.rank_of[row])

@@ -82,11 +82,11 @@ def gather_in_order(graph: Graph, scoring: Scoring, work: Workspace, row: int, w
     if graph.work[row] <= graph.sweep_work:
         return _gather_light(graph, scoring, work, row, with_itself)
     gather_swept(graph, scoring, work, row, with_itself)
+    clear_swept(graph, scoring, work, graph.width)
     size = 0
     for column in range(graph.object_count):
         rank = graph.rank_of[column]
         work.listed[size], work.columns[size] = rank, column
-        size += (work.counts[rank] > 0 if scoring.counted else work.sums[rank] != 0) & (rank < graph.width)
-    take(scoring, work, work.listed, size, False)
-    clear_swept(graph, scoring, work, graph.width)
+        size += work.counts[rank] != 0 if scoring.counted else work.sums[rank] != 0
+    take(scoring, work, work.listed, size, np.bool_(False))
     return size

@@ -17,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba import prange, types
+from numpy.typing import NDArray
 
 from simcore.kernels.compiling import by_address, parallel
 from simcore.kernels.pointers import call
@@ -31,22 +32,30 @@ def _run_workers(workers: int, kernel: int, given: int) -> None:
         call(kernel, (np.int64(worker), given))
 
 
-def launch(kernel: Kernel, workers: int, *arguments: Any) -> None:
-    """Arguments are contiguous arrays, whole numbers, and named tuples of those."""
+def launch(kernel: Kernel, workers: int, *arguments: Any, threads: int | None = None) -> None:
+    """Arguments are contiguous arrays, whole numbers, and named tuples of those. By default a worker has a thread."""
+    threads = min(workers, threads or workers)
     words: list[int] = []
     compiled = _compiled(kernel, _pack(arguments, words))
     given = np.array(words, np.int64)
-    if workers == 1 or _openmp_inherited:
+    if threads == 1 or _openmp_inherited:
         for worker in range(workers):
             _AS_C_FUNCTION(compiled.address)(worker, given.ctypes.data)
         return
     with _turn:
         before = numba.get_num_threads()
-        numba.set_num_threads(min(workers, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         try:
             _run_workers(workers, compiled.address, given.ctypes.data)
         finally:
             numba.set_num_threads(before)
+
+
+def aligned_zeros(size: int, dtype: Any) -> NDArray[Any]:
+    """Starting on a cache line, so that no vector straddles two."""
+    length = size * np.dtype(dtype).itemsize
+    memory = np.zeros(length + 64, np.uint8)
+    return memory[-memory.ctypes.data % 64 :][:length].view(dtype)
 
 
 def _pack(value: Any, words: list[int]) -> Any:

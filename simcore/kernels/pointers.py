@@ -68,10 +68,10 @@ def claim_next(typing: Any, counter: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a word that is not 0."""
+    """The position of the lowest set bit of a word, or 64."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], cgutils.true_bit)
+        return builder.cttz(arguments[0], cgutils.false_bit)
 
     return types.int64(types.int64), build
 

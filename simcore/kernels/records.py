@@ -49,6 +49,7 @@ class Graph(NamedTuple):
     object_count: int
     user_count: int
     link_count: int
+    longest_list: int
     linked_count: int
     """Ranks from here on have no link."""
     width: int
@@ -72,6 +73,7 @@ class Scoring(NamedTuple):
     sum_count: int
     sums: Array
     user_weights: Array
+    """By the user's degree, from 0 to the longest list."""
     link_values: Array
     narrow_row: int
     narrow_values: Array

@@ -10,7 +10,7 @@ import numpy as np
 from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
 from simcore.kernels.lanes import LANES, load, store
-from simcore.kernels.pointers import Pointer, as_integers, lowest_bit
+from simcore.kernels.pointers import Pointer, as_integers, at, count_bits, lowest_bit
 from simcore.kernels.records import PADDING, Workspace
 
 EVERY_COLUMN = 2**31 - 1
@@ -65,6 +65,19 @@ def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
 
 
 @inner
+def list_bits(bits: int, first: int, positions: Pointer) -> int:
+    """Writes `first` plus the position of each set bit, and up to four spare ones, which spare most branches."""
+    count, written = count_bits(bits), 0
+    while True:
+        for i in range(4):
+            positions[written + i] = first + lowest_bit(bits)
+            bits &= bits - 1
+        written += 4
+        if bits == 0:
+            return count
+
+
+@inner
 def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, positions: Pointer) -> int:
     """Once there are `enough`, those that only equal the cut may be passed over."""
     found = 0
@@ -72,10 +85,7 @@ def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, position
         bits, bound = 0, cut - np.int64(found < enough)
         for i in range(0, 64, LANES):
             bits |= lanes.bits_above(load(keys, first + i), bound) << i
-        while bits:
-            positions[found] = first + lowest_bit(bits)
-            found += 1
-            bits &= bits - 1
+        found += list_bits(bits, first, at(positions, found))
     return found
 
 

@@ -9,26 +9,28 @@ from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
 from simcore.kernels.gathering import line_up, look_up_factors
 from simcore.kernels.lanes import LANES, load, store
-from simcore.kernels.pointers import Pointer, lowest_bit
+from simcore.kernels.pointers import Pointer, at
 from simcore.kernels.records import LARGEST_SORTED_DEGREE, PADDING, Graph, Scoring, Workspace
-from simcore.kernels.selecting import safe_cut
+from simcore.kernels.selecting import list_bits, safe_cut
 
-# Beyond this degree, a float32 may not tell the scores of k_b and k_b + 1 apart.
-LARGEST_SIFTED_DEGREE = 2**20
-_RANK = 2**31 - 1
+# Below this degree a count fits a 16-bit stamp, and a float32 tells the scores of k_b and k_b + 1 apart.
+LARGEST_SIFTED_DEGREE = 2**14
+_LAST_STAMP, _RANK = 2**16 - 1, 2**31 - 1
 
 
 @inner
-def _count(stamps: Pointer, before: int, keys: Pointer, size: int) -> None:
-    """A stamp counts up from `before`, so that earlier rows need no clearing.
+def _count(stamps: Pointer, before: int, keys: Pointer, size: int, earlier: Pointer) -> None:
+    """A stamp counts up from `before`, so that other rows' counts need no clearing.
 
     Each rank in `keys` becomes rank + 1 at its first touch, the same with the sign bit at its second, then 0.
     """
     for i in range(size):
         rank = keys[i]
-        count = max(stamps[rank] - before, 0)
-        stamps[rank] = before + count + 1
-        keys[i] = (rank + 1 | count << 31) & (count - 2) >> 63
+        stamp = max(np.int64(stamps[rank]), before)
+        stamps[rank], earlier[i] = stamp + 1, stamp
+    for i in range(0, size, LANES):
+        count = load(earlier, i) - before
+        store(keys, i, (load(keys, i) + 1 | count << 31) & lanes.below(count, 2) * -1)
     for i in range(0, PADDING, LANES):
         store(keys, size + i, 0)
 
@@ -52,13 +54,13 @@ def sift(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself:
     """Fills the `listed` rows, as `gather` and `take` would, and returns their length."""
     stamps, keys, latest = work.stamps, work.order, graph.object_count
     degree = graph.object_starts[row + 1] - graph.object_starts[row]
-    if stamps[latest] > _RANK - degree:
+    if stamps[latest] > _LAST_STAMP - degree:
         for rank in range(latest + 1):
             stamps[rank] = 0
     before = np.int64(stamps[latest])
     stamps[latest] += degree
     size = line_up(graph, row, graph.link_ranks, keys)
-    _count(stamps, before, keys, size)
+    _count(stamps, before, keys, size, work.spare)
     if not with_itself:
         stamps[graph.rank_of[row]] = before
     least = _first_of_its_degree(scoring.factors, safe_cut(keys, size, k + 1, work.spare) - 1)
@@ -67,14 +69,11 @@ def sift(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself:
         bits = 0
         for i in range(0, 64, LANES):
             bits |= lanes.bits_above(lanes.smaller_unsigned(load(keys, first + i), _RANK), least) << i
-        while bits:
-            work.listed[found] = keys[first + lowest_bit(bits)]
-            found += 1
-            bits &= bits - 1
+        found += list_bits(bits, first, at(work.listed, found))
     for i in range(found):
-        key = work.listed[i]
+        key = keys[work.listed[i]]
         rank = (key & _RANK) - 1
-        count = stamps[rank] - before
+        count = np.int64(stamps[rank]) - before
         # A column that is listed for its second touch counts for nothing at its first.
         work.listed[i], work.listed_counts[i] = rank, count * ((key < 0) | (count == 1))
     look_up_factors(scoring, work, work.listed, found)

@@ -109,11 +109,11 @@ def top_rows_in_order(worker: int, given: Pointer) -> None:
 
 
 def close_gaps(worker: int, given: Pointer) -> None:
-    """Moves rows that came out shorter than their room together, in place."""
-    row_count, room_starts, starts, columns, values = given[0]
-    for row in range(row_count):
-        source, target = room_starts[row], starts[row]
-        if source != target:
-            size = starts[row + 1] - target
-            move(at(columns, target), at(columns, source), size)
-            move(at(values, target), at(values, source), size)
+    """Moves rows that came out shorter than their room together. Each worker has a run of them in one array."""
+    cuts, room_starts, starts, room_columns, room_values, columns, values = given[0]
+    for row in range(cuts[worker >> 1], cuts[(worker >> 1) + 1]):
+        source, target, size = room_starts[row], starts[row], starts[row + 1] - starts[row]
+        if worker & 1:
+            move(at(values, target), at(room_values, source), size)
+        else:
+            move(at(columns, target), at(room_columns, source), size)

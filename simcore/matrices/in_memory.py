@@ -49,9 +49,8 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
                 part.append(blocks.pop(key))
     rows, matrices = chosen_rows(job.network.objects, output), {}
     for key, part in parts.items():
-        # A copy frees unused room, and parts the patterns that full rows share: SciPy edits them in place.
-        as_it_is = in_place and 2 * len(part[0].values) >= sizing.most_entries(key)
-        matrix = part if job.dense else _as_scipy(job, part[0] if as_it_is else _joined(part))
+        # A copy parts the patterns that full rows share: SciPy edits them in place.
+        matrix = part if job.dense else _as_scipy(job, part[0] if in_place else _joined(part))
         matrices[key] = matrix if rows is None else matrix[np.searchsorted(job.rows, rows)]
     several = len(selection.choices) > 1 or not (isinstance(measure, str) or callable(measure))
     return matrices if several else matrices[job.recipe.keys[0]]

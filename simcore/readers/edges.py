@@ -24,6 +24,7 @@ from simcore.readers.merging import Rows, network_of
 from simcore.readers.odd_ids import note_odd_ids
 from simcore.readers.options import ReadOptions
 from simcore.readers.ratings import Plain, Spelled, join_ratings, rating_chunk
+from simcore.readers.threads import thread_count
 from simcore.readers.times import TimeChunk, join_times, time_chunk
 
 LOOSE_TEXT_BYTES = 200 * 2**20
@@ -75,7 +76,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     source: dict[str, str | int] = {f"{role}_column": heading.called(n) for role, n in columns.items()}
     source["header"] = "yes" if heading.labels else "no"
     chunks = _Chunks([], [], [], [])
-    threads = min(pa.cpu_count(), _MOST_THREADS)
+    threads = min(thread_count(), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
         convert = partial(_converted, grid=grid, roles=list(columns), heading=heading, options=options)

@@ -1,13 +1,18 @@
 """A users x objects matrix, from SciPy or NumPy, as a network."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse
+from numpy.typing import NDArray
 
 from simcore.errors import InputError
 from simcore.ids import Ids
 from simcore.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING, Network
+from simcore.readers.threads import in_threads
+
+_ENTRIES_AT_ONCE = 2**19
 
 
 def network_from_matrix(matrix: Any) -> Network:
@@ -27,11 +32,12 @@ def network_from_matrix(matrix: Any) -> Network:
     rows = scipy.sparse.csr_array(matrix)
     if rows.nnz > LARGEST_COUNT:
         raise InputError(f"The matrix has {rows.nnz:,} entries. The limit is {LARGEST_COUNT:,}.")
-    _check_structure(rows)
-    if not rows.has_canonical_format:
+    in_order, in_range = _inspected(rows)
+    if not in_order:
         rows = rows.copy()
         rows.sum_duplicates()
-    if not _all_positive_and_in_range(rows.data):
+        in_range = _inspected(rows)[1]
+    if not in_range:
         rows = rows.copy()
         rows.eliminate_zeros()
         _check_ratings(rows)
@@ -55,15 +61,25 @@ def _widened(matrix: Any) -> Any:
     return scipy.sparse.coo_array((entries.data.astype(float), entries.coords), matrix.shape)
 
 
-def _check_structure(rows: Any) -> None:
-    """SciPy does not check this by default, and the kernels do not check bounds."""
-    columns = rows.indices.view(f"u{rows.indices.itemsize}")
-    if np.any(rows.indptr[1:] < rows.indptr[:-1]) or columns.max(initial=0) >= rows.shape[1]:
+def _inspected(rows: Any) -> tuple[bool, bool]:
+    """Whether the columns of each row ascend, and whether every value is positive and in range."""
+    marks = np.arange(0, rows.nnz, _ENTRIES_AT_ONCE, dtype=rows.indptr.dtype)
+    cuts = np.unique([0, *np.searchsorted(rows.indptr, marks), rows.shape[0]]).tolist()
+    found = in_threads(lambda part: _inspected_part(rows, rows.indptr[part[0] : part[1] + 1]), list(pairwise(cuts)))
+    return all(each[0] for each in found), all(each[1] for each in found)
+
+
+def _inspected_part(rows: Any, starts: NDArray[Any]) -> tuple[bool, bool]:
+    columns, values = (each[starts[0] : starts[-1]] for each in (rows.indices, rows.data))
+    # SciPy does not check this by default, and the kernels do not check bounds.
+    fitting = starts[0] >= 0 and len(columns) == starts[-1] - starts[0] and not np.any(starts[1:] < starts[:-1])
+    if not fitting or columns.view(f"u{columns.itemsize}").max(initial=0) >= rows.shape[1]:
         raise InputError("The matrix is damaged: its indices do not fit its shape. Build it again.")
-
-
-def _all_positive_and_in_range(values: Any) -> bool:
-    return float(values.min(initial=1)) >= SMALLEST_RATING and float(values.max(initial=1)) <= LARGEST_RATING
+    ascending = np.empty(len(columns) + 1, np.bool_)
+    np.greater(columns[1:], columns[:-1], out=ascending[1:-1])
+    ascending[np.subtract(starts, starts[0], dtype=np.intp)] = True
+    in_range = float(values.min(initial=1)) >= SMALLEST_RATING and float(values.max(initial=1)) <= LARGEST_RATING
+    return bool(ascending.all()), in_range
 
 
 def _check_ratings(rows: Any) -> None:
