@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -79,7 +80,10 @@ def compute(
         job = job_for(read_input(input, options), selection, controls, wanted)
         keys = job.recipe.keys
         job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
-        provenance = provenance_of(job, wanted.layout, engine_name(resources), recorded_reading(options))
+        with ThreadPoolExecutor(1) as thread:  # hashing needs no interpreter, and importing Numba nothing else
+            thread.submit(lambda: job.network.fingerprint)
+            engine = engine_name(resources)
+        provenance = provenance_of(job, wanted.layout, engine, recorded_reading(options))
         with saving(output, lambda: (provenance, _fingerprint(job))) as saved:
             runner = Runner(partial(StripMaker, job), resources, cluster, saved)
             sizing = Sizing(runner.performer)

@@ -11,6 +11,7 @@ import pyarrow as pa
 from simcore.errors import InputError
 from simcore.readers.grid import BATCH_ROWS, HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.options import ReadOptions
+from simcore.readers.threads import thread_count
 
 
 class _TypedGrid(Grid):
@@ -81,7 +82,9 @@ class ParquetTable(_TypedGrid):
         wanted = range(len(self.labels)) if columns is None else columns
         names = [self.labels[column] for column in wanted]
         try:
-            for batch in self._file.iter_batches(size, columns=names if by_name else None):
+            for batch in self._file.iter_batches(
+                size, columns=names if by_name else None, use_threads=thread_count() > 1
+            ):
                 yield [batch.column(column) for column in (names if by_name else wanted)]
         except (pa.ArrowException, OSError) as error:
             raise _damaged(self.name, error) from None
