@@ -55,9 +55,12 @@ class Ids(Sequence[str]):
         return data[offsets[position] : offsets[position + 1]].tobytes().decode()
 
     def __iter__(self) -> Iterator[str]:
+        return map(bytes.decode, self.encoded())
+
+    def encoded(self) -> Iterator[bytes]:
         offsets, data = self.packed
         text = data.tobytes()
-        return (text[start:stop].decode() for start, stop in pairwise(offsets.tolist()))
+        return (text[start:stop] for start, stop in pairwise(offsets.tolist()))
 
     def __contains__(self, text: object) -> bool:
         return text in self.positions

@@ -19,6 +19,7 @@ from simcore.readers.dialect import SPACES, delimiter_name, find_delimiter, give
 from simcore.readers.grid import HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.options import ReadOptions
 
+Kinds = dict[int, pa.DataType]
 _HEAD_BYTES = 2**18
 # Working copies of this size stay in the cache.
 CACHED_BYTES = 2**18
@@ -69,11 +70,15 @@ class DelimitedText(Grid):
 
     def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
         rows = [row.cells for row in self.head if row.line >= first_line and len(row.cells) == width]
-        whole = {column for column in columns if all(cells[column].isdigit() for cells in rows)}
+        whole = {
+            column: pa.int32() if all(len(cells[column]) < 9 for cells in rows) else pa.int64()
+            for column in columns
+            if all(cells[column].isdigit() for cells in rows)
+        }
         for block in _from_line(self._blocks, first_line):
             yield partial(self._batch, block, width, columns, whole)
 
-    def _batch(self, block: Block, width: int, columns: list[int], whole: set[int]) -> Batch:
+    def _batch(self, block: Block, width: int, columns: list[int], whole: Kinds) -> Batch:
         return _parsed_by_arrow(block, self.delimiter, width, columns, whole) or self.batch_of(
             split_rows(block.data.decode(), block.first_line, self.delimiter), width, columns
         )
@@ -94,7 +99,7 @@ def _opening_text(blocks: list[Block]) -> str:
     return data[: end.start() if end else None].decode()
 
 
-def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int], whole: set[int]) -> Batch | None:
+def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int], whole: Kinds) -> Batch | None:
     """None where pyarrow fails, or would read the block otherwise than `split_rows`.
 
     The `whole` columns are tried as integers, which takes half the time of texts.
@@ -110,8 +115,8 @@ def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int
         if mark in block.data:
             return None
     names = [str(column) for column in range(width)]
-    whole = whole if whole and _holds_only_plain_numbers(data, mark) else set()
-    kinds = {names[column]: pa.int64() if column in whole else pa.string() for column in columns}
+    whole = whole if whole and _holds_only_plain_numbers(data, mark) else {}
+    kinds = {names[column]: whole.get(column, pa.string()) for column in columns}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -122,7 +127,7 @@ def _parsed_by_arrow(block: Block, delimiter: str, width: int, columns: list[int
             ),
         )
     except pa.ArrowInvalid:
-        return _parsed_by_arrow(block, delimiter, width, columns, set()) if whole else None
+        return _parsed_by_arrow(block, delimiter, width, columns, {}) if whole else None
     lines: Sequence[int] = range(block.first_line, block.first_line + block.line_count)
     if table.num_rows != len(lines):
         lines = [line for line, text in zip(lines, data.splitlines(), strict=False) if text]

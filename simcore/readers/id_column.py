@@ -52,7 +52,7 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
     if pa.types.is_integer(column.type) and len(column) and not column.null_count:
         numbers = values_of(column, f"{str(column.type)[0]}{column.type.byte_width}")
         if numbers.min() >= 0 and (largest := numbers.max()) < 2**63:
-            return IdChunk(numbers.astype(np.int32 if largest < 2**31 else np.int64))
+            return IdChunk(numbers.astype(np.int32 if largest < 2**31 else np.int64, copy=False))
     if not is_text(column):
         column = column.cast(pa.large_string())
     if (plain := _plain_numbers(column)) is not None:

@@ -50,8 +50,8 @@ class Plain:
 
 
 def rating_chunk(column: pa.Array, place: Callable[[int], str], decimal: str) -> Plain | Spelled:
-    if pa.types.is_int64(column.type) and not column.null_count:  # always in range, and mostly one byte
-        whole = values_of(column, np.int64)
+    if pa.types.is_signed_integer(column.type) and not column.null_count:  # always in range, and mostly one byte
+        whole = values_of(column, f"i{column.type.byte_width}")
         return Plain(whole.astype(np.int8) if -128 <= whole.min(initial=0) <= whole.max(initial=0) < 128 else whole)
     try:
         values = floats_of(column)

@@ -57,7 +57,7 @@ def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
         raise InputError(f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input.")
     dataset = storage.file["obs"].create_dataset(name, (len(texts),), h5py.string_dtype())
     checksum = checksums.EMPTY
-    encoded = map(str.encode, texts)
+    encoded = texts.encoded()
     for start in range(0, len(texts), checksums.PIECE_TEXTS):
         piece = list(islice(encoded, checksums.PIECE_TEXTS))
         dataset[start : start + len(piece)] = np.array(piece, dataset.dtype)
