@@ -1,6 +1,7 @@
 """Users' scores, one user at a time. Rows are given as (starts, stops, columns, values)."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,19 @@ from .ranking import rounded
 from .strips import best as best_positions
 
 Rows = tuple[Values, Values, Values, Values]
+
+
+class Product(NamedTuple):
+    """(carried + left x right) x further, without what each user has seen."""
+
+    left: Rows
+    row_of: Values
+    """Column a of `left` meets row `row_of[a]` of `right`, or none if that is -1."""
+    right: Rows
+    seen: Rows
+    width: int
+    carried: Rows | None = None
+    further: Rows | None = None
 
 
 def _row(rows: Rows, index: int) -> tuple[Values, Values]:
@@ -23,45 +37,50 @@ def _terms(left: Rows, index: int, row_of: Values, right: Rows) -> Iterator[tupl
             yield source, columns, weight * values
 
 
-def multiply(left: Rows, row_of: Values, right: Rows, width: int, carried: Rows | None, seen: Rows | None) -> Rows:
-    """carried + left x right. Given `seen`, this is the last product: those columns go, and values are rounded."""
+def _sums(product: Product, user: int) -> Values:
+    sums = np.zeros(len(product.further[0]) if product.further else product.width)
+    if product.carried:
+        columns, values = _row(product.carried, user)
+        sums[columns] = values
+    for _, columns, values in _terms(product.left, user, product.row_of, product.right):
+        sums[columns] += values
+    if not product.further:
+        return sums
+    spread = np.zeros(product.width)
+    for row in np.flatnonzero(sums):
+        columns, values = _row(product.further, row)
+        spread[columns] += sums[row] * values
+    return spread
+
+
+def carried(product: Product) -> Rows:
+    """The sums, as yet with what was seen and unrounded, for a later product to carry on."""
     all_columns, all_values = [np.empty(0, np.int32)], [np.empty(0)]
-    for index in range(len(left[0])):
-        sums = np.zeros(width)
-        if carried:
-            columns, values = _row(carried, index)
-            sums[columns] = values
-        for _, columns, values in _terms(left, index, row_of, right):
-            sums[columns] += values
-        if seen:
-            sums[_row(seen, index)[0]] = 0
-        columns = np.flatnonzero(sums).astype(np.int32)
-        all_columns.append(columns)
-        all_values.append(rounded(sums[columns]) if seen else sums[columns])
+    for user in range(len(product.left[0])):
+        sums = _sums(product, user)
+        all_columns.append(np.flatnonzero(sums).astype(np.int32))
+        all_values.append(sums[all_columns[-1]])
     starts = np.cumsum([len(columns) for columns in all_columns])
     return starts[:-1], starts[1:], np.concatenate(all_columns), np.concatenate(all_values)
 
 
-def best(rows: Rows, width: int, length: int) -> tuple[Values, Values]:
-    """Each row's best columns and scores, best first, padded with -1 and 0."""
-    listed, scores = np.full((len(rows[0]), length), -1, np.int32), np.zeros((len(rows[0]), length))
-    for index in range(len(listed)):
-        columns, values = _row(rows, index)
+def standings(product: Product, length: int, targets: Rows) -> tuple[Values, Values, Values]:
+    """Each user's best columns and scores, best first, padded with -1 and 0; and the targets' mid-ranks."""
+    shape, ranks = (len(product.left[0]), length), np.empty(len(targets[2]))
+    listed, scores = np.full(shape, -1, np.int32), np.zeros(shape)
+    for user in range(len(listed)):
+        sums, seen, wanted = _sums(product, user), _row(product.seen, user)[0], _row(targets, user)[0]
+        sums[seen] = 0
+        columns = np.flatnonzero(sums)
+        sums[columns] = values = rounded(sums[columns])
         kept = best_positions(values, length)
         kept = kept[np.argsort(-values[kept], kind="stable")]
-        listed[index, : len(kept)], scores[index, : len(kept)] = columns[kept], values[kept]
-    return listed, scores
-
-
-def mid_ranks(rows: Rows, candidates: Values, targets: Rows) -> Values:
-    ranks = np.empty(len(targets[2]))
-    for index, count in enumerate(candidates):
-        (columns, values), wanted = _row(rows, index), _row(targets, index)[0]
-        scores = np.where(np.isin(wanted, columns), np.append(values, 0)[np.searchsorted(columns, wanted)], 0)
-        falling = np.sort(-np.append(values, np.zeros(count - len(values))))
-        first, last = np.searchsorted(falling, -scores) + 1, np.searchsorted(falling, -scores, side="right")
-        ranks[targets[0][index] : targets[1][index]] = (first + last) / 2
-    return ranks
+        listed[user, : len(kept)], scores[user, : len(kept)] = columns[kept], values[kept]
+        if len(wanted):
+            falling = np.sort(-np.delete(sums, seen))
+            above, reaching = falling.searchsorted(-sums[wanted]), falling.searchsorted(-sums[wanted], "right")
+            ranks[targets[0][user] : targets[1][user]] = (above + 1 + reaching) / 2
+    return listed, scores, ranks
 
 
 def strongest(left: Rows, row_of: Values, right: Rows, listed: Values, sources: Values, terms: Values) -> None:

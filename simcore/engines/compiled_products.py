@@ -1,4 +1,4 @@
-"""Users' scores from the Numba kernels. fallback/products.py has the same methods."""
+"""Users' scores from the Numba kernels. fallback/products.py has the same methods, but for `crossing`."""
 
 from typing import Any
 
@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from simcore.engines import arrangement
 from simcore.engines.tables import stride_for
-from simcore.kernels import scoring_users
-from simcore.kernels.launching import launch
+from simcore.kernels import reasons, scoring_users, standings
+from simcore.kernels.launching import aligned_zeros, launch
 from simcore.kernels.queueing import BATCHES_PER_WORKER, queue_of
-from simcore.kernels.scoring_users import Desk, Rows
+from simcore.kernels.scoring_users import Desk, Product, Rows
 from simcore.options import Resources
 from simcore.strip import starts_of
+from simcore_fallback import products
 
 _BYTES_PER_COLUMN = 41
 
@@ -25,50 +26,57 @@ class CompiledProducts:
         self._workers = max(1, min(resources.thread_count, resources.budget // 4 // (stride * _BYTES_PER_COLUMN)))
         size = self._workers * stride
         kinds = (np.float64, np.int32, np.float64, np.float64, np.int32, np.int32, np.int32)
-        self._desks = Desk(stride, *(np.zeros(size, kind) for kind in kinds), np.zeros(size // 16, np.int64))  # type: ignore[call-arg,arg-type]
+        self._desks = Desk(stride, *(aligned_zeros(size, kind) for kind in kinds), np.zeros(size // 16, np.int64))  # type: ignore[call-arg,arg-type]
 
-    def _run(self, kernel: Any, rows: Rows, *arguments: Any) -> None:
-        costs = rows.stops - rows.starts + 10
-        queue = queue_of(np.arange(len(costs)), costs, BATCHES_PER_WORKER * self._workers)
-        launch(kernel, self._workers, queue, *arguments)
+    def _run(self, kernel: Any, rows: Rows, *arguments: Any, workers: int | None = None) -> None:
+        costs, workers = rows.stops - rows.starts + 10, workers or self._workers
+        queue = queue_of(np.arange(len(costs)), costs, BATCHES_PER_WORKER * workers)
+        launch(kernel, workers, queue, *arguments)
 
-    def multiply(self, left: Any, row_of: NDArray[np.int32], right: Any, width: int, carried: Any, seen: Any) -> Rows:
-        left, right, count = Rows(*left), Rows(*right), len(left[0])
+    def _product(self, given: products.Product) -> Product:
+        left = Rows(*given.left)
         nothing = left._replace(stops=left.starts)
-        carried = Rows(*carried or nothing)
-        terms = carried.stops - carried.starts
-        self._run(scoring_users.count_terms, left, left, row_of, right, terms)
-        starts = starts_of(np.minimum(terms, width) + 1)
-        out = Rows(starts[:-1], np.empty(count, np.int64), np.empty(starts[-1], np.int32), np.empty(starts[-1]))
-        sweep = min(width, int(arrangement.TUNING.sweep_share * width / 2))
-        finish = seen is not None, Rows(*seen or nothing)
-        self._run(
-            scoring_users.multiply,
-            left,
-            self._desks,
-            width,
-            left,
-            row_of,
-            right,
-            carried,
-            terms,
-            sweep,
-            *finish,
-            out,
+        return Product(
+            left=left,
+            row_of=given.row_of,
+            right=Rows(*given.right),
+            carried=Rows(*given.carried or nothing),
+            spreads=given.further is not None,
+            further=Rows(*given.further or nothing),
+            seen=Rows(*given.seen),
+            inner_width=len(given.further[0]) if given.further else given.width,
+            width=given.width,
+            sweep_share=int(min(1024, 512 * arrangement.TUNING.sweep_share)),
         )
+
+    def carried(self, given: products.Product) -> Rows:
+        product = self._product(given)
+        terms = np.empty(len(product.left.starts), np.int64)
+        self._run(scoring_users.count_terms, product.left, product, terms)
+        starts = starts_of(np.minimum(terms, product.width))
+        out = Rows(starts[:-1], terms, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
+        self._run(scoring_users.carry, product.left, self._desks, product, out)
         return out
 
-    def best(self, rows: Rows, width: int, length: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        count = len(rows.starts)
-        columns, values = np.full((count, length), -1, np.int32), np.zeros((count, length))
-        self._run(scoring_users.best_columns, rows, self._desks, width, rows, length, columns, values)
+    def standings(self, given: products.Product, length: int, targets: Any) -> tuple[NDArray[Any], ...]:
+        product = self._product(given)
+        shape, ranks = (len(product.left.starts), length), np.empty(len(targets[2]))
+        columns, values = np.full(shape, -1, np.int32), np.zeros(shape)
+        self._run(
+            standings.rank_users, product.left, self._desks, product, length, columns, values, Rows(*targets), ranks
+        )
         order = np.argsort(-values, axis=1, kind="stable")
-        return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1)
+        return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1), ranks
 
-    def mid_ranks(self, rows: Rows, candidates: NDArray[np.int64], targets: Any) -> NDArray[np.float64]:
-        ranks = np.empty(len(targets[2]))
-        self._run(scoring_users.mid_ranks, rows, self._desks, rows, candidates, Rows(*targets), ranks)
-        return ranks
+    def crossing(
+        self, given: products.Product, others: "CompiledProducts", theirs: products.Product, length: int
+    ) -> tuple[NDArray[Any], ...]:
+        one, two = self._product(given), others._product(theirs)
+        users = len(one.left.starts)
+        out = np.empty((2, users)), np.empty((2, users), np.int64), np.zeros(users, np.int64)
+        workers = min(self._workers, others._workers)
+        self._run(standings.cross_users, one.left, self._desks, one, others._desks, two, length, *out, workers=workers)
+        return out
 
     def strongest(
         self,
@@ -81,4 +89,4 @@ class CompiledProducts:
     ) -> None:
         _, length, kept = sources.shape
         rows = Rows(*left), row_of, Rows(*right)
-        self._run(scoring_users.strongest_terms, rows[0], self._desks, *rows, length, listed, kept, sources, terms)
+        self._run(reasons.strongest_terms, rows[0], self._desks, *rows, length, listed, kept, sources, terms)

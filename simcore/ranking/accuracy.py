@@ -33,12 +33,8 @@ class Exam:
             0,
         )
         for first, stop in blocks_for([ranker], [self.histories], 60 * length, self._resources):
-            scores, targets = (
-                ranker.scores(self.histories.between(first, stop)),
-                some_rows(wanted, first, stop),
-            )
-            ranks[wanted.starts[first] : wanted.starts[stop]] = scores.mid_ranks(targets)
-            listed = scores.best(length).objects
+            scores, targets = ranker.scores(self.histories.between(first, stop)), some_rows(wanted, first, stop)
+            (listed, _), ranks[wanted.starts[first] : wanted.starts[stop]] = scores.standings(length, targets)
             hit = places_in(entry_keys(targets), np.arange(stop - first)[:, None] << 32 | listed)[1] & (listed >= 0)
             hits += int(hit.sum())
             gains[first:stop] = (hit * discounts).sum(axis=1)

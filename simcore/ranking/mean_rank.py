@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import entry_keys, entry_rows, places_in
 from simcore.network import Network
 from simcore.options import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.rankers import Histories, Ranker, blocks_for
 from simcore.splitting import Splitter
-from simcore.strip import Pattern, starts_of
 
 
 class RankComparison:
@@ -43,17 +41,12 @@ class RankComparison:
         count, length = len(self.histories[0]), min(self._length, rankers[0].width)
         ranks, common = np.full((2, count), np.nan), 0
         for first, stop in blocks_for(rankers, self.histories, 100 * length, self._resources):
-            histories = [each.between(first, stop) for each in self.histories]
-            scores = [ranker.scores(each) for ranker, each in zip(rankers, histories, strict=True)]
-            lists = [np.sort(each.best(length).objects, axis=1) for each in scores]
-            keys = [(np.arange(stop - first)[:, None] << 32 | listed)[listed >= 0] for listed in lists]
-            common += int(places_in(*keys)[1].sum())
-            for one, other in ((0, 1), (1, 0)):
-                left = keys[one][~places_in(entry_keys(histories[other].seen), keys[one])[1]]
-                lengths = np.bincount(left >> 32, minlength=stop - first)
-                targets = Pattern(starts_of(lengths), (left & 0xFFFFFFFF).astype(np.int32))
-                totals = np.bincount(entry_rows(targets), scores[other].mid_ranks(targets), stop - first)
-                np.divide(totals, lengths * rankers[0].width, out=ranks[one, first:stop], where=lengths > 0)
+            one, other = (
+                ranker.scores(each.between(first, stop)) for ranker, each in zip(rankers, self.histories, strict=True)
+            )
+            totals, counts, in_both = one.crossing(other, length)
+            np.divide(totals, counts * rankers[0].width, out=ranks[:, first:stop], where=counts > 0)
+            common += int(in_both.sum())
         listed = [int(np.isfinite(each).sum()) for each in ranks]
         directions = ranks[np.flatnonzero(listed)]
         return {

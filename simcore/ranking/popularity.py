@@ -36,10 +36,13 @@ class PopularityRanker(Ranker):
         return np.where(listed[:, :, None] >= 0, most_popular[:, None, :], -1).astype(np.int32)
 
 
-class _PopularityScores:
+class _PopularityScores(Scores):
     def __init__(self, ranker: PopularityRanker, histories: Histories) -> None:
-        self._ranker, self._seen = ranker, histories.seen
+        self._ranker, self.histories, self._seen = ranker, histories, histories.seen
         self._weights, self._places = histories.totals(ranker.degrees), ranker.places(histories.seen)
+
+    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+        return self.best(length), self._mid_ranks(targets)
 
     def best(self, length: int) -> Top:
         ranker, starts = self._ranker, self._seen.starts
@@ -54,7 +57,7 @@ class _PopularityScores:
         )
         return Top(np.where(scores > 0, objects, -1).astype(np.int32), scores)
 
-    def mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:
+    def _mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:
         ranker, users = self._ranker, entry_rows(targets)
         unseen = []
         for side, tying_all in (("left", 0), ("right", ranker.width)):

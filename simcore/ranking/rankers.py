@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import entry_keys, picked_rows, some_rows
+from simcore.blocks import entry_keys, picked_rows, places_in, some_rows
 from simcore.network import Network
 from simcore.options import Resources
 from simcore.plan import cut
 from simcore.ranking.sources import BYTES_PER_ENTRY, Positions
-from simcore.strip import Pattern
+from simcore.strip import Pattern, starts_of
 
 TERMS_PER_SECOND = 5e8
 # Where nothing is gained by larger blocks, ones of this size stay in the cache.
@@ -52,11 +52,37 @@ class Top(NamedTuple):
     scores: NDArray[np.float64]
 
 
-class Scores(Protocol):
-    def best(self, length: int) -> Top: ...
+class Crossing(NamedTuple):
+    """Each user's list from one set of scores in the ranking from another, and the other way round."""
 
-    def mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:
-        """The positions, from 1, of unseen objects in their users' rankings."""
+    totals: NDArray[np.float64]
+    """2 x users: the sum of the mid-ranks of the listed objects that are not seen on the other side."""
+    counts: NDArray[np.int64]
+    common: NDArray[np.int64]
+    """How many objects are in both of a user's lists."""
+
+
+class Scores(ABC):
+    histories: Histories
+
+    @abstractmethod
+    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+        """The lists, and the mid-ranks, from 1, of some unseen objects."""
+
+    def best(self, length: int) -> Top:
+        return self.standings(length, Pattern(np.zeros(len(self.histories) + 1, np.int64), np.empty(0, np.int32)))[0]
+
+    def crossing(self, other: "Scores", length: int) -> Crossing:
+        users, keys, totals, counts = len(self.histories), [], [], []
+        listed = self.best(length).objects
+        for there in (other, self):
+            keys.append(np.sort((np.arange(users)[:, None] << 32 | listed)[listed >= 0]))
+            left = keys[-1][~places_in(entry_keys(there.histories.seen), keys[-1])[1]]
+            counts.append(np.bincount(left >> 32, minlength=users))
+            (listed, _), ranks = there.standings(length, Pattern(starts_of(counts[-1]), left.astype(np.int32)))
+            totals.append(np.bincount(left >> 32, ranks, users))
+        common = np.bincount(keys[1][places_in(*keys)[1]] >> 32, minlength=users)
+        return Crossing(np.array(totals), np.array(counts), common)
 
 
 class Ranker(ABC):
@@ -66,7 +92,7 @@ class Ranker(ABC):
 
     @abstractmethod
     def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Bounds on each user's entries, and on the terms that make them."""
+        """Bounds on the entries that are held for each user, and on the terms of the user's scores."""
 
     @abstractmethod
     def scores(self, histories: Histories) -> Scores: ...

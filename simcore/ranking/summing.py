@@ -12,9 +12,11 @@ from simcore.catalog.selection import Choice
 from simcore.engines.choosing import uses_numba
 from simcore.network import Network
 from simcore.options import Resources
-from simcore.ranking.rankers import Histories, Ranker, Scores, Top
+from simcore.ranking.rankers import Crossing, Histories, Ranker, Scores, Top
 from simcore.ranking.sources import BYTES_PER_ENTRY, Positions, RowSource, Strips
 from simcore.strip import Pattern, SparseRows
+from simcore_fallback import products
+from simcore_fallback.products import Product
 
 
 def _products_for(width: int, resources: Resources) -> Any:
@@ -22,8 +24,6 @@ def _products_for(width: int, resources: Resources) -> Any:
         from simcore.engines.compiled_products import CompiledProducts
 
         return CompiledProducts(width, resources)
-    from simcore_fallback import products
-
     return products
 
 
@@ -32,17 +32,20 @@ def _as_rows(pattern: Pattern) -> tuple[Any, ...]:
     return pattern.starts[:-1], pattern.starts[1:], pattern.columns, values
 
 
-class _SparseScores:
-    def __init__(self, products: Any, rows: Any, histories: Histories, width: int) -> None:
-        self._products, self._rows, self._histories, self._width = products, rows, histories, width
+class _SummedScores(Scores):
+    """Scores are summed when they are read, one user at a time."""
 
-    def best(self, length: int) -> Top:
-        return Top(*self._products.best(self._rows, self._width, min(length, self._width)))
+    def __init__(self, products: Any, product: Product, histories: Histories) -> None:
+        self._products, self._product, self.histories = products, product, histories
 
-    def mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:
-        candidates = self._width - np.diff(self._histories.seen.starts)
-        ranks: NDArray[np.float64] = self._products.mid_ranks(self._rows, candidates, _as_rows(targets))
-        return ranks
+    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+        *top, ranks = self._products.standings(self._product, min(length, self._product.width), _as_rows(targets))
+        return Top(*top), ranks
+
+    def crossing(self, other: Scores, length: int) -> Crossing:
+        if self._products is products or not isinstance(other, _SummedScores):
+            return super().crossing(other, length)
+        return Crossing(*self._products.crossing(self._product, other._products, other._product, length))
 
 
 class RowRanker(Ranker):
@@ -87,15 +90,17 @@ class RowRanker(Ranker):
 
     def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         terms = histories.totals(self._lengths)
-        return np.minimum(terms, self.width), terms
+        return np.minimum(terms, self.width) * self.recomputes, terms
 
     def scores(self, histories: Histories) -> Scores:
         had, seen, sums = _as_rows(histories.had), _as_rows(histories.seen), None
-        for part in self._parts(histories):
-            sums = self._products.multiply(had, *part, self.width, sums, seen if self._held else None)
-        if not self._held:  # adding no further row finishes the sums
-            sums = self._products.multiply(had, self._held_places, had, self.width, sums, seen)
-        return _SparseScores(self._products, sums, histories, self.width)
+        if self._held:
+            product = Product(had, *next(self._parts(histories)), seen, self.width)
+        else:
+            for part in self._parts(histories):
+                sums = self._products.carried(Product(had, *part, seen, self.width, sums))
+            product = Product(had, self._held_places, had, seen, self.width, sums)  # which adds no further row
+        return _SummedScores(self._products, product, histories)
 
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
         sources, terms = np.full((*listed.shape, count), -1, np.int32), np.zeros((*listed.shape, count))
@@ -110,9 +115,8 @@ class SpreadRanker(Ranker):
     def __init__(self, network: Network, choice: Choice, resources: Resources, by_rows: Any) -> None:
         """`by_rows` makes a RowRanker for the same measure; only reasons need single similarities."""
         self._network, self._by_rows, self.width = network, by_rows, len(network.objects)
-        self._widest = max(self.width, len(network.users))
-        self._products = _products_for(self._widest, resources)
-        self._itself = np.arange(self._widest, dtype=np.int32)
+        self._products = _products_for(max(self.width, len(network.users)), resources)
+        self._itself = np.arange(self.width, dtype=np.int32)
         degrees, user_degrees = np.maximum(network.object_degrees, 1.0), np.maximum(network.user_degrees, 1.0)
         source_power, target_power = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
         weights = np.ones(len(user_degrees))
@@ -127,14 +131,12 @@ class SpreadRanker(Ranker):
 
     def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         reached, terms = histories.totals(self._network.object_degrees), histories.totals(self._work)
-        entries = np.minimum(reached, len(self._network.users)) + np.minimum(terms, self.width)
-        return entries, reached + np.minimum(terms, self._network.link_count)
+        return np.zeros_like(terms), reached + np.minimum(terms, self._network.link_count)
 
     def scores(self, histories: Histories) -> Scores:
-        multiply, users = self._products.multiply, len(self._network.users)
-        reached = multiply(_as_rows(histories.had), self._itself, self._to_users, users, None, None)
-        sums = multiply(reached, self._itself, self._to_objects, self.width, None, _as_rows(histories.seen))
-        return _SparseScores(self._products, sums, histories, self.width)
+        had, seen = _as_rows(histories.had), _as_rows(histories.seen)
+        product = Product(had, self._itself, self._to_users, seen, self.width, further=self._to_objects)
+        return _SummedScores(self._products, product, histories)
 
     @cached_property
     def _explainer(self) -> Ranker:
