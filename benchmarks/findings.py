@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 
 import simcore
 from benchmarks.measuring import ROOT, publish, table
@@ -119,23 +120,22 @@ def paper():
         )
 
 
+def _advised(name, seed):
+    found = simcore.advise(path_of(name), seed=seed)
+    plain = {"measure": "sal", "shrinkage": 0, "power": 1, "filter": "none"}
+    return next(row for row in found if row["pick"]), next(row for row in found if plain.items() <= row.items())
+
+
 def advice():
     rows = []
-    for name in ("Last.fm", "MovieLens small", "FilmTrust"):
-        found = simcore.advise(path_of(name))
-        pick = next(row for row in found if row["pick"])
-        plain = next(row for row in found if (row["measure"], row["shrinkage"], row["filter"]) == ("sal", 0, "none"))
+    for name, seed in product(("Last.fm", "MovieLens small", "FilmTrust"), range(3)):
+        pick, plain = _advised(name, seed)
         met = pick["mean_rank"] <= plain["mean_rank"] / 2 and pick["precision"] >= plain["precision"]
-        settings = " ".join(word for word in pick["command"].split() if word.startswith("--") and "length" not in word)
+        settings = [word for word in pick["command"].split()[3:] if not word.startswith(("--length", "--seed"))]
         figures = [f"{pick[each]:.4f} against {plain[each]:.4f}" for each in ("mean_rank", "precision")]
-        rows.append([name, f"`{settings}`", *figures, "yes" if met else "**no**"])
-    publish(
-        "advice",
-        table(
-            ["Network", "Pick", "⟨R⟩, against `sal`", "Precision at 50", "Half the ⟨R⟩, no less precise"],
-            rows,
-        ),
-    )
+        rows.append([name, seed, f"`{' '.join(settings)}`", *figures, "yes" if met else "**no**"])
+    header = ["Network", "Seed", "Pick", "⟨R⟩, against `sal`", "Precision at 50", "Half the ⟨R⟩, no less precise"]
+    publish("advice", table(header, rows))
 
 
 def _mean_of_minima(network, measure, splitter, splits=4):
@@ -162,6 +162,7 @@ def other_filters():
                 Model(choice),
                 Model(choice, neighborhood=Neighborhood(filter="stability")),
                 Model(choice, Controls(shrinkage=25)),
+                Model(choice, neighborhood=Neighborhood(power=0.5)),
             ]
             found = [(comparison.of_model(model, 0), exam.of_model(model, 0)) for model in models]
             served = zip((*samples, training), (*comparison.histories, exam.histories), strict=True)
@@ -186,6 +187,7 @@ def other_filters():
                 "Top-n-stability",
                 "Mean of min(s¹, s²)",
                 "Shrinkage 25",
+                "Power 0.5",
             ],
             rows,
         ),

@@ -47,7 +47,7 @@ def _sums(product: Product, user: int) -> Values:
     if not product.further:
         return sums
     spread = np.zeros(product.width)
-    for row in np.flatnonzero(sums):
+    for row in np.flatnonzero(sums).tolist():
         columns, values = _row(product.further, row)
         spread[columns] += sums[row] * values
     return spread

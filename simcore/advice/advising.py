@@ -49,7 +49,7 @@ def advise(
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
-        measures: The measures to try, each with several shrinkages and both filters.
+        measures: The measures to try, each with several shrinkages and powers, and both filters.
         length: The length of a list.
         seed: The seed of the splits.
         test_share: The share of the links held out for the test, and of the rest for validation.
@@ -136,6 +136,7 @@ def _command(input: Any, model: Model, length: int, seed: int, options: dict[str
     path = os.fspath(input) if paths_among(input) else "INPUT"
     settings = settings_of(model) | {
         "shrinkage": f"{model.controls.shrinkage:g}",
+        "power": None if model.neighborhood.power == 1 else model.neighborhood.power,
         "length": length,
         "seed": seed,
     }

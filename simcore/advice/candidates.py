@@ -17,14 +17,14 @@ from simcore.running.task import as_arrays
 from simcore.splitting import Splitter, Stream
 
 REFERENCE, POPULARITY = Model(from_catalogue("sal")), Model(from_catalogue("pa"))
-_SHRINKAGES = (0.0, 5.0, 25.0, 100.0)
+_SHRINKAGES, _POWERS = (0.0, 5.0, 25.0, 100.0), (1.0, 0.5)
 
 
 def candidates_for(choices: Sequence[Choice], objects: int) -> list[Model]:
-    """Each measure with each shrinkage, and with each filter at n = a tenth of the objects, as in the paper."""
+    """Each measure with each shrinkage and power, and with each filter at the paper's n, a tenth of the objects."""
     models, n = [REFERENCE, POPULARITY], max(1, objects // 10)
     for choice in (each for each in choices if not each.measure.everywhere):
-        models += [Model(choice, Controls(shrinkage=h)) for h in _SHRINKAGES]
+        models += [Model(choice, Controls(shrinkage=h), Neighborhood(power=q)) for q in _POWERS for h in _SHRINKAGES]
         models += [Model(choice, Controls(), Neighborhood(filter="similarity", top_n=n))]
         models += [Model(choice, Controls(), Neighborhood(filter="stability", top_n=n))]
     return list(dict.fromkeys(models))
@@ -35,6 +35,7 @@ def settings_of(model: Model) -> Row:
     return {
         "measure": model.choice.key,
         "shrinkage": model.controls.shrinkage,
+        "power": kept.power,
         "filter": kept.filter,
         "top_n": kept.top_n,
     }

@@ -86,6 +86,7 @@ def _advice(rows: list[dict[str, Any]]) -> str:
     columns = (
         "measure",
         "shrinkage",
+        "power",
         "filter",
         "top_n",
         "validation_precision",

@@ -66,8 +66,8 @@ class CompiledRows:
         for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
             self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         return {
-            choice.key: self._without_gaps(room_starts, *rooms)
-            for choice, *rooms in zip(self._recipe.choices, lengths, columns, values, strict=True)
+            key: self._without_gaps(room_starts, lengths[index], columns[index], values[index])
+            for index, key in enumerate(self._recipe.keys)
         }
 
     def _without_gaps(self, room_starts: Rows, lengths: Rows, *rooms: NDArray[Any]) -> SparseRows:

@@ -81,7 +81,7 @@ def by_address(function: Callable[..., Any], signature: Any, name: str | None) -
     """A function that kernels call through its `.address`. It is cached under `name`, if it has one."""
     # With a name, and so a cache file, for each variant, processes that compile at once cannot mix them up.
     function = renamed(function, name) if name else function
-    compiled = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
+    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
     if name:
         compiled._cache = _cache_for(function)
     compiled.compile()

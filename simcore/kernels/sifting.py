@@ -26,7 +26,7 @@ def _count(stamps: Pointer, before: int, keys: Pointer, size: int, earlier: Poin
     """
     for i in range(size):
         rank = keys[i]
-        stamp = max(np.int64(stamps[rank]), before)
+        stamp = max(int(stamps[rank]), before)
         stamps[rank], earlier[i] = stamp + 1, stamp
     for i in range(0, size, LANES):
         count = load(earlier, i) - before

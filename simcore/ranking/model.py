@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from simcore.catalog.selection import Choice
-from simcore.checks import check_whole, check_word
+from simcore.checks import check_number, check_whole, check_word
 from simcore.engines.recipe import Recipe
 from simcore.errors import InputError
 from simcore.network import Network
@@ -12,22 +12,24 @@ from simcore.options import Controls, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
-from simcore.ranking.sources import MeasureRows
+from simcore.ranking.sources import MeasureRows, raised
 from simcore.ranking.summing import RowRanker, SpreadRanker
 from simcore.splitting import Splitter, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
 class Neighborhood:
-    """Which similarities take part in the scores. By default, all."""
+    """Which similarities take part in the scores, and how. By default, all, as they are."""
 
     top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.")
     filter: Literal["none", "similarity", "stability"] = option(
         "none", "Keep for each object only its n most similar, or most stable, sources."
     )
     top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.")
+    power: float = option(1.0, "Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.")
 
     def __post_init__(self) -> None:
+        check_number("--power", self.power, 0.1, 1)
         check_word("--filter", self.filter, ("none", "similarity", "stability"))
         for flag, count in (("--top-k", self.top_k), ("--top-n", self.top_n)):
             if count is not None:
@@ -55,12 +57,15 @@ class Model:
         for_rows = resources.share(2 if kept.filter == "none" else 4)
         if kept.filter != "none":
             n = kept.top_n or max(1, len(network.objects) // 10)
-            return RowRanker(top_n(self._order(network, seed, for_rows), [n])[0], everyone, resources)
+            filtered = top_n(self._order(network, seed, for_rows), [n])[0]
+            return RowRanker(raised(filtered, kept.power), everyone, resources)
 
         def by_rows() -> Ranker:
-            return RowRanker(MeasureRows(network, self.recipe, for_rows, kept.top_k), everyone, resources)
+            return RowRanker(
+                raised(MeasureRows(network, self.recipe, for_rows, kept.top_k), kept.power), everyone, resources
+            )
 
-        if kept.top_k or controls.use_overlap or controls.min_score is not None:
+        if kept.top_k or kept.power != 1 or controls.use_overlap or controls.min_score is not None:
             return by_rows()
         if self.choice.measure.everywhere:
             return PopularityRanker(network.object_degrees)

@@ -24,7 +24,7 @@ from simcore.ranking.audience import known_users, new_history, on_objects_of, re
 from simcore.ranking.lists import ListMaker, Lists, Request
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.rankers import TERMS_PER_SECOND
-from simcore.ranking.sources import MatrixRows, RowSource, StoredRows
+from simcore.ranking.sources import MatrixRows, RowSource, StoredRows, raised
 from simcore.readers.options import ReadOptions, flag
 from simcore.running.runner import Runner, connected
 from simcore.signatures import records_from, with_options
@@ -91,7 +91,7 @@ def recommend(
     if chosen and history is not None:
         raise InputError("--history stands for someone who is not in the input. Leave out --users.")
     input, result = _input_and_result(input, result, history is not None, options)
-    if result and (kept, controls) != (Neighborhood(), Controls()):
+    if result and (kept, controls) != (Neighborhood(power=kept.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else select_one(measure)
     with ExitStack() as stack:
@@ -104,7 +104,7 @@ def recommend(
             source = Model(recipe_for([network], selection, controls).choices[0], controls, kept), network
         else:
             stored = stack.enter_context(Result(result))
-            source = _stored_rows(stored, measure, in_memory=cluster is not None)
+            source = raised(_stored_rows(stored, measure, in_memory=cluster is not None), kept.power)
             if input is None:
                 network = seen = _without_links(stored, options.get("names"))
             else:

@@ -1,6 +1,7 @@
 """Where the rows of a similarity matrix come from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -79,3 +80,19 @@ class MatrixRows:
             objects,
             SparseRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
         )
+
+
+class _RaisedRows:
+    def __init__(self, source: RowSource, power: float) -> None:
+        self._source, self._power, self.most = source, power, source.most
+
+    def strips(self, objects: Positions) -> Strips:
+        for rows, block in self._source.strips(objects):
+            sizes = np.abs(block.values)
+            sizes **= self._power
+            yield rows, replace(block, values=np.copysign(sizes, block.values, out=sizes))
+
+
+def raised(source: RowSource, power: float) -> RowSource:
+    """Each value's size to this power, with its sign."""
+    return source if power == 1 else _RaisedRows(source, power)

@@ -9,7 +9,8 @@ from simcore.report.drawing import GREY, label_points, logarithmic, look, new_fi
 
 def _name(row: Row) -> str:
     shrinkage = f" h={row['shrinkage']:g}" if row["shrinkage"] else ""
-    return row["measure"] + shrinkage + (f" top-n-{row['filter']}" if row["top_n"] else "")
+    power = f" power={row['power']:g}" if row["power"] != 1 else ""
+    return row["measure"] + shrinkage + power + (f" top-n-{row['filter']}" if row["top_n"] else "")
 
 
 def write_advice_figure(rows: list[Row], length: int, path: Path, kind: str) -> None:

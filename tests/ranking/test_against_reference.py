@@ -35,10 +35,12 @@ unsigned = st.sampled_from(
     [key for key in EVERY_MEASURE if not select([key]).choices[0].measure.signed] + ["cos", "pa"]
 )
 controls = st.sampled_from([{}, {}, {"shrinkage": 4}, {"min_overlap": 2}])
+powers = st.sampled_from([{"power": 0.5}, {"power": 0.3, "shrinkage": 2}])
 
 
-def scores_of(network, measure, **options):
+def scores_of(network, measure, power=1, **options):
     matrix = computed(network, measure, dtype="float64", **options)
+    matrix = np.sign(matrix) * np.abs(matrix) ** power
     return ranking.user_scores(tables_of(network)[0], matrix), matrix
 
 
@@ -49,7 +51,7 @@ def splittable(network):
 
 
 @settings(max_examples=80)
-@given(small, unsigned, controls, st.sampled_from([None, None, 3]), lengths, engines, resources(), tunings())
+@given(small, unsigned, controls | powers, st.sampled_from([None, None, 3]), lengths, engines, resources(), tunings())
 def test_lists(network, measure, controls, k, length, engine, resources, tuning):
     with tuned(tuning):
         lists = simcore.recommend(network, measure, length=length, top_k=k, engine=engine, **controls, **resources)
@@ -80,7 +82,7 @@ def test_mean_rank(network, measure, controls, length, engine, resources, tuning
 
 
 @settings(max_examples=80)
-@given(small.filter(splittable), unsigned, controls, lengths, engines, resources(), tunings())
+@given(small.filter(splittable), unsigned, controls | powers, lengths, engines, resources(), tunings())
 def test_accuracy(network, measure, controls, length, engine, resources, tuning):
     options = {"length": length, "repeats": 1, "test_share": 0.3, "engine": engine}
     with tuned(tuning):

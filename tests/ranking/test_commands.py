@@ -13,8 +13,12 @@ import pytest
 
 import simcore
 from benchmarks.planted import planted_network
+from simcore.advice.advising import _command
+from simcore.advice.candidates import candidates_for, settings_of
 from simcore.advice.choosing import pareto_front, pick
+from simcore.catalog.selection import select
 from simcore.cli.main import run
+from simcore.errors import InputError
 from simcore.options import Resources
 from simcore.ranking.model import Model
 from simcore.splitting import Splitter, Stream
@@ -186,6 +190,7 @@ def test_advice_is_chosen_without_the_test_links():
     chosen_on = (
         "measure",
         "shrinkage",
+        "power",
         "filter",
         "pick",
         "pareto",
@@ -212,6 +217,32 @@ def test_the_advised_command_runs(tmp_path, capsys):
     assert "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
     assert run([*shlex.split(shown.splitlines()[-1])[1:], "--json"]) == 0
     assert {row["user"][0] for row in json.loads(capsys.readouterr().out)} == {"u"}
+
+
+def test_the_advised_command_holds_every_setting_of_the_pick():
+    for model in candidates_for(select("hybrid:lambda=0.2").choices, 40):
+        words = shlex.split(_command("links.csv", model, 7, 0, {}))[3:]
+        given = dict(word.removeprefix("--").replace("top-n", "top_n").split("=", 1) for word in words)
+        defaults = {"shrinkage": "0", "power": "1", "filter": "none", "top_n": "None"}
+        expected = {name: str(value).removesuffix(".0") for name, value in settings_of(model).items()}
+        assert defaults | given == expected | {"length": "7"}
+
+
+def test_a_power_keeps_the_sign_and_works_on_filtered_and_stored_rows(tmp_path):
+    simcore.compute(NETWORK, tmp_path / "pc.h5", "pc", dtype="float64")
+    matrix = simcore.similarity(NETWORK, "pc", dtype="float64").toarray()
+    links, roots = tables_of(NETWORK)[0], np.sign(matrix) * np.sqrt(np.abs(matrix))
+    assert matrix.min() < 0
+    sources = [({}, roots), ({"result": tmp_path / "pc.h5"}, roots)]
+    for options, rows in [*sources, ({"filter": "similarity", "top_n": 999}, roots.clip(0))]:
+        lists = simcore.recommend(NETWORK, "pc", power=0.5, length=1, **options)
+        np.testing.assert_allclose(lists.scores[:, 0], np.where(links, 0, links @ rows).max(axis=1).clip(0), atol=1e-8)
+
+
+@pytest.mark.parametrize("power", [0, -1, 2, float("nan"), "half"])
+def test_a_power_out_of_range_is_refused(power):
+    with pytest.raises(InputError, match="--power"):
+        simcore.evaluate(NETWORK, "sal", power=power)
 
 
 @pytest.mark.parametrize("measure", ["md", "jac", "pa"])
