@@ -58,6 +58,22 @@ def test_top_k_is_the_cut_of_the_full_matrix(measure, network, dtype, k, resourc
     np.testing.assert_array_equal(found.toarray(), dense.top_k(computed(network, measure, dtype=dtype), k))
 
 
+@settings(max_examples=60)
+@given(
+    networks(),
+    st.lists(st.sampled_from(EVERY_MEASURE[:25]), min_size=2, max_size=5, unique=True),
+    st.sampled_from([1, 7, 40, 200]),
+    st.booleans(),
+    tunings(),
+)
+def test_measures_that_share_a_top_k_run_are_cut_as_they_are_alone(network, measures, k, some_columns, tuning):
+    options = {"columns": list(network.objects)[::2]} if some_columns else {}
+    with tuned(tuning):
+        found = simcore.similarity(network, measures, top_k=k, **options)
+    for measure, matrix in zip(measures, found.values(), strict=True):
+        np.testing.assert_array_equal(matrix.toarray(), dense.top_k(computed(network, measure, **options), k))
+
+
 @given(networks(shapes=SHAPES[:7]), st.sampled_from(EVERY_MEASURE), st.integers(1, 9))
 def test_top_k_of_the_strip_engine_is_the_cut_of_its_full_matrix(network, measure, k):
     full = computed(network, measure, engine="numpy")

@@ -148,3 +148,34 @@ def test_start_up_imports_only_what_it_needs(saved, source, unwanted):
     code = f"import sys; from simcore.readers.dispatch import read; read({source}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
     assert not set(unwanted.split()) & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("at_once", [1, 3, 100])
+@pytest.mark.parametrize("place", range(7))
+def test_a_fault_in_any_part_of_a_matrix_is_found(monkeypatch, at_once, place):
+    monkeypatch.setattr("simcore.readers.matrix._ENTRIES_AT_ONCE", at_once)
+
+    def changed(column=None, value=None):
+        matrix = scipy.sparse.csr_array((np.arange(1.0, 8), [0, 1, 2, 1, 2, 0, 2], [0, 0, 3, 3, 5, 7, 7]), (6, 3))
+        matrix.indices[place] = matrix.indices[place] if column is None else column
+        matrix.data[place] = matrix.data[place] if value is None else value
+        return matrix
+
+    assert np.shares_memory(read(clean := changed()).ratings, clean.data)
+    for matrix in (changed(column=0), changed(column=2), changed(value=0), changed(value=-1)):
+        assert links_of(read(matrix)) == links_of(read(matrix.toarray()))
+    for matrix in (changed(column=3), changed(column=-1)):
+        with pytest.raises(InputError, match="damaged"):
+            read(matrix)
+    with pytest.raises(InputError, match="holds nan"):
+        read(changed(value=np.nan))
+
+
+@pytest.mark.parametrize("at_once", [1, 100])
+@pytest.mark.parametrize(("place", "start"), [(1, -1), (1, 5), (2, 9), (2, 1)])
+def test_row_starts_that_do_not_fit_are_refused(monkeypatch, at_once, place, start):
+    monkeypatch.setattr("simcore.readers.matrix._ENTRIES_AT_ONCE", at_once)
+    matrix = scipy.sparse.csr_array(np.ones((3, 2)))
+    matrix.indptr[place] = start
+    with pytest.raises(InputError, match="damaged"):
+        read(matrix)

@@ -34,7 +34,8 @@ def test_threads_and_forked_processes_get_the_same_values(layer):
 def test_a_second_run_compiles_nothing(tmp_path):
     arguments = ["compute", SAMPLE, tmp_path / "out.h5", "--top-k=3", "--force"]
     python(COMMAND + "assert status == 0", *arguments)
-    assert "Compiling" not in python(COMMAND + "assert status == 0", *arguments).stderr
+    without_the_compiler = "assert status == 0 and 'numba.np.linalg' not in sys.modules"
+    assert "Compiling" not in python(COMMAND + without_the_compiler, *arguments).stderr
 
 
 SPLIT = """
