@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from simcore.engines import arrangement
 from simcore.engines.tables import stride_for
-from simcore.kernels import reasons, scoring_users, standings
+from simcore.kernels import reasons, scoring_users
 from simcore.kernels.launching import aligned_zeros, launch
 from simcore.kernels.queueing import BATCHES_PER_WORKER, queue_of
 from simcore.kernels.scoring_users import Desk, Product, Rows
+from simcore.kernels.standings import cross_users, rank_users
 from simcore.options import Resources
 from simcore.strip import starts_of
 from simcore_fallback import products
@@ -46,7 +47,8 @@ class CompiledProducts:
             seen=Rows(*given.seen),
             inner_width=len(given.further[0]) if given.further else given.width,
             width=given.width,
-            sweep_share=int(min(1024, 512 * arrangement.TUNING.sweep_share)),
+            # Half a row's share, as this sweep skips zeros by the vector. A list must fit a work row.
+            sweep_share=int(1024 * min(1, arrangement.TUNING.sweep_share / 2)),
         )
 
     def carried(self, given: products.Product) -> Rows:
@@ -62,9 +64,7 @@ class CompiledProducts:
         product = self._product(given)
         shape, ranks = (len(product.left.starts), length), np.empty(len(targets[2]))
         columns, values = np.full(shape, -1, np.int32), np.zeros(shape)
-        self._run(
-            standings.rank_users, product.left, self._desks, product, length, columns, values, Rows(*targets), ranks
-        )
+        self._run(rank_users, product.left, self._desks, product, length, columns, values, Rows(*targets), ranks)
         order = np.argsort(-values, axis=1, kind="stable")
         return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1), ranks
 
@@ -75,7 +75,7 @@ class CompiledProducts:
         users = len(one.left.starts)
         out = np.empty((2, users)), np.empty((2, users), np.int64), np.zeros(users, np.int64)
         workers = min(self._workers, others._workers)
-        self._run(standings.cross_users, one.left, self._desks, one, others._desks, two, length, *out, workers=workers)
+        self._run(cross_users, one.left, self._desks, one, others._desks, two, length, *out, workers=workers)
         return out
 
     def strongest(

@@ -197,9 +197,10 @@ def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
 def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None:
     """Some users' tails, while their bit rows come from memory, and then those bit rows."""
     words, counts = graph.head_blocks * LANES, work.counts
+    has_tails = graph.head_blocks * HEAD_BLOCK < graph.width
     for first in range(graph.object_starts[row], graph.object_starts[row + 1], USERS_PER_FLUSH):
         stop = min(first + USERS_PER_FLUSH, graph.object_starts[row + 1])
-        for place in range(first, stop if graph.head_blocks * HEAD_BLOCK < graph.width else first):
+        for place in range(first, stop if has_tails else first):
             _fetch_coming(graph, place, tail)
             prefetch(at(graph.tail_stops, graph.object_users[place + AHEAD]))
             user = graph.object_users[place]

@@ -38,7 +38,7 @@ def _mark(graph: Graph, work: Workspace, touched: int, left_out: int) -> tuple[i
 
 
 @inner
-def _add_sum(graph: Graph, scoring: Scoring, parts: Pointer, row: int, places: Pointer, sums: Pointer) -> None:
+def _add_at_places(graph: Graph, scoring: Scoring, parts: Pointer, row: int, places: Pointer, sums: Pointer) -> None:
     others = at(scoring.link_values, max(parts[OTHER], 0) * graph.link_count)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         weight, user = weight_at(graph, scoring, parts, place), graph.object_users[place]
@@ -68,7 +68,7 @@ def _gather_light(graph: Graph, scoring: Scoring, work: Workspace, row: int, wit
         sums = at(work.listed_sums, index * scoring.stride)
         for place in range(size + 1):
             sums[place] = 0.0
-        _add_sum(graph, scoring, at(scoring.sums, index * SUM_FIELDS), row, work.order, sums)
+        _add_at_places(graph, scoring, at(scoring.sums, index * SUM_FIELDS), row, work.order, sums)
     if scoring.column_factors_from < scoring.column_factors_to:
         for place in range(size):
             work.listed[place] = graph.rank_of[work.columns[place]]

@@ -90,6 +90,16 @@ def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, position
 
 
 @inner
+def _contenders(work: Workspace, size: int, k: int, enough: int) -> int:
+    """Lists in `kept_columns` the positions of the scores that reach a safe cut, and returns their number."""
+    keys = as_integers(work.scores)
+    for i in range(0, PADDING, LANES):
+        store(keys, size + i, 0)
+    cut = safe_cut(keys, size, k, as_integers(work.kept_scores))
+    return positions_reaching(keys, size, cut, enough, work.kept_columns)
+
+
+@inner
 def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) -> tuple[int, int, int]:
     """Leaves the best of `work.scores` in the `kept_` rows, in the order met.
 
@@ -97,9 +107,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
     it in a column up to the last.
     """
     keys, kept, columns = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
-    for i in range(0, PADDING, LANES):
-        store(keys, size + i, 0)
-    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), size, columns)
+    found = _contenders(work, size, k, size)
     for i in range(found):
         position = columns[i]
         kept[i] = keys[position]
@@ -130,9 +138,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
 def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int:
     """The same where `columns` ascend, so that of equal scores the first get in. Returns the number kept."""
     keys, kept, positions = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
-    for i in range(0, PADDING, LANES):
-        store(keys, size + i, 0)
-    found = positions_reaching(keys, size, safe_cut(keys, size, k, kept), k, positions)
+    found = _contenders(work, size, k, k)
     for i in range(found):
         kept[i], positions[i] = keys[positions[i]], columns[positions[i]]
     if found <= k:

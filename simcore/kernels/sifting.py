@@ -30,7 +30,8 @@ def _count(stamps: Pointer, before: int, keys: Pointer, size: int, earlier: Poin
         stamps[rank], earlier[i] = stamp + 1, stamp
     for i in range(0, size, LANES):
         count = load(earlier, i) - before
-        store(keys, i, (load(keys, i) + 1 | count << 31) & lanes.below(count, 2) * -1)
+        first_two = lanes.below(count, 2) * -1  # all bits set, or none
+        store(keys, i, ((load(keys, i) + 1) | (count << 31)) & first_two)
     for i in range(0, PADDING, LANES):
         store(keys, size + i, 0)
 
@@ -52,7 +53,8 @@ def _first_of_its_degree(degrees: Pointer, rank: int) -> int:
 @inner
 def sift(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool, k: int) -> int:
     """Fills the `listed` rows, as `gather` and `take` would, and returns their length."""
-    stamps, keys, latest = work.stamps, work.order, graph.object_count
+    stamps, keys, degrees = work.stamps, work.order, scoring.factors
+    latest = graph.object_count  # the stamp after the last rank's holds the highest value that any can have
     degree = graph.object_starts[row + 1] - graph.object_starts[row]
     if stamps[latest] > _LAST_STAMP - degree:
         for rank in range(latest + 1):
@@ -63,7 +65,7 @@ def sift(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself:
     _count(stamps, before, keys, size, work.spare)
     if not with_itself:
         stamps[graph.rank_of[row]] = before
-    least = _first_of_its_degree(scoring.factors, safe_cut(keys, size, k + 1, work.spare) - 1)
+    least = _first_of_its_degree(degrees, safe_cut(keys, size, k + 1, work.spare) - 1)
     found = 0
     for first in range(0, size, 64):
         bits = 0

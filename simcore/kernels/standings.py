@@ -25,7 +25,10 @@ class _Rivals(NamedTuple):
 
 @inner
 def _rivals(desk: Desk, product: Product, user: int, size: int) -> _Rivals:
-    """Most targets stand near the top, and need to be compared only with the scores there. Follows `select`."""
+    """Most targets stand near the top, and need to be compared only with the scores there.
+
+    Call it after `select`, which pads the scores with zeros. It overwrites `kept_scores` and `order`.
+    """
     keys, positive, least = as_integers(desk.scores), 0, math.inf
     for i in range(size):
         positive += desk.scores[i] > 0

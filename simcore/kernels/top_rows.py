@@ -39,8 +39,9 @@ class TopRows(NamedTuple):
 def _write(out: TopRows, index: int, group: int, kept: int, columns: Pointer, values: Pointer) -> None:
     """Twins share their best k + 1, themselves included. Each drops itself or, if it is not there, the worst."""
     twins, worst = _are_twins(out, group), 0
-    for place in range(kept if twins else 0):
-        worst = place if values[place] <= values[worst] else worst
+    if twins:
+        for place in range(kept):
+            worst = place if values[place] <= values[worst] else worst
     for member in range(out.groups[group], out.groups[group + 1]):
         i, dropped = out.members[member], kept
         if twins:
@@ -73,7 +74,8 @@ def top_rows(worker: int, given: Pointer) -> None:
             break
         for group in range(q.cuts[batch], q.cuts[batch + 1]):
             row, twins, swept = q.rows[group], _are_twins(o, group), False
-            if o.sift_work < g.work[row] <= g.sweep_work and s.factors[g.rank_of[row]] < LARGEST_SIFTED_DEGREE:
+            degree = g.object_starts[row + 1] - g.object_starts[row]
+            if o.sift_work < g.work[row] <= g.sweep_work and degree < LARGEST_SIFTED_DEGREE:
                 size = sift(g, s, w, row, twins, o.k)
             else:
                 size = gather(g, s, w, row, twins)
@@ -111,9 +113,10 @@ def top_rows_in_order(worker: int, given: Pointer) -> None:
 def close_gaps(worker: int, given: Pointer) -> None:
     """Moves rows that came out shorter than their room together. Each worker has a run of them in one array."""
     cuts, room_starts, starts, room_columns, room_values, columns, values = given[0]
-    for row in range(cuts[worker >> 1], cuts[(worker >> 1) + 1]):
+    run, has_values = worker // 2, worker % 2
+    for row in range(cuts[run], cuts[run + 1]):
         source, target, size = room_starts[row], starts[row], starts[row + 1] - starts[row]
-        if worker & 1:
+        if has_values:
             move(at(values, target), at(room_values, source), size)
         else:
             move(at(columns, target), at(room_columns, source), size)

@@ -65,11 +65,13 @@ class Model:
                 raised(MeasureRows(network, self.recipe, for_rows, kept.top_k), kept.power), everyone, resources
             )
 
-        if kept.top_k or kept.power != 1 or controls.use_overlap or controls.min_score is not None:
+        if kept.top_k or controls.use_overlap or controls.min_score is not None:
             return by_rows()
         if self.choice.measure.everywhere:
-            return PopularityRanker(network.object_degrees)
-        return SpreadRanker(network, self.choice, resources, by_rows) if self.choice.measure.factorises else by_rows()
+            return PopularityRanker(network.object_degrees**kept.power)
+        if self.choice.measure.factorises and kept.power == 1:
+            return SpreadRanker(network, self.choice, resources, by_rows)
+        return by_rows()
 
     def _order(self, network: Network, seed: int, resources: Resources) -> Order:
         if self.neighborhood.filter == "similarity":

@@ -11,7 +11,8 @@ from simcore.strip import Pattern
 
 
 class PopularityRanker(Ranker):
-    def __init__(self, degrees: NDArray[np.int64]) -> None:
+    def __init__(self, degrees: NDArray[Any]) -> None:
+        """The degrees may be raised to a power, as (k_a k_b)^p is k_a^p k_b^p."""
         self.degrees, self.width = degrees, len(degrees)
         self.best_first = np.argsort(-degrees, kind="stable")
         self.place_of = np.argsort(self.best_first)
@@ -39,7 +40,8 @@ class PopularityRanker(Ranker):
 class _PopularityScores(Scores):
     def __init__(self, ranker: PopularityRanker, histories: Histories) -> None:
         self._ranker, self.histories, self._seen = ranker, histories, histories.seen
-        self._weights, self._places = histories.totals(ranker.degrees), ranker.places(histories.seen)
+        self._weights = np.bincount(entry_rows(histories.had), ranker.degrees[histories.had.columns], len(histories))
+        self._places = ranker.places(histories.seen)
 
     def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
         return self.best(length), self._mid_ranks(targets)

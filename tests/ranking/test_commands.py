@@ -239,6 +239,15 @@ def test_a_power_keeps_the_sign_and_works_on_filtered_and_stored_rows(tmp_path):
         np.testing.assert_allclose(lists.scores[:, 0], np.where(links, 0, links @ rows).max(axis=1).clip(0), atol=1e-8)
 
 
+@pytest.mark.parametrize("power", [1, 0.5])
+def test_pa_needs_no_rows_at_any_power(power, monkeypatch):
+    monkeypatch.delattr("simcore.ranking.model.MeasureRows")
+    links = tables_of(NETWORK)[0]
+    sizes = links.sum(axis=0) ** power
+    lists = simcore.recommend(NETWORK, "pa", power=power, length=1)
+    np.testing.assert_allclose(lists.scores[:, 0], np.where(links, 0, np.outer(links @ sizes, sizes)).max(axis=1))
+
+
 @pytest.mark.parametrize("power", [0, -1, 2, float("nan"), "half"])
 def test_a_power_out_of_range_is_refused(power):
     with pytest.raises(InputError, match="--power"):
