@@ -3,8 +3,8 @@
 import numpy as np
 
 from simcore.kernels.lanes import LANES
-from simcore.kernels.pointers import Pointer, at
-from simcore.kernels.records import HEAD_BLOCK
+from simcore.kernels.pointers import Pointer, at, prefetch
+from simcore.kernels.records import AHEAD, HEAD_BLOCK
 
 
 def tally_objects(worker: int, given: Pointer) -> None:
@@ -22,9 +22,11 @@ def transpose(worker: int, given: Pointer) -> None:
     """`places` says where each worker's first link to each object goes, so users come out ascending."""
     cuts, graph, link_objects, places, works, with_links = given[0]
     next_place, work = at(places, worker * graph.object_count), at(works, worker * graph.object_count)
+    last = graph.link_count - 1
     for user in range(cuts[worker], cuts[worker + 1]):
         first, stop = graph.user_starts[user], graph.user_starts[user + 1]
         for link in range(first, stop):
+            prefetch(at(graph.object_users, next_place[link_objects[min(link + AHEAD, last)]]))
             target = link_objects[link]
             place = next_place[target]
             next_place[target] = place + 1
