@@ -3,14 +3,14 @@
 import sys
 import time
 
-from benchmarks import files, findings, long_jobs, scale, studies, top_k
+from benchmarks import files, findings, long_jobs, scale, studies, threads, top_k
 from benchmarks.networks import SCRATCH
 
 PARTS = {
     "top-k": top_k.against_peers,
     "top-k-memory": top_k.memory,
     "thirteen": top_k.thirteen,
-    "threads": top_k.threads,
+    "threads": threads.threads,
     "portable": top_k.portable,
     "inner-loop": top_k.inner_loop,
     "full": files.full,

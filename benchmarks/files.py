@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time
 from functools import partial
 
 import h5py
@@ -11,17 +10,23 @@ import scipy.sparse
 
 import simcore
 from benchmarks import scripts
-from benchmarks.measuring import THREADS, in_child, megabytes, publish, python, seconds, table, timed, times
+from benchmarks.measuring import (
+    THREADS,
+    in_child,
+    in_turns,
+    megabytes,
+    once,
+    publish,
+    python,
+    seconds,
+    table,
+    timed,
+    times,
+)
 from benchmarks.networks import SCRATCH, matrix_of
 from benchmarks.peers import check_same_neighbors
 
 OURS, THEIRS = SCRATCH / "ours.h5", SCRATCH / "theirs.h5"
-
-
-def _once(run):
-    started = time.perf_counter()
-    run()
-    return time.perf_counter() - started
 
 
 def _bare_write(size):
@@ -39,8 +44,8 @@ def full():
         matrix = matrix_of(name)
         simcore.compute(matrix[:200], OURS, force=True)
         OURS.unlink()
-        own = _once(partial(simcore.compute, matrix, OURS, threads=THREADS))
-        script = _once(partial(scripts.fifteen_to_file, matrix, THEIRS))
+        own = once(partial(simcore.compute, matrix, OURS, threads=THREADS))
+        script = once(partial(scripts.fifteen_to_file, matrix, THEIRS))
         with simcore.open(OURS) as result, h5py.File(THEIRS) as file:
             for key, group in file["obsp"].items():
                 starts = group["indptr"][:201]
@@ -54,7 +59,7 @@ def full():
         size = OURS.stat().st_size
         for path in (OURS, THEIRS):
             path.unlink()
-        disk = _once(partial(_bare_write, size))
+        disk = once(partial(_bare_write, size))
         OURS.unlink()
         rows.append(
             [
@@ -134,15 +139,15 @@ def process():
             "--force",
         ]
         python(*words)
-        own = min(_once(partial(python, *words)) for _ in range(2))
-        script = min(_once(partial(in_child, scripts.csv_to_top_k, csv_of(name), THEIRS, THREADS)) for _ in range(2))
+        runs = partial(python, *words), partial(in_child, scripts.csv_to_top_k, csv_of(name), THEIRS, THREADS)
+        own, script = in_turns(*(partial(once, run) for run in runs))
         with simcore.open(OURS) as result, h5py.File(THEIRS) as file:
             found = result.matrix()
             check_same_neighbors(
                 found,
                 scipy.sparse.csr_array((file["data"][:], file["indices"][:], file["indptr"][:]), found.shape),
             )
-        rows.append([name, seconds(own), seconds(script), times(script / own)])
+        rows.append([name, seconds(np.median(own)), seconds(np.median(script)), times(np.median(script / own))])
     publish("process", table(["Network", "simcore", "pandas + similaripy + h5py", "Lead"], rows))
 
 
@@ -190,6 +195,6 @@ def start_up():
             "`neighbors`": partial(python, "-m", "simcore", "neighbors", OURS, "socket"),
             "`--help`": partial(python, "-m", "simcore", "--help"),
         }
-        spent = {name: [_once(run) for _ in range(1 if "first" in name else 7)] for name, run in runs.items()}
+        spent = {name: [once(run) for _ in range(1 if "first" in name else 7)] for name, run in runs.items()}
     rows = [[name, seconds(np.median(each)), seconds(max(each))] for name, each in spent.items()]
     publish("start-up", table(["The sample, as a whole process", "Median", "Slowest"], rows))

@@ -11,9 +11,27 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 ROOT = Path(__file__).parent.parent
 THREADS = 2
-_MOST_RUNS, _ENOUGH_SECONDS = 5, 2.0
+_MOST_RUNS, _ENOUGH_SECONDS, _FEWEST_ROUNDS = 5, 2.0, 5
+
+
+def once(run: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
+
+
+def in_turns(*timers: Callable[[], float], at_least_seconds: float = 5) -> NDArray[np.float64]:
+    """A row of seconds for each timer. They take turns, so that a slow spell of the machine falls on all."""
+    rounds: list[list[float]] = []
+    deadline = time.perf_counter() + at_least_seconds
+    while len(rounds) < _FEWEST_ROUNDS or time.perf_counter() < deadline:
+        rounds.append([timer() for timer in timers])
+    return np.array(rounds).T
 
 
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:

@@ -1,11 +1,8 @@
 """Top-100 neighbors, from a SciPy matrix to a SciPy matrix."""
 
-import time
 from functools import partial
-from unittest import mock
 
 import numpy as np
-import scipy.sparse
 
 import simcore
 from benchmarks.measuring import (
@@ -13,7 +10,9 @@ from benchmarks.measuring import (
     THREADS,
     geometric_mean,
     in_child,
+    in_turns,
     megabytes,
+    once,
     publish,
     seconds,
     table,
@@ -92,12 +91,10 @@ def thirteen():
     rows, path = [], SCRATCH / "thirteen.h5"
     for name in DENSE + SPARSE:
         matrix, both = matrix_of(name), ("sal", WITHOUT_RATINGS)
-        in_memory = [timed(ours(matrix, measures))[0] for measures in both]
-        to_file = [
-            timed(partial(simcore.compute, matrix, path, each, top_k=K, threads=THREADS, force=True))[0]
-            for each in both
-        ]
-        rows.append([name, *in_memory, in_memory[1] / in_memory[0], to_file[1] / to_file[0]])
+        in_memory = in_turns(*(partial(once, ours(matrix, measures)) for measures in both))
+        write = partial(simcore.compute, matrix, path, top_k=K, threads=THREADS, force=True)
+        to_file = in_turns(*(partial(once, partial(write, measures)) for measures in both))
+        rows.append([name, *np.median(in_memory, 1), *(np.median(many / one) for one, many in (in_memory, to_file))])
     path.unlink()
     means = [times(geometric_mean(row[column] for row in rows)) for column in (3, 4)]
     rows = [[name, seconds(one), seconds(many), *map(times, ratios)] for name, one, many, *ratios in rows]
@@ -108,55 +105,6 @@ def thirteen():
             [*rows, ["Geometric mean", "", "", *means]],
         ),
     )
-
-
-def _with_hubs():
-    """Twenty neighboring objects that every user has hold nine tenths of the work."""
-    users, rng = 400_000, np.random.default_rng(0)
-    objects = np.column_stack([np.tile(np.arange(20), (users, 1)), rng.integers(20, 50_000, (users, 2))])
-    return scipy.sparse.csr_matrix((np.ones(objects.size), objects.ravel(), np.arange(users + 1) * 22)).tocoo().tocsr()
-
-
-def _serial_share(run):
-    """Of a one-thread run, the time outside the kernels that share their work out."""
-    from simcore.kernels import launching
-
-    inside, as_c_function = [], launching._AS_C_FUNCTION
-
-    def watched(address):
-        def call(*arguments):
-            started = time.perf_counter()
-            as_c_function(address)(*arguments)
-            inside.append((address, time.perf_counter() - started))
-
-        return call
-
-    serial = set()
-    compiled = launching._compiled
-
-    def noted(kernel, described):
-        found = compiled(kernel, described)
-        if kernel.__name__ in ("close_gaps", "drop_zeros"):
-            serial.add(found.address)
-        return found
-
-    with mock.patch.multiple(launching, _AS_C_FUNCTION=watched, _compiled=noted):
-        started = time.perf_counter()
-        run()
-        return 1 - sum(spent for address, spent in inside if address not in serial) / (time.perf_counter() - started)
-
-
-def threads():
-    rows = []
-    for name in ("ML-10M shape", "Gowalla", "Epinions", "Amazon shape", "20 hubs"):
-        matrix = _with_hubs() if name == "20 hubs" else matrix_of(name)
-        for measure in ("sal", "md"):
-            # In turns, so that a slow spell of the machine falls on both.
-            rounds = [[timed(ours(matrix, measure, count))[0] for count in (1, 2)] for _ in range(2)]
-            one, two = np.min(rounds, axis=0)
-            share = _serial_share(ours(matrix, measure, 1))
-            rows.append([name, f"`{measure}`", seconds(one), seconds(two), times(one / two), f"{share:.1%}"])
-    publish("threads", table(["Network", "Measure", "One thread", "Two", "Gain", "Serial share"], rows))
 
 
 def _dense_times():

@@ -1,0 +1,71 @@
+"""What a second thread gains, beside what the machine allows."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from unittest import mock
+
+import numpy as np
+import scipy.sparse
+
+from benchmarks.measuring import in_turns, once, publish, seconds, table, times
+from benchmarks.networks import matrix_of
+from benchmarks.top_k import ours
+
+NETWORKS = ("ML-10M shape", "10M links", "Gowalla", "Epinions", "Amazon shape", "20 hubs")
+
+
+def _with_hubs():
+    """Twenty neighboring objects that every user has hold nine tenths of the work."""
+    users, rng = 400_000, np.random.default_rng(0)
+    objects = np.column_stack([np.tile(np.arange(20), (users, 1)), rng.integers(20, 50_000, (users, 2))])
+    return scipy.sparse.csr_matrix((np.ones(objects.size), objects.ravel(), np.arange(users + 1) * 22)).tocoo().tocsr()
+
+
+@cache
+def _run(name, measure, threads):
+    return ours(_with_hubs() if name == "20 hubs" else matrix_of(name), measure, threads)
+
+
+def _alone(name, measure):
+    return once(_run(name, measure, 1))
+
+
+def _side_by_side(pool, name, measure):
+    """What two threads would take if they shared nothing, and each ran as fast as one of two processes."""
+    return 1 / sum(1 / spent for spent in pool.map(_alone, [name] * 2, [measure] * 2))
+
+
+def _serial_share(run):
+    """Of a one-thread run, the time outside the kernels that take any number of workers."""
+    from simcore.engines import arrangement, compiled
+    from simcore.kernels.launching import launch
+
+    shared = []
+
+    def watched(kernel, *arguments, **options):
+        spent = once(partial(launch, kernel, *arguments, **options))
+        shared.append(0 if kernel is compiled.close_gaps else spent)
+
+    with mock.patch.object(arrangement, "launch", watched), mock.patch.object(compiled, "launch", watched):
+        started = time.perf_counter()
+        run()
+        return 1 - sum(shared) / (time.perf_counter() - started)
+
+
+def threads():
+    rows = []
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        for name in NETWORKS:
+            for measure in ("sal", "md"):
+                runs = [_run(name, measure, count) for count in (1, 2)]
+                assert (runs[0]() != runs[1]()).nnz == 0
+                control = partial(_side_by_side, pool, name, measure)
+                control()
+                one, two, apart = in_turns(*(partial(once, run) for run in runs), control, at_least_seconds=20)
+                gains = [times(np.median(one / other)) for other in (two, apart)]
+                share = np.median([_serial_share(runs[0]) for _ in range(3)])
+                rows.append([name, f"`{measure}`", *map(seconds, np.median([one, two], 1)), *gains, f"{share:.1%}"])
+    header = ["Network", "Measure", "One thread", "Two", "Gain", "Two processes", "Serial share"]
+    publish("threads", table(header, rows))
