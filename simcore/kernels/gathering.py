@@ -52,12 +52,12 @@ def _span(graph: Graph, stops: Pointer, place: int) -> tuple[int, int]:
 
 
 @inner
-def _fetch_coming(graph: Graph, place: int, of_links: Pointer) -> None:
+def _fetch_coming(graph: Graph, place: int, of_links: Pointer, stops: Pointer) -> None:
     """Asks for the list of a user to be walked soon, maybe in the next row. Lists lie all over memory."""
     prefetch(at(graph.user_starts, graph.object_users[place + AHEAD]))
-    first = graph.user_starts[graph.object_users[place + AHEAD // 4]]
-    for line in range(4):
-        prefetch(at(of_links, first + line * per_cache_line(of_links)))
+    user = graph.object_users[place + AHEAD // 4]
+    for line in range(8):  # a fixed number, as a branch on the list's length would be mispredicted
+        prefetch(at(of_links, min(graph.user_starts[user] + line * per_cache_line(of_links), stops[user])))
 
 
 @inner
@@ -65,7 +65,7 @@ def line_up(graph: Graph, row: int, of_links: Pointer, out: Pointer) -> int:
     """Copies the lists of the row's users one after another, and returns their whole length."""
     size = 0
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        _fetch_coming(graph, place, of_links)
+        _fetch_coming(graph, place, of_links, at(graph.user_starts, 1))
         user = graph.object_users[place]
         first = graph.user_starts[user]
         move(at(out, size), at(of_links, first), graph.user_starts[user + 1] - first)
@@ -78,7 +78,7 @@ def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, list
     """Counts, and lists each rank when it is first touched. Returns how many are listed."""
     ranks, size = graph.link_ranks, 0
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        _fetch_coming(graph, place, ranks)
+        _fetch_coming(graph, place, ranks, stops)
         first, stop = _span(graph, stops, place)
         for link in range(first, stop):
             rank = ranks[link]
@@ -92,7 +92,7 @@ def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, list
 @inner
 def count_links(graph: Graph, row: int, ranks: Pointer, stops: Pointer, counts: Pointer) -> None:
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        _fetch_coming(graph, place, ranks)
+        _fetch_coming(graph, place, ranks, stops)
         first, stop = _span(graph, stops, place)
         for link in range(first, stop):
             counts[ranks[link]] += 1
@@ -120,10 +120,10 @@ def _add_sum(
     stops = at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         weight = weight_at(graph, scoring, parts, place)
-        _fetch_coming(graph, place, ranks)
+        _fetch_coming(graph, place, ranks, stops)
         first, stop = _span(graph, stops, place)
         if parts[OTHER] >= 0:
-            _fetch_coming(graph, place, others)
+            _fetch_coming(graph, place, others, stops)
             for link in range(first, stop):
                 sums[ranks[link]] += weight * others[link]
         else:
@@ -141,7 +141,7 @@ def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ran
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         one = weight_at(graph, scoring, scoring.sums, place)
         other = weight_at(graph, scoring, at(scoring.sums, SUM_FIELDS), place)
-        _fetch_coming(graph, place, ranks)
+        _fetch_coming(graph, place, ranks, stops)
         first, stop = _span(graph, stops, place)
         for link in range(first, stop):
             add_two(at(both, 2 * ranks[link]), one, other)
@@ -173,9 +173,9 @@ def _sum_and_list(graph: Graph, scoring: Scoring, row: int, sums: Pointer, liste
     valued, stops = parts[OTHER] >= 0, at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         weight = weight_at(graph, scoring, parts, place)
-        _fetch_coming(graph, place, ranks)
+        _fetch_coming(graph, place, ranks, stops)
         if valued:
-            _fetch_coming(graph, place, others)
+            _fetch_coming(graph, place, others, stops)
         first, stop = _span(graph, stops, place)
         for link in range(first, stop):
             rank = ranks[link]
@@ -201,7 +201,7 @@ def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None
     for first in range(graph.object_starts[row], graph.object_starts[row + 1], USERS_PER_FLUSH):
         stop = min(first + USERS_PER_FLUSH, graph.object_starts[row + 1])
         for place in range(first, stop if has_tails else first):
-            _fetch_coming(graph, place, tail)
+            _fetch_coming(graph, place, tail, graph.tail_stops)
             prefetch(at(graph.tail_stops, graph.object_users[place + AHEAD]))
             user = graph.object_users[place]
             for word in range(0, words, per_cache_line(graph.head_bits)):
