@@ -15,6 +15,13 @@ from simcore.store.header import Header
 from simcore.store.schema import CHECKSUM_ATTRIBUTE, mark
 
 
+def check_storable(header: Header) -> None:
+    for name, texts in (("id", header.objects), ("name", header.names)):
+        if texts is not None and not texts.packed[1].all():
+            text = next(text for text in texts if "\0" in text)
+            raise InputError(f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input.")
+
+
 def write_header(storage: Storage, header: Header) -> None:
     file = storage.file
     mark(file, "anndata")
@@ -52,9 +59,6 @@ def write_header(storage: Storage, header: Header) -> None:
 
 
 def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
-    if not texts.packed[1].all():
-        text = next(text for text in texts if "\0" in text)
-        raise InputError(f"The object {name} {text!r} holds a zero byte, which HDF5 cannot store. Mend the input.")
     dataset = storage.file["obs"].create_dataset(name, (len(texts),), h5py.string_dtype())
     checksum = checksums.EMPTY
     encoded = texts.encoded()

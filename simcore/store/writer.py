@@ -1,7 +1,7 @@
 """A header and a stream of strips into a result file."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 import h5py
@@ -13,7 +13,7 @@ from simcore.store.backlog import Backlog
 from simcore.store.disk import Disk
 from simcore.store.growing import Storage
 from simcore.store.header import Header
-from simcore.store.header_writer import write_header
+from simcore.store.header_writer import check_storable, write_header
 from simcore.store.matrix_writers import DenseWriter, SparseWriter
 from simcore.strip import Strip
 
@@ -22,22 +22,25 @@ def write_result(
     path: PathLike, header: Header, strips: Iterable[Strip], *, gzip: bool = False, threads: int = 1
 ) -> None:
     """Write to a draft path. A strip is finished with before the next is asked for."""
+    check_storable(header)
     draft = Draft(header)
     # HDF5 is called from one other thread only: Ctrl-C lands in this one, where h5py cannot swallow it.
     with ThreadPoolExecutor(1, "simcore-hdf5") as hdf5:
 
-        def run(step: Callable[..., None], *arguments: object) -> None:
+        def wait(step: Future[None]) -> None:
             try:
-                hdf5.submit(draft.attempt, step, *arguments).result()
+                step.result()
             except OSError as error:
                 raise write_failure(path, error) from error
 
         try:
-            run(draft.start, path, gzip, threads)
-            for strip in strips:
-                run(draft.add, strip)
+            started = hdf5.submit(draft.attempt, draft.start, path, gzip, threads)
+            for strip in strips:  # the first is made while the header is written
+                wait(started)
+                wait(hdf5.submit(draft.attempt, draft.add, strip))
                 del strip  # or it would stay in memory while the next is made
-            run(draft.finish)
+            wait(started)
+            wait(hdf5.submit(draft.attempt, draft.finish))
         finally:
             draft.abandoned = True
             hdf5.submit(draft.close)

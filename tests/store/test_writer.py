@@ -160,9 +160,12 @@ def test_a_ragged_block_is_refused(tmp_path):
         write_result(tmp_path / "a.h5", header_of({"md": scores(2)}), [Strip(np.arange(2), {"md": block})])
 
 
-def test_an_id_with_a_zero_byte_is_refused(tmp_path):
+@pytest.mark.parametrize("column", ["ids", "names"])
+def test_a_text_with_a_zero_byte_is_refused_before_any_work(tmp_path, column):
+    strips = iter(["untouched"])
     with pytest.raises(InputError, match="zero byte"):
-        write(tmp_path / "a.h5", {"md": scores(2)}, ids=["a\0b", "c"])
+        write_result(tmp_path / "a.h5", header_of({"md": scores(2)}, **{column: ["a\0b", "c"]}), strips)
+    assert list(strips) == ["untouched"]
 
 
 def test_an_error_of_the_stream_is_not_blamed_on_the_disk(tmp_path):
