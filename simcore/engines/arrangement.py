@@ -20,8 +20,10 @@ class Tuning:
     """A row is swept when its pair updates pass this share of the columns."""
     head_updates: float = 10.0
     """A block of columns is held as bits when that saves more than this many updates a link."""
-    narrow_links: float = 3e6
-    """Beyond this many links the lists outgrow the cache, and copies in narrower types pay."""
+    narrow_links: float = 3e5
+    """Beyond this many links the lists outgrow a core's own cache, and copies in narrower types pay."""
+    halves_share: float = 0.5
+    """Ratings in half steps are copied as small integers when swept rows hold more than this share of the work."""
     sift_updates: float = 4.0
     """Where the measures allow it, a listed row is sifted when it has more than this many updates a neighbor."""
     in_order_measures: int = 3
@@ -113,8 +115,7 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
 
 
 def _head_blocks(graph: Graph, room: int) -> int:
-    swept = graph.work > graph.sweep_work
-    if 2 * graph.work.sum(where=swept) <= graph.work.sum() or graph.width == 0:
+    if swept_share(graph) <= 0.5 or graph.width == 0:
         return 0
     # Column b is updated once for each link of each of its users, which is its own row's work.
     updates = np.add.reduceat(graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK))
@@ -122,6 +123,10 @@ def _head_blocks(graph: Graph, room: int) -> int:
     # Offsets into the bits are 32-bit, and the tail is a second copy of the links.
     fitting = min(room - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)
     return max(0, min(paying, fitting))
+
+
+def swept_share(graph: Graph) -> float:
+    return float(graph.work.sum(where=graph.work > graph.sweep_work) / max(graph.work.sum(), 1))
 
 
 def whole_blocks(objects: int) -> int:

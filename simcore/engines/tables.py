@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from simcore.catalog.measure import Sum
 from simcore.catalog.selection import Choice
-from simcore.engines.arrangement import even_cuts, whole_blocks
+from simcore.engines import arrangement
+from simcore.engines.arrangement import even_cuts, swept_share, whole_blocks
 from simcore.engines.recipe import Recipe
 from simcore.kernels import ratings, records
 from simcore.kernels.launching import Kernel, aligned_zeros, launch
@@ -20,6 +21,8 @@ from simcore.options import Controls
 
 Floats = NDArray[np.float64]
 _DEGREE = ("degree", -1.0)
+_RATINGS_PRODUCT = Sum("rating", "rating")
+_CACHED_LINKS = 2**15
 
 
 class _LinkValues:
@@ -74,6 +77,18 @@ class _LinkValues:
             if np.array_equal(values, self.table[row]):
                 return row, values
         return -1, np.empty(0, np.float32)
+
+    def halves(self) -> NDArray[np.int8] | None:
+        """Twice each rating, where all of those are small whole numbers, as with stars and half stars."""
+        values = self.table[self.index("rating")]
+        halves = np.empty(len(values), np.int8)
+        for first in range(0, len(values), _CACHED_LINKS):
+            part = slice(first, first + _CACHED_LINKS)
+            doubled = 2 * values[part]
+            halves[part] = doubled.clip(-127, 127)
+            if not np.array_equal(halves[part], doubled):
+                return None
+        return halves
 
     def norms(self, name: str) -> Floats:
         """By rank."""
@@ -133,7 +148,9 @@ def scoring_for(
         for choice, pair in zip(choices, pairs, strict=True)
     ]
     column_degree = {"ka", "kb"} if mirrored or recipe.transposed else {"kb"}
-    narrow_row, narrow_values = values.narrowed()
+    pays = _RATINGS_PRODUCT in sums and swept_share(graph) > arrangement.TUNING.halves_share
+    halves = values.halves() if pays else None
+    narrow_row, narrow_values = values.narrowed() if halves is None else (-1, np.empty(0, np.float32))
     return Scoring(
         counted=counted,
         sum_count=len(sums),
@@ -142,6 +159,9 @@ def scoring_for(
         link_values=values.table,
         narrow_row=narrow_row,
         narrow_values=narrow_values,
+        halves_sum=-1 if halves is None else sums.index(_RATINGS_PRODUCT),
+        halves=np.empty(0, np.int8) if halves is None else halves,
+        most_halves_terms=0 if halves is None else (2**31 - 1) // int(np.abs(halves).max(initial=1)) ** 2,
         factors=factor_table,
         column_factors_from=0 if any(names & column_degree for names in reads) else 1,
         column_factors_to=len(of_columns),

@@ -6,13 +6,15 @@ Each pair is gathered once, below the diagonal. An asymmetric measure scores it 
 from typing import NamedTuple
 
 from simcore.kernels import records
+from simcore.kernels.adding import add_sums
 from simcore.kernels.compiling import inner
-from simcore.kernels.gathering import add_sums, count_and_list, count_links, forget, own_rows, take
+from simcore.kernels.gathering import forget, own_rows, take
 from simcore.kernels.pointers import Pointer, at
 from simcore.kernels.queueing import claim_batch
 from simcore.kernels.records import Array, Graph, Scoring, Workspace
 from simcore.kernels.scorers import score_row
 from simcore.kernels.summing import add_moments, add_up
+from simcore.kernels.walking import count_and_list, count_links
 
 SUMS = 7
 SCALES = 3

@@ -6,10 +6,12 @@ is sorted, and the sums go straight to their places.
 
 import numpy as np
 
+from simcore.kernels.adding import weight_at
 from simcore.kernels.compiling import inner
-from simcore.kernels.gathering import clear_swept, gather_swept, line_up, look_up_factors, take, weight_at
+from simcore.kernels.gathering import clear_swept, gather_swept, look_up_factors, take
 from simcore.kernels.pointers import Pointer, at, count_bits, lowest_bit
 from simcore.kernels.records import OTHER, SUM_FIELDS, Graph, Scoring, Workspace
+from simcore.kernels.walking import line_up
 
 
 @inner

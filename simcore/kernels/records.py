@@ -78,6 +78,11 @@ class Scoring(NamedTuple):
     narrow_row: int
     narrow_values: Array
     """That row of `link_values` in float32, which holds it exactly; the row is -1 if there is none."""
+    halves_sum: int
+    halves: Array
+    """Twice each rating in int8, which holds it exactly, for that sum of their products; the sum is -1 if none."""
+    most_halves_terms: int
+    """How many of those products an int32 can take."""
     factors: Array
     """Values of each rank, in rows of `stride`. The first row holds the degrees."""
     column_factors_from: int

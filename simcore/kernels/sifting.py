@@ -7,11 +7,12 @@ import numpy as np
 
 from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
-from simcore.kernels.gathering import line_up, look_up_factors
+from simcore.kernels.gathering import look_up_factors
 from simcore.kernels.lanes import LANES, load, store
 from simcore.kernels.pointers import Pointer, at
 from simcore.kernels.records import LARGEST_SORTED_DEGREE, PADDING, Graph, Scoring, Workspace
 from simcore.kernels.selecting import list_bits, safe_cut
+from simcore.kernels.walking import line_up
 
 # Below this degree a count fits a 16-bit stamp, and a float32 tells the scores of k_b and k_b + 1 apart.
 LARGEST_SIFTED_DEGREE = 2**14
