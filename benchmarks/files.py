@@ -167,6 +167,10 @@ def _our_read(path):
     return spent, [len(network.users), len(network.objects)]
 
 
+def _seconds_in_child(read, path):
+    return in_child(read, path)[0][0]
+
+
 def reading():
     import pyarrow.compute
     import pyarrow.csv
@@ -180,9 +184,10 @@ def reading():
     pyarrow.csv.write_csv(pyarrow.table(columns | {"rating": links["rating"]}).take(order), SCRATCH / "text.csv")
     rows = []
     for ids, path in (("numbers, sorted", csv_of("10M links")), ("text, shuffled", SCRATCH / "text.csv")):
-        ((own, counts), peak), ((bare, expected), _) = in_child(_our_read, path), in_child(_bare_read, path)
-        assert counts == expected
-        rows.append([ids, seconds(own), seconds(bare), times(own / bare), megabytes(peak)])
+        (_, counts), peak = in_child(_our_read, path)
+        assert counts == in_child(_bare_read, path)[0][1]
+        own, bare = in_turns(*(partial(_seconds_in_child, read, path) for read in (_our_read, _bare_read)))
+        rows.append([ids, *map(seconds, np.median([own, bare], 1)), times(np.median(own / bare)), megabytes(peak)])
     publish("reading", table(["Ids", "`simcore.read`", "pyarrow and id encoding", "Cost", "Peak memory"], rows))
 
 
