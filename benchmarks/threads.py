@@ -1,7 +1,6 @@
 """What a second thread gains, beside what the machine allows."""
 
 import multiprocessing
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from unittest import mock
@@ -49,9 +48,8 @@ def _serial_share(run):
         shared.append(0 if kernel is compiled.close_gaps else spent)
 
     with mock.patch.object(arrangement, "launch", watched), mock.patch.object(compiled, "launch", watched):
-        started = time.perf_counter()
-        run()
-        return 1 - sum(shared) / (time.perf_counter() - started)
+        whole = once(run)
+    return 1 - sum(shared) / whole
 
 
 def threads():

@@ -95,7 +95,7 @@ def arrange(
         narrow_tail=narrow_ranks,
         tail_stops=user_starts[1:],
     )
-    launch(arranging.transpose, workers, cuts, graph, link_objects, tallies, work, with_links)
+    launch(arranging.transpose, workers, cuts, graph, tallies, work, with_links)
     return graph._replace(work=work.sum(axis=0))
 
 

@@ -20,9 +20,9 @@ def tally_objects(worker: int, given: Pointer) -> None:
 
 def transpose(worker: int, given: Pointer) -> None:
     """`places` says where each worker's first link to each object goes, so users come out ascending."""
-    cuts, graph, link_objects, places, works, with_links = given[0]
+    cuts, graph, places, works, with_links = given[0]
     next_place, work = at(places, worker * graph.object_count), at(works, worker * graph.object_count)
-    last = graph.link_count - 1
+    link_objects, last = graph.link_objects, graph.link_count - 1
     for user in range(cuts[worker], cuts[worker + 1]):
         first, stop = graph.user_starts[user], graph.user_starts[user + 1]
         for link in range(first, stop):

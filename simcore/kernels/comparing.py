@@ -37,18 +37,17 @@ def _list_either(
     g1: Graph, s1: Scoring, w1: Workspace, g2: Graph, s2: Scoring, w2: Workspace, row: int, included: Pointer
 ) -> int:
     """Gathers the row in both samples. Leaves in `w1.listed` the included columns that either touched."""
-    stops = at(g1.user_starts, 1)  # never read, as rows stop at the diagonal
     swept = g1.work[row] + g2.work[row] > 2 * g1.sweep_work
     if swept:
-        count_links(g1, row, g1.link_ranks, stops, w1.counts)
-        count_links(g2, row, g2.link_ranks, stops, w2.counts)
+        count_links(g1, row, w1.counts)
+        count_links(g2, row, w2.counts)
         touched = 0
         for column in range(row):
             w1.listed[touched] = column
             touched += (w1.counts[column] | w2.counts[column]) != 0
     else:
-        touched = count_and_list(g1, row, stops, w1.counts, w1.listed)
-        for i in range(count_and_list(g2, row, stops, w2.counts, w2.listed)):
+        touched = count_and_list(g1, row, w1.counts, w1.listed)
+        for i in range(count_and_list(g2, row, w2.counts, w2.listed)):
             w1.listed[touched] = w2.listed[i]
             touched += w1.counts[w2.listed[i]] == 0
     add_sums(g1, s1, w1, row, swept)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from simcore.kernels.gathering import own_rows
 from simcore.kernels.in_order import gather_in_order
 from simcore.kernels.pointers import Pointer, at, move
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.records import Array
 from simcore.kernels.scorers import score_row
 
@@ -23,17 +23,13 @@ class FullRows(NamedTuple):
 def full_rows(worker: int, given: Pointer) -> None:
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
-    while True:
-        batch = claim_batch(q)
-        if batch < 0:
-            break
-        for i in range(q.cuts[batch], q.cuts[batch + 1]):
-            o.lengths[i] = size = gather_in_order(g, s, w, q.rows[i], False)
-            if s.measure_count:
-                move(at(o.columns, o.starts[i]), w.columns, size)
-            for index in range(s.measure_count):
-                values = at(o.values, index * o.room + o.starts[i])
-                score_row(s, w, index, g.rank_of[q.rows[i]], size, False, False, values)
+    for i in claimed(q):
+        o.lengths[i] = size = gather_in_order(g, s, w, q.rows[i], False)
+        if s.measure_count:
+            move(at(o.columns, o.starts[i]), w.columns, size)
+        for index in range(s.measure_count):
+            values = at(o.values, index * o.room + o.starts[i])
+            score_row(s, w, index, g.rank_of[q.rows[i]], size, False, False, values)
 
 
 def drop_zeros(worker: int, given: Pointer) -> None:

@@ -79,7 +79,7 @@ def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itsel
     itself = graph.rank_of[row]
     if scoring.counted:
         work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
-        size = count_and_list(graph, row, at(graph.user_starts, 1), work.counts, work.listed)
+        size = count_and_list(graph, row, work.counts, work.listed)
         add_sums(graph, scoring, work, row, np.bool_(False))
     else:
         size = sum_and_list(graph, scoring, row, work.sums, work.listed)

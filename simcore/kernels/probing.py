@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from simcore.kernels.gathering import clear_swept, gather, own_rows, take
 from simcore.kernels.pointers import Pointer, as_integers, at
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.records import Array
 from simcore.kernels.scorers import score_row
 from simcore.kernels.selecting import select
@@ -29,34 +29,30 @@ class Probes(NamedTuple):
 def probe_rows(worker: int, given: Pointer) -> None:
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
-    while True:
-        batch = claim_batch(q)
-        if batch < 0:
-            break
-        for i in range(q.cuts[batch], q.cuts[batch + 1]):
-            rank = g.rank_of[q.rows[i]]
-            size = gather(g, s, w, q.rows[i], False)
-            swept = size < 0
-            for index in range(s.measure_count):
-                start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
+    for i in claimed(q):
+        rank = g.rank_of[q.rows[i]]
+        size = gather(g, s, w, q.rows[i], False)
+        swept = size < 0
+        for index in range(s.measure_count):
+            start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
+            for place in range(start, stop):
+                w.order[place - start] = g.rank_of[o.columns[place]]
+            take(s, w, w.order, stop - start, True)
+            score_row(s, w, index, rank, stop - start, False, False, at(o.values, start))
+            for place in range(start, stop):
+                o.overlaps[place] = w.listed_counts[place - start]
+        if swept:
+            size = g.width
+        else:
+            take(s, w, w.listed, size, False)
+        for index in range(s.measure_count if o.with_totals else 0):
+            score_row(s, w, index, rank, size, swept, False, w.scores)
+            add_up(w.scores, size, at(o.totals, 2 * (index * q.size + i)))
+            start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
+            if o.k and stop > start:
+                _, cut, last = select(w, size, swept, g.object_at, o.k)
+                keys = as_integers(o.values)
                 for place in range(start, stop):
-                    w.order[place - start] = g.rank_of[o.columns[place]]
-                take(s, w, w.order, stop - start, True)
-                score_row(s, w, index, rank, stop - start, False, False, at(o.values, start))
-                for place in range(start, stop):
-                    o.overlaps[place] = w.listed_counts[place - start]
-            if swept:
-                size = g.width
-            else:
-                take(s, w, w.listed, size, False)
-            for index in range(s.measure_count if o.with_totals else 0):
-                score_row(s, w, index, rank, size, swept, False, w.scores)
-                add_up(w.scores, size, at(o.totals, 2 * (index * q.size + i)))
-                start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
-                if o.k and stop > start:
-                    _, cut, last = select(w, size, swept, g.object_at, o.k)
-                    keys = as_integers(o.values)
-                    for place in range(start, stop):
-                        o.inside[place] = keys[place] + (o.columns[place] <= last) > cut
-            if swept:
-                clear_swept(g, s, w, 0)
+                    o.inside[place] = keys[place] + (o.columns[place] <= last) > cut
+        if swept:
+            clear_swept(g, s, w, 0)

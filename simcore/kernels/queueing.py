@@ -1,5 +1,6 @@
 """Rows that workers claim a batch at a time. Batches cost about the same, so a heavy row holds nobody up."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,3 +35,13 @@ def claim_batch(queue: Queue) -> int:
     """The number of a batch that no other worker has, or -1."""
     batch = claim_next(queue.cursor)
     return batch if batch < queue.batch_count else -1
+
+
+@inner
+def claimed(queue: Queue) -> Iterator[int]:
+    """This worker's positions in `queue.rows`, batch after batch, until none is left."""
+    batch = claim_batch(queue)
+    while batch >= 0:
+        for position in range(queue.cuts[batch], queue.cuts[batch + 1]):  # noqa: UP028 (Numba has no `yield from`)
+            yield position
+        batch = claim_batch(queue)

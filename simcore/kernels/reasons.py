@@ -3,7 +3,7 @@
 import numpy as np
 
 from simcore.kernels.pointers import Pointer
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.scoring_users import own_desk
 
 
@@ -11,26 +11,22 @@ def strongest_terms(worker: int, given: Pointer) -> None:
     """For each listed column, keeps the `count` largest positive terms of its sum, and the rows they came from."""
     queue, desks, left, row_of, right, length, listed, count, sources, terms = given[0]
     desk = own_desk(desks, worker)
-    while True:
-        batch = claim_batch(queue)
-        if batch < 0:
-            break
-        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
-            for j in range(i * length, (i + 1) * length):
-                if listed[j] >= 0:
-                    desk.sums[listed[j]] = j + 1.0
-            for place in range(left.starts[i], left.stops[i]):
-                row = row_of[left.columns[place]]
-                if row < 0:
-                    continue
-                for entry in range(right.starts[row], right.stops[row]):
-                    stop = np.int64(desk.sums[right.columns[entry]]) * count
-                    if stop and right.values[entry] > terms[stop - 1]:
-                        slot = stop - 1
-                        while slot > stop - count and right.values[entry] > terms[slot - 1]:
-                            terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
-                            slot -= 1
-                        terms[slot], sources[slot] = right.values[entry], left.columns[place]
-            for j in range(i * length, (i + 1) * length):
-                if listed[j] >= 0:
-                    desk.sums[listed[j]] = 0.0
+    for i in claimed(queue):
+        for j in range(i * length, (i + 1) * length):
+            if listed[j] >= 0:
+                desk.sums[listed[j]] = j + 1.0
+        for place in range(left.starts[i], left.stops[i]):
+            row = row_of[left.columns[place]]
+            if row < 0:
+                continue
+            for entry in range(right.starts[row], right.stops[row]):
+                stop = np.int64(desk.sums[right.columns[entry]]) * count
+                if stop and right.values[entry] > terms[stop - 1]:
+                    slot = stop - 1
+                    while slot > stop - count and right.values[entry] > terms[slot - 1]:
+                        terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
+                        slot -= 1
+                    terms[slot], sources[slot] = right.values[entry], left.columns[place]
+        for j in range(i * length, (i + 1) * length):
+            if listed[j] >= 0:
+                desk.sums[listed[j]] = 0.0

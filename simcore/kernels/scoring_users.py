@@ -8,7 +8,7 @@ from simcore.kernels import lanes
 from simcore.kernels.compiling import inner
 from simcore.kernels.lanes import LANES
 from simcore.kernels.pointers import Pointer, as_integers, at, move
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.records import Array
 from simcore.kernels.selecting import list_bits
 
@@ -182,25 +182,17 @@ def score_user(desk: Desk, product: Product, user: int) -> int:
 
 def count_terms(worker: int, given: Pointer) -> None:
     queue, product, terms = given[0]
-    while True:
-        batch = claim_batch(queue)
-        if batch < 0:
-            break
-        for user in range(queue.cuts[batch], queue.cuts[batch + 1]):
-            terms[user] = _terms(product, user)
+    for user in claimed(queue):
+        terms[user] = _terms(product, user)
 
 
 def carry(worker: int, given: Pointer) -> None:
     """out = carried + left x right, without its zeros."""
     queue, desks, product, out = given[0]
     desk = own_desk(desks, worker)
-    while True:
-        batch = claim_batch(queue)
-        if batch < 0:
-            break
-        for user in range(queue.cuts[batch], queue.cuts[batch + 1]):
-            size = _collect(desk, _add_left(desk, product, user), product.width)
-            move(at(out.columns, out.starts[user]), desk.listed, size)
-            move(at(out.values, out.starts[user]), desk.scores, size)
-            out.stops[user] = out.starts[user] + size
-            clear(desk, size, product.width)
+    for user in claimed(queue):
+        size = _collect(desk, _add_left(desk, product, user), product.width)
+        move(at(out.columns, out.starts[user]), desk.listed, size)
+        move(at(out.values, out.starts[user]), desk.scores, size)
+        out.stops[user] = out.starts[user] + size
+        clear(desk, size, product.width)

@@ -8,7 +8,7 @@ import numpy as np
 from simcore.kernels.compiling import inner
 from simcore.kernels.ordering import order_columns
 from simcore.kernels.pointers import Pointer, as_integers
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.scoring_users import Desk, Product, clear, own_desk, rounded, score_user
 from simcore.kernels.selecting import positions_reaching, safe_cut, select
 
@@ -58,22 +58,18 @@ def rank_users(worker: int, given: Pointer) -> None:
     """Each user's `length` largest positive scores, by ascending column, and the mid-ranks of the user's targets."""
     queue, desks, product, length, columns, values, targets, ranks = given[0]
     desk = own_desk(desks, worker)
-    while True:
-        batch = claim_batch(queue)
-        if batch < 0:
-            break
-        for user in range(queue.cuts[batch], queue.cuts[batch + 1]):
-            size = score_user(desk, product, user)
-            kept = select(desk, size, True, desk.listed, length)[0]
-            order_columns(desk, kept, product.width)
-            for i in range(kept):
-                columns[user * length + i] = desk.kept_columns[desk.order[i]]
-                values[user * length + i] = desk.kept_scores[desk.order[i]]
-            if targets.starts[user] < targets.stops[user]:
-                rivals = _rivals(desk, product, user, size)
-                for place in range(targets.starts[user], targets.stops[user]):
-                    ranks[place] = _mid_rank(desk, rivals, targets.columns[place])
-            clear(desk, size, product.width)
+    for user in claimed(queue):
+        size = score_user(desk, product, user)
+        kept = select(desk, size, True, desk.listed, length)[0]
+        order_columns(desk, kept, product.width)
+        for i in range(kept):
+            columns[user * length + i] = desk.kept_columns[desk.order[i]]
+            values[user * length + i] = desk.kept_scores[desk.order[i]]
+        if targets.starts[user] < targets.stops[user]:
+            rivals = _rivals(desk, product, user, size)
+            for place in range(targets.starts[user], targets.stops[user]):
+                ranks[place] = _mid_rank(desk, rivals, targets.columns[place])
+        clear(desk, size, product.width)
 
 
 @inner
@@ -96,21 +92,17 @@ def cross_users(worker: int, given: Pointer) -> None:
     """Where each user's list from one product stands in the ranking from the other, both ways."""
     queue, desks1, product1, desks2, product2, length, totals, counts, common = given[0]
     one, two = own_desk(desks1, worker), own_desk(desks2, worker)
-    while True:
-        batch = claim_batch(queue)
-        if batch < 0:
-            break
-        for user in range(queue.cuts[batch], queue.cuts[batch + 1]):
-            size1 = score_user(one, product1, user)
-            kept1 = select(one, size1, True, one.listed, length)[0]
-            size2 = score_user(two, product2, user)
-            kept2 = select(two, size2, True, two.listed, length)[0]
-            back = queue.size + user
-            totals[user], counts[user] = _place_list(one.kept_columns, kept1, two, product2, user, size2)
-            totals[back], counts[back] = _place_list(two.kept_columns, kept2, one, product1, user, size1)
-            for i in range(kept1):
-                one.sums[one.kept_columns[i]] = 1.0
-            for i in range(kept2):
-                common[user] += one.sums[two.kept_columns[i]] != 0
-            for i in range(kept1):
-                one.sums[one.kept_columns[i]] = 0.0
+    for user in claimed(queue):
+        size1 = score_user(one, product1, user)
+        kept1 = select(one, size1, True, one.listed, length)[0]
+        size2 = score_user(two, product2, user)
+        kept2 = select(two, size2, True, two.listed, length)[0]
+        back = queue.size + user
+        totals[user], counts[user] = _place_list(one.kept_columns, kept1, two, product2, user, size2)
+        totals[back], counts[back] = _place_list(two.kept_columns, kept2, one, product1, user, size1)
+        for i in range(kept1):
+            one.sums[one.kept_columns[i]] = 1.0
+        for i in range(kept2):
+            common[user] += one.sums[two.kept_columns[i]] != 0
+        for i in range(kept1):
+            one.sums[one.kept_columns[i]] = 0.0

@@ -9,7 +9,7 @@ from simcore.kernels.gathering import clear_swept, gather, own_rows, take
 from simcore.kernels.in_order import gather_in_order
 from simcore.kernels.ordering import order_columns
 from simcore.kernels.pointers import Pointer, at, move
-from simcore.kernels.queueing import claim_batch
+from simcore.kernels.queueing import claimed
 from simcore.kernels.records import Array
 from simcore.kernels.scorers import score_row
 from simcore.kernels.selecting import select, select_in_order
@@ -68,46 +68,38 @@ def top_rows(worker: int, given: Pointer) -> None:
     """Selects first, and then orders the few columns that are kept."""
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
-    while True:
-        batch = claim_batch(q)
-        if batch < 0:
-            break
-        for group in range(q.cuts[batch], q.cuts[batch + 1]):
-            row, twins, swept = q.rows[group], _are_twins(o, group), False
-            degree = g.object_starts[row + 1] - g.object_starts[row]
-            if o.sift_work < g.work[row] <= g.sweep_work and degree < LARGEST_SIFTED_DEGREE:
-                size = sift(g, s, w, row, twins, o.k)
+    for group in claimed(q):
+        row, twins, swept = q.rows[group], _are_twins(o, group), False
+        degree = g.object_starts[row + 1] - g.object_starts[row]
+        if o.sift_work < g.work[row] <= g.sweep_work and degree < LARGEST_SIFTED_DEGREE:
+            size = sift(g, s, w, row, twins, o.k)
+        else:
+            size = gather(g, s, w, row, twins)
+            if size < 0:
+                size, swept = g.width, True
             else:
-                size = gather(g, s, w, row, twins)
-                if size < 0:
-                    size, swept = g.width, True
-                else:
-                    take(s, w, w.listed, size, False)
-            for index in range(s.measure_count):
-                score_row(s, w, index, g.rank_of[row], size, swept, False, w.scores)
-                kept = select(w, size, swept, g.object_at, o.k + twins)[0]
-                order_columns(w, kept, g.object_count)
-                for place in range(kept):
-                    w.columns[place], w.scores[place] = w.kept_columns[w.order[place]], w.kept_scores[w.order[place]]
-                _write(o, index, group, kept, w.columns, w.scores)
-            if swept:
-                clear_swept(g, s, w, 0)
+                take(s, w, w.listed, size, False)
+        for index in range(s.measure_count):
+            score_row(s, w, index, g.rank_of[row], size, swept, False, w.scores)
+            kept = select(w, size, swept, g.object_at, o.k + twins)[0]
+            order_columns(w, kept, g.object_count)
+            for place in range(kept):
+                w.columns[place], w.scores[place] = w.kept_columns[w.order[place]], w.kept_scores[w.order[place]]
+            _write(o, index, group, kept, w.columns, w.scores)
+        if swept:
+            clear_swept(g, s, w, 0)
 
 
 def top_rows_in_order(worker: int, given: Pointer) -> None:
     """Orders the whole row once, for all its measures."""
     g, s, work, q, o = given[0]
     w = own_rows(work, s, worker)
-    while True:
-        batch = claim_batch(q)
-        if batch < 0:
-            break
-        for group in range(q.cuts[batch], q.cuts[batch + 1]):
-            row, twins = q.rows[group], _are_twins(o, group)
-            size = gather_in_order(g, s, w, row, twins)
-            for index in range(s.measure_count):
-                score_row(s, w, index, g.rank_of[row], size, False, False, w.scores)
-                _write(o, index, group, select_in_order(w, size, w.columns, o.k + twins), w.kept_columns, w.kept_scores)
+    for group in claimed(q):
+        row, twins = q.rows[group], _are_twins(o, group)
+        size = gather_in_order(g, s, w, row, twins)
+        for index in range(s.measure_count):
+            score_row(s, w, index, g.rank_of[row], size, False, False, w.scores)
+            _write(o, index, group, select_in_order(w, size, w.columns, o.k + twins), w.kept_columns, w.kept_scores)
 
 
 def close_gaps(worker: int, given: Pointer) -> None:

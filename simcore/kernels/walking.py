@@ -35,9 +35,9 @@ def line_up(graph: Graph, row: int, of_links: Pointer, out: Pointer) -> int:
 
 
 @inner
-def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, listed: Pointer) -> int:
+def count_and_list(graph: Graph, row: int, counts: Pointer, listed: Pointer) -> int:
     """Counts, and lists each rank when it is first touched. Returns how many are listed."""
-    ranks, size = graph.link_ranks, 0
+    ranks, stops, size = graph.link_ranks, at(graph.user_starts, 1), 0
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         fetch_coming(graph, place, ranks, stops)
         first, stop = span(graph, stops, place)
@@ -51,7 +51,8 @@ def count_and_list(graph: Graph, row: int, stops: Pointer, counts: Pointer, list
 
 
 @inner
-def count_links(graph: Graph, row: int, ranks: Pointer, stops: Pointer, counts: Pointer) -> None:
+def count_links(graph: Graph, row: int, counts: Pointer) -> None:
+    ranks, stops = graph.link_ranks, at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         fetch_coming(graph, place, ranks, stops)
         first, stop = span(graph, stops, place)

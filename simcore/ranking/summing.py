@@ -15,7 +15,7 @@ from simcore.options import Resources
 from simcore.ranking.rankers import Crossing, Histories, Ranker, Scores, Top
 from simcore.ranking.sources import BYTES_PER_ENTRY, Positions, RowSource, Strips
 from simcore.strip import Pattern, SparseRows
-from simcore_fallback import products
+from simcore_fallback import products as plain_products
 from simcore_fallback.products import Product
 
 
@@ -24,7 +24,7 @@ def _products_for(width: int, resources: Resources) -> Any:
         from simcore.engines.compiled_products import CompiledProducts
 
         return CompiledProducts(width, resources)
-    return products
+    return plain_products
 
 
 def _as_rows(pattern: Pattern) -> tuple[Any, ...]:
@@ -43,7 +43,7 @@ class _SummedScores(Scores):
         return Top(*top), ranks
 
     def crossing(self, other: Scores, length: int) -> Crossing:
-        if self._products is products or not isinstance(other, _SummedScores):
+        if self._products is plain_products or not isinstance(other, _SummedScores):
             return super().crossing(other, length)
         return Crossing(*self._products.crossing(self._product, other._products, other._product, length))
 
