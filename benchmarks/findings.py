@@ -7,15 +7,15 @@ from itertools import product
 import simcore
 from benchmarks.measuring import ROOT, publish, table
 from benchmarks.networks import SCRATCH, path_of
-from simcore.catalog.selection import from_catalogue
-from simcore.options import Controls, Resources
-from simcore.ranking import holding_out
+from simcore.catalog.specs import from_catalogue
+from simcore.options.records import Controls, Resources
 from simcore.ranking.accuracy import Exam
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.sources import MatrixRows
-from simcore.ranking.summing import RowRanker
-from simcore.splitting import Splitter, Stream
+from simcore.ranking.row_sources import MatrixRows
+from simcore.ranking.sum_rankers import RowRanker
+from simcore.sampling import holdouts
+from simcore.sampling.splits import Splitter, Stream
 
 STUDIES = {
     "Last.fm": {"rating": "none", "repeats": 5, "filter_repeats": 1},
@@ -153,7 +153,7 @@ def other_filters():
     for name in ("Last.fm", "FilmTrust"):
         network = simcore.read(path_of(name))
         splitter = Splitter(network, 0, resources)
-        training, held_out = holding_out.at_random(network, splitter, 0.1, 0, Stream.TEST)
+        training, held_out = holdouts.at_random(network, splitter, 0.1, 0, Stream.TEST)
         exam, samples = Exam(training, held_out, 20, resources), splitter.both(training, 0)
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):

@@ -13,8 +13,8 @@ from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds,
 from benchmarks.networks import SCRATCH, matrix_of
 from benchmarks.peers import peer_runs
 from benchmarks.planted import planted_scores
-from simcore.options import Resources
-from simcore.splitting import Splitter
+from simcore.options.records import Resources
+from simcore.sampling.splits import Splitter
 
 
 def _split(name):

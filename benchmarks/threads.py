@@ -38,16 +38,16 @@ def _side_by_side(pool, name, measure):
 
 def _serial_share(run):
     """Of a one-thread run, the time outside the kernels that take any number of workers."""
-    from simcore.engines import arrangement, compiled
-    from simcore.kernels.launching import launch
+    from simcore.engines import arrangement, numba_rows
+    from simcore.kernels.jit.launcher import launch
 
     shared = []
 
     def watched(kernel, *arguments, **options):
         spent = once(partial(launch, kernel, *arguments, **options))
-        shared.append(0 if kernel is compiled.close_gaps else spent)
+        shared.append(0 if kernel is numba_rows.close_gaps else spent)
 
-    with mock.patch.object(arrangement, "launch", watched), mock.patch.object(compiled, "launch", watched):
+    with mock.patch.object(arrangement, "launch", watched), mock.patch.object(numba_rows, "launch", watched):
         whole = once(run)
     return 1 - sum(shared) / whole
 

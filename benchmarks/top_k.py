@@ -62,7 +62,7 @@ def against_peers():
 
 
 def _chart(ratios):
-    from simcore.report.drawing import look, new_figure, plain_ticks, rendered, styled
+    from simcore.report.plot_style import look, new_figure, plain_ticks, rendered, styled
 
     names = DENSE + SPARSE
     with styled():

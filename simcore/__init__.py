@@ -10,20 +10,22 @@ from simcore.errors import InputError, SimcoreError
 from simcore.version import VERSION
 
 if TYPE_CHECKING:
-    from simcore.advice.advising import advise
-    from simcore.exports.exporting import export
-    from simcore.matrices.computing import compute
-    from simcore.matrices.in_memory import similarity
-    from simcore.matrices.queries import info, measures, neighbors
-    from simcore.matrices.queries import open_result as open
-    from simcore.matrices.verifying import verify
-    from simcore.network import Network
-    from simcore.ranking.evaluating import evaluate
-    from simcore.ranking.recommending import recommend
+    from simcore.api.advise import advise
+    from simcore.api.compare import compare
+    from simcore.api.compute import compute
+    from simcore.api.evaluate import evaluate
+    from simcore.api.export import export
+    from simcore.api.info import info
+    from simcore.api.measures import measures
+    from simcore.api.neighbors import neighbors
+    from simcore.api.open import open_result as open
+    from simcore.api.recommend import recommend
+    from simcore.api.similarity import similarity
+    from simcore.api.stability import stability
+    from simcore.api.verify import verify
+    from simcore.data.network import Network
     from simcore.readers.dispatch import read
     from simcore.store.result import Result
-    from simcore.study.comparing import compare
-    from simcore.study.studying import stability
 
 __version__ = VERSION
 __all__ = [
@@ -48,22 +50,22 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Network": "network",
+    "Network": "data.network",
     "Result": "store.result",
-    "advise": "advice.advising",
-    "compare": "study.comparing",
-    "compute": "matrices.computing",
-    "evaluate": "ranking.evaluating",
-    "export": "exports.exporting",
-    "info": "matrices.queries",
-    "measures": "matrices.queries",
-    "neighbors": "matrices.queries",
-    "open": "matrices.queries",
+    "advise": "api.advise",
+    "compare": "api.compare",
+    "compute": "api.compute",
+    "evaluate": "api.evaluate",
+    "export": "api.export",
+    "info": "api.info",
+    "measures": "api.measures",
+    "neighbors": "api.neighbors",
+    "open": "api.open",
     "read": "readers.dispatch",
-    "recommend": "ranking.recommending",
-    "similarity": "matrices.in_memory",
-    "stability": "study.studying",
-    "verify": "matrices.verifying",
+    "recommend": "api.recommend",
+    "similarity": "api.similarity",
+    "stability": "api.stability",
+    "verify": "api.verify",
 }
 
 

@@ -9,13 +9,13 @@ import scipy.sparse
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.selection import select
-from simcore.catalog.table import CATALOGUE, FIFTEEN
+from simcore.catalog.formulas import CATALOGUE, FIFTEEN
+from simcore.catalog.specs import select
+from simcore.data.ids import Ids
+from simcore.data.network import Network
 from simcore.engines import arrangement
-from simcore.engines.plain import setting_for
-from simcore.ids import Ids
-from simcore.network import Network
-from simcore.options import Controls
+from simcore.engines.numpy_backend import setting_for
+from simcore.options.records import Controls
 from simcore_fallback import dense
 
 THE_FIFTEEN = [measure.name for measure in FIFTEEN]

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import simcore
-from simcore.catalog.table import CATALOGUE
+from simcore.catalog.formulas import CATALOGUE
 from simcore.cli.main import run
 from tests.processes import ROOT
 

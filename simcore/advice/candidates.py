@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from simcore.averaging import Row
-from simcore.blocks import Arrays
-from simcore.catalog.selection import Choice, from_catalogue
-from simcore.network import Network
-from simcore.options import Controls, Resources
-from simcore.ranking import holding_out
+from simcore.catalog.specs import Choice, from_catalogue
+from simcore.data.averages import Row
+from simcore.data.csr import Arrays
+from simcore.data.network import Network
+from simcore.options.records import Controls, Resources
 from simcore.ranking.accuracy import Exam
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
-from simcore.running.task import as_arrays
-from simcore.splitting import Splitter, Stream
+from simcore.runtime.tasks import as_arrays
+from simcore.sampling import holdouts
+from simcore.sampling.splits import Splitter, Stream
 
 REFERENCE, POPULARITY = Model(from_catalogue("sal")), Model(from_catalogue("pa"))
 _SHRINKAGES, _POWERS = (0.0, 5.0, 25.0, 100.0), (1.0, 0.5)
@@ -61,9 +61,9 @@ class Judge:
 
     def _make_stage(self, final: bool) -> tuple[Exam, RankComparison]:
         contest, splitter = self._contest, self._splitter
-        training, held_out = holding_out.at_random(contest.network, splitter, contest.test_share, 0, Stream.TEST)
+        training, held_out = holdouts.at_random(contest.network, splitter, contest.test_share, 0, Stream.TEST)
         if not final:
-            training, held_out = holding_out.at_random(training, splitter, contest.test_share, 0, Stream.VALIDATION)
+            training, held_out = holdouts.at_random(training, splitter, contest.test_share, 0, Stream.VALIDATION)
         # The final ⟨R⟩ comes from a split on which nothing was chosen.
         samples = splitter.both(training, int(final))
         comparison = RankComparison(samples, contest.length, self._resources, contest.sample_users, contest.seed)

@@ -10,10 +10,10 @@ from typing import Any
 
 from simcore.cli import help
 from simcore.cli.commands import SUMMARIES, command_called
-from simcore.cli.showing import show, show_lists
+from simcore.cli.output import show, show_lists
+from simcore.data.table_text import printable
 from simcore.errors import InputError, SimcoreError, suggestion
-from simcore.notes import log
-from simcore.tables import printable
+from simcore.log import log
 from simcore.version import VERSION
 
 DONE, FAILED, BAD_INPUT = 0, 1, 2
@@ -69,7 +69,7 @@ def _dispatch(words: list[str]) -> int:
     if "--help" in rest or "-h" in rest:
         print(help.page(command))
         return DONE
-    from simcore.cli.binding import bind
+    from simcore.cli.words import bind
 
     arguments, options = bind(command, rest)
     as_json = options.pop("json", False)

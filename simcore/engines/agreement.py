@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.engines.choosing import uses_numba
+from simcore.data.network import Network
+from simcore.engines.backends import uses_numba
 from simcore.engines.engine import out_of_range
-from simcore.engines.recipe import Recipe
-from simcore.network import Network
-from simcore.options import Resources
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
 
 RULES = ("shared", "paper", "all")
 # A variance below this share of the mean square is rounding noise.
@@ -56,10 +56,10 @@ class Agreement:
 
 def _sums_for(samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> Any:
     if uses_numba(resources):
-        from simcore.engines.compiled_sums import CompiledSums
+        from simcore.engines.numba_sums import CompiledSums
 
         return CompiledSums(samples, recipe, resources)
-    from simcore.engines.plain import PlainSums
+    from simcore.engines.numpy_backend import PlainSums
 
     return PlainSums(samples, recipe, resources.budget)
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.kernels import arranging
-from simcore.kernels.lanes import LANES
-from simcore.kernels.launching import aligned_zeros, launch
-from simcore.kernels.records import AHEAD, HEAD_BLOCK, LARGEST_SORTED_DEGREE, Graph
-from simcore.network import Network
+from simcore.data.network import Network
+from simcore.kernels.jit.lanes import LANES
+from simcore.kernels.jit.launcher import aligned_zeros, launch
+from simcore.kernels.rows import transpose
+from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, LARGEST_SORTED_DEGREE, Graph
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def arrange(
     workers = max(1, min(workers, links // objects))
     cuts = even_cuts(user_starts, workers)
     tallies, longest_lists = np.zeros((workers, objects), np.int32), np.zeros(workers, np.int64)
-    launch(arranging.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies, longest_lists)
+    launch(transpose.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies, longest_lists)
     degrees = tallies.sum(axis=0, dtype=np.int32)
     object_starts = np.zeros(objects + 1, np.int64)
     np.cumsum(degrees, out=object_starts[1:])
@@ -95,7 +95,7 @@ def arrange(
         narrow_tail=narrow_ranks,
         tail_stops=user_starts[1:],
     )
-    launch(arranging.transpose, workers, cuts, graph, tallies, work, with_links)
+    launch(transpose.transpose, workers, cuts, graph, tallies, work, with_links)
     return graph._replace(work=work.sum(axis=0))
 
 
@@ -110,7 +110,7 @@ def with_head(graph: Graph, workers: int, room: int) -> Graph:
         graph = graph._replace(narrow_tail=np.empty_like(graph.narrow_tail))
     else:
         graph = graph._replace(tail_ranks=np.empty_like(graph.tail_ranks))
-    launch(arranging.split_head, workers, even_cuts(graph.user_starts, workers), graph)
+    launch(transpose.split_head, workers, even_cuts(graph.user_starts, workers), graph)
     return graph
 
 

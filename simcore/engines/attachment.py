@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import keeping
-from simcore.engines.recipe import Probe, Recipe
-from simcore.options import Controls
-from simcore.strip import Pattern, SparseRows, starts_of
+from simcore.data.csr import Pattern, SparseRows, keeping, starts_of
+from simcore.engines.score_spec import Probe, Recipe
+from simcore.options.records import Controls
 
 Rows = NDArray[np.int64]
 

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.selection import Choice, Selection
+from simcore.catalog.specs import Choice, Selection
+from simcore.data.csr import Pattern, SparseRows
+from simcore.data.network import Network
 from simcore.engines.attachment import Attachment
-from simcore.engines.choosing import uses_numba
-from simcore.engines.recipe import Probe, Recipe
+from simcore.engines.backends import uses_numba
+from simcore.engines.score_spec import Probe, Recipe
 from simcore.errors import InputError
-from simcore.network import Network
-from simcore.notes import log
-from simcore.options import Controls, Resources
-from simcore.plan import UPDATES_PER_ROW
-from simcore.strip import Pattern, SparseRows
+from simcore.log import log
+from simcore.options.records import Controls, Resources
+from simcore.runtime.plan import UPDATES_PER_ROW
 
 Rows = NDArray[np.int64]
 
@@ -55,11 +55,11 @@ class Engine:
         self._gathered = replace(recipe, choices=tuple(c for c in recipe.choices if c not in self._everywhere))
         self._rows: Any
         if uses_numba(resources):
-            from simcore.engines.compiled import CompiledRows
+            from simcore.engines.numba_rows import CompiledRows
 
             self._rows = CompiledRows(network, self._gathered, resources, top_only)
         else:
-            from simcore.engines.plain import PlainRows
+            from simcore.engines.numpy_backend import PlainRows
 
             self._rows = PlainRows(network, self._gathered, resources.budget)
         self.degrees: Rows = self._rows.degrees

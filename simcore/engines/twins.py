@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.engines import arrangement
-from simcore.kernels.records import Graph
+from simcore.kernels.rows.arguments import Graph
 
 Positions = NDArray[np.int64]
 

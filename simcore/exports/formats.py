@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import BinaryIO
 
 from simcore.errors import InputError, suggestion
-from simcore.exports.delimited import write_csv, write_tsv
+from simcore.exports.csv_export import write_csv, write_tsv
+from simcore.exports.export_job import Job
 from simcore.exports.graphml import write_graphml
-from simcore.exports.job import Job
 from simcore.exports.matrix_market import write_matrix_market
 from simcore.exports.npz import write_npz
 from simcore.exports.parquet import write_parquet
-from simcore.publish import PathLike
+from simcore.runtime.atomic_writes import PathLike
 
 
 @dataclass(frozen=True)

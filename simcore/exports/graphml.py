@@ -6,13 +6,13 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
+from simcore.data.ids import Ids
 from simcore.errors import InputError
 from simcore.exports.arrow import texts
-from simcore.exports.job import Job
-from simcore.exports.selection import Pairs
+from simcore.exports.export_job import Job
+from simcore.exports.pair_selection import Pairs
 from simcore.exports.text import joined, spelled, write_lines, write_pairs
-from simcore.ids import Ids
-from simcore.notes import log
+from simcore.log import log
 
 # XML has no way at all to write these.
 FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")

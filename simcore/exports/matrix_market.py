@@ -7,8 +7,8 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from simcore.exports.arrow import texts
-from simcore.exports.job import Job
-from simcore.exports.selection import Pairs
+from simcore.exports.export_job import Job
+from simcore.exports.pair_selection import Pairs
 from simcore.exports.text import joined, spelled, write_lines, write_pairs
 
 

@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simcore.exports.job import Job
-from simcore.ids import Ids
+from simcore.data.ids import Ids
+from simcore.exports.export_job import Job
 from simcore.store.header import index_dtype
 
 TEXT_BYTES_AT_ONCE = 8 << 20

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simcore.exports.arrow import batches, numbers, texts
-from simcore.exports.job import Job
+from simcore.exports.export_job import Job
 from simcore.exports.text import joined
 
 ROW_GROUP_BYTES = 32 << 20

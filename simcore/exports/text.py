@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simcore.exports.arrow import batches, numbers
-from simcore.exports.job import Job
-from simcore.exports.selection import Column, Pairs
-from simcore.store.backlog import Backlog
+from simcore.exports.export_job import Job
+from simcore.exports.pair_selection import Column, Pairs
+from simcore.runtime.backlog import Backlog
 
 GZIP_LEVEL = 1
 GZIP_WRAPPER = 31

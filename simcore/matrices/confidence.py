@@ -5,15 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import some_rows
-from simcore.catalog.selection import select
+from simcore.catalog.specs import select
+from simcore.data.csr import Pattern, SparseRows, some_rows
 from simcore.engines.engine import Engine
-from simcore.engines.recipe import Probe, Recipe
+from simcore.engines.score_spec import Probe, Recipe
 from simcore.matrices.job import Job
-from simcore.options import Resources
-from simcore.plan import cut
-from simcore.splitting import Splitter
-from simcore.strip import Pattern, SparseRows
+from simcore.options.records import Resources
+from simcore.runtime.plan import cut
+from simcore.sampling.splits import Splitter
 
 Rows = NDArray[np.int64]
 Normalisers = Sequence[Sequence[float]]

@@ -7,18 +7,18 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.selection import Selection
-from simcore.checks import check_whole, check_word
+from simcore.catalog.specs import Selection
+from simcore.data.csr import Pattern, starts_of
+from simcore.data.ids import Ids
+from simcore.data.network import Network
 from simcore.engines.engine import recipe_for
-from simcore.engines.recipe import Recipe
+from simcore.engines.score_spec import Recipe
 from simcore.errors import InputError
-from simcore.ids import Ids
-from simcore.inputs import IdList, id_rows, named_ids, positions_of
-from simcore.network import Network
-from simcore.notes import log
-from simcore.options import Controls, option
-from simcore.sizes import parse_size
-from simcore.strip import Pattern, starts_of
+from simcore.log import log
+from simcore.options.checks import check_whole, check_word
+from simcore.options.records import Controls, option
+from simcore.options.sizes import parse_size
+from simcore.readers.inputs import IdList, id_rows, named_ids, positions_of
 
 
 @dataclass(frozen=True, kw_only=True)

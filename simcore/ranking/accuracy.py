@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from simcore.blocks import entry_keys, entry_rows, places_in, some_rows
-from simcore.network import Network
-from simcore.options import Resources
+from simcore.data.csr import entry_keys, entry_rows, places_in, some_rows
+from simcore.data.network import Network
+from simcore.options.records import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.rankers import Histories, Ranker, blocks_for
 

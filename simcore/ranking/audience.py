@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simcore.aligning import onto
-from simcore.blocks import picked_rows
+from simcore.data.csr import Pattern, picked_rows
+from simcore.data.network import Network
 from simcore.errors import InputError
-from simcore.inputs import IdList, named_ids, positions_of, read_input
-from simcore.network import Network
-from simcore.notes import log
+from simcore.log import log
 from simcore.ranking.rankers import Histories
+from simcore.readers.inputs import IdList, named_ids, positions_of, read_input
+from simcore.sampling.alignment import onto
 from simcore.store.lookup import ObjectFinder
-from simcore.strip import Pattern
 
 if TYPE_CHECKING:
     from simcore.store.result import Result

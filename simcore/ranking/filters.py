@@ -12,13 +12,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import entry_keys, entry_rows, keeping, places_in
+from simcore.data.csr import SparseRows, entry_keys, entry_rows, keeping, places_in
+from simcore.data.network import Network
 from simcore.engines.agreement import Agreement
-from simcore.engines.recipe import Recipe
-from simcore.network import Network
-from simcore.options import Resources
-from simcore.ranking.sources import MeasureRows, Positions, Strips
-from simcore.strip import SparseRows
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
+from simcore.ranking.row_sources import MeasureRows, Positions, Strips
 from simcore_fallback.splitting import mix
 
 # Up to three blocks, their keys, and the work of matching and sorting them.

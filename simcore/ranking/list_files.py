@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 
 from simcore.errors import InputError
 from simcore.exports.arrow import texts
-from simcore.exports.delimited import cells
+from simcore.exports.csv_export import cells
 from simcore.exports.text import joined, text_bytes
-from simcore.publish import PathLike
-from simcore.ranking.lists import Lists
+from simcore.ranking.recommendations import Lists
+from simcore.runtime.atomic_writes import PathLike
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.network import Network
-from simcore.options import Resources
+from simcore.data.network import Network
+from simcore.options.records import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.rankers import Histories, Ranker, blocks_for
-from simcore.splitting import Splitter
+from simcore.sampling.splits import Splitter
 
 
 class RankComparison:

@@ -3,18 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from simcore.catalog.selection import Choice
-from simcore.checks import check_number, check_whole, check_word
-from simcore.engines.recipe import Recipe
+from simcore.catalog.specs import Choice
+from simcore.data.network import Network
+from simcore.engines.score_spec import Recipe
 from simcore.errors import InputError
-from simcore.network import Network
-from simcore.options import Controls, Resources, option
+from simcore.options.checks import check_number, check_whole, check_word
+from simcore.options.records import Controls, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
-from simcore.ranking.sources import MeasureRows, raised
-from simcore.ranking.summing import RowRanker, SpreadRanker
-from simcore.splitting import Splitter, Stream
+from simcore.ranking.row_sources import MeasureRows, raised
+from simcore.ranking.sum_rankers import RowRanker, SpreadRanker
+from simcore.sampling.splits import Splitter, Stream
 
 
 @dataclass(frozen=True, kw_only=True)

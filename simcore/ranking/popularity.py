@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import entry_rows
+from simcore.data.csr import Pattern, entry_rows
 from simcore.ranking.rankers import Histories, Ranker, Scores, Top
-from simcore.strip import Pattern
 
 
 class PopularityRanker(Ranker):

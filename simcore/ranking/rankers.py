@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import entry_keys, picked_rows, places_in, some_rows
-from simcore.network import Network
-from simcore.options import Resources
-from simcore.plan import cut
-from simcore.ranking.sources import BYTES_PER_ENTRY, Positions
-from simcore.strip import Pattern, starts_of
+from simcore.data.csr import Pattern, entry_keys, picked_rows, places_in, some_rows, starts_of
+from simcore.data.network import Network
+from simcore.options.records import Resources
+from simcore.ranking.row_sources import BYTES_PER_ENTRY, Positions
+from simcore.runtime.plan import cut
 
 TERMS_PER_SECOND = 5e8
 # Where nothing is gained by larger blocks, ones of this size stay in the cache.

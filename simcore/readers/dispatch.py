@@ -4,11 +4,11 @@ import os
 import sys
 from typing import Any
 
+from simcore.data.network import Network
 from simcore.errors import InputError
-from simcore.network import Network
-from simcore.readers.options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
-from simcore.readers.orientation import reoriented
-from simcore.readers.pruning import pruned
+from simcore.options.read_options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
+from simcore.readers.layouts.orientation import reoriented
+from simcore.readers.link_filters import pruned
 from simcore.readers.summary import announce, counted, with_usable_ratings
 
 
@@ -41,17 +41,17 @@ def _network_from(source: Any, options: ReadOptions) -> Network:
         options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} format duplicates", "a Network")
         return reoriented(source, options)
     if _is_a(source, "networkx", "Graph"):
-        from simcore.readers.graph import read_graph
+        from simcore.readers.layouts.graph import read_graph
 
         return read_graph(source, options)
     if _is_a(source, "pandas", "DataFrame") or hasattr(source, "__arrow_c_stream__"):
-        from simcore.readers.arrow_table import grid_of_frame
-        from simcore.readers.layouts import read_grid
+        from simcore.readers.layouts.by_format import read_grid
+        from simcore.readers.sources.arrow_table import grid_of_frame
 
         options.refuse(f"{TEXT_OPTIONS} header", "a data frame")
         return read_grid(grid_of_frame(source, options), options)
     if hasattr(source, "shape"):
-        from simcore.readers.matrix import network_from_matrix
+        from simcore.readers.layouts.matrix import network_from_matrix
 
         options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates", "a matrix")
         if options.format != "matrix":

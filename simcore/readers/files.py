@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from simcore.data.network import Network
 from simcore.errors import InputError
-from simcore.network import Network
-from simcore.readers.delimited import DelimitedText
-from simcore.readers.grid import Grid
-from simcore.readers.layouts import read_grid
-from simcore.readers.opening import name_of, opened, seekable
-from simcore.readers.options import TEXT_OPTIONS, ReadOptions
+from simcore.options.read_options import TEXT_OPTIONS, ReadOptions
+from simcore.readers.layouts.by_format import read_grid
+from simcore.readers.sources.delimited import DelimitedText
+from simcore.readers.sources.grid import Grid
+from simcore.readers.sources.streams import name_of, opened, seekable
 
 _FOREIGN = {
     b"\x89HDF": "an HDF5 file, perhaps a result. Give the file of links instead",
@@ -25,12 +25,12 @@ _FOREIGN = {
 def read_file(path: str, options: ReadOptions) -> Network:
     name = name_of(path)
     if os.path.isdir(path):
-        from simcore.readers.matrix_files import matrix_in_folder
+        from simcore.readers.layouts.matrix_files import matrix_in_folder
 
         path = matrix_in_folder(path)
     with _recognised(path) as (kind, stream):
         if kind in ("matrix market", "npz"):
-            from simcore.readers.matrix_files import read_matrix_file
+            from simcore.readers.layouts.matrix_files import read_matrix_file
 
             network = read_matrix_file(stream, kind, path, options)
         else:
@@ -78,12 +78,12 @@ def _kind_of_archive(stream: io.BufferedReader, name: str) -> str:
 
 def _grid(stream: io.BufferedReader, kind: str, name: str, options: ReadOptions, delimiter: str | None = None) -> Grid:
     if kind == "parquet":
-        from simcore.readers.arrow_table import ParquetTable
+        from simcore.readers.sources.arrow_table import ParquetTable
 
         options.refuse(f"{TEXT_OPTIONS} header", "a Parquet file")
         return ParquetTable(stream, name)
     if kind == "xlsx":
-        from simcore.readers.workbook import Worksheet
+        from simcore.readers.sources.workbook import Worksheet
 
         options.refuse("delimiter", "a workbook")
         return Worksheet(stream, name, options)

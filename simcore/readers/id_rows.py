@@ -3,9 +3,9 @@
 import os
 
 from simcore.errors import InputError
+from simcore.options.read_options import ReadOptions
 from simcore.readers.files import opened_grid
 from simcore.readers.limits import quoted
-from simcore.readers.options import ReadOptions
 
 
 def read_id_rows(path: str | os.PathLike[str], width: int) -> list[tuple[str, ...]]:

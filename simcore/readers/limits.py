@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING
 from simcore.errors import InputError
-from simcore.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING
 
 LONGEST_ID = 4096  # bytes
 LONGEST_LINE = 2**24  # bytes

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
+from simcore.data.ids import Ids
+from simcore.data.network import Network
 from simcore.errors import InputError
-from simcore.ids import Ids
-from simcore.network import Network
-from simcore.notes import log
+from simcore.log import log
+from simcore.options.read_options import ReadOptions
 from simcore.readers.files import opened_grid
-from simcore.readers.grid import Grid, Row
-from simcore.readers.heading import below_comments
-from simcore.readers.labels import words_of
+from simcore.readers.layouts.header_rows import below_comments
+from simcore.readers.layouts.labels import words_of
 from simcore.readers.limits import quoted
-from simcore.readers.options import ReadOptions
+from simcore.readers.sources.grid import Grid, Row
 
 _NAME_WORDS = ("name", "title", "label", "description")
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from simcore.network import Network
-from simcore.notes import log
-from simcore.readers.options import ReadOptions, is_none
+from simcore.data.network import Network
+from simcore.log import log
+from simcore.options.read_options import ReadOptions, is_none
 
 
 def with_usable_ratings(network: Network, options: ReadOptions) -> Network:

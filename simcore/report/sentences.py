@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from simcore.averaging import Row, grouped
+from simcore.data.averages import Row, grouped
 from simcore.study.findings import Findings
 
 STEADY, SHAKY = 0.7, 0.3

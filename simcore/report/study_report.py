@@ -8,11 +8,11 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from simcore.report import ranking_figures, stability_figures
-from simcore.report.drawing import rendered, styled
+from simcore.data.table_text import cell, printable, study_table, with_spreads
+from simcore.report import ranking_plots, stability_plots
+from simcore.report.plot_style import rendered, styled
 from simcore.report.sentences import sentences
 from simcore.study.findings import CLUSTER_DISTANCE, Findings
-from simcore.tables import cell, printable, study_table, with_spreads
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 68rem;
@@ -78,34 +78,34 @@ def write_report(findings: Findings, folder: Path) -> None:
         *map(_note, [_LEGEND, *([_RANKING_LEGEND] if options["ranking"] else []), *notes]),
     ]
     body += section(
-        "scatter", "One sample against the other", stability_figures.scatter,
+        "scatter", "One sample against the other", stability_plots.scatter,
         f"Up to 10,000 random pairs that are non-zero in either sample, from the first split at {eta}. Each title "
         "gives such pairs' share of all compared pairs. A stable measure lies along the diagonal.",
     )  # fmt: skip
     body += section(
-        "curves", "Stability as the samples grow", stability_figures.curves,
+        "curves", "Stability as the samples grow", stability_plots.curves,
         "Means over the repeats, with a band of one standard deviation. Each row shows a few measures in colour, "
         "on a scale of its own, and the rest in grey.",
     )  # fmt: skip
     body += section(
-        "map", "The map of the measures", stability_figures.stability_map,
+        "map", "The map of the measures", stability_plots.stability_map,
         f"At {eta}. Clusters are found by average linkage on ln μ, ln(σ/μ) and ρ, cut at a distance of "
         f"{CLUSTER_DISTANCE}. Pearson, whose μ has another scale, has no place here.",
     )  # fmt: skip
     if options["null_models"] != "none":
         body += section(
-            "null_models", "How much is popularity", stability_figures.null_models,
+            "null_models", "How much is popularity", stability_plots.null_models,
             f"ρ at {eta}, beside the same study on a reshuffle that keeps every degree, and on a random network "
             "with the same counts. What the reshuffle keeps, degrees alone explain.",
         )  # fmt: skip
     if options["ranking"]:
         body += section(
-            "mean_rank", "Stability of recommendations", ranking_figures.mean_rank,
+            "mean_rank", "Stability of recommendations", ranking_plots.mean_rank,
             f"At {eta}, for lists of {options['length']}. The line is fitted to the logarithms.",
         )  # fmt: skip
     if findings.filter_repeats:
         body += section(
-            "filters", "What the top-n filters gain", ranking_figures.filters,
+            "filters", "What the top-n filters gain", ranking_plots.filters,
             "The paper protocol picks pairs from the two samples on which ⟨R⟩ is then measured, which flatters it; "
             "the nested one splits each sample again. Only pairs that are non-zero twice are candidates, so "
             "top-n-stability stands beside two controls: all candidates, and n of them at random.",

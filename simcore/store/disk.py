@@ -5,7 +5,7 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from simcore.publish import PathLike
+from simcore.runtime.atomic_writes import PathLike
 
 WRITEBACK_BYTES = 32 << 20
 # A larger file reuses its own pages of the system's cache, and does not push everything else out.

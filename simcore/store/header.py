@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.ids import Ids
+from simcore.data.ids import Ids
 
 # What may be stored about a measure's pairs, each under the key `<measure>@<figure>`.
 FIGURES = ("overlap", "confidence", "spread")

@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.ids import Ids
 from simcore.store import checksums, schema
-from simcore.store.growing import Storage
+from simcore.store.growing_array import Storage
 from simcore.store.header import Header
 from simcore.store.schema import CHECKSUM_ATTRIBUTE, mark
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from simcore.checks import check_word
+from simcore.data.ids import Ids
 from simcore.errors import InputError, suggestion
-from simcore.ids import Ids
+from simcore.options.checks import check_word
 
 MOST_SHOWN = 5
 # difflib is slow, so it sees only this many texts: those that share the most with what was typed.
@@ -89,7 +89,7 @@ def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:
     """The stored key that a typed name means."""
     if typed in measures:
         return typed
-    from simcore.catalog.selection import canonical_key
+    from simcore.catalog.specs import canonical_key
 
     held = f"It holds {', '.join(measures)}."
     try:

@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import SparseRows
 from simcore.store.source import Source
-from simcore.strip import SparseRows
 
 Rows = NDArray[np.int64]
 Places = tuple[NDArray[np.int64], NDArray[np.int32]]

@@ -7,11 +7,11 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import SparseRows, Strip
 from simcore.errors import SimcoreError
-from simcore.store.growing import GrowingArray, Storage
+from simcore.store.growing_array import GrowingArray, Storage
 from simcore.store.header import MatrixSpec
 from simcore.store.schema import mark
-from simcore.strip import SparseRows, Strip
 
 
 class DenseWriter:

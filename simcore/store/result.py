@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simcore.checks import check_whole
+from simcore.data.csr import SparseRows, Strip
+from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.ids import Ids
-from simcore.notes import log
-from simcore.publish import PathLike
-from simcore.sizes import format_size, parse_size
+from simcore.log import log
+from simcore.options.checks import check_whole
+from simcore.options.sizes import format_size, parse_size
+from simcore.runtime.atomic_writes import PathLike
 from simcore.store.header import FIGURES, index_dtype
 from simcore.store.lookup import ObjectFinder, find_measure
 from simcore.store.matrix_readers import DegreeProducts, DenseMatrix, KnownPlaces, Matrix, SparseMatrix
 from simcore.store.source import Source
-from simcore.strip import SparseRows, Strip
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -9,9 +9,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.ids import Ids
-from simcore.publish import PathLike
+from simcore.runtime.atomic_writes import PathLike
 from simcore.store import checksums, schema
 
 # What h5py and NumPy raise on bytes that are not what they should be.

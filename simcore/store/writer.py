@@ -7,15 +7,15 @@ from contextlib import ExitStack
 import h5py
 import numpy as np
 
+from simcore.data.csr import Strip
 from simcore.errors import SimcoreError
-from simcore.publish import PathLike, write_failure
-from simcore.store.backlog import Backlog
+from simcore.runtime.atomic_writes import PathLike, write_failure
+from simcore.runtime.backlog import Backlog
 from simcore.store.disk import Disk
-from simcore.store.growing import Storage
+from simcore.store.growing_array import Storage
 from simcore.store.header import Header
 from simcore.store.header_writer import check_storable, write_header
 from simcore.store.matrix_writers import DenseWriter, SparseWriter
-from simcore.strip import Strip
 
 
 def write_result(

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from simcore.engines.recipe import Recipe
-from simcore.network import Network
-from simcore.options import Resources
+from simcore.data.network import Network
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
 from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, Order, top_n
 from simcore.ranking.mean_rank import RankComparison
-from simcore.ranking.summing import RowRanker
-from simcore.splitting import Splitter, Stream
+from simcore.ranking.sum_rankers import RowRanker
+from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of
 
 PROTOCOLS = ("plain", "paper", "nested")

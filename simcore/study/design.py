@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from simcore.checks import check_number, check_whole, check_word
 from simcore.engines.agreement import RULES
 from simcore.errors import InputError
-from simcore.options import option
+from simcore.options.checks import check_number, check_whole, check_word
+from simcore.options.records import option
 
 _MOST_ETAS = 1000
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from simcore.averaging import Row, averaged, falling, grouped
-from simcore.blocks import Arrays
-from simcore.network import Network
+from simcore.data.averages import Row, averaged, falling, grouped
+from simcore.data.csr import Arrays
+from simcore.data.network import Network
 from simcore.study.trials import INPUT, NULL_MODELS
 
 CLUSTER_DISTANCE = 0.35

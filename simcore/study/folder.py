@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from simcore.averaging import Row
+from simcore.data.averages import Row
 from simcore.errors import InputError
-from simcore.publish import PathLike, exclusive, hidden_beside, write_failure
+from simcore.runtime.atomic_writes import PathLike, exclusive, hidden_beside, write_failure
 from simcore.study.findings import Findings
 
 FORMAT, FORMAT_VERSION = "simcore-study", 1

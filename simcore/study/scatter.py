@@ -3,15 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import Arrays
-from simcore.catalog.selection import select
+from simcore.catalog.specs import select
+from simcore.data.csr import Arrays, Pattern, starts_of
 from simcore.engines.agreement import Agreement
 from simcore.engines.engine import Engine
-from simcore.engines.recipe import Recipe
-from simcore.options import Resources
-from simcore.plan import cut
-from simcore.splitting import Stream
-from simcore.strip import Pattern, starts_of
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
+from simcore.runtime.plan import cut
+from simcore.sampling.splits import Stream
 from simcore_fallback.splitting import key_of, mix
 
 POINTS = 10_000

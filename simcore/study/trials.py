@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.blocks import Arrays
+from simcore.data.csr import Arrays
+from simcore.data.network import Network
 from simcore.engines.agreement import Agreement
-from simcore.engines.recipe import Recipe
-from simcore.network import Network
-from simcore.options import Resources
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model
-from simcore.running.task import as_arrays
-from simcore.splitting import Splitter, places_in_time, sample_of
-from simcore.study import null_models
+from simcore.runtime.tasks import as_arrays
+from simcore.sampling import null_models
+from simcore.sampling.splits import Splitter, places_in_time, sample_of
 from simcore.study.curves import filter_curves
 from simcore.study.design import Comparing
 from simcore.study.scatter import scatter_points

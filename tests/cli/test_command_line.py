@@ -12,7 +12,7 @@ import h5py
 import pytest
 
 import simcore
-from simcore.catalog.selection import select
+from simcore.catalog.specs import select
 from simcore.cli.commands import SUMMARIES, command_called
 from simcore.cli.main import run
 from tests.networks import T, random_network, written
@@ -81,7 +81,7 @@ def test_help_has_an_example_and_every_option_and_starts_no_job(cli, tmp_path, n
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_each_example_is_a_valid_command_line(name):
-    from simcore.cli.binding import bind
+    from simcore.cli.words import bind
 
     command = command_called(name)
     assert len(bind(command, command.example.split()[2:])[0]) == len(command.arguments)
@@ -180,9 +180,9 @@ def test_verify_fails_on_another_network_and_on_damage(cli, tmp_path):
 @pytest.mark.parametrize("options", [{}, {"top_k": 3}, {"layout": "dense"}, {"top_k": 3, "resamples": 4}])
 @pytest.mark.parametrize("fault", ["value", "missing", "worse", "confidence"])
 def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, fault):
-    from simcore.blocks import keeping
-    from simcore.engines.compiled import CompiledRows
+    from simcore.data.csr import keeping
     from simcore.engines.engine import Engine
+    from simcore.engines.numba_rows import CompiledRows
 
     if (fault == "worse" and "top_k" not in options) or (fault == "confidence" and "resamples" not in options):
         options = {"top_k": 2, "resamples": 2}
@@ -220,7 +220,7 @@ def test_the_expected_size_is_near_and_guards_the_disk(tmp_path, monkeypatch, op
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_bar_with_the_time_left():
-    code = "import logging, time, simcore.notes as n; n.log.setLevel('INFO')\n"
+    code = "import logging, time, simcore.log as n; n.log.setLevel('INFO')\n"
     code += "with n.progress('Job', 2) as advance: time.sleep(0.6); advance(1)"
     import pty
     import termios

@@ -16,9 +16,9 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simcore.api.export import export
 from simcore.errors import InputError
 from simcore.exports import arrow
-from simcore.exports.exporting import export
 from simcore.store import result as reader
 from tests.store.files import overwrite, scores, write
 
@@ -226,7 +226,7 @@ def test_memory_does_not_grow_with_the_result(tmp_path, monkeypatch, extension):
 FULL_DISK = """
 import resource, sys
 from simcore.errors import SimcoreError
-from simcore.exports.exporting import export
+from simcore.api.export import export
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for output in sys.argv[2:]:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.kernels.queueing import queue_of
+from simcore.kernels.jit.batches import queue_of
 from simcore_fallback import dense
 from tests.networks import (
     ENGINES,

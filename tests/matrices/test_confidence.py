@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import simcore
 from benchmarks.planted import planted_scores
-from simcore.options import Resources
-from simcore.splitting import Splitter
+from simcore.options.records import Resources
+from simcore.sampling.splits import Splitter
 from simcore_fallback import dense
 from tests.networks import SHAPES, computed, networks, random_network, reference, resources, tuned, tunings
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.table import CATALOGUE
+from simcore.catalog.formulas import CATALOGUE
 from tests.networks import (
     EVERY_MEASURE,
     SHAPES,

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.table import CATALOGUE
+from simcore.catalog.formulas import CATALOGUE
 from simcore.engines.arrangement import TUNING
 from simcore_fallback import dense
 from tests.networks import computed, networks, tuned

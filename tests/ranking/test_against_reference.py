@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.selection import select
+from simcore.catalog.specs import select
 from simcore.engines.agreement import Agreement
-from simcore.engines.recipe import Recipe
-from simcore.options import Resources
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
 from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, top_n
-from simcore.splitting import Splitter, Stream
+from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback import dense, ranking
 from tests.networks import (
     EVERY_MEASURE,

@@ -13,15 +13,15 @@ import pytest
 
 import simcore
 from benchmarks.planted import planted_network
-from simcore.advice.advising import _command
 from simcore.advice.candidates import candidates_for, settings_of
-from simcore.advice.choosing import pareto_front, pick
-from simcore.catalog.selection import select
+from simcore.advice.pick import pareto_front, pick
+from simcore.api.advise import _command
+from simcore.catalog.specs import select
 from simcore.cli.main import run
 from simcore.errors import InputError
-from simcore.options import Resources
+from simcore.options.records import Resources
 from simcore.ranking.model import Model
-from simcore.splitting import Splitter, Stream
+from simcore.sampling.splits import Splitter, Stream
 from tests.networks import ENGINES, T, random_network, tables_of, written
 
 NETWORK = random_network(6, 150, 60, 0.12)

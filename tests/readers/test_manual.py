@@ -1,8 +1,8 @@
 from dataclasses import fields
 from pathlib import Path
 
-from simcore.readers.labels import FAMILIAR
-from simcore.readers.options import ReadOptions, flag
+from simcore.options.read_options import ReadOptions, flag
+from simcore.readers.layouts.labels import FAMILIAR
 
 
 def test_the_manual_lists_every_option_and_familiar_name():

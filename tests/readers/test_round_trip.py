@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simcore.errors import InputError
-from simcore.readers import blocks, edges
 from simcore.readers.dispatch import read
-from simcore.readers.id_order import sorted_ids
+from simcore.readers.layouts import edges
+from simcore.readers.sources import text_blocks
+from simcore.readers.values.id_order import sorted_ids
 from tests.readers.links import links_of
 
 numbers = st.integers(0, 12).map(str) | st.integers(0, 10**18).map(str)
@@ -52,7 +53,7 @@ def files_of(draw, rows):
 
 
 def read_bytes(data, block_bytes, **options):
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(blocks, "BLOCK_BYTES", block_bytes):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(text_blocks, "BLOCK_BYTES", block_bytes):
         Path(folder, "links").write_bytes(data)
         return read(Path(folder, "links"), **options)
 

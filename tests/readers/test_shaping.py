@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.ids import Ids
 from simcore.readers.dispatch import read
 from simcore.readers.id_rows import read_id_rows
-from simcore.readers.merging import Rows, merged
+from simcore.readers.values.links import Rows, merged
 from tests.readers.links import links_of
 
 REPEATED = "u1,a,5\nu1,b,1\nu1,a,2\n"

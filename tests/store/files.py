@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from simcore.ids import Ids
+from simcore.data.csr import SparseRows, Strip
+from simcore.data.ids import Ids
 from simcore.store.header import Header, MatrixSpec
 from simcore.store.writer import write_result
-from simcore.strip import SparseRows, Strip
 
 
 def sparse_rows(values, listed):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from simcore.errors import InputError
-from simcore.publish import claim, exclusive
+from simcore.runtime.atomic_writes import claim, exclusive
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and devices")
 

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from simcore.data.csr import SparseRows, Strip
 from simcore.errors import InputError, SimcoreError
-from simcore.store import checksums, growing
+from simcore.store import checksums, growing_array
 from simcore.store.result import Result
 from simcore.store.writer import write_result
-from simcore.strip import SparseRows, Strip
 from tests.store.files import header_of, scores, strips_of, write
 
 ROOT = Path(__file__).parents[2]
@@ -54,7 +54,7 @@ def test_a_file_reads_back_as_written(
     }
     with pytest.MonkeyPatch.context() as patch:
         for name in ("SMALLEST_CHUNK", "LARGEST_CHUNK", "LARGEST_GZIP_CHUNK"):
-            patch.setattr(growing, name, chunk)
+            patch.setattr(growing_array, name, chunk)
         patch.setattr(checksums, "PIECE_BYTES", 3 * chunk)
         write(folder / "a.h5", matrices, strip_rows=strip_rows, gzip=gzip, threads=2, **options)
     with Result(folder / "a.h5") as result:
@@ -118,14 +118,14 @@ def test_the_maker_of_strips_may_reuse_its_arrays(tmp_path, gzip):
 @pytest.fixture
 def after_many_entries(monkeypatch):
     """Every sparse matrix starts behind a hole of nearly 2**31 entries."""
-    start = growing.GrowingArray.__init__
+    start = growing_array.GrowingArray.__init__
 
     def start_late(array, storage, path, *arguments, **options):
         start(array, storage, path, *arguments, **options)
         if not path.endswith("indptr"):
             array.skip_to(2**31 - 2**20)
 
-    monkeypatch.setattr(growing.GrowingArray, "__init__", start_late)
+    monkeypatch.setattr(growing_array.GrowingArray, "__init__", start_late)
 
 
 def test_offsets_pass_two_to_the_31(tmp_path, after_many_entries):

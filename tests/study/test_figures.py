@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.options import Resources
-from simcore.splitting import Splitter
+from simcore.options.records import Resources
+from simcore.sampling.splits import Splitter
 from simcore_fallback.stability import dense_figures
 from tests.networks import (
     ENGINES,

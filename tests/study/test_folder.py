@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.catalog.selection import select
+from simcore.catalog.specs import select
 from simcore.engines.agreement import Agreement
-from simcore.engines.recipe import Recipe
-from simcore.options import Resources
-from simcore.report.drawing import label_points, new_figure
-from simcore.splitting import Splitter
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
+from simcore.report.plot_style import label_points, new_figure
+from simcore.sampling.splits import Splitter
 from simcore.study import scatter
 from simcore.study.design import Design
 from simcore.study.findings import power_law

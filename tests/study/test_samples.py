@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simcore
-from simcore.options import Resources
-from simcore.splitting import Splitter
-from simcore.study.null_models import random_like, reshuffled
+from simcore.options.records import Resources
+from simcore.sampling.null_models import random_like, reshuffled
+from simcore.sampling.splits import Splitter
 from tests.networks import ENGINES, networks, random_network, tables_of, written
 
 one_mode = st.builds(

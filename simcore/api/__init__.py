@@ -1,0 +1,1 @@
+"""The public functions, each in the file of its name."""

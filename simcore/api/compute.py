@@ -1,0 +1,167 @@
+"""Similarity matrices, streamed to a result file."""
+
+import hashlib
+import shutil
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simcore.catalog.specs import MeasureList, Selection, select
+from simcore.data.csr import Strip, unflattened
+from simcore.engines.backends import engine_name
+from simcore.errors import InputError
+from simcore.log import log, progress
+from simcore.matrices.job import Job, Output, job_for
+from simcore.matrices.provenance import header_of, provenance_of
+from simcore.matrices.size_estimate import Size, Sizing, too_large
+from simcore.matrices.strip_maker import StripMaker
+from simcore.options.checks import check_whole, check_word
+from simcore.options.read_options import ReadOptions
+from simcore.options.records import Controls, Resources
+from simcore.options.signatures import records_from, with_options
+from simcore.options.sizes import format_size, parse_size
+from simcore.readers.inputs import paths_among, read_input, recorded_reading
+from simcore.runtime.atomic_writes import PathLike, claim
+from simcore.runtime.checkpoints import saving
+from simcore.runtime.runner import Runner, connected
+
+# Larger strips are written no faster, and the first one is written later.
+_LARGEST_STRIP = 128e6
+# What an id and a degree take in the file, beyond the id's own bytes.
+_BYTES_PER_OBJECT = 48
+# HDF5's own structures.
+_BYTES_PER_FILE, _BYTES_PER_MEASURE = 20_000, 1500
+
+
+@with_options(Output, Controls, Resources, ReadOptions)
+def compute(
+    input: Any,
+    output: PathLike,
+    measures: MeasureList = "all",
+    *,
+    force: bool = False,
+    resamples: int = 0,
+    seed: int = 0,
+    compression: str = "none",
+    scheduler: Any = None,
+    **options: Any,
+) -> None:
+    """Compute how similar the objects are, into an HDF5 file.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        output: The result file.
+        measures: Names with commas between; `simcore measures` lists them.
+        force: Replace the output if it exists.
+        resamples: With --top-k, give each neighbor a confidence from this many half-samples.
+        seed: The seed of those half-samples.
+        compression: none or gzip.
+        scheduler: The address of a Dask scheduler to run on.
+
+    Example:
+        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100
+    """
+    from simcore.store.writer import write_result
+
+    selection = select(measures)
+    wanted, controls, resources = records_from(options, Output, Controls, Resources)
+    check_word("--compression", compression, ("none", "gzip"))
+    _check_resamples(resamples, seed, wanted)
+    inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
+    inputs += paths_among(*(choice.file for choice in selection.choices))
+    with claim(output, force=force, inputs=inputs) as target, connected(scheduler) as cluster:
+        job = job_for(read_input(input, options), selection, controls, wanted)
+        keys = job.recipe.keys
+        job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
+        with ThreadPoolExecutor(1) as thread:  # hashing needs no interpreter, and importing Numba nothing else
+            thread.submit(lambda: job.network.fingerprint)
+            engine = engine_name(resources)
+        provenance = provenance_of(job, wanted.layout, engine, recorded_reading(options))
+        with saving(output, lambda: (provenance, _fingerprint(job))) as saved:
+            runner = Runner(partial(StripMaker, job), resources, cluster, saved)
+            sizing = Sizing(runner.performer)
+            _check_fits(job, sizing, wanted, resources, target.draft.parent)
+            header = header_of(job, sizing, keys, provenance)
+            with closing(_strips(job, sizing, runner, resources)) as strips:
+                write_result(target.draft, header, strips, gzip=compression == "gzip", threads=resources.thread_count)
+            target.publish()
+    log.info("Wrote %s: %s.", output, format_size(target.target.stat().st_size))
+
+
+def _check_resamples(resamples: int, seed: int, wanted: Output) -> None:
+    check_whole("--resamples", resamples, 0)
+    check_whole("--seed", seed, 0)
+    if resamples and (wanted.top_k is None or wanted.layout == "dense" or wanted.pairs is not None):
+        raise InputError(
+            "--resamples asks how often a neighbor stays in the top K. Give it with --top-k=K, "
+            "and without --layout=dense or --pairs."
+        )
+
+
+def _with_attachment_settled(job: Job, selection: Selection) -> Job:
+    """`pa` has no zeros, so in a full sparse run it is dense if it was named, and else left to the reader."""
+    recipe = job.recipe
+    full = job.top_k is None and job.pairs is None and not job.dense and recipe.controls.min_score is None
+    wide = [choice for choice in recipe.choices if recipe.is_everywhere(choice)]
+    if not (full and wide):
+        return job
+    if wide[0].key not in selection.implied:
+        return replace(job, dense=frozenset([wide[0].key]))
+    log.info("pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows.")
+    return replace(job, recipe=replace(recipe, choices=tuple(c for c in recipe.choices if c not in wide)))
+
+
+def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path) -> None:
+    limit, free = parse_size(wanted.max_size, "--max-size"), shutil.disk_usage(folder).free
+    matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
+    structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.recipe.choices)
+    size = Size(
+        matrices.bytes + structure + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound
+    )
+    if size.bytes > limit:
+        raise too_large(
+            size, f"--max-size={format_size(limit)}", job.top_k, "name fewer --measures, or raise the limit"
+        )
+    if size.bytes > free:
+        raise too_large(size, f"the {format_size(free)} of free disk space", job.top_k, "choose another disk")
+    log.info("Expected size: %s.", size)
+
+
+def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> Generator[Strip, None, None]:
+    if job.resamples:
+        cuts = sizing.strips(resources.budget * 0.75, resources.thread_count)
+    else:  # one strip is made while another is written and a third is let go
+        cuts = sizing.strips(
+            min(resources.budget / 6, _LARGEST_STRIP), 1 if runner.cluster else resources.thread_count / 2
+        )
+    normalisers = None
+    if job.resamples and cuts != [(0, len(job.network.objects))]:
+        normalisers = []
+        with progress("Resampling", job.resamples) as advance:
+            for arrays in runner.results([("normalisers", each) for each in range(job.resamples)]):
+                normalisers.append(arrays["normalisers"].tolist())
+                advance(1)
+    seconds = runner.performer.engine.seconds(job.rows)
+    results = runner.results([("strip", *each, normalisers) for each in cuts], ahead=not job.resamples)
+    with progress("Computing", seconds.sum()) as advance, closing(results):
+        for (first, stop), arrays in zip(cuts, results, strict=True):
+            yield Strip(job.rows[first:stop], unflattened(arrays))
+            advance(seconds[first:stop].sum())
+
+
+def _fingerprint(job: Job) -> object:
+    """What shapes a strip and is not in the provenance."""
+    arrays = [job.rows, job.recipe.candidates, *((job.pairs.starts, job.pairs.columns) if job.pairs else ())]
+    hashes = [None if each is None else hashlib.sha256(np.ascontiguousarray(each).data).hexdigest() for each in arrays]
+    return (
+        job.recipe.fingerprint,
+        sorted(job.dense),
+        job.network.one_mode,
+        hashes,
+    )

@@ -1,0 +1,26 @@
+"""The catalogue as rows."""
+
+from typing import Any
+
+from simcore.catalog.formulas import CATALOGUE, FIFTEEN
+from simcore.catalog.specs import from_catalogue
+
+
+def measures() -> list[dict[str, Any]]:
+    """List the measures, with their formulas.
+
+    Example:
+        simcore measures
+    """
+    return [
+        {
+            "measure": from_catalogue(name).key,
+            "name": measure.title,
+            "formula": measure.text,
+            "in_all": measure in FIFTEEN,
+            "needs_ratings": from_catalogue(name).needs_ratings,
+            "symmetric": measure.symmetric,
+            "aliases": list(measure.aliases),
+        }
+        for name, measure in CATALOGUE.items()
+    ]

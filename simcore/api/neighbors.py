@@ -1,0 +1,30 @@
+"""One object's neighbors, from a result file."""
+
+from typing import Any, Literal
+
+from simcore.api.open import open_result
+from simcore.runtime.atomic_writes import PathLike
+
+
+def neighbors(
+    file: PathLike,
+    id: str,
+    measure: str | None = None,
+    *,
+    top_k: int = 10,
+    by: Literal["id", "name"] | None = None,
+) -> list[dict[str, Any]]:
+    """List the objects most similar to one object.
+
+    Args:
+        file: A result file.
+        id: The object's id or display name.
+        measure: By default jac or, if the file lacks it, the file's first measure.
+        top_k: How many neighbors to list.
+        by: Whether ID is an id or a name, where it could be either.
+
+    Example:
+        simcore neighbors similar.h5 227 --measure=jac
+    """
+    with open_result(file) as result:
+        return result.neighbors(id, measure, top_k, by=by)

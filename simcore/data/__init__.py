@@ -1,0 +1,1 @@
+"""Networks, ids, CSR rows and tables: what the other packages pass around."""

@@ -1,0 +1,235 @@
+"""Turns measures and controls into the tables that the kernels read."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.measure import Sum
+from simcore.catalog.specs import Choice
+from simcore.data.network import Network
+from simcore.engines import arrangement
+from simcore.engines.arrangement import even_cuts, swept_share, whole_blocks
+from simcore.engines.score_spec import Recipe
+from simcore.kernels.jit.launcher import Kernel, aligned_zeros, launch
+from simcore.kernels.rows import arguments, rating_groups
+from simcore.kernels.rows.arguments import PADDING, Graph, Scoring, Workspace
+from simcore.kernels.rows.scorers import formula_of, own_function, scorer_for
+from simcore.options.records import Controls
+
+Floats = NDArray[np.float64]
+_DEGREE = ("degree", -1.0)
+_RATINGS_PRODUCT = Sum("rating", "rating")
+_CACHED_LINKS = 2**15
+
+
+class _LinkValues:
+    """The values of each link that sums are made of, in the rows of one table."""
+
+    def __init__(self, network: Network, graph: Graph, sums: Sequence[Sum], workers: int) -> None:
+        self._network, self._graph, self._workers = network, graph, workers
+        names = dict.fromkeys(name for each in sums for name in (each.own, each.other) if name)
+        if "rated" in names and not self._unrated.any():
+            del names["rated"]
+        self.names = list(names)
+        if self.names == ["rating"] and not self._unrated.any():
+            self.table = self._ratings[None]
+            return
+        self.table = np.empty((len(names), graph.link_count))
+        for name, row in zip(names, self.table, strict=True):
+            self._fill(name, row)
+
+    @cached_property
+    def _ratings(self) -> Floats:
+        return np.ascontiguousarray(self._network.ratings, np.float64)
+
+    @cached_property
+    def _unrated(self) -> NDArray[np.bool_]:
+        return np.isnan(self._ratings)
+
+    def _fill(self, name: str, row: Floats) -> None:
+        graph = self._graph
+        if name == "rating":
+            row[:] = self._ratings
+            row[self._unrated] = 0
+        elif name == "rated":
+            row[:] = ~self._unrated
+        elif name == "centred":
+            self._by_group(rating_groups.centre, graph.object_starts, graph.object_links, self._ratings, row)
+        elif name == "squared":
+            np.square(self.table[self.index("centred")], out=row)
+        else:
+            self._by_group(
+                rating_groups.centre, graph.user_starts, np.arange(len(row), dtype=np.int32), self._ratings, row
+            )
+
+    def _by_group(self, kernel: Kernel, starts: NDArray[np.int64], *arrays: NDArray[Any]) -> None:
+        launch(kernel, self._workers, even_cuts(starts, self._workers), starts, *arrays)
+
+    def index(self, name: str) -> int:
+        return self.names.index(name) if name in self.names else -1
+
+    def narrowed(self) -> tuple[int, NDArray[np.float32]]:
+        row = self.index("rating")
+        if self._graph.narrow and row >= 0:
+            with np.errstate(all="ignore"):
+                values = self.table[row].astype(np.float32)
+            if np.array_equal(values, self.table[row]):
+                return row, values
+        return -1, np.empty(0, np.float32)
+
+    def halves(self) -> NDArray[np.int8] | None:
+        """Twice each rating, where all of those are small whole numbers, as with stars and half stars."""
+        values = self.table[self.index("rating")]
+        halves = np.empty(len(values), np.int8)
+        for first in range(0, len(values), _CACHED_LINKS):
+            part = slice(first, first + _CACHED_LINKS)
+            doubled = 2 * values[part]
+            halves[part] = doubled.clip(-127, 127)
+            if not np.array_equal(halves[part], doubled):
+                return None
+        return halves
+
+    def norms(self, name: str) -> Floats:
+        """By rank."""
+        graph, squares = self._graph, np.empty(self._graph.object_count)
+        self._by_group(
+            rating_groups.add_squares,
+            graph.object_starts,
+            graph.object_links,
+            self.table[self.index(name)],
+            squares,
+        )
+        return np.sqrt(squares[graph.object_at])
+
+
+def scoring_for(
+    network: Network, graph: Graph, recipe: Recipe, workers: int, *, counted: bool, mirrored: bool = False
+) -> Scoring:
+    """`counted` asks for c even if no formula reads it; `mirrored` for s(b, a) of asymmetric measures too."""
+    choices, controls, dtype = recipe.choices, recipe.controls, recipe.dtype
+    sums = list(dict.fromkeys(each for choice in choices for each in choice.sums))
+    weights = list(dict.fromkeys((each.power, each.of_log) for each in sums if each.power))
+    values = _LinkValues(network, graph, sums, workers)
+    sums.sort(key=lambda each: values.index(each.other) >= 0)
+    reads = [set(formula_of(choice.measure, dtype).__code__.co_names) for choice in choices]
+    counted = counted or len(sums) != 1 or controls.use_overlap or any("c" in names for names in reads)
+
+    pairs = [_factor_keys(choice, names) for choice, names in zip(choices, reads, strict=True)]
+    pairs = [pair[::-1] for pair in pairs] if recipe.transposed else pairs
+    of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
+    factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
+    stride = stride_for(graph.object_count)
+    factor_table = aligned_zeros(len(factors) * stride, np.float64).reshape(-1, stride)
+    degrees = np.diff(graph.object_starts)[graph.object_at].astype(np.float64)
+    for (size, power), row in zip(factors, factor_table, strict=True):
+        _inverse_power(degrees if size == "degree" else values.norms(size), power, row[: len(degrees)])
+
+    user_degrees = np.arange(graph.longest_list + 1.0).clip(1)
+    weight_table = np.zeros((len(weights), len(user_degrees)))
+    for (power, of_log), row in zip(weights, weight_table, strict=True):
+        _inverse_power(np.log(user_degrees) if of_log else user_degrees, power, row)
+
+    sum_rows = [
+        (
+            weights.index((each.power, each.of_log)) if each.power else -1,
+            values.index(each.own),
+            values.index(each.other),
+        )
+        for each in sums
+    ]
+    measure_rows = [
+        (
+            scorer_for(choice.measure, dtype, recipe.transposed and not choice.measure.symmetric).address,
+            scorer_for(choice.measure, dtype, True).address if mirrored and not choice.measure.symmetric else 0,
+            *[*map(sums.index, choice.sums), 0, 0, 0][:3],
+            *map(factors.index, pair),
+        )
+        for choice, pair in zip(choices, pairs, strict=True)
+    ]
+    column_degree = {"ka", "kb"} if mirrored or recipe.transposed else {"kb"}
+    pays = _RATINGS_PRODUCT in sums and swept_share(graph) > arrangement.TUNING.halves_share
+    halves = values.halves() if pays else None
+    narrow_row, narrow_values = values.narrowed() if halves is None else (-1, np.empty(0, np.float32))
+    return Scoring(
+        counted=counted,
+        sum_count=len(sums),
+        sums=np.array(sum_rows, np.int64).reshape(-1, arguments.SUM_FIELDS),
+        user_weights=weight_table,
+        link_values=values.table,
+        narrow_row=narrow_row,
+        narrow_values=narrow_values,
+        halves_sum=-1 if halves is None else sums.index(_RATINGS_PRODUCT),
+        halves=np.empty(0, np.int8) if halves is None else halves,
+        most_halves_terms=0 if halves is None else (2**31 - 1) // int(np.abs(halves).max(initial=1)) ** 2,
+        factors=factor_table,
+        column_factors_from=0 if any(names & column_degree for names in reads) else 1,
+        column_factors_to=len(of_columns),
+        stride=stride,
+        measure_count=len(choices),
+        measures=np.array(measure_rows, np.int64).reshape(-1, arguments.MEASURE_FIELDS),
+        constants=np.array([_constants(network, choice, controls, counted) for choice in choices], np.float64),
+    )
+
+
+def workspace_for(scoring: Scoring, workers: int, dtype: str) -> Workspace:
+    return Workspace(*(aligned_zeros(workers * size, kind) for size, kind in _workspace_rows(scoring, dtype)))
+
+
+def workspace_bytes(scoring: Scoring, dtype: str) -> int:
+    """For one worker."""
+    return sum(size * np.dtype(kind).itemsize for size, kind in _workspace_rows(scoring, dtype))
+
+
+def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
+    integers, scores = (scoring.stride, np.int32), (scoring.stride, dtype)
+    sums = (scoring.stride * scoring.sum_count, np.float64)
+    return Workspace(
+        counts=integers,
+        sums=sums,
+        stamps=(scoring.stride, np.uint16),
+        columns=integers,
+        listed=integers,
+        listed_counts=integers,
+        listed_sums=sums,
+        listed_factors=(scoring.stride * scoring.column_factors_to, np.float64),
+        scores=scores,
+        kept_scores=scores,
+        kept_columns=integers,
+        order=integers,
+        spare=integers,
+        marks=(scoring.stride // 16, np.int64),
+    )
+
+
+def stride_for(objects: int) -> int:
+    return whole_blocks(objects) + 2 * PADDING + 16
+
+
+def _factor_keys(choice: Choice, reads: set[str]) -> tuple[Any, ...]:
+    powers = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
+    named = zip(("fa", "fb"), powers, strict=True)
+    return tuple((choice.measure.size, float(power)) if name in reads else _DEGREE for name, power in named)
+
+
+def _inverse_power(sizes: Floats, power: float, out: Floats) -> None:
+    """sizes^-power, and 0 for a size of 0."""
+    if power == -1:
+        out[:] = sizes
+    else:
+        np.divide(1.0, sizes**power, out=out, where=sizes > 0)
+
+
+def _constants(network: Network, choice: Choice, controls: Controls, counted: bool) -> list[float]:
+    # Without counts every c reads as 0, and sums of 0 give the zeros.
+    min_overlap = min(max(controls.min_overlap, 1), 2**31 - 1) if counted else 0
+    return [
+        network.population[0],
+        *[*choice.parameters, 0.0, 0.0][:2],
+        controls.shrinkage,
+        min_overlap,
+        -np.inf if controls.min_score is None else controls.min_score,
+        own_function(choice.function)[0] if choice.function else 0,
+    ]

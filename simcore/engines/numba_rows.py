@@ -1,0 +1,129 @@
+"""Rows from the Numba kernels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import Pattern, SparseRows, starts_of
+from simcore.data.network import Network
+from simcore.engines import arrangement
+from simcore.engines.arrangement import arrange, even_cuts, with_head
+from simcore.engines.kernel_tables import scoring_for, workspace_bytes, workspace_for
+from simcore.engines.score_spec import Probe, Recipe
+from simcore.engines.twins import twins_among
+from simcore.engines.weights import weighted
+from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
+from simcore.kernels.jit.launcher import launch
+from simcore.kernels.rows.arguments import Scoring
+from simcore.kernels.rows.full_rows import FullRows, drop_zeros, full_rows
+from simcore.kernels.rows.given_pairs import Probes, probe_rows
+from simcore.kernels.rows.top_rows import TopRows, close_gaps, top_rows, top_rows_in_order
+from simcore.options.records import Resources
+from simcore.runtime.plan import UPDATES_PER_ROW, cut
+
+Rows = NDArray[np.int64]
+
+
+class CompiledRows:
+    """Takes at most half of the memory budget: a quarter for the workers' rows and a quarter for bits."""
+
+    updates_per_second = 1e9
+
+    def __init__(self, network: Network, recipe: Recipe, resources: Resources, top_only: bool) -> None:
+        choices, room = recipe.choices, resources.budget // 4
+        rated = any(choice.needs_ratings for choice in choices)
+        network = weighted(network, recipe.controls.weighting if rated else "none")
+        graph = arrange(network, resources.thread_count, with_links=rated, candidates=recipe.candidates)
+        self._scoring = scoring_for(network, graph, recipe, resources.thread_count, counted=not top_only)
+        self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
+        self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype)))
+        self._workspace = workspace_for(self._scoring, self._workers, recipe.dtype)
+        self._recipe, self._ratings = recipe, network.ratings if rated else None
+        self.work: Rows = graph.work
+        self.degrees: Rows = np.diff(graph.object_starts)
+
+    def _run(self, kernel: Any, scoring: Scoring, rows: Rows, out: Any) -> None:
+        queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
+        launch(kernel, self._workers, self._graph, scoring, self._workspace, queue, out)
+
+    def top(self, rows: Rows, k: int, most: Rows) -> dict[str, SparseRows]:
+        """`most` bounds the length of each row."""
+        room_starts, count = starts_of(most), len(self._recipe.choices)
+        room = int(room_starts[-1])
+        columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._recipe.dtype)
+        lengths = np.empty((count, len(rows)), np.int64)
+        members, groups = twins_among(rows, self.degrees[rows], self.work[rows], self._graph, self._ratings)
+        rows = np.ascontiguousarray(rows, np.int64)
+        out = TopRows(
+            k, self._sift_work(k), len(rows), rows, members, groups, room_starts, room, lengths, columns, values
+        )
+        leaders = rows[members[groups[:-1]]]
+        kernel = top_rows_in_order if count >= arrangement.TUNING.in_order_measures else top_rows
+        # Ctrl-C waits for a kernel, so each call takes a second or so.
+        most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
+        for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
+            self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
+        return {
+            key: self._without_gaps(room_starts, lengths[index], columns[index], values[index])
+            for index, key in enumerate(self._recipe.keys)
+        }
+
+    def _without_gaps(self, room_starts: Rows, lengths: Rows, *rooms: NDArray[Any]) -> SparseRows:
+        starts = starts_of(lengths)
+        size, room = starts[-1], room_starts[-1]
+        # In place, rows must move in order. New arrays take any number of workers, and free the room.
+        in_place = 2 * size >= room
+        arrays = [each[:size] if in_place else np.empty(size, each.dtype) for each in rooms]
+        if size < room:
+            cuts = even_cuts(starts, 1 if in_place else self._workers)
+            launch(close_gaps, 2 * len(cuts) - 2, cuts, room_starts, starts, *rooms, *arrays, threads=self._workers)
+        return SparseRows(starts, *arrays)
+
+    def _sift_work(self, k: int) -> int:
+        allowed = self._recipe.candidates is None and all(c.measure.falls_with_degree for c in self._recipe.choices)
+        return int(arrangement.TUNING.sift_updates * k) if allowed else self._graph.sweep_work
+
+    def full(self, rows: Rows) -> dict[str, SparseRows]:
+        lengths, count = np.empty(len(rows), np.int64), len(self._recipe.choices)
+        out = FullRows(lengths, 0, lengths, np.empty(0, np.int32), np.empty((0, 0), self._recipe.dtype))
+        only_counts = self._scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
+        self._run(full_rows, only_counts, rows, out)
+        starts = starts_of(lengths)
+        room = int(starts[-1])
+        out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._recipe.dtype))
+        self._run(full_rows, self._scoring, rows, out)
+        may_vanish = self._recipe.controls.min_overlap > 1 or self._recipe.controls.min_score is not None
+        blocks = {}
+        for choice, values in zip(self._recipe.choices, out.values, strict=True):
+            block = SparseRows(starts, out.columns, values)
+            blocks[choice.key] = _without_zeros(block) if may_vanish or choice.measure.signed else block
+        return blocks
+
+    def probe(self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool) -> dict[str, Probe]:
+        given = [patterns[choice.key] for choice in self._recipe.choices]
+        firsts = starts_of([len(each.columns) for each in given])
+        out = Probes(
+            k=k,
+            starts=np.stack([each.starts + first for each, first in zip(given, firsts, strict=False)]),
+            columns=np.concatenate([each.columns for each in given]),
+            values=np.empty(firsts[-1], self._recipe.dtype),
+            overlaps=np.empty(firsts[-1], np.int32),
+            inside=np.zeros(firsts[-1], np.bool_),
+            with_totals=with_totals,
+            totals=np.zeros((len(given), len(rows), 2)),
+        )
+        self._run(probe_rows, self._scoring, rows, out)
+        parts = (np.split(each, firsts[1:-1]) for each in (out.values, out.overlaps, out.inside))
+        return {
+            choice.key: Probe(*found) for choice, *found in zip(self._recipe.choices, *parts, out.totals, strict=True)
+        }
+
+
+def _without_zeros(block: SparseRows) -> SparseRows:
+    if not (block.values == 0).any():
+        return block
+    starts, columns = np.zeros_like(block.starts), np.empty_like(block.columns)
+    launch(drop_zeros, 1, len(starts) - 1, block.starts, block.columns, block.values, starts, columns)
+    return SparseRows(starts, columns[: starts[-1]], block.values[: starts[-1]])

@@ -1,0 +1,51 @@
+"""What an engine is asked for, and what it gives back for given pairs."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.specs import Choice
+from simcore.options.records import Controls
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """All that decides a score, besides the network."""
+
+    choices: tuple[Choice, ...]
+    controls: Controls = field(default_factory=Controls)
+    dtype: str = "float64"
+    candidates: NDArray[np.bool_] | None = None
+    """The objects that may be columns."""
+    transposed: bool = False
+    """Row a then holds s(b, a)."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [choice.key for choice in self.choices]
+
+    @property
+    def shifted(self) -> list[str]:
+        """The measures whose μ and σ cannot be compared with the others'."""
+        return [choice.key for choice in self.choices if choice.measure.shift]
+
+    @property
+    def fingerprint(self) -> object:
+        return [choice.fingerprint for choice in self.choices], self.controls
+
+    def is_everywhere(self, choice: Choice) -> bool:
+        """Whether this measure scores pairs that share no user."""
+        return choice.measure.everywhere and not self.controls.use_overlap
+
+
+class Probe(NamedTuple):
+    """One measure on some pairs, which lie in candidate columns."""
+
+    values: NDArray[Any]
+    overlaps: NDArray[np.int32]
+    inside: NDArray[np.bool_]
+    """Whether each pair is in its row's top k."""
+    totals: NDArray[np.float64]
+    """Σ s and Σ |s| for each whole row."""

@@ -1,0 +1,1 @@
+"""Kernels that gather and score rows of a similarity matrix."""

@@ -1,0 +1,135 @@
+"""Gathers one row's pair statistics in a worker's accumulators, and takes them out again."""
+
+import numpy as np
+
+from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.lanes import LANES
+from simcore.kernels.jit.pointers import Pointer, at, per_cache_line, prefetch
+from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph, Scoring, Workspace
+from simcore.kernels.rows.bit_counts import USERS_PER_FLUSH, count_head
+from simcore.kernels.rows.sums import add_sums, sum_and_list
+from simcore.kernels.rows.walks import count_and_list, fetch_coming
+
+
+@inner
+def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
+    row = worker * scoring.stride
+    sum_rows = row * scoring.sum_count
+    return Workspace(
+        at(work.counts, row),
+        at(work.sums, sum_rows),
+        at(work.stamps, row),
+        at(work.columns, row),
+        at(work.listed, row),
+        at(work.listed_counts, row),
+        at(work.listed_sums, sum_rows),
+        at(work.listed_factors, row * scoring.column_factors_to),
+        at(work.scores, row),
+        at(work.kept_scores, row),
+        at(work.kept_columns, row),
+        at(work.order, row),
+        at(work.spare, row),
+        at(work.marks, row // 16),
+    )
+
+
+@inner
+def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
+    work.counts[rank] = 0
+    for index in range(scoring.sum_count):
+        work.sums[index * scoring.stride + rank] = 0.0
+
+
+@inner
+def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None:
+    """Some users' tails, while their bit rows come from memory, and then those bit rows."""
+    words, counts = graph.head_blocks * LANES, work.counts
+    has_tails = graph.head_blocks * HEAD_BLOCK < graph.width
+    for first in range(graph.object_starts[row], graph.object_starts[row + 1], USERS_PER_FLUSH):
+        stop = min(first + USERS_PER_FLUSH, graph.object_starts[row + 1])
+        for place in range(first, stop if has_tails else first):
+            fetch_coming(graph, place, tail, graph.tail_stops)
+            prefetch(at(graph.tail_stops, graph.object_users[place + AHEAD]))
+            user = graph.object_users[place]
+            for word in range(0, words, per_cache_line(graph.head_bits)):
+                prefetch(at(graph.head_bits, user * words + word))
+            for link in range(graph.user_starts[user], graph.tail_stops[user]):
+                counts[tail[link]] += 1
+        count_head(graph, at(graph.object_users, first), stop - first, counts, work.spare)
+
+
+@inner
+def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> None:
+    if scoring.counted:
+        if graph.narrow:
+            _count_swept(graph, work, row, graph.narrow_tail)
+        else:
+            _count_swept(graph, work, row, graph.tail_ranks)
+    add_sums(graph, scoring, work, row, np.bool_(True))
+    if not with_itself:
+        forget(scoring, work, graph.rank_of[row])
+
+
+@inner
+def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> int:
+    """Fills the accumulators. Returns how many ranks are listed, or -1 for a row that is to be swept."""
+    if graph.work[row] > graph.sweep_work:
+        gather_swept(graph, scoring, work, row, with_itself)
+        return -1
+    itself = graph.rank_of[row]
+    if scoring.counted:
+        work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
+        size = count_and_list(graph, row, work.counts, work.listed)
+        add_sums(graph, scoring, work, row, np.bool_(False))
+    else:
+        size = sum_and_list(graph, scoring, row, work.sums, work.listed)
+    if not with_itself:
+        forget(scoring, work, itself)
+    if size > 0 and graph.width < graph.linked_count:
+        touched, size = size, 0
+        for i in range(touched):
+            rank = work.listed[i]
+            if rank < graph.width:
+                work.listed[size] = rank
+                size += 1
+            else:
+                forget(scoring, work, rank)
+    return size
+
+
+@inner
+def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: bool) -> None:
+    """Moves these ranks' statistics to the `listed_` rows or, with `keep`, copies them."""
+    for i in range(size if scoring.counted else 0):
+        rank = ranks[i]
+        count = work.counts[rank]
+        work.listed_counts[i] = count
+        work.counts[rank] = count if keep else 0
+    for index in range(scoring.sum_count):
+        sums, listed = at(work.sums, index * scoring.stride), at(work.listed_sums, index * scoring.stride)
+        for i in range(size):
+            rank = ranks[i]
+            value = sums[rank]
+            listed[i] = value
+            sums[rank] = value if keep else 0.0
+    look_up_factors(scoring, work, ranks, size)
+
+
+@inner
+def look_up_factors(scoring: Scoring, work: Workspace, ranks: Pointer, size: int) -> None:
+    for index in range(scoring.column_factors_from, scoring.column_factors_to):
+        factors, listed = at(scoring.factors, index * scoring.stride), at(work.listed_factors, index * scoring.stride)
+        for i in range(size):
+            listed[i] = factors[ranks[i]]
+
+
+@inner
+def clear_swept(graph: Graph, scoring: Scoring, work: Workspace, first: int) -> None:
+    """Zeroes the accumulators from rank `first` on."""
+    if scoring.counted:
+        for rank in range(first, graph.linked_count):
+            work.counts[rank] = 0
+    for index in range(scoring.sum_count):
+        sums = at(work.sums, index * scoring.stride)
+        for rank in range(first, graph.linked_count):
+            sums[rank] = 0.0

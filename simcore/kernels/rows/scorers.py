@@ -1,0 +1,140 @@
+"""Compiles each catalogue formula into a loop over a row, which the kernels call by address.
+
+A run thus compiles only the formulas that it uses, and a new measure needs no new kernel.
+"""
+
+import ctypes
+import math
+from functools import cache, lru_cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import register_jitable
+
+from simcore.catalog.formulas import OWN
+from simcore.catalog.measure import Measure, Pair
+from simcore.catalog.own_measures import OwnFunction
+from simcore.kernels.jit.compiler import by_address, inner, renamed
+from simcore.kernels.jit.pointers import Pointer, at, call, call_for_float
+from simcore.kernels.rows import arguments
+from simcore.kernels.rows.arguments import Scoring, Workspace
+from simcore.log import log
+
+_FLOATS = types.CPointer(types.float64)
+
+
+@cache
+def scorer_for(measure: Measure, dtype: str, mirrored: bool) -> Any:
+    """The loop for s(a, b) over a row's columns b or, mirrored, for s(b, a)."""
+    # Machine code is linked by name, and every lambda has the same one.
+    name = f"{measure.name.replace('-', '_')}_{dtype}_{mirrored:d}"
+    formula = register_jitable(error_model="numpy")(renamed(formula_of(measure, dtype), name))
+    stored, own, guarded = np.dtype(dtype).type, measure is OWN, measure.wide_range
+    smallest, largest = float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)
+
+    def score(  # type: ignore[no-untyped-def]
+        size, counts, degrees, factors, total, second, third, degree, factor, constants, scores
+    ):
+        users, alpha, beta = constants[arguments.USER_COUNT], constants[arguments.ALPHA], constants[arguments.BETA]
+        shrinkage, min_overlap = constants[arguments.SHRINKAGE], np.int32(constants[arguments.MIN_OVERLAP])
+        min_score, function = stored(constants[arguments.MIN_SCORE]), np.int64(constants[arguments.OWN_FUNCTION])
+        for i in range(size):
+            c = np.float64(counts[i])
+            if mirrored:
+                ka, kb, fa, fb = degrees[i], degree, factors[i], factor
+            else:
+                ka, kb, fa, fb = degree, degrees[i], factor, factors[i]
+            if own:
+                value = call_for_float(function, (c, ka, kb)) if c > 0 else 0.0
+            else:
+                value = formula(Pair(c, ka, kb, users, total[i], second[i], third[i], fa, fb, alpha, beta))
+            if shrinkage > 0:
+                value *= c / (c + shrinkage)
+            if guarded and value != 0 and not smallest <= abs(value) <= largest:
+                value = math.inf  # the engine looks for this
+            rounded = stored(value)
+            scores[i] = rounded if (counts[i] >= min_overlap) & (rounded >= min_score) else stored(0)
+
+    scores = types.CPointer(numba.from_dtype(np.dtype(dtype)))
+    signature = types.void(
+        types.int64,
+        types.CPointer(types.int32),
+        *[_FLOATS] * 5,
+        types.float64,
+        types.float64,
+        _FLOATS,
+        scores,
+    )
+    return by_address(score, signature, f"score_{name}")
+
+
+def formula_of(measure: Measure, dtype: str) -> Any:
+    return measure.shortcut if measure.shortcut and dtype == "float32" else measure.formula
+
+
+@inner
+def score_row(
+    scoring: Scoring,
+    work: Workspace,
+    index: int,
+    rank: int,
+    size: int,
+    swept: bool,
+    mirrored: bool,
+    scores: Pointer,
+) -> None:
+    """Scores the listed columns of a row or, if it is swept, its first `size` ranks, for one measure."""
+    measure, stride = at(scoring.measures, index * arguments.MEASURE_FIELDS), scoring.stride
+    counts, sums, factors = work.listed_counts, work.listed_sums, work.listed_factors
+    if swept:
+        counts, sums, factors = work.counts, work.sums, scoring.factors
+    scorer, own, other = measure[arguments.SCORER], measure[arguments.ROW_FACTOR], measure[arguments.COLUMN_FACTOR]
+    if mirrored:
+        scorer, own, other = measure[arguments.MIRROR_SCORER], other, own
+    passed = (
+        np.int64(size),
+        counts,
+        factors,
+        at(factors, other * stride),
+        at(sums, measure[arguments.TOTAL] * stride),
+        at(sums, measure[arguments.SECOND] * stride),
+        at(sums, measure[arguments.THIRD] * stride),
+        scoring.factors[rank],
+        scoring.factors[own * stride + rank],
+        at(scoring.constants, index * arguments.CONSTANT_FIELDS),
+        scores,
+    )
+    call(scorer, passed)
+
+
+@lru_cache(maxsize=64)
+def own_function(function: OwnFunction) -> tuple[int, Any]:
+    """The address of a user's function, and what keeps it alive.
+
+    There, NaN and infinity become 0, and an exception becomes infinity, which the engine looks for.
+    """
+
+    def guard(target: Any) -> Any:
+        def guarded(c: float, ka: float, kb: float) -> float:
+            try:
+                value = float(target(c, ka, kb))
+            except Exception:
+                return math.inf
+            return value if math.isfinite(value) else 0.0
+
+        return guarded
+
+    def in_python(c: float, ka: float, kb: float) -> float:
+        with np.errstate(all="ignore"):
+            return function(np.float64(c), np.float64(ka), np.float64(kb))
+
+    try:
+        jitted = numba.njit(error_model="numpy")(getattr(function, "py_func", function))
+        compiled = by_address(guard(jitted), types.float64(*[types.float64] * 3), None)
+    except Exception:
+        log.warning("Numba cannot compile your function, so it is called as Python, which is far slower.")
+        callback = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(guard(in_python))
+        return ctypes.cast(callback, ctypes.c_void_p).value or 0, callback
+    return compiled.address, compiled

@@ -1,0 +1,155 @@
+"""Finds a row's k largest scores without a heap or a sort.
+
+Scores are compared as integers. The k-th largest of a few hundred lane maxima is a cut that at least k
+scores reach, and few more do. Among those, bisection by counting finds the exact cut, and then, among
+scores equal to it, the last column that gets in.
+"""
+
+import numpy as np
+
+from simcore.kernels.jit import lanes
+from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.lanes import LANES, load, store
+from simcore.kernels.jit.pointers import Pointer, as_integers, at, count_bits, lowest_bit
+from simcore.kernels.rows.arguments import PADDING, Workspace
+
+EVERY_COLUMN = 2**31 - 1
+
+
+@inner
+def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
+    """A positive key that at least k keys reach, or 1 if there is none; and how many reach it.
+
+    It is the k-th largest, unless one is met on the way that at most k + slack reach. No key is negative.
+    """
+    store(keys, size, 0)
+    low, high, middle, reached = 1, -1, 1, 0
+    while True:
+        # As unsigned numbers, the smallest difference leads to the next key up, the largest to the next down.
+        short = down = top = lanes.filled(keys, 0)
+        up = lanes.filled(keys, -1)
+        for i in range(0, size, LANES):
+            difference = load(keys, i) - middle
+            short = short + lanes.below(difference, 0)
+            up, down = lanes.smaller_unsigned(up, difference), lanes.larger_unsigned(down, difference)
+        count = -(-size // LANES) * LANES - lanes.total(short)
+        if high < 0:
+            if count <= k + slack:
+                return 1, count
+            for i in range(0, size, LANES):
+                top = lanes.larger(top, load(keys, i))
+            high = lanes.largest(top)
+        enough = count >= k
+        low = middle + lanes.smallest_unsigned(up) if enough else low
+        high = high if enough else middle + lanes.largest_unsigned(down)
+        reached = count if enough else reached
+        if low >= high or reached <= k + slack:
+            return low, reached
+        middle = high - ((high - low) >> 1)
+
+
+@inner
+def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
+    """A key that at least k keys reach, or 1. The keys are followed by PADDING zeros."""
+    groups = (2 * k + 31) // 32 * 32
+    if size <= k + k // 2:
+        return 1
+    if size < 2 * groups:  # each key is a group by itself
+        groups = (size + LANES - 1) // LANES * LANES
+    for i in range(0, groups, LANES):
+        store(maxima, i, 0)
+    for first in range(0, size, groups):
+        for i in range(0, min(groups, size - first), LANES):
+            store(maxima, i, lanes.larger(load(maxima, i), load(keys, first + i)))
+    return _cut(maxima, groups, k, k // 8)[0]
+
+
+@inner
+def list_bits(bits: int, first: int, positions: Pointer) -> int:
+    """Writes `first` plus the position of each set bit, and up to four spare ones, which spare most branches."""
+    count, written = count_bits(bits), 0
+    while True:
+        for i in range(4):
+            positions[written + i] = first + lowest_bit(bits)
+            bits &= bits - 1
+        written += 4
+        if bits == 0:
+            return count
+
+
+@inner
+def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, positions: Pointer) -> int:
+    """Once there are `enough`, those that only equal the cut may be passed over."""
+    found = 0
+    for first in range(0, size, 64):
+        bits, bound = 0, cut - np.int64(found < enough)
+        for i in range(0, 64, LANES):
+            bits |= lanes.bits_above(load(keys, first + i), bound) << i
+        found += list_bits(bits, first, at(positions, found))
+    return found
+
+
+@inner
+def _contenders(work: Workspace, size: int, k: int, enough: int) -> int:
+    """Lists in `kept_columns` the positions of the scores that reach a safe cut, and returns their number."""
+    keys = as_integers(work.scores)
+    for i in range(0, PADDING, LANES):
+        store(keys, size + i, 0)
+    cut = safe_cut(keys, size, k, as_integers(work.kept_scores))
+    return positions_reaching(keys, size, cut, enough, work.kept_columns)
+
+
+@inner
+def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) -> tuple[int, int, int]:
+    """Leaves the best of `work.scores` in the `kept_` rows, in the order met.
+
+    Returns their number, then the cut and the last column: a score is in if it is above the cut, or equal to
+    it in a column up to the last.
+    """
+    keys, kept, columns = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
+    found = _contenders(work, size, k, size)
+    for i in range(found):
+        position = columns[i]
+        kept[i] = keys[position]
+        columns[i] = object_at[position if swept else work.listed[position]]
+    cut, reached = _cut(kept, found, k, 0)
+    last = EVERY_COLUMN
+    if reached > k:
+        tied = 0
+        for i in range(found):
+            work.spare[tied] = EVERY_COLUMN - columns[i]
+            tied += kept[i] == cut
+        last = EVERY_COLUMN - _cut(work.spare, tied, k - (reached - tied), 0)[0]
+    if found > k:
+        chosen = 0
+        for i in range(found):
+            key, column = kept[i], columns[i]
+            kept[chosen], columns[chosen] = key, column
+            chosen += key > cut - np.int64(column <= last)
+    elif found == k:
+        # The safe cut may have been exact, and scores below it are out.
+        cut = kept[0]
+        for i in range(found):
+            cut = min(cut, kept[i])
+    return min(found, k), cut, last
+
+
+@inner
+def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int:
+    """The same where `columns` ascend, so that of equal scores the first get in. Returns the number kept."""
+    keys, kept, positions = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
+    found = _contenders(work, size, k, k)
+    for i in range(found):
+        kept[i], positions[i] = keys[positions[i]], columns[positions[i]]
+    if found <= k:
+        return found
+    cut, places = _cut(kept, found, k, 0)[0], k
+    for i in range(found):
+        places -= kept[i] > cut
+    chosen = 0
+    for i in range(found):
+        key = kept[i]
+        kept[chosen], positions[chosen] = key, positions[i]
+        places -= key == cut
+        chosen += key > cut - np.int64(places >= 0)
+    return k

@@ -1,0 +1,1 @@
+"""Kernels that sum and rank users' scores."""

@@ -1,0 +1,96 @@
+"""How large a job's result will be, and how its rows are cut into strips."""
+
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import SparseRows
+from simcore.errors import InputError
+from simcore.matrices.strip_maker import StripMaker
+from simcore.options.sizes import format_size
+from simcore.runtime.plan import cut
+
+_SAMPLED_ROWS = 64
+# Under this many bytes, a bound is near enough.
+_SMALL = 16e6
+# A listed pair's three figures, its running tallies, and one sample's answer.
+_BYTES_PER_RESAMPLED_ENTRY = 72
+
+
+class Size(NamedTuple):
+    bytes: int
+    is_bound: bool = False
+
+    def __str__(self) -> str:
+        return f"{'up to' if self.is_bound else 'about'} {format_size(self.bytes)}"
+
+
+class Sizing:
+    def __init__(self, maker: StripMaker, *, shares_patterns: bool = True) -> None:
+        self._shares_patterns = shares_patterns
+        self._maker, self._job = maker, maker.job
+        job, self.degrees = maker.job, maker.engine.degrees
+        self._objects, self._item = len(job.network.objects), np.dtype(job.recipe.dtype).itemsize
+        width = self._objects if job.recipe.candidates is None else int(job.recipe.candidates.sum())
+        longest = min(width, job.top_k or width)
+        self._gathered = np.minimum(maker.engine.most_entries[job.rows], longest)
+        self._everywhere = np.broadcast_to(np.int64(longest), len(job.rows))
+        if job.pairs is not None:
+            self._gathered = self._everywhere = np.diff(job.pairs.starts)
+        self._wide = {choice.key for choice in job.recipe.choices if job.recipe.is_everywhere(choice)}
+
+    def most_entries(self, key: str) -> int:
+        return int((self._everywhere if key in self._wide else self._gathered).sum())
+
+    def _row_bytes(self, keys: list[str], per_entry: int) -> NDArray[np.int64]:
+        wide = len(self._wide.intersection(keys))
+        sizes = self._gathered * ((len(keys) - wide) * per_entry) + 8 * len(keys)
+        return sizes + self._everywhere * (wide * per_entry) if wide else sizes
+
+    def strips(self, room: float, seconds: float) -> list[tuple[int, int]]:
+        """Strips that take at most `room` bytes to make, and about these many seconds of one thread."""
+        job = self._job
+        per_entry = self._item + 4 + (_BYTES_PER_RESAMPLED_ENTRY if job.resamples else 0)
+        # Rows made with NumPy need working copies.
+        sizes = self._row_bytes(job.recipe.keys, per_entry * (5 if job.pairs or job.dense else 1))
+        if self._wide:
+            sizes += self._everywhere * 2 * self._item
+        sizes += len(job.dense) * self._objects * self._item
+        return list(cut((sizes, room), (self._maker.engine.seconds(job.rows), seconds)))
+
+    def expected(self, limit: int, room: float) -> Size:
+        """The bytes of the matrices. Where their bound is large or near the limit, from a sample of rows."""
+        job = self._job
+        fixed = len(job.dense) * len(job.rows) * self._objects * self._item
+        keys = [key for key in job.recipe.keys if key not in job.dense]
+        figures = 4 + 2 * self._item if job.resamples else 0
+        bounds = self._row_bytes(keys, self._item + 4 + figures)
+        most = fixed + int(bounds.sum())
+        near_enough = most <= limit and (most < _SMALL or job.top_k is not None)
+        if near_enough or fixed > limit or not keys or job.pairs:
+            return Size(most, bool(keys))
+        # Rows are drawn in proportion to their bounds, evenly along the sorted bounds.
+        order = np.argsort(bounds, kind="stable")
+        marks = (np.arange(_SAMPLED_ROWS) + 0.5) / _SAMPLED_ROWS * bounds.sum()
+        drawn, times = np.unique(order[np.searchsorted(np.cumsum(bounds[order]), marks)], return_counts=True)
+        pieces = cut((bounds[drawn] + len(job.dense) * self._objects * self._item, room))
+        actual = np.concatenate([self._stored(job.rows[drawn[first:stop]], figures) for first, stop in pieces])
+        return Size(fixed + int(bounds.sum() * np.average(actual / bounds[drawn], weights=times)))
+
+    def _stored(self, rows: NDArray[np.int64], figures: int) -> NDArray[np.int64]:
+        sizes, patterns = np.zeros(len(rows), np.int64), set()
+        for block in list(self._maker.blocks(rows).values()):
+            if isinstance(block, SparseRows):
+                sizes += np.diff(block.starts) * (self._item + figures)
+                pattern = zlib.crc32(block.columns.data)
+                if pattern not in patterns or not self._shares_patterns:
+                    patterns.add(pattern)
+                    sizes += (np.diff(block.starts) + 1) * 4
+        return sizes
+
+
+def too_large(size: Size, obstacle: str, top_k: int | None, other_remedy: str) -> InputError:
+    cut_down = "Keep fewer neighbors with a lower --top-k" if top_k else "Keep the best neighbors with --top-k=100"
+    return InputError(f"The result would take {size}, more than {obstacle}. {cut_down}, or {other_remedy}.")

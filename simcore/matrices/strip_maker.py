@@ -1,0 +1,61 @@
+"""Makes the strips of a job. The same code runs in this process and on a cluster's workers."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data import csr
+from simcore.data.csr import Arrays, Block, Pattern, SparseRows
+from simcore.engines.engine import Engine
+from simcore.matrices.confidence import Normalisers, Resampler
+from simcore.matrices.job import Job
+from simcore.options.records import Resources
+
+REQUESTED = "@requested"
+"""The key of the matrix that records a given list of pairs."""
+
+
+class StripMaker:
+    def __init__(self, job: Job, resources: Resources) -> None:
+        if job.resamples:  # a sample's engine lives beside this one
+            resources = resources.share(2)
+        self.job, self._resources = job, resources
+        top_only = job.top_k is not None and job.pairs is None and not job.resamples
+        self.engine = Engine(job.network, job.recipe, resources, top_only=top_only)
+
+    def strip(self, first: int, stop: int, normalisers: Normalisers | None = None) -> Arrays:
+        job, rows = self.job, self.job.rows[first:stop]
+        if job.pairs is not None:
+            return csr.flattened(self._given(rows, csr.some_rows(job.pairs, first, stop)))
+        if job.resamples:
+            listed = self.engine.sparse(rows, job.top_k)
+            return csr.flattened(listed | self._resampler.figures(self.engine, rows, listed, normalisers))
+        return csr.flattened(self.blocks(rows))
+
+    def normalisers(self, resample: int) -> Arrays:
+        return {"normalisers": np.array(self._resampler.normalisers(resample))}
+
+    def blocks(self, rows: NDArray[np.int64]) -> dict[str, Block]:
+        job, engine = self.job, self.engine
+        blocks: dict[str, Block] = {}
+        gathered = engine.gathered(rows, job.top_k)
+        for key in job.recipe.keys:
+            if key not in gathered and key in job.dense and job.top_k is None:
+                blocks[key] = engine.attachment.dense(rows)
+                continue
+            block = gathered[key] if key in gathered else engine.attachment.sparse(rows, job.top_k)
+            blocks[key] = csr.as_dense(block, len(engine.degrees)) if key in job.dense else block
+        return blocks
+
+    def _given(self, rows: NDArray[np.int64], pattern: Pattern) -> dict[str, Block]:
+        blocks: dict[str, Block] = {}
+        for key, probe in self.engine.probe(rows, dict.fromkeys(self.job.recipe.keys, pattern)).items():
+            block, top_k = SparseRows(pattern.starts, pattern.columns, probe.values), self.job.top_k
+            blocks[key] = csr.keeping(block, block.values != 0 if top_k is None else csr.among_best(block, top_k))
+        blocks[REQUESTED] = SparseRows(pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8))
+        return blocks
+
+    @cached_property
+    def _resampler(self) -> Resampler:
+        return Resampler(self.job, self._resources)

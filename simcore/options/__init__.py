@@ -1,0 +1,1 @@
+"""Options as frozen records, and their checks."""

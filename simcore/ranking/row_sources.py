@@ -1,0 +1,98 @@
+"""Where the rows of a similarity matrix come from."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import SparseRows
+from simcore.data.network import Network
+from simcore.engines.engine import Engine
+from simcore.engines.score_spec import Recipe
+from simcore.options.records import Resources
+from simcore.runtime.plan import cut
+
+if TYPE_CHECKING:
+    from simcore.store.result import Result
+
+Positions = NDArray[np.int64]
+Strips = Iterator[tuple[Positions, SparseRows]]
+BYTES_PER_ENTRY = 12
+
+
+class RowSource(Protocol):
+    @property
+    def most(self) -> Positions:
+        """A bound on the length of each row."""
+
+    def strips(self, objects: Positions) -> Strips:
+        """These rows, which are ascending, in strips that fit the budget."""
+
+
+class MeasureRows:
+    """The one measure of a recipe, computed on demand."""
+
+    def __init__(self, network: Network, recipe: Recipe, resources: Resources, top_k: int | None = None) -> None:
+        self.engine = Engine(network, recipe, resources, top_only=top_k is not None)
+        self._top_k, self._resources, count = top_k, resources, len(network.objects)
+        most = np.full(count, count) if recipe.is_everywhere(recipe.choices[0]) else self.engine.most_entries
+        self.most = np.minimum(most, min(top_k or count, count))
+
+    def rows(self, objects: Positions) -> SparseRows:
+        return self.engine.sparse(objects, self._top_k)[self.engine.recipe.keys[0]]
+
+    def cuts(self, objects: Positions, bytes_per_entry: int) -> list[Positions]:
+        sizes = self.most[objects] * bytes_per_entry, self._resources.budget / 2
+        return [
+            objects[first:stop]
+            for first, stop in cut(sizes, (self.engine.seconds(objects), self._resources.thread_count))
+        ]
+
+    def strips(self, objects: Positions) -> Strips:
+        return ((some, self.rows(some)) for some in self.cuts(objects, 2 * BYTES_PER_ENTRY))
+
+
+class StoredRows:
+    def __init__(self, result: "Result", key: str) -> None:
+        self._result, self._key, count = result, key, len(result.degrees)
+        self.most = np.full(count, min(result.provenance["top_k"] or count, count))
+
+    def strips(self, objects: Positions) -> Strips:
+        for rows, blocks in self._result.sparse_strips([self._key], objects):
+            block = blocks[self._key]
+            yield (
+                rows,
+                SparseRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
+            )
+
+
+class MatrixRows:
+    """A SciPy CSR matrix that is already in memory."""
+
+    def __init__(self, matrix: Any) -> None:
+        self._matrix, self.most = matrix, np.diff(matrix.indptr).astype(np.int64)
+
+    def strips(self, objects: Positions) -> Strips:
+        rows = self._matrix[objects]
+        yield (
+            objects,
+            SparseRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
+        )
+
+
+class _RaisedRows:
+    def __init__(self, source: RowSource, power: float) -> None:
+        self._source, self._power, self.most = source, power, source.most
+
+    def strips(self, objects: Positions) -> Strips:
+        for rows, block in self._source.strips(objects):
+            sizes = np.abs(block.values)
+            sizes **= self._power
+            yield rows, replace(block, values=np.copysign(sizes, block.values, out=sizes))
+
+
+def raised(source: RowSource, power: float) -> RowSource:
+    """Each value's size to this power, with its sign."""
+    return source if power == 1 else _RaisedRows(source, power)

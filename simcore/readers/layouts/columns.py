@@ -1,0 +1,186 @@
+"""Which columns of an edge list hold the user, the object, the rating and the time."""
+
+import re
+from typing import NoReturn
+
+from simcore.errors import InputError, suggestion
+from simcore.log import log
+from simcore.options.read_options import ReadOptions, is_none
+from simcore.readers.layouts.header_rows import Heading
+from simcore.readers.layouts.labels import cannot_be_rating, is_remark, is_row_number, role_of
+from simcore.readers.limits import quoted
+from simcore.readers.values.cell_kinds import is_date, is_number, is_time, mostly
+
+ROLES = ("user", "object", "rating", "time")
+_BINARY = {"0", "1", "", "true", "false"}
+_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+
+
+def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[str, int]:
+    """The column of each role that has one, counted from 0."""
+    if heading.width < 2:
+        raise InputError(
+            f"{name} has one column only, starting {quoted(heading.cells(0)[0])}. A link needs a user and "
+            "an object: name the --delimiter, or give --format=baskets."
+        )
+    choice = _Choice(heading, name, options)
+    choice.take_given()
+    if heading.labels:
+        choice.take_familiar(heading.labels)
+    choice.take_ids_by_position()
+    choice.take_rest_by_content()
+    declined = [role for role in ("rating", "time") if is_none(getattr(options, role))]
+    return {role: choice.taken[role] for role in ROLES if role in choice.taken and role not in declined}
+
+
+def column_number(heading: Heading, name: str, role: str, typed: str | int) -> int:
+    labels = heading.labels or []
+    text = str(typed).strip()
+    matches = [n for n, label in enumerate(labels) if label == text]
+    matches = matches or [n for n, label in enumerate(labels) if label.lower() == text.lower()]
+    if len(matches) > 1:
+        raise InputError(f"{name} has {len(matches)} columns named {text!r}. Give --{role} as a number.")
+    if matches:
+        return matches[0]
+    if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= heading.width:
+        return int(text) - 1
+    known = f"Its columns are {_listed(labels)}" if labels else "It has no header"
+    raise InputError(
+        f"{name} has no column {text!r} for --{role}. {known}; "
+        f"numbers run from 1 to {heading.width}.{suggestion(text, labels)}"
+    )
+
+
+def _listed(labels: list[str]) -> str:
+    return ", ".join(map(quoted, labels[:12])) + (" and more" if len(labels) > 12 else "")
+
+
+class _Choice:
+    """Each step fills the roles that the steps before left open."""
+
+    def __init__(self, heading: Heading, name: str, options: ReadOptions) -> None:
+        self.heading, self.name, self.options = heading, name, options
+        self.taken: dict[str, int] = {}
+
+    def free(self) -> list[int]:
+        return [column for column in range(self.heading.width) if column not in self.taken.values()]
+
+    def take_given(self) -> None:
+        for role in ROLES:
+            typed = getattr(self.options, role)
+            if typed is None or (role in ("rating", "time") and is_none(typed)):
+                continue
+            column = column_number(self.heading, self.name, role, typed)
+            for other, used in self.taken.items():
+                if used == column:
+                    raise InputError(f"--{other} and --{role} both name {self.heading.called(column)}. Change one.")
+            self.taken[role] = column
+
+    def take_familiar(self, labels: list[str]) -> None:
+        found = {column: match for column in self.free() if (match := role_of(labels[column]))}
+        for role in ROLES:
+            ranks = {column: rank for column, (named, rank) in found.items() if named == role}
+            if role == "rating" and self.options.rating is None:
+                for column in [n for n in ranks if mostly(is_time, self.heading.cells(n))]:
+                    del ranks[column]
+                    log.warning(
+                        f"{self.name}: the column {quoted(labels[column])} holds what look like times. "
+                        "If they are ratings, name it with --rating."
+                    )
+            if role in self.taken or not ranks:
+                continue
+            best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
+            if len(best) == 1 or role == "time" or is_none(getattr(self.options, role)):
+                self.taken[role] = best[0]
+            elif role == "rating" or len(self.id_candidates()) > 2:
+                remedy = "--rating, or give --rating=none" if role == "rating" else "--user and --object"
+                raise InputError(
+                    f"{self.name}: each of the columns {_listed([labels[n] for n in best])} could hold the "
+                    f"{role}. Choose with {remedy}."
+                )
+
+    def id_candidates(self) -> list[int]:
+        labels = self.heading.labels
+        columns = [column for column in self.free() if any(self.heading.cells(column))]
+        if not labels:
+            return columns
+        columns = [n for n in columns if (role_of(labels[n]) or ("", 0))[0] not in ("rating", "time")]
+        named = [column for column in columns if not (is_row_number(labels[column]) or is_remark(labels[column]))]
+        return named if len(named) >= len({"user", "object"} - set(self.taken)) else columns
+
+    def take_ids_by_position(self) -> None:
+        missing = [role for role in ("user", "object") if role not in self.taken]
+        if not missing:
+            return
+        self.refuse_matrix()
+        candidates = self.id_candidates()
+        if self.heading.labels:
+            candidates = [n for n in candidates if not mostly(is_date, self.heading.cells(n))]
+        elif len(missing) == 2 and candidates[:2] != self.free()[:2]:
+            self.refuse("one of its first two columns is empty")
+        chosen, others = candidates[: len(missing)], candidates[len(missing) :]
+        if len(chosen) < len(missing):
+            self.refuse(f"no column with values is left for the {missing[-1]}")
+        self.taken.update(zip(missing, chosen, strict=True))
+        last_id = max(self.taken["user"], self.taken["object"])
+        others = [column for column in others if not mostly(is_time, self.heading.cells(column))]
+        # Ids, then a rating, is the usual order; further columns do not cast doubt on that.
+        rated_next = self.taken.get("rating") == last_id + 1 and self.heading.labels and last_id <= 2
+        one_number = len(others) == 1 and others[0] > last_id and self.may_be_rating(others[0])
+        declined = is_none(self.options.rating) and len(others) == 1
+        if others and not (rated_next or declined or (one_number and "rating" not in self.taken)):
+            self.refuse("it is unclear which columns hold the user and the object")
+        for column in chosen:
+            cells = self.heading.cells(column)
+            if mostly(_FRACTION.fullmatch, cells) or mostly(is_date, cells):
+                self.refuse(f"{self.heading.called(column)} holds fractions or dates, which are unlike ids")
+
+    def may_be_rating(self, column: int) -> bool:
+        filled = [cell for cell in self.heading.cells(column) if cell]
+        return not filled or mostly(is_number, filled) or (len(filled) == 2 and any(map(is_number, filled)))
+
+    def take_rest_by_content(self) -> None:
+        labels = self.heading.labels
+        if "time" not in self.taken:
+            # Among many labelled columns, a long number is as likely an id as a time.
+            looks = is_date if labels and self.heading.width > 4 else is_time
+            timed = [column for column in self.free() if mostly(looks, self.heading.cells(column))]
+            if timed:
+                self.taken["time"] = timed[0]
+        if "rating" in self.taken or is_none(self.options.rating):
+            return
+        rest = [n for n in self.free() if not mostly(is_time, self.heading.cells(n))]
+        rest = [n for n in rest if any(self.heading.cells(n))] or rest[:1]
+        if labels:
+            rest = [n for n in rest if not cannot_be_rating(labels[n]) and not role_of(labels[n])]
+        numeric = [column for column in rest if self.may_be_rating(column)]
+        if len(rest) == len(numeric) == 1 and self.heading.width <= 5:
+            self.taken["rating"] = rest[0]
+        elif numeric:
+            unused = _listed([self.heading.called(column) for column in numeric])
+            log.warning(f"{self.name}: no ratings were read. If they are in {unused}, give --rating.")
+
+    def refuse_matrix(self) -> None:
+        heading = self.heading
+        if self.taken.keys() - {"user"}:
+            return
+        body = [row.cells[1 : heading.width] for row in heading.sample]
+        first = heading.cells(0)
+        enough = len(body) > (1 if heading.labels and heading.width > 2 else 4)
+        binary = enough and {cell.lower() for cells in body for cell in cells} <= _BINARY
+        if binary and {cell.lower() for cell in first} <= _BINARY:
+            self.refuse("it looks like a matrix of zeros and ones")
+        numeric = binary or all(is_number(cell) for cells in body[:50] for cell in cells if cell)
+        distinct = len(set(first)) == len(first) > 1
+        corner = (not first[0] or role_of(first[0])) and all(body[0]) and len(set(body[0])) == len(body[0])
+        tabular = heading.width > 2 and numeric and distinct and (heading.labels or corner or binary)
+        if tabular and self.options.user is None:
+            self.refuse("it looks like a table with a row for each user and a column for each object")
+
+    def refuse(self, reason: str) -> NoReturn:
+        shown = self.heading.labels or self.heading.sample[0].cells
+        raise InputError(
+            f"{self.name}: {reason}. Its first row is {_listed(shown)}. For a list of links, name the "
+            "columns with --user and --object. Otherwise give --format=table (labelled rows and columns), "
+            "--format=matrix (numbers only) or --format=baskets (a list of objects a line)."
+        )

@@ -1,0 +1,203 @@
+"""A grid with one link a row, as a network."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from simcore.data.network import Network
+from simcore.errors import InputError
+from simcore.log import log
+from simcore.options.read_options import ReadOptions
+from simcore.readers.layouts.columns import choose_columns
+from simcore.readers.layouts.header_rows import Heading, find_heading
+from simcore.readers.limits import check_count, quoted
+from simcore.readers.sources.grid import Batch, Grid
+from simcore.readers.values.buffers import arrow_numbers
+from simcore.readers.values.id_column import IdChunk, id_chunk
+from simcore.readers.values.id_order import compacted, encode_ids
+from simcore.readers.values.links import Rows, network_of
+from simcore.readers.values.odd_ids import note_odd_ids
+from simcore.readers.values.ratings import Plain, Spelled, join_ratings, rating_chunk
+from simcore.readers.values.times import TimeChunk, join_times, time_chunk
+from simcore.runtime.threads import thread_count
+
+LOOSE_TEXT_BYTES = 200 * 2**20
+_MOST_THREADS = 8
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
+
+
+@dataclass
+class _Chunks:
+    users: list[IdChunk]
+    objects: list[IdChunk]
+    ratings: list[Plain | Spelled]
+    times: list[TimeChunk]
+    row_count: int = 0
+    dropped: int = 0
+    first_dropped: int = 0
+    last_line: int = 0
+    text_bytes: int = 0
+    """Held by the ids that came since the last compaction."""
+    settled: tuple[int, int] = (0, 0)
+    """How many chunks of users and of objects are compact."""
+
+    def extend(self, other: "_Chunks") -> None:
+        self.first_dropped = self.first_dropped or other.first_dropped
+        self.dropped += other.dropped
+        if other.row_count:
+            self.users += other.users
+            self.objects += other.objects
+            self.ratings += other.ratings
+            self.times += other.times
+            self.row_count += other.row_count
+            self.last_line = other.last_line
+            self.text_bytes += sum(c.texts.nbytes for c in other.users + other.objects if c.texts is not None)
+        check_count(self.row_count, "rows")
+
+    def compact(self, pool: ThreadPoolExecutor) -> None:
+        def side(chunks: list[IdChunk], start: int) -> int:
+            recent, chunks[start:] = chunks[start:], []
+            chunks += compacted(recent)
+            return len(chunks)
+
+        users, objects = pool.map(side, (self.users, self.objects), self.settled)
+        self.settled, self.text_bytes = (users, objects), 0
+
+
+def read_edges(grid: Grid, options: ReadOptions) -> Network:
+    heading = find_heading(grid, options)
+    columns = choose_columns(heading, grid.name, options)
+    source: dict[str, str | int] = {f"{role}_column": heading.called(n) for role, n in columns.items()}
+    source["header"] = "yes" if heading.labels else "no"
+    chunks = _Chunks([], [], [], [])
+    threads = min(thread_count(), _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
+        convert = partial(_converted, grid=grid, roles=list(columns), heading=heading, options=options)
+        for more in _in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
+            chunks.extend(more)
+            if chunks.text_bytes > LOOSE_TEXT_BYTES:
+                chunks.compact(pool)
+        _report_dropped(chunks, grid)
+        source.update(rows=chunks.row_count + chunks.dropped, missing_ids=chunks.dropped)
+        last_user = chunks.users[-1].text(-1)
+        rows = _encoded(chunks, options.one_mode, pool)
+    _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
+    note_odd_ids(rows.users, "users")
+    if not options.one_mode:
+        note_odd_ids(rows.objects, "objects")
+    if chunks.ratings:
+        rows.ratings = join_ratings(chunks.ratings, options.decimal, points_may_group=grid.delimiter == ";")
+    time_fault = None
+    try:
+        rows.times = join_times(chunks.times, options.date_order) if chunks.times else None
+    except InputError as fault:
+        time_fault = fault
+    chunks.times.clear()
+    pa.default_memory_pool().release_unused()
+    network = network_of(rows, options)
+    if time_fault:
+        decisive = network.source["merged_repeats"] and "rating" in columns and options.duplicates == "merge"
+        if decisive or options.time is not None:
+            raise time_fault
+        log.warning(f"No times were read, which changes no similarity here. {time_fault}")
+        del source["time_column"]
+    return replace(network, source={**source, **network.source})
+
+
+def _in_order(futures: Iterable[Future[_Chunks]], ahead: int) -> Iterator[_Chunks]:
+    window: deque[Future[_Chunks]] = deque()
+    for future in futures:
+        window.append(future)
+        if len(window) > ahead:
+            yield window.popleft().result()
+    while window:
+        yield window.popleft().result()
+
+
+def _placer(grid: Grid, lines: Sequence[int]) -> Callable[[int], str]:
+    return lambda row: grid.place(lines[row])
+
+
+def _converted(
+    make_batch: Callable[[], Batch], grid: Grid, roles: list[str], heading: Heading, options: ReadOptions
+) -> _Chunks:
+    batch = make_batch()
+    lines, cells = batch.lines, dict(zip(roles, batch.columns, strict=True))
+    users, objects = (id_chunk(cells[role], _placer(grid, lines)) for role in ("user", "object"))
+    chunks = _Chunks([], [], [], [])
+    if min(users.codes.min(initial=0), objects.codes.min(initial=0)) < 0:
+        kept = (users.codes >= 0) & (objects.codes >= 0)
+        lacking = np.flatnonzero(~kept)
+        texts = zip(*(column.take(arrow_numbers(lacking)).to_pylist() for column in batch.columns), strict=True)
+        # A row of bare delimiters is blank, not dropped.
+        dropped = [
+            row for row, found in zip(lacking, texts, strict=True) if grid.labelled or any(map(_is_filled, found))
+        ]
+        chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
+        users, objects = users.keeping(kept), objects.keeping(kept)
+        cells = {role: column.take(arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
+        lines = np.asarray(lines)[kept]  # type: ignore[assignment]
+    if not len(lines):
+        return chunks
+    place = _placer(grid, lines)
+    if heading.labels and users.texts is not None and objects.texts is not None:
+        _refuse_repeated_header(users, objects, heading.labels, place)
+    chunks.users, chunks.objects, chunks.row_count, chunks.last_line = (
+        [users],
+        [objects],
+        len(lines),
+        lines[-1],
+    )
+    if "rating" in cells:
+        chunks.ratings = [rating_chunk(cells["rating"], place, options.decimal)]
+    if "time" in cells:
+        chunks.times = [time_chunk(cells["time"], place)]
+    return chunks
+
+
+def _is_filled(cell: object) -> bool:
+    return bool(str(cell).strip())
+
+
+def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]) -> None:
+    """Files that were joined end to end bring their headers along."""
+    labelled = users.rows_among(labels)
+    if labelled.any() and (rows := np.flatnonzero(labelled & objects.rows_among(labels))).size:
+        row = int(rows[0])
+        if labels.index(users.text(row)) != labels.index(objects.text(row)):
+            raise InputError(f"{place(row)}: the header {quoted(', '.join(labels))} is repeated. Remove it.")
+
+
+def _report_dropped(chunks: _Chunks, grid: Grid) -> None:
+    if not chunks.row_count:
+        raise InputError(f"{grid.name}: no row has both a user and an object. Check --user and --object.")
+    if chunks.dropped:
+        log.warning(
+            f"{grid.name}: rows dropped for a missing user or object: {chunks.dropped:,}; "
+            f"the first is {grid.unit} {chunks.first_dropped}."
+        )
+
+
+def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Rows:
+    if one_mode:
+        ends = chunks.users + chunks.objects
+        chunks.users, chunks.objects = [], []
+        nodes, positions = encode_ids(ends)
+        return Rows(nodes, nodes, positions[: chunks.row_count], positions[chunks.row_count :])
+    (users, link_users), (objects, link_objects) = pool.map(encode_ids, [chunks.users, chunks.objects])
+    return Rows(users, objects, link_users, link_objects)
+
+
+def _refuse_total_row(rows: Rows, last_user: str, place: str, options: ReadOptions) -> None:
+    if options.user is None and _TOTAL.fullmatch(last_user) and rows.link_users[-1] not in rows.link_users[:-1]:
+        raise InputError(
+            f"{place}: {quoted(last_user)} looks like a row of totals. Remove it; "
+            "or, if it is a user, name that column with --user."
+        )

@@ -1,0 +1,184 @@
+"""Where a grid's rows begin: below comments, titles and a header."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from simcore.errors import InputError
+from simcore.log import log
+from simcore.options.read_options import ReadOptions
+from simcore.readers.layouts.labels import role_of, roles_in
+from simcore.readers.limits import quoted
+from simcore.readers.sources.grid import Grid, Row
+from simcore.readers.values.cell_kinds import is_date, is_number, mostly
+
+_MOST_TITLE_ROWS = 30
+_FEW_ROWS = 10
+
+
+@dataclass(frozen=True)
+class Heading:
+    labels: list[str] | None
+    sample: list[Row]
+    """The first rows of data; never empty."""
+    width: int
+
+    def cells(self, column: int) -> list[str]:
+        return [row.cells[column] for row in self.sample]
+
+    def called(self, column: int) -> str:
+        return self.labels[column] if self.labels and self.labels[column] else f"column {column + 1}"
+
+
+def below_comments(grid: Grid, options: ReadOptions) -> list[Row]:
+    """Leading `#` and `%` lines are comments, unless rows further down begin so too (hashtags)."""
+    rows = grid.head
+    if grid.labelled or options.skip_lines is not None:
+        return rows
+    if rows and re.fullmatch(r"sep=.?", rows[0].cells[0]):
+        rows = rows[1:]
+    marked = [row.cells[0].startswith(("#", "%")) for row in rows]
+    count = marked.index(False) if False in marked else len(rows)
+    if count == len(rows) or any(re.match(r"[#%]\w", row.cells[0]) for row in rows[count:]):
+        count = next((n for n, row in enumerate(rows) if not re.match(r"[#%](\W|$)", row.cells[0])), count)
+    elif count and len(rows[count - 1].cells) == len(rows[count].cells):
+        last = rows[count - 1]
+        if last.cells[0] == "#" and _names_both_ids(last.cells):
+            count -= 1  # the label of a column of row numbers
+        elif re.match(r"[#%]\w", last.cells[0]) and not roles_in(grid.uncommented(last)):
+            _note_skipped(grid, last, "a comment")
+    return rows[count:]
+
+
+def find_heading(grid: Grid, options: ReadOptions) -> Heading:
+    rows = below_comments(grid, options)
+    if not rows:
+        raise InputError(f"{grid.name} has no rows of data. Give a file with one link a line.")
+    comments = grid.head[: len(grid.head) - len(rows)]
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda each: (widths[each], each > 1))
+    if not grid.labelled and options.skip_lines is None:
+        titles = _title_count(rows, width)
+        for row in rows[:titles]:
+            _note_skipped(grid, row, "a title")
+        rows = rows[titles:]
+    first, below = rows[0], rows[1:]
+    if len(first.cells) == width - 1 and _has_row_names(below, options):
+        first = Row(first.line, ["", *first.cells])  # R's write.table gives row names no label
+    elif not any(any(row.cells[len(first.cells) :]) for row in below):
+        width = min(width, len(first.cells))
+    for row in [first, *below]:
+        grid.check_width(row, width)
+    first = Row(first.line, first.cells[:width])
+    if comments and options.header is not False and not _names_both_ids(first.cells):
+        labels = grid.uncommented(comments[-1])
+        if len(labels) == width and _names_both_ids(labels):
+            return Heading(labels, rows, width)
+    header = grid.labelled or options.header
+    if header is None:
+        header = options.format == "table" or (options.format == "edges" and _is_header(grid, first, below, options))
+    if not header:
+        return Heading(None, rows, width)
+    if not below and grid.labelled:
+        raise InputError(f"{grid.name} has no rows. Give one link a row.")
+    if not below:
+        raise InputError(
+            f"{grid.name} has a header, {quoted(', '.join(first.cells))}, and no rows below it. "
+            "If that row is a link, give --header=false."
+        )
+    return Heading(first.cells, below, width)
+
+
+def is_list_header(cells: list[str]) -> bool:
+    """Whether the first row of baskets or adjacency lists is like `user, items` or `order, item1, item2`."""
+    stems = [cells[0], *(cell.rstrip("0123456789 _") for cell in cells[1:] if cell)]
+    return _names_both_ids(stems) and all(map(role_of, stems))
+
+
+def _note_skipped(grid: Grid, row: Row, kind: str) -> None:
+    text = quoted(" ".join(filter(None, row.cells)))
+    log.warning(f"{grid.place(row.line)}: skipped {text} as {kind}. --skip-lines overrides this.")
+
+
+def _names_both_ids(cells: list[str]) -> bool:
+    return roles_in(cells) >= {"user", "object"}
+
+
+def _has_row_names(rows: list[Row], options: ReadOptions) -> bool:
+    counted = len(rows[0].cells) > 2 and all(row.cells[0] == str(n) for n, row in enumerate(rows, 1))
+    return options.format == "table" or (counted and len(rows) > 3)
+
+
+def _title_count(rows: list[Row], width: int) -> int:
+    for count, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if len(row.cells) >= width - 1 and _names_both_ids(row.cells) and not any(map(is_number, row.cells)):
+            # Rows of data above a header are no title.
+            full = [each for each in rows[:count] if len(each.cells) == width and all(each.cells)]
+            if not full or (len(full) < 3 and rows[count - 1].line < row.line - 1):
+                return count
+    for count, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        if len(row.cells) == width and sum(map(bool, row.cells)) > min(1, width - 1):
+            above = rows[:count]
+            below = [each for each in rows[count + 1 :] if len(each.cells) >= width]
+            # With two columns, a lone `whole milk` is as likely a basket or half a link.
+            prose = width > 2 and all(" " in each.cells[0] for each in above)
+            apart = bool(above) and above[-1].line < row.line - 1
+            lone = all(each.cells[0] and not any(each.cells[1:]) for each in above)
+            if above and (lone or apart) and _header_evidence(row.cells, below):
+                return count
+            return count if lone and (prose or apart) and below else 0
+    return 0
+
+
+def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -> bool:
+    chosen = (options.user, options.object, options.rating, options.time)
+    if any(isinstance(name, str) and not name.isdigit() and name in first.cells for name in chosen):
+        return True
+    evidence = _header_evidence(first.cells, below)
+    text = quoted(", ".join(first.cells))
+    if evidence and len(below) < _FEW_ROWS and all(first.cells) and not roles_in(first.cells):
+        log.warning(f"{grid.place(first.line)}: read {text} as a header. Otherwise give --header=false.")
+    if evidence is not None:
+        return evidence
+    if len(below) >= _FEW_ROWS or roles_in(first.cells):
+        raise InputError(
+            f"{grid.place(first.line)}: {text} may be a header or a link. Give --header=true or --header=false."
+        )
+    if below:
+        log.warning(f"{grid.place(first.line)}: read {text} as a link. If it is a header, give --header=true.")
+    return False
+
+
+def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
+    """Whether a row is unlike the rows below it. None where nothing tells."""
+    if any(is_number(cell) or is_date(cell) for cell in cells):
+        return False
+    if not any(cells[1:]):
+        return False
+    if len(roles_in(cells)) > 1:
+        return True
+    alike = unlike = False
+    for column, cell in enumerate(cells):
+        values = [row.cells[column] for row in below]
+        if not cell:
+            continue
+        shapes = {_shape(value) for value in values if value}
+        coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
+        if cell in values or coded or ("9" in _shape(cell) and _shape(cell) in shapes):
+            alike = True
+        elif mostly(is_number, values) or mostly(is_date, values):
+            if role_of(cell):
+                return True
+            unlike = True
+        elif len(shapes) == 1 and "9" in min(shapes) and len(values) > 1:
+            unlike = True
+    if alike or unlike:
+        return not alike
+    # Codes with digits above others are data; but `node1, node2` above words may well be a header.
+    filled = [column for column, cell in enumerate(cells) if cell]
+    rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
+    return False if any(all("9" in _shape(row[n]) for row in rows) for n in filled) else None
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", cell)

@@ -1,0 +1,73 @@
+"""A row for each user and a column for each object, with labels (a table) or without (a matrix)."""
+
+from array import array
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from simcore.data.ids import Ids
+from simcore.data.network import Network
+from simcore.errors import InputError
+from simcore.options.read_options import ReadOptions
+from simcore.readers.layouts.header_rows import find_heading
+from simcore.readers.layouts.orientation import reoriented
+from simcore.readers.limits import LONGEST_ID, quoted
+from simcore.readers.sources.grid import Grid
+from simcore.readers.values.buffers import arrow_texts
+from simcore.readers.values.links import Rows, merged
+from simcore.readers.values.ratings import join_ratings, rating_chunk
+
+_TOTALS = ("total", "totals", "grand total")
+
+
+def read_incidence(grid: Grid, options: ReadOptions) -> Network:
+    """Order and empty rows and columns are kept. A zero or an empty cell is no link."""
+    options.refuse("duplicates", f"--format={options.format}")
+    labelled = options.format == "table"
+    if labelled and options.header is False:
+        raise InputError("A table needs its header. For numbers without labels give --format=matrix.")
+    heading = find_heading(grid, options)
+    first = int(labelled)
+    lines, user_labels, sizes, columns, texts = [], [], [], array("i"), []
+    for row in grid.rows(heading.sample[0].line):
+        grid.check_width(row, heading.width)
+        filled = [n for n, cell in enumerate(row.cells[first:]) if cell not in ("", "0", "0.0", "false")]
+        lines.append(row.line)
+        user_labels.append(row.cells[0])
+        sizes.append(len(filled))
+        columns.extend(filled)
+        texts += [row.cells[first + n] for n in filled]
+    if not texts:
+        raise InputError(f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter.")
+    link_users = np.repeat(np.arange(len(lines), dtype=np.int32), sizes)
+    link_objects = np.array(columns, np.int32)
+
+    def place(link: int) -> str:
+        return f"{grid.place(lines[link_users[link]])}, column {first + link_objects[link] + 1}"
+
+    chunk = rating_chunk(arrow_texts(texts), place, options.decimal)
+    ratings = join_ratings([chunk], options.decimal, points_may_group=grid.delimiter == ";")
+    users, objects = Ids(len(lines)), Ids(heading.width)
+    if labelled:
+        labels = (heading.labels or [])[1:]
+        while not labels[-1] and len(labels) > link_objects.max() + 1:
+            labels.pop()  # a delimiter at the end of each line
+        users = checked_labels(user_labels, lambda row: grid.place(lines[row]))
+        objects = checked_labels(labels, lambda column: f"{grid.name}, column {column + 2}")
+        for last in (users[-1], objects[-1]):
+            if last.lower() in _TOTALS:
+                raise InputError(f"{grid.name}: {last!r} looks like a row or column of totals. Remove or rename it.")
+    rows = Rows(users, objects, link_users, link_objects, ratings)
+    rows.keep(ratings != 0)
+    return reoriented(replace(merged(rows), source={"layout": options.format}), options)
+
+
+def checked_labels(labels: Iterable[str], place: Callable[[int], str]) -> Ids:
+    seen: dict[str, None] = {}
+    for position, label in enumerate(labels):
+        if not label or label in seen or len(label.encode()) > LONGEST_ID:
+            fault = "is repeated" if label in seen else f"must have from 1 to {LONGEST_ID:,} bytes"
+            raise InputError(f"{place(position)}: the label {quoted(label)} {fault}. Give each its own label.")
+        seen[label] = None
+    return Ids.of(seen)

@@ -1,0 +1,81 @@
+"""Rows of cells, whichever kind of file or table they come from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from simcore.errors import InputError
+from simcore.readers.limits import quoted
+from simcore.readers.values.buffers import arrow_texts
+
+HEAD_ROWS = 1000
+BATCH_ROWS = 2**18
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Batch:
+    columns: list[pa.Array]
+    lines: Sequence[int]
+
+
+class Grid(ABC):
+    """Blank rows are left out, and cells have no surrounding spaces."""
+
+    name: str
+    unit = "row"
+    head: list[Row]
+    """The first rows, on which the layout is judged."""
+    labelled = False
+    """The first row, numbered 0, is known to name the columns."""
+    delimiter: str | None = None
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+    def described(self) -> dict[str, str]:
+        """What `Network.source` records of this grid."""
+        return {}
+
+    def uncommented(self, row: Row) -> list[str]:
+        return [row.cells[0].lstrip("#% "), *row.cells[1:]]
+
+    @abstractmethod
+    def rows(self, first_line: int) -> Iterator[Row]:
+        """A grid gives its rows or its batches once only."""
+
+    def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
+        """The work of making each batch is left to the caller's threads."""
+        rows = self.rows(first_line)
+        while some := list(islice(rows, BATCH_ROWS)):
+            yield partial(self.batch_of, some, width, columns)
+
+    def batch_of(self, rows: Iterable[Row], width: int, columns: list[int]) -> Batch:
+        lines = []
+        kept: list[list[str]] = [[] for _ in columns]
+        for row in rows:
+            if len(row.cells) != width:
+                self.check_width(row, width)
+            lines.append(row.line)
+            for cells, column in zip(kept, columns, strict=True):
+                cells.append(row.cells[column])
+        return Batch([arrow_texts(cells) for cells in kept], lines)
+
+    def check_width(self, row: Row, width: int) -> None:
+        if len(row.cells) < width or any(row.cells[width:]):
+            count = len(row.cells)
+            raise InputError(
+                f"{self.place(row.line)}: {quoted((self.delimiter or ',').join(row.cells))} has {count} "
+                f"cell{'s' * (count != 1)} where other rows have {width}. Mend the row, or name the "
+                "--delimiter. If each line is a list of objects, give --format=baskets, or "
+                "--format=adjacency where its user comes first."
+            )

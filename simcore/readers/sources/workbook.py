@@ -1,0 +1,87 @@
+"""A sheet of an xlsx workbook as a grid."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import openpyxl
+
+from simcore.errors import InputError, suggestion
+from simcore.options.read_options import ReadOptions
+from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
+
+
+class Worksheet(Grid):
+    def __init__(self, stream: io.BufferedReader, name: str, options: ReadOptions) -> None:
+        self.name = name
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about styles, which play no part here
+                book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        except Exception as error:  # openpyxl passes on whatever its parsers raise
+            raise self._damaged(error) from None
+        self._sheet = self._chosen(book.worksheets, options.sheet)
+        rows = (row for row in self._filled_rows(self._sheet) if row.line > (options.skip_lines or 0))
+        head = list(islice(rows, HEAD_ROWS))
+        # A sheet does not store its empty cells, and its table need not start in column A.
+        self._margin = min((next(n for n, cell in enumerate(row.cells) if cell) for row in head), default=0)
+        self._width = max((len(row.cells) for row in head), default=0)
+        self.head = list(map(self._aligned, head))
+        self._rows = chain(self.head, map(self._aligned, rows))
+
+    def described(self) -> dict[str, str]:
+        return {"sheet": self._sheet.title}
+
+    def rows(self, first_line: int) -> Iterator[Row]:
+        return (row for row in self._rows if row.line >= first_line)
+
+    def _aligned(self, row: Row) -> Row:
+        return Row(row.line, (row.cells + [""] * (self._width - len(row.cells)))[self._margin :])
+
+    def _chosen(self, sheets: list[Any], typed: str | None) -> Any:
+        titles = [sheet.title for sheet in sheets]
+        listed = ", ".join(map(repr, titles))
+        if typed is None:
+            filled = [sheet for sheet in sheets if next(self._filled_rows(sheet), None)]
+            filled = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
+            tables = [each for each in filled if self._is_table(each)]
+            filled = tables or filled
+            if not filled:
+                raise InputError(f"{self.name} is empty. Give a sheet with one link a row.")
+            if len(filled) > 1:
+                raise InputError(f"{self.name} has several sheets: {listed}. Choose one with --sheet.")
+            return filled[0]
+        numbers = [str(number + 1) for number in range(len(sheets))]
+        for keys in (titles, numbers):
+            if typed in keys:
+                return sheets[keys.index(typed)]
+        raise InputError(f"{self.name} has no --sheet {typed!r}, only {listed}.{suggestion(typed, titles)}")
+
+    def _is_table(self, sheet: Any) -> bool:
+        """A sheet of notes has one cell a row."""
+        return any(sum(map(bool, row.cells)) > 1 for row in islice(self._filled_rows(sheet), HEAD_ROWS))
+
+    def _filled_rows(self, sheet: Any) -> Iterator[Row]:
+        sheet.reset_dimensions()  # some writers state them wrongly
+        try:
+            for line, values in enumerate(sheet.iter_rows(), 1):
+                cells = list(map(_text, values))
+                while cells and not cells[-1]:
+                    cells.pop()
+                if cells:
+                    yield Row(line, cells)
+        except Exception as error:
+            raise self._damaged(error) from None
+
+    def _damaged(self, error: Exception) -> InputError:
+        return InputError(f"{self.name} is a damaged workbook ({error}). Save it again, or as CSV.")
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if type(value) is int and set(cell.number_format) == {"0"}:
+        return str(value).zfill(len(cell.number_format))  # shown as 007
+    return "" if value is None else str(value).strip()

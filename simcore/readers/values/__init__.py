@@ -1,0 +1,1 @@
+"""Ids, ratings and times."""

@@ -1,0 +1,79 @@
+"""The blocks of a column of ids as positions in object order."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from simcore.data.ids import Ids
+from simcore.readers.values.buffers import arrow_numbers, arrow_texts, flags_of, ids_of, is_text, values_of
+from simcore.readers.values.id_column import IdChunk
+
+
+def encode_ids(chunks: list[IdChunk]) -> tuple[Ids, NDArray[np.int32]]:
+    """The distinct ids in object order, and each row's position. Empties `chunks` to save memory."""
+    count = sum(len(chunk.codes) for chunk in chunks)
+    largest = max(int(chunk.codes.max(initial=0)) for chunk in chunks)
+    if all(chunk.texts is None for chunk in chunks) and largest < 2 * count + 2**16:
+        seen = np.zeros(largest + 1, np.bool_)
+        for chunk in chunks:
+            seen[chunk.codes] = True
+        ordered, ranks = arrow_numbers(np.flatnonzero(seen)), np.cumsum(seen, dtype=np.int32) - np.int32(1)
+    else:
+        distinct = _unify(chunks)
+        order = _object_order(distinct)
+        ordered, ranks = distinct.take(order), np.empty(len(distinct), np.int32)
+        ranks[values_of(order, np.int64)] = np.arange(len(distinct), dtype=np.int32)
+    positions = np.empty(count, np.int32)
+    while chunks:
+        codes = chunks.pop().codes
+        np.take(ranks, codes, out=positions[count - len(codes) : count], mode="clip")
+        count -= len(codes)
+    return ids_of(ordered.cast(pa.large_string())), positions
+
+
+def compacted(chunks: list[IdChunk]) -> list[IdChunk]:
+    """The same rows, with each text held once. Empties `chunks`."""
+    if all(chunk.texts is None for chunk in chunks):
+        return chunks
+    distinct = _unify(chunks)
+    whole = IdChunk(np.concatenate([chunk.codes for chunk in chunks]), distinct)
+    chunks.clear()
+    return [whole]
+
+
+def _unify(chunks: list[IdChunk]) -> pa.Array:
+    """Rewrites the chunks as bare codes into one array of distinct ids, which is returned."""
+    chunks[:] = [chunk for chunk in chunks if len(chunk.codes)]
+    if all(chunk.texts is None for chunk in chunks):
+        encoded = pc.dictionary_encode(pa.chunked_array([arrow_numbers(c.codes.astype(np.int64)) for c in chunks]))
+        chunks[:] = [IdChunk(values_of(part.indices, np.int32)) for part in encoded.chunks]
+    else:
+        chunks[:] = map(_spelled_out, chunks)
+        encoded = pc.dictionary_encode(pa.chunked_array([chunk.texts for chunk in chunks]))
+        for number, part in zip(range(len(chunks)), encoded.chunks, strict=True):
+            chunks[number] = IdChunk(values_of(part.indices, np.int32).take(chunks[number].codes))
+    return encoded.chunks[-1].dictionary
+
+
+def _spelled_out(chunk: IdChunk) -> IdChunk:
+    if chunk.texts is not None:
+        return IdChunk(chunk.codes, chunk.texts.cast(pa.large_string()))
+    encoded = pc.dictionary_encode(arrow_numbers(chunk.codes))
+    return IdChunk(values_of(encoded.indices, np.int32), encoded.dictionary.cast(pa.large_string()))
+
+
+def _object_order(distinct: pa.Array) -> pa.Array:
+    if not is_text(distinct) or not flags_of(pc.ascii_is_decimal(distinct)).all():
+        return pc.sort_indices(distinct)  # UTF-8 bytes sort as their code points do
+    digits = pc.ascii_ltrim(distinct, "0")
+    keys = pa.RecordBatch.from_arrays([pc.binary_length(digits), digits, distinct], ["length", "digits", "id"])
+    return pc.sort_indices(keys, sort_keys=[(name, "ascending") for name in keys.schema.names])
+
+
+def sorted_ids(texts: Iterable[str]) -> list[str]:
+    """Object order: by number if every id is all ASCII digits (equal numbers by text), else by code point."""
+    array = arrow_texts(texts)
+    return list(ids_of(array.take(_object_order(array))))

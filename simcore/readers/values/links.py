@@ -1,0 +1,183 @@
+"""Rows in any order, with repeats, as the sorted and distinct links of a network."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.ids import Ids
+from simcore.data.network import Network
+from simcore.errors import InputError
+from simcore.log import log
+from simcore.options.read_options import ReadOptions
+from simcore.readers.limits import RANGE, check_count, out_of_range, quoted
+
+Values = NDArray[np.float64] | None
+_STEP = 2**20
+
+
+@dataclass
+class Rows:
+    """Merging takes the arrays out one by one, so that each is freed as soon as it has served."""
+
+    users: Ids
+    objects: Ids
+    link_users: NDArray[np.int32]
+    link_objects: NDArray[np.int32]
+    ratings: Values = None
+    times: Values = None
+
+    @classmethod
+    def of(cls, network: Network) -> "Rows":
+        ratings = None if network.ratings is None else network.ratings.astype(np.float64)
+        return cls(network.users, network.objects, network.link_users(), network.link_objects, ratings, network.times)
+
+    def keep(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> None:
+        self.link_users, self.link_objects = self.link_users[kept], self.link_objects[kept]
+        self.keep_values(kept)
+
+    def keep_values(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> None:
+        self.ratings = None if self.ratings is None else self.ratings[kept]
+        self.times = None if self.times is None else self.times[kept]
+
+    def swap_sides(self) -> None:
+        self.users, self.objects = self.objects, self.users
+        self.link_users, self.link_objects = self.link_objects, self.link_users
+
+
+def network_of(rows: Rows, options: ReadOptions) -> Network:
+    """Uses `rows` up. For a one-mode network, its users and objects must be the same ids."""
+    if options.one_mode:
+        return _undirected(rows, options.duplicates)
+    if options.transpose:
+        rows.swap_sides()
+    return merged(rows, options.duplicates)
+
+
+def merged(rows: Rows, duplicates: str = "merge") -> Network:
+    count = len(rows.link_users)
+    check_count(count, "links")
+    if duplicates == "sum" and rows.ratings is None:
+        rows.ratings = np.ones(count)
+    user_starts = _starts_if_in_order(rows)
+    if user_starts is None:
+        user_starts = _sorted_and_distinct(rows, duplicates)
+    source = {"merged_repeats": count - len(rows.link_objects)}
+    return Network(rows.users, rows.objects, user_starts, rows.link_objects, rows.ratings, rows.times, source=source)
+
+
+def _starts_if_in_order(rows: Rows) -> NDArray[np.int64] | None:
+    """Many files come sorted and without repeats."""
+    for first in range(0, len(rows.link_users), _STEP):
+        users, objects = (each[first : first + _STEP + 1] for each in (rows.link_users, rows.link_objects))
+        if np.any(users[1:] < users[:-1]) or np.any((users[1:] == users[:-1]) & (objects[1:] <= objects[:-1])):
+            return None
+    return np.searchsorted(rows.link_users, np.arange(len(rows.users) + 1, dtype=rows.link_users.dtype))
+
+
+def _sorted_and_distinct(rows: Rows, duplicates: str) -> NDArray[np.int64]:
+    """Makes them so, and returns where each user's links start."""
+    count, object_bits = len(rows.link_users), (len(rows.objects) - 1).bit_length()
+    keys = rows.link_users.astype(np.int64)
+    keys <<= object_bits
+    keys |= rows.link_objects
+    rows.link_users = rows.link_objects = np.empty(0, np.int32)
+    if np.any(keys[1:] < keys[:-1]):
+        _sort(keys, (len(rows.users) - 1).bit_length() + object_bits, rows)
+    firsts = np.ones(count, np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=firsts[1:])
+    if not firsts.all():
+        if duplicates == "error":
+            user, target = divmod(int(keys[firsts.argmin()]), 2**object_bits)
+            raise InputError(
+                f"The pair {quoted(rows.users[user])}, {quoted(rows.objects[target])} is repeated; "
+                f"repeats in all: {count - firsts.sum():,}. Remove them, or give --duplicates=merge or sum."
+            )
+        _merge_values(rows, firsts, duplicates)
+        keys = keys[firsts]
+    user_starts = np.searchsorted(keys, np.arange(len(rows.users) + 1, dtype=np.int64) << object_bits)
+    keys &= 2**object_bits - 1
+    rows.link_objects = keys.astype(np.int32)
+    return user_starts
+
+
+def _sort(keys: NDArray[np.int64], key_bits: int, rows: Rows) -> None:
+    """Sorting numbers is several times faster than argsort, so each key carries its row where that fits."""
+    row_bits = (len(keys) - 1).bit_length()
+    if rows.ratings is None and rows.times is None:
+        keys.sort()
+    elif key_bits + row_bits <= 64:
+        packed = keys.view(np.uint64)
+        packed <<= np.uint64(row_bits)
+        for start in range(0, len(keys), _STEP):
+            packed[start : start + _STEP] |= np.arange(start, min(start + _STEP, len(keys)), dtype=np.uint64)
+        packed.sort()
+        rows.keep_values(keys & (2**row_bits - 1))
+        packed >>= np.uint64(row_bits)
+    else:
+        rows.keep_values(np.argsort(keys))
+        keys.sort()
+
+
+def _merge_values(rows: Rows, firsts: NDArray[np.bool_], duplicates: str) -> None:
+    if rows.ratings is None and rows.times is None:
+        return
+    repeated = ~firsts
+    repeated[:-1] |= ~firsts[1:]
+    starts = np.flatnonzero(firsts[repeated])
+    sizes = np.diff(starts, append=np.count_nonzero(repeated))
+    ratings = None if rows.ratings is None else rows.ratings[repeated]
+    times = None if rows.times is None else rows.times[repeated]
+    rows.keep_values(firsts)
+    links = repeated[firsts]
+    if times is not None and rows.times is not None:
+        rows.times[links] = latest = np.fmax.reduceat(times, starts)
+        if ratings is not None and duplicates == "merge":
+            latest = np.repeat(latest, sizes)
+            ratings[(times != latest) & ~np.isnan(latest)] = np.nan
+    if ratings is not None and rows.ratings is not None:
+        rows.ratings[links] = _combined(ratings, starts, sizes, duplicates)
+
+
+def _combined(
+    ratings: NDArray[np.float64], starts: NDArray[np.int64], sizes: NDArray[np.int64], duplicates: str
+) -> NDArray[np.float64]:
+    """Each group is added up in ascending order, so that the order of the rows changes no bit."""
+    result = np.empty(len(starts))
+    by_size = np.argsort(sizes, kind="stable")
+    for groups in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
+        table = np.sort(ratings[starts[groups, None] + np.arange(sizes[groups[0]])], axis=1)
+        counts = np.count_nonzero(~np.isnan(table), axis=1)
+        totals = np.where(counts > 0, np.nansum(table, axis=1), np.nan)
+        if duplicates == "merge":  # the clip makes the mean of equal ratings that very rating
+            largest = table[np.arange(len(table)), counts - 1]
+            totals = np.clip(totals / np.maximum(counts, 1), table[:, 0], largest)
+        result[groups] = totals
+    if (bad := result[out_of_range(result)]).size:
+        raise InputError(f"The ratings of a repeated pair come to {bad[0]:g}. {RANGE}; rescale them.")
+    return result
+
+
+def _undirected(rows: Rows, duplicates: str) -> Network:
+    apart = rows.link_users != rows.link_objects
+    if not apart.any():
+        raise InputError("The input has no link between two different nodes. Leave out --one-mode.")
+    if self_links := int(len(apart) - np.count_nonzero(apart)):
+        log.warning(f"Self-links dropped: {self_links:,}.")
+        rows.keep(apart)
+    if duplicates == "error":  # a link that is listed once from each end is no fault
+        merged(replace(rows), "error")
+        duplicates = "merge"
+    ends = rows.link_users, rows.link_objects
+    rows.link_users, rows.link_objects = np.minimum(*ends), np.maximum(*ends)
+    del ends
+    half = merged(rows, duplicates)
+    both = Rows(
+        half.users,
+        half.users,
+        np.concatenate([half.link_users(), half.link_objects]),
+        np.concatenate([half.link_objects, half.link_users()]),
+        None if half.ratings is None else np.tile(half.ratings, 2),
+        None if half.times is None else np.tile(half.times, 2),
+    )
+    return replace(merged(both), one_mode=True, source={**half.source, "self_links": self_links})

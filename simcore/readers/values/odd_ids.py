@@ -1,0 +1,35 @@
+"""Ids are kept exactly, even where they look like a slip. That deserves a note."""
+
+import unicodedata
+
+from simcore.data.ids import Ids
+from simcore.log import log
+from simcore.readers.limits import quoted
+
+_CHECKED_BYTES = 2**22  # the check stays quick however many ids there are
+
+
+def note_odd_ids(ids: Ids, side: str) -> None:
+    offsets, data = ids.packed
+    count = int(offsets.searchsorted(_CHECKED_BYTES, side="right")) - 1
+    checked = Ids(count, (offsets[: count + 1], data[: offsets[count]]))
+    text = checked.packed[1].tobytes().decode()
+    if "# " in text and (remark := next((each for each in checked if each.startswith("# ")), None)):
+        log.warning(f"{quoted(remark)} is among the {side}: only lines above the data are comments.")
+    if "\n" in text:
+        broken = next(each for each in checked if "\n" in each)
+        log.warning(f"{quoted(broken)}, among the {side}, holds a line break. Check its quotes.")
+    if ".0" in text or not unicodedata.is_normalized("NFKC", text):
+        _note_lookalikes(checked, side)
+
+
+def _note_lookalikes(ids: Ids, side: str) -> None:
+    seen: dict[str, str] = {}
+    for spelled in ids:
+        plain = unicodedata.normalize("NFKC", spelled).removesuffix(".0")
+        if seen.setdefault(plain, spelled) != spelled:
+            log.warning(
+                f"The {side} {quoted(seen[plain])} and {quoted(spelled)} look alike but are written "
+                "differently, and were kept apart. If they are one, write them alike."
+            )
+            return

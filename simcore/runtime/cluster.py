@@ -1,0 +1,145 @@
+"""Runs tasks on Dask workers. The job is sent once, and a bounded number of tasks are in flight."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any
+
+import cloudpickle
+import distributed
+from distributed.client import FutureCancelledError
+
+from simcore.errors import InputError, SimcoreError
+from simcore.log import log
+from simcore.options.records import Resources
+from simcore.runtime.tasks import Arrays, PerformerFactory, Task, perform
+from simcore.version import build
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 60
+_TASKS_PER_WORKER = 3
+_RESENDS = 5
+
+
+class _Parcel:
+    """A job as a worker holds it. Its performer is built on first use, and goes when the job does."""
+
+    def __init__(self, sent: bytes) -> None:
+        self.sent, self.turn, self.performer = sent, threading.Lock(), None
+
+    def __reduce__(self) -> Any:
+        return _Parcel, (self.sent,)
+
+
+def _perform(parcel: _Parcel, wanted_build: str, task: Task) -> Arrays:
+    worker = distributed.get_worker()
+    _check_build(worker.address, build(), wanted_build)
+    with parcel.turn:
+        if parcel.performer is None:
+            factory, resources = cloudpickle.loads(parcel.sent)
+            parcel.performer = factory(replace(resources, threads=resources.threads or worker.state.nthreads))
+        return perform(parcel.performer, task)
+
+
+def _check_build(address: str, theirs: str, ours: str) -> None:
+    if theirs != ours:
+        raise InputError(
+            f"The worker at {address} has simcore {theirs}, and this machine has {ours}. "
+            "Install the same simcore on the scheduler and on every worker."
+        )
+
+
+class Cluster:
+    def __init__(self, scheduler: Any) -> None:
+        self._ours = not isinstance(scheduler, distributed.Client)
+        self._client = _connect(scheduler) if self._ours else scheduler
+        self._factory: PerformerFactory | None = None
+        self._parcel: Any = None
+        try:
+            self._await_workers()
+            self._check_workers()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._parcel = None
+        if self._ours:
+            self._client.close(timeout=2)
+
+    @property
+    def worker_count(self) -> int:
+        return len(self._client.nthreads())
+
+    def _await_workers(self) -> None:
+        if self.worker_count:
+            return
+        log.warning("The cluster has no worker. Waiting up to %d seconds for one.", WORKER_SECONDS)
+        deadline = time.monotonic() + WORKER_SECONDS
+        while not self.worker_count:
+            if time.monotonic() > deadline:
+                raise SimcoreError(f"No worker joined. Start one: dask worker {self._client.scheduler.address}")
+            time.sleep(0.2)
+
+    def _check_workers(self) -> None:
+        def installed() -> str:  # nested, so that it travels by value to workers that lack simcore
+            try:
+                from simcore.version import build
+            except ImportError:
+                return "missing"
+            return build()
+
+        for address, theirs in self._client.run(installed, on_error="ignore").items():
+            _check_build(address, theirs, build())
+
+    def results(
+        self, factory: PerformerFactory, resources: Resources, tasks: Sequence[Task]
+    ) -> Generator[Arrays, None, None]:
+        done = 0
+        for _ in range(_RESENDS):
+            try:
+                if self._parcel is None or self._factory is not factory:
+                    self._await_workers()
+                    parcel = _Parcel(cloudpickle.dumps((factory, resources)))
+                    self._parcel, self._factory = (
+                        self._client.scatter(parcel, broadcast=True, hash=False),
+                        factory,
+                    )
+                for arrays in self._in_order(tasks[done:]):
+                    done += 1
+                    yield arrays
+                return
+            except (CancelledError, FutureCancelledError, OSError) as error:
+                if self._client.status != "running":
+                    raise SimcoreError("The connection to the Dask scheduler was lost.") from error
+                self._parcel = None  # every worker that held the job has died
+            except distributed.KilledWorker as error:
+                raise SimcoreError("Workers keep dying on one task. Lower --memory, or give them more.") from error
+        raise SimcoreError("The cluster keeps losing its workers. See their logs.")
+
+    def _in_order(self, tasks: Sequence[Task]) -> Generator[Arrays, None, None]:
+        waiting = deque(enumerate(tasks))
+        flying: deque[Any] = deque()
+        while waiting or flying:
+            window = _TASKS_PER_WORKER * max(1, self.worker_count)
+            while waiting and len(flying) < window:
+                number, task = waiting.popleft()
+                flying.append(self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number))
+            yield flying.popleft().result()
+
+
+def _connect(address: Any) -> Any:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its failures reach us as errors
+    try:
+        if not isinstance(address, str) or not address:
+            raise ValueError
+        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError):
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address!r}. Give the address that `dask scheduler` prints, "
+            "such as --scheduler=tcp://127.0.0.1:8786."
+        ) from None

@@ -1,0 +1,1 @@
+"""Seeded samples of a network: splits, hold-outs and null models."""

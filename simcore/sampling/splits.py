@@ -1,0 +1,83 @@
+"""Seeded samples of a network's links."""
+
+from dataclasses import replace
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.network import Network
+from simcore.engines.backends import uses_numba
+from simcore.errors import InputError
+from simcore.options.records import Resources
+from simcore_fallback.splitting import draws, hash_ids, key_of, mix
+
+
+class Stream(IntEnum):
+    """Draws for different purposes are independent."""
+
+    SPLIT = 0
+    NESTED = 1
+    TEST = 2
+    VALIDATION = 3
+    FILTER = 4
+    USERS = 5
+    NULL_MODEL = 6
+    SCATTER = 7
+    CONTROL = 8
+
+
+def sample_of(network: Network, kept: NDArray[np.bool_]) -> Network:
+    return replace(network.keeping(kept), is_sample=True)
+
+
+class Splitter:
+    """Samples one network, or any sample of it."""
+
+    def __init__(self, network: Network, seed: int, resources: Resources) -> None:
+        self.user_hashes, self.object_hashes = (
+            hash_ids(*network.users.packed),
+            hash_ids(*network.objects.packed),
+        )
+        self.seed, self._resources = int(seed), resources
+
+    def marks(self, network: Network, repeat: int, stream: int, above: float, most: float) -> NDArray[np.bool_]:
+        """The links with above < p <= most."""
+        key = key_of(self.seed, repeat, stream)
+        if not uses_numba(self._resources):
+            hashes = self.user_hashes[network.link_users()], self.object_hashes[network.link_objects]
+            p = draws(key, *hashes, network.one_mode)
+            return (p > above) & (p <= most)
+        from simcore.engines.arrangement import even_cuts
+        from simcore.kernels.jit.launcher import launch
+        from simcore.kernels.rows.link_draws import mark_links
+
+        kept, workers = np.empty(network.link_count, np.bool_), self._resources.thread_count
+        links = even_cuts(network.user_starts, workers), network.user_starts, network.link_objects
+        rule = np.array([key]), network.one_mode, np.array([above, most], np.float64)
+        launch(mark_links, workers, *links, self.user_hashes, self.object_hashes, *rule, kept)
+        return kept
+
+    def some_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        """A seeded sample of these users, ascending."""
+        order = np.argsort(mix(self.user_hashes[users] ^ key_of(self.seed, 0, Stream.USERS)), kind="stable")
+        return np.sort(users[order[:count]])
+
+    def first(self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT) -> Network:
+        return sample_of(network, self.marks(network, repeat, stream, -1, eta))
+
+    def both(
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+    ) -> tuple[Network, Network]:
+        second = sample_of(network, self.marks(network, repeat, stream, 1 - eta, 1))
+        return self.first(network, repeat, eta, stream), second
+
+
+def places_in_time(network: Network, flag: str) -> NDArray[np.float64]:
+    """A p for each link from its place in time. Links of one moment share their p, and so stay together."""
+    if network.times is None or np.isnan(network.times).any():
+        raise InputError(f"{flag} needs a time on every link. Name the column of times with --time.")
+    _, moments, counts = np.unique(network.times, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        raise InputError(f"{flag} needs links of different times, and all are the same. Leave it out.")
+    return ((np.cumsum(counts) - counts / 2) / network.link_count)[moments]

@@ -1,0 +1,111 @@
+"""Jobs on a real Dask cluster give the bits of a local run, whatever happens to its workers."""
+
+import json
+import socket
+
+import pytest
+
+import simcore
+from benchmarks.faults import stored_values
+from benchmarks.local_cluster import LocalCluster
+from tests.networks import random_network
+
+pytest.importorskip("distributed")
+pytestmark = pytest.mark.xdist_group("cluster")
+
+NETWORK = random_network(0, 200, 120, 0.1)
+OPTIONS = {"measures": "all", "top_k": 5, "memory": "25kB", "force": True}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with LocalCluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture
+def address(cluster):
+    cluster.keep_workers(2)
+    return cluster.address
+
+
+def stored(folder, **options):
+    simcore.compute(NETWORK, folder / "out.h5", **OPTIONS | options)
+    return stored_values(folder / "out.h5")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"top_k": None, "memory": "1MB"},
+        {"resamples": 2, "measures": "jac"},
+        {"measures": [lambda c, ka, kb: c / kb]},
+    ],
+)
+def test_compute(tmp_path, address, options):
+    assert stored(tmp_path, scheduler=address, **options) == stored(tmp_path, **options)
+
+
+def test_stability_through_a_client(tmp_path, cluster, address, monkeypatch):
+    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    options = {"measures": "pc,hc", "eta": "0.2,0.5", "repeats": 2, "ranking": True, "filter_repeats": 1}
+    simcore.stability(NETWORK, tmp_path / "here", **options)
+    simcore.stability(NETWORK, tmp_path / "there", scheduler=cluster.client, **options)
+    here, there = (json.loads((tmp_path / name / "study.json").read_text()) for name in ("here", "there"))
+    assert here == there and cluster.client.status == "running"
+
+
+def test_recommend_and_advise(tmp_path, address):
+    simcore.compute(NETWORK, tmp_path / "md.h5", "md", top_k=9)
+    for options in ({"measure": "jac"}, {"result": tmp_path / "md.h5"}):
+        there = simcore.recommend(NETWORK, length=5, memory="200kB", scheduler=address, **options)
+        assert list(there) == list(simcore.recommend(NETWORK, length=5, **options))
+    assert simcore.advise(NETWORK, "cn", length=5, scheduler=address) == simcore.advise(NETWORK, "cn", length=5)
+
+
+def after_third_strip(monkeypatch, action):
+    from simcore.api import compute
+
+    strips, unflattened = [], compute.unflattened
+
+    def watched(arrays):
+        strips.append(None)
+        if len(strips) == 3:
+            action()
+        return unflattened(arrays)
+
+    monkeypatch.setattr(compute, "unflattened", watched)
+    return strips
+
+
+@pytest.mark.parametrize(("killed", "joining"), [(1, 0), (2, 1)])
+def test_workers_may_die_and_join_midway(tmp_path, cluster, address, monkeypatch, killed, joining):
+    def upheaval():
+        for worker in cluster.workers[:killed]:
+            worker.kill()
+            worker.wait()
+        cluster.keep_workers(2 - killed + joining)
+
+    expected = stored(tmp_path)
+    strips = after_third_strip(monkeypatch, upheaval)
+    assert stored(tmp_path, scheduler=address) == expected and len(strips) > 20
+
+
+def test_workers_with_another_simcore_are_refused(tmp_path, address, monkeypatch):
+    monkeypatch.setattr("simcore.runtime.cluster.build", lambda: "0.0.1+other")
+    with pytest.raises(simcore.InputError, match=r"has simcore .* this machine has 0\.0\.1"):
+        stored(tmp_path, scheduler=address)
+    monkeypatch.setattr("simcore.runtime.cluster.Cluster._check_workers", lambda self: None)  # as if they joined later
+    with pytest.raises(simcore.InputError, match="same simcore"):
+        stored(tmp_path, scheduler=address)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_unreachable_scheduler_gets_a_clear_error(tmp_path, monkeypatch):
+    monkeypatch.setattr("simcore.runtime.cluster.CONNECT_SECONDS", 0.5)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{ours.getsockname()[1]}", "nonsense://127.0.0.1:x", ""):
+            with pytest.raises(simcore.InputError, match="Cannot reach a Dask scheduler"):
+                stored(tmp_path, scheduler=address)
