@@ -9,7 +9,7 @@ from benchmarks.measuring import ROOT, publish, table
 from benchmarks.networks import SCRATCH, path_of
 from simcore.catalog.specs import from_catalogue
 from simcore.options.records import Controls, Resources
-from simcore.ranking.accuracy import Exam
+from simcore.ranking.accuracy import HoldoutEvaluator
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.row_sources import MatrixRows
@@ -154,22 +154,22 @@ def other_filters():
         network = simcore.read(path_of(name))
         splitter = Splitter(network, 0, resources)
         training, held_out = holdouts.at_random(network, splitter, 0.1, 0, Stream.TEST)
-        exam, samples = Exam(training, held_out, 20, resources), splitter.both(training, 0)
+        evaluator, samples = HoldoutEvaluator(training, held_out, 20, resources), splitter.both(training, 0)
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):
-            choice = from_catalogue(measure)
+            spec = from_catalogue(measure)
             models = [
-                Model(choice),
-                Model(choice, neighborhood=Neighborhood(filter="stability")),
-                Model(choice, Controls(shrinkage=25)),
-                Model(choice, neighborhood=Neighborhood(power=0.5)),
+                Model(spec),
+                Model(spec, neighborhood=Neighborhood(filter="stability")),
+                Model(spec, Controls(shrinkage=25)),
+                Model(spec, neighborhood=Neighborhood(power=0.5)),
             ]
-            found = [(comparison.of_model(model, 0), exam.of_model(model, 0)) for model in models]
-            served = zip((*samples, training), (*comparison.histories, exam.histories), strict=True)
+            found = [(comparison.of_model(model, 0), evaluator.of_model(model, 0)) for model in models]
+            served = zip((*samples, training), (*comparison.histories, evaluator.histories), strict=True)
             *halves, whole = (
                 RowRanker(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
-            found.insert(2, (comparison.figures(halves), exam.figures(whole)))
+            found.insert(2, (comparison.figures(halves), evaluator.figures(whole)))
             rows.append(
                 [
                     name,

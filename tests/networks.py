@@ -117,7 +117,7 @@ def tuned(tuning):
 def reference(network, measure, **controls):
     settings = Controls(**controls)
     pairs = dense.DensePairs(*tables_of(network), settings.weighting)
-    return dense.similarity(pairs, setting_for(select([measure]).choices[0], settings))
+    return dense.similarity(pairs, setting_for(select([measure]).specs[0], settings))
 
 
 def computed(network, measure, **options):
@@ -132,6 +132,6 @@ def near(values, tolerance):
 
 def assert_close(found, expected, measure, dtype="float64"):
     """Within the stated precision: relative, but absolute where terms of either sign can cancel."""
-    choice = select([measure]).choices[0]
-    scale = max(1, np.abs(expected).max(initial=0)) if choice.needs_ratings else 0
+    spec = select([measure]).specs[0]
+    scale = max(1, np.abs(expected).max(initial=0)) if spec.needs_ratings else 0
     np.testing.assert_allclose(found, expected, PRECISION[dtype], PRECISION[dtype] * scale, err_msg=str(measure))

@@ -13,7 +13,7 @@ from simcore.advice.pick import RULE, pareto_front, pick
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.averages import Row
 from simcore.engines.backends import engine_name
-from simcore.engines.engine import recipe_for
+from simcore.engines.engine import score_spec_for
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.checks import check_number, check_whole
@@ -74,13 +74,13 @@ def advise(
         target = stack.enter_context(claim(figure, force=force, inputs=paths_among(input))) if figure else None
         cluster = stack.enter_context(connected(scheduler))
         network = read_input(input, options)
-        recipe = recipe_for([network], selection, Controls())
-        models = candidates_for(recipe.choices, len(network.objects))
+        score_spec = score_spec_for([network], selection, Controls())
+        models = candidates_for(score_spec.specs, len(network.objects))
         contest = Contest(network, models, int(length), int(seed), float(test_share), sample_users)
         job = (
             network.fingerprint,
             network.one_mode,
-            recipe.fingerprint,
+            score_spec.fingerprint,
             length,
             seed,
             test_share,
@@ -140,7 +140,7 @@ def _command(input: Any, model: Model, length: int, seed: int, options: dict[str
         "length": length,
         "seed": seed,
     }
-    settings["measure"] = model.choice.typed
+    settings["measure"] = model.spec.typed
     given = {name: value for name, value in settings.items() if value not in (None, "none", "0", 0)}
     flags = [f"{flag(name)}={value}" for name, value in (given | reading_options(options)).items()]
     return shlex.join(["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags])

@@ -4,7 +4,7 @@ from typing import Any
 
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.averages import Row
-from simcore.engines.engine import recipe_for
+from simcore.engines.engine import score_spec_for
 from simcore.log import log, progress
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
@@ -32,14 +32,14 @@ def compare(a: Any, b: Any, measures: MeasureList = "all", **options: Any) -> li
     selection = select(measures)
     comparing, controls, resources = records_from(options, Comparing, Controls, Resources)
     samples = aligned(read_input(a, options), read_input(b, options))
-    recipe = recipe_for(samples, selection, controls)
-    rows = similarity_rows(samples, recipe, comparing.objects, resources)
+    score_spec = score_spec_for(samples, selection, controls)
+    rows = similarity_rows(samples, score_spec, comparing.objects, resources)
     log.info("Compared %s of %s objects.", f"{rows[0]['compared_objects']:,}", f"{len(samples[0].objects):,}")
     if comparing.ranking:
         with progress("Ranking", len(rows)) as advance:
-            for place, choice in enumerate(recipe.choices):
+            for place, spec in enumerate(score_spec.specs):
                 rows[place] = with_ranking(
-                    rows[place], ranking_row(samples, Model(choice, controls), comparing, resources)
+                    rows[place], ranking_row(samples, Model(spec, controls), comparing, resources)
                 )
                 advance(1)
-    return ranked_with_clusters(rows, recipe.shifted)
+    return ranked_with_clusters(rows, score_spec.shifted)

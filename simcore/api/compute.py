@@ -74,10 +74,10 @@ def compute(
     check_word("--compression", compression, ("none", "gzip"))
     _check_resamples(resamples, seed, wanted)
     inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
-    inputs += paths_among(*(choice.file for choice in selection.choices))
+    inputs += paths_among(*(spec.file for spec in selection.specs))
     with claim(output, force=force, inputs=inputs) as target, connected(scheduler) as cluster:
         job = job_for(read_input(input, options), selection, controls, wanted)
-        keys = job.recipe.keys
+        keys = job.score_spec.keys
         job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
         with ThreadPoolExecutor(1) as thread:  # hashing needs no interpreter, and importing Numba nothing else
             thread.submit(lambda: job.network.fingerprint)
@@ -85,7 +85,7 @@ def compute(
         provenance = provenance_of(job, wanted.layout, engine, recorded_reading(options))
         with saving(output, lambda: (provenance, _fingerprint(job))) as saved:
             runner = Runner(partial(StripMaker, job), resources, cluster, saved)
-            sizing = Sizing(runner.performer)
+            sizing = Sizing(runner.worker)
             _check_fits(job, sizing, wanted, resources, target.draft.parent)
             header = header_of(job, sizing, keys, provenance)
             with closing(_strips(job, sizing, runner, resources)) as strips:
@@ -106,21 +106,21 @@ def _check_resamples(resamples: int, seed: int, wanted: Output) -> None:
 
 def _with_attachment_settled(job: Job, selection: Selection) -> Job:
     """`pa` has no zeros, so in a full sparse run it is dense if it was named, and else left to the reader."""
-    recipe = job.recipe
-    full = job.top_k is None and job.pairs is None and not job.dense and recipe.controls.min_score is None
-    wide = [choice for choice in recipe.choices if recipe.is_everywhere(choice)]
+    score_spec = job.score_spec
+    full = job.top_k is None and job.pairs is None and not job.dense and score_spec.controls.min_score is None
+    wide = [spec for spec in score_spec.specs if score_spec.is_everywhere(spec)]
     if not (full and wide):
         return job
     if wide[0].key not in selection.implied:
         return replace(job, dense=frozenset([wide[0].key]))
     log.info("pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows.")
-    return replace(job, recipe=replace(recipe, choices=tuple(c for c in recipe.choices if c not in wide)))
+    return replace(job, score_spec=replace(score_spec, specs=tuple(c for c in score_spec.specs if c not in wide)))
 
 
 def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path) -> None:
     limit, free = parse_size(wanted.max_size, "--max-size"), shutil.disk_usage(folder).free
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
-    structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.recipe.choices)
+    structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.score_spec.specs)
     size = Size(
         matrices.bytes + structure + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound
     )
@@ -147,7 +147,7 @@ def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> G
             for arrays in runner.results([("normalisers", each) for each in range(job.resamples)]):
                 normalisers.append(arrays["normalisers"].tolist())
                 advance(1)
-    seconds = runner.performer.engine.seconds(job.rows)
+    seconds = runner.worker.engine.seconds(job.rows)
     results = runner.results([("strip", *each, normalisers) for each in cuts], ahead=not job.resamples)
     with progress("Computing", seconds.sum()) as advance, closing(results):
         for (first, stop), arrays in zip(cuts, results, strict=True):
@@ -157,10 +157,10 @@ def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> G
 
 def _fingerprint(job: Job) -> object:
     """What shapes a strip and is not in the provenance."""
-    arrays = [job.rows, job.recipe.candidates, *((job.pairs.starts, job.pairs.columns) if job.pairs else ())]
+    arrays = [job.rows, job.score_spec.candidates, *((job.pairs.starts, job.pairs.columns) if job.pairs else ())]
     hashes = [None if each is None else hashlib.sha256(np.ascontiguousarray(each).data).hexdigest() for each in arrays]
     return (
-        job.recipe.fingerprint,
+        job.score_spec.fingerprint,
         sorted(job.dense),
         job.network.one_mode,
         hashes,

@@ -6,14 +6,14 @@ from typing import Any, Literal
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.averages import Row, averaged, falling
 from simcore.data.network import Network
-from simcore.engines.engine import recipe_for
+from simcore.engines.engine import score_spec_for
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.checks import check_number, check_whole, check_word
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
-from simcore.ranking.accuracy import METRICS, Exam
+from simcore.ranking.accuracy import METRICS, HoldoutEvaluator
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.popularity import PopularityRanker
 from simcore.readers.inputs import read_input
@@ -62,7 +62,7 @@ def evaluate(
     if test is not None and split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
     network = read_input(input, options)
-    models = [Model(choice, controls, kept) for choice in recipe_for([network], selection, controls).choices]
+    models = [Model(spec, controls, kept) for spec in score_spec_for([network], selection, controls).specs]
     splits: Iterable[holdouts.Parts]
     if test is not None:
         # Degrees in the test file say nothing of who belongs in the network.
@@ -77,18 +77,18 @@ def evaluate(
     found: list[list[Row]] = [[] for _ in range(len(models) + 1)]
     with progress("Evaluating", repeats * len(models)) as advance:
         for repeat, (training, held_out) in enumerate(splits):
-            exam = Exam(training, held_out, int(length), resources)
+            evaluator = HoldoutEvaluator(training, held_out, int(length), resources)
             if not repeat:
                 unknown = int(((held_out.user_degrees > 0) & (training.user_degrees == 0)).sum())
                 log.info(
-                    f"Held out {held_out.link_count:,} links of {len(exam.histories):,} users. "
+                    f"Held out {held_out.link_count:,} links of {len(evaluator.histories):,} users. "
                     f"{unknown:,} of those have no training link: they get no list, and count."
                 )
             for rows, model in zip(found, models, strict=False):
-                rows.append(exam.of_model(model, seed))
+                rows.append(evaluator.of_model(model, seed))
                 advance(1)
-            found[-1].append(exam.figures(PopularityRanker(training.object_degrees)))
-    keys = [*(model.choice.key for model in models), BASELINE]
+            found[-1].append(evaluator.figures(PopularityRanker(training.object_degrees)))
+    keys = [*(model.spec.key for model in models), BASELINE]
     table = [
         {"measure": key} | averaged(rows, METRICS) | {"repeats": repeats} for key, rows in zip(keys, found, strict=True)
     ]

@@ -12,7 +12,7 @@ import numpy as np
 from simcore.catalog.specs import MeasureList, select_one
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.engines.engine import recipe_for
+from simcore.engines.engine import score_spec_for
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.checks import check_whole
@@ -22,7 +22,7 @@ from simcore.options.signatures import records_from, with_options
 from simcore.ranking.audience import known_users, new_history, on_objects_of, read_had_and_seen
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.rankers import TERMS_PER_SECOND
-from simcore.ranking.recommendations import ListMaker, Lists, Request
+from simcore.ranking.recommendations import ListMaker, Recommendations, Request
 from simcore.ranking.row_sources import MatrixRows, RowSource, StoredRows, raised
 from simcore.readers.inputs import IdList, named_ids, paths_among, reading_options
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
@@ -58,7 +58,7 @@ def recommend(
     seed: int = 0,
     scheduler: Any = None,
     **options: Any,
-) -> Lists | None:
+) -> Recommendations | None:
     """Recommend to each user the objects most similar to those that the user has.
 
     Args:
@@ -101,7 +101,7 @@ def recommend(
         source: Any
         if selection:
             network, seen = read_had_and_seen(input, options)
-            source = Model(recipe_for([network], selection, controls).choices[0], controls, kept), network
+            source = Model(score_spec_for([network], selection, controls).specs[0], controls, kept), network
         else:
             stored = stack.enter_context(Result(result))
             source = raised(_stored_rows(stored, measure, in_memory=cluster is not None), kept.power)
@@ -113,7 +113,9 @@ def recommend(
         labels, histories = known_users(network, seen, chosen) if history is None else new_history(network, history, by)
         request = Request(histories, length, min(reasons, _MOST_REASONS), seed, source)
         runner = Runner(partial(ListMaker, request), resources, cluster)
-        lists: Lists | None = write(stack.enter_context(closing(_blocks(request, network, labels, runner, resources))))
+        lists: Recommendations | None = write(
+            stack.enter_context(closing(_blocks(request, network, labels, runner, resources)))
+        )
     return lists
 
 
@@ -151,8 +153,8 @@ def _stored_rows(result: Result, measure: Any, in_memory: bool) -> RowSource:
 
 def _blocks(
     request: Request, network: Network, users: Any, runner: Runner, resources: Resources
-) -> Generator[Lists, None, None]:
-    maker = runner.performer
+) -> Generator[Recommendations, None, None]:
+    maker = runner.worker
     terms = maker.ranker.costs(request.histories)[1] + UPDATES_PER_ROW
     seconds = 20 * resources.thread_count if maker.ranker.recomputes else 1
     cuts = list(
@@ -168,7 +170,7 @@ def _blocks(
     ):
         for (first, stop), arrays in zip(cuts, results, strict=True):
             empty += int(np.count_nonzero(arrays["positions"][:, 0] < 0))
-            yield Lists(users[first:stop], network.objects, network.names, **arrays)
+            yield Recommendations(users[first:stop], network.objects, network.names, **arrays)
             advance(terms[first:stop].sum())
     log.info("Lists for %s users; %s of them had nothing to recommend.", f"{len(terms):,}", f"{empty:,}")
 
@@ -176,7 +178,7 @@ def _blocks(
 @contextmanager
 def _destination(
     output: Any, force: bool, inputs: list[Any], exact_ids: bool
-) -> Iterator[Callable[[Any], Lists | None]]:
+) -> Iterator[Callable[[Any], Recommendations | None]]:
     """Gives the function that takes the blocks: it joins them, writes them, or is the caller's own."""
     if output is None or callable(output):
         yield output or _joined
@@ -193,7 +195,7 @@ def _destination(
     log.info("Wrote %s.", output)
 
 
-def _joined(stream: Iterator[Lists]) -> Lists:
+def _joined(stream: Iterator[Recommendations]) -> Recommendations:
     blocks = list(stream)
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in blocks]) for name in ("positions", "scores", "reasons")

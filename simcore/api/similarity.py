@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simcore.catalog.specs import MeasureList, select
-from simcore.data.csr import SparseRows, starts_of, unflattened
+from simcore.data.csr import CsrRows, starts_of, unflattened
 from simcore.matrices.job import Job, Output, chosen_rows, job_for
 from simcore.matrices.size_estimate import Size, Sizing, too_large
 from simcore.matrices.strip_maker import StripMaker
@@ -38,7 +38,7 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
     in_place = job.top_k and size.is_bound and not (job.dense or job.pairs)
     strips = [(0, len(job.rows))] if in_place else sizing.strips(room, resources.thread_count)
     shape = len(job.rows), len(job.network.objects)
-    parts: dict[str, Any] = {key: np.empty(shape, output.dtype) if job.dense else [] for key in job.recipe.keys}
+    parts: dict[str, Any] = {key: np.empty(shape, output.dtype) if job.dense else [] for key in job.score_spec.keys}
     for first, stop in strips:
         blocks = unflattened(maker.strip(first, stop))
         for key, part in parts.items():
@@ -51,8 +51,8 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
         # A copy parts the patterns that full rows share: SciPy edits them in place.
         matrix = part if job.dense else _as_scipy(job, part[0] if in_place else _joined(part))
         matrices[key] = matrix if rows is None else matrix[np.searchsorted(job.rows, rows)]
-    several = len(selection.choices) > 1 or not (isinstance(measure, str) or callable(measure))
-    return matrices if several else matrices[job.recipe.keys[0]]
+    several = len(selection.specs) > 1 or not (isinstance(measure, str) or callable(measure))
+    return matrices if several else matrices[job.score_spec.keys[0]]
 
 
 def _checked_size(sizing: Sizing, output: Output, room: float) -> Size:
@@ -66,7 +66,7 @@ def _checked_size(sizing: Sizing, output: Output, room: float) -> Size:
     return size
 
 
-def _joined(blocks: list[SparseRows]) -> SparseRows:
+def _joined(blocks: list[CsrRows]) -> CsrRows:
     """Empties the list: each strip is let go once it is copied, so the matrix is never held twice."""
     starts = starts_of(np.concatenate([np.diff(block.starts) for block in blocks]))
     stop = starts[-1]
@@ -75,10 +75,10 @@ def _joined(blocks: list[SparseRows]) -> SparseRows:
         block = blocks.pop()
         part = slice(stop - len(block.values), stop)
         columns[part], values[part], stop = block.columns, block.values, part.start
-    return SparseRows(starts, columns, values)
+    return CsrRows(starts, columns, values)
 
 
-def _as_scipy(job: Job, block: SparseRows) -> Any:
+def _as_scipy(job: Job, block: CsrRows) -> Any:
     from scipy.sparse import csr_array
 
     objects, starts = len(job.network.objects), block.starts

@@ -8,7 +8,7 @@ from typing import Any
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.averages import Row
 from simcore.engines.backends import engine_name
-from simcore.engines.engine import recipe_for
+from simcore.engines.engine import score_spec_for
 from simcore.log import log, progress
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
@@ -53,9 +53,9 @@ def stability(
     design, comparing, controls, resources = records_from(options, Design, Comparing, Controls, Resources)
     with claim_folder(folder, force) as target, connected(scheduler) as cluster:
         network = read_input(input, options)
-        study = Study(network, recipe_for([network], selection, controls), comparing, design.split == "time")
+        study = Study(network, score_spec_for([network], selection, controls), comparing, design.split == "time")
         settings = asdict(design) | asdict(comparing) | asdict(controls)
-        settings |= {"measures": study.recipe.keys, "engine": engine_name(resources), "version": VERSION}
+        settings |= {"measures": study.score_spec.keys, "engine": engine_name(resources), "version": VERSION}
         if study.by_time:
             places_in_time(network, "--split=time")
             log.info("A split by time is the same every time, so there is one repeat, and no null model.")
@@ -76,19 +76,19 @@ def stability(
 def _description(study: Study, engine: str) -> object:
     network = study.network
     times = study.by_time and network.times_fingerprint
-    return network.fingerprint, network.one_mode, times, study.recipe.fingerprint, study.comparing, engine
+    return network.fingerprint, network.one_mode, times, study.score_spec.fingerprint, study.comparing, engine
 
 
 def _tasks(study: Study, settings: Row) -> dict[Task, float]:
     """Each with its rough cost."""
-    etas, repeats, choices = settings["eta"], range(settings["repeats"]), study.recipe.choices
+    etas, repeats, specs = settings["eta"], range(settings["repeats"]), study.score_spec.specs
     tasks: dict[Task, float] = {("scatter", etas[-1]): 1}
     for repeat in repeats:
         tasks |= {("similarity", INPUT, eta, repeat): 2 * eta for eta in etas}
-        for measure, choice in enumerate(choices if study.comparing.ranking else ()):
+        for measure, spec in enumerate(specs if study.comparing.ranking else ()):
             tasks["ranking", etas[-1], repeat, measure] = 2
             # `pa` has M² candidates, and gives every user the same order whatever is kept.
-            if repeat < settings["filter_repeats"] and not study.recipe.is_everywhere(choice):
+            if repeat < settings["filter_repeats"] and not study.score_spec.is_everywhere(spec):
                 tasks |= {("filters", etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
     null_etas = {"none": [], "largest": etas[-1:], "all": etas}[settings["null_models"]]
     return tasks | {
@@ -113,4 +113,4 @@ def _run(study: Study, settings: Row, runner: Runner) -> Findings:
                     key = row["network"], row["eta"], row["repeat"], row["measure"]
                     repeats[key] = with_ranking(repeats[key], row) if task[0] == "ranking" else row
             advance(cost)
-    return findings_of(settings, study.network, study.recipe.shifted, list(repeats.values()), filters, scatter)
+    return findings_of(settings, study.network, study.score_spec.shifted, list(repeats.values()), filters, scatter)

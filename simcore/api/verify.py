@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.api.open import open_result
-from simcore.catalog.specs import Choice, MeasureList, from_catalogue, select
-from simcore.data.csr import SparseRows
+from simcore.catalog.specs import MeasureList, MeasureSpec, from_catalogue, select
+from simcore.data.csr import CsrRows
 from simcore.data.network import Network
 from simcore.engines.numpy_backend import reference_for, setting_for
 from simcore.errors import InputError
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from simcore.store.result import Result
 
 _PRECISION = {"float32": 2e-6, "float64": 1e-9}
-_PLAIN = Resources(engine="numpy")
+_NUMPY = Resources(engine="numpy")
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,15 @@ def verify(
     with open_result(file) as result:
         if damaged := result.damaged():
             return Verification([_check("checksums", None, f"damaged: {', '.join(damaged)}")])
-        choices, checks = _choices(result, measures), [_check("checksums", None, None)]
+        specs, checks = _specs(result, measures), [_check("checksums", None, None)]
         recorded = {} if isinstance(input, Network) else json.loads(result.provenance["read_options"])
         network = read_input(input, recorded | reading_options(options))
         same = network.fingerprint == result.provenance["network_sha256"]
         checks.append(_check("network", None, None if same else "the file was made from another network"))
         if same:
             checker = _Checker(result, network, _sampled_rows(result, sample, seed))
-            checks += [_check("rows", choice.key, next(checker.faults(choice), None)) for choice in choices]
-            checks += checker.confidence_checks(choices)
+            checks += [_check("rows", spec.key, next(checker.faults(spec), None)) for spec in specs]
+            checks += checker.confidence_checks(specs)
         return Verification(checks)
 
 
@@ -91,19 +91,19 @@ def _check(name: str, measure: str | None, fault: str | None) -> dict[str, Any]:
     return {"check": name, "measure": measure, "ok": fault is None, "fault": fault}
 
 
-def _choices(result: "Result", measures: MeasureList | None) -> list[Choice]:
+def _specs(result: "Result", measures: MeasureList | None) -> list[MeasureSpec]:
     if measures is not None:
         selection = select(measures)
-        named = [choice for choice in selection.choices if choice.key not in selection.implied]
-        wanted = {result.key(choice.key) for choice in named} | selection.implied.intersection(result.measures)
-        return [choice for choice in selection.choices if choice.key in wanted]
-    choices = []
+        named = [spec for spec in selection.specs if spec.key not in selection.implied]
+        wanted = {result.key(spec.key) for spec in named} | selection.implied.intersection(result.measures)
+        return [spec for spec in selection.specs if spec.key in wanted]
+    specs = []
     for key in result.measures:
         try:
-            choices.append(from_catalogue(key))
+            specs.append(from_catalogue(key))
         except InputError:
             log.warning("%s is your own measure. To recompute it, give --measures=FILE.py:%s.", key, key)
-    return choices
+    return specs
 
 
 def _sampled_rows(result: "Result", count: int, seed: int) -> NDArray[np.int64]:
@@ -140,14 +140,14 @@ class _Checker:
             **{each.name: recorded[each.name] for each in fields(Controls) if each.name in recorded}
         )
         self._top_k, self._precision = int(recorded["top_k"]), _PRECISION[recorded["dtype"]]
-        self._reference = reference_for(network, self._controls, _PLAIN.budget)
+        self._reference = reference_for(network, self._controls, _NUMPY.budget)
 
-    def _stored(self, key: str, row: int) -> SparseRows:
+    def _stored(self, key: str, row: int) -> CsrRows:
         return next(self._result.sparse_strips([key], [row]))[1][key]
 
-    def _standing(self, reference: StripEngine, choice: Choice, position: int) -> tuple[_Standing, NDArray[Any]]:
+    def _standing(self, reference: StripEngine, spec: MeasureSpec, position: int) -> tuple[_Standing, NDArray[Any]]:
         setting, allowed = (
-            setting_for(choice, self._controls)._replace(min_score=None),
+            setting_for(spec, self._controls)._replace(min_score=None),
             self._result.candidates,
         )
         if "pairs" in self._result.provenance:
@@ -157,17 +157,17 @@ class _Checker:
         scores, errors, overlaps = np.zeros((3, len(self._network.objects)))
         scores[row.columns], overlaps[row.columns] = row.scores(setting), row.c
         # Terms of either sign can cancel, so their sum is only as exact as their sizes.
-        floor = 1.0 if choice.needs_ratings else 0.0
-        scale = row.norms("rating") if choice.name == "dot" else floor
+        floor = 1.0 if spec.needs_ratings else 0.0
+        scale = row.norms("rating") if spec.name == "dot" else floor
         errors[row.columns] = self._precision * np.maximum(np.abs(scores[row.columns]), scale)
         return _Standing(scores, errors, self._controls.min_score, self._top_k), overlaps
 
-    def faults(self, choice: Choice) -> Iterator[str]:
-        ids, figures = self._network.objects, self._result.figures(choice.key)
+    def faults(self, spec: MeasureSpec) -> Iterator[str]:
+        ids, figures = self._network.objects, self._result.figures(spec.key)
         for row in self._rows:
             stored, (standing, overlaps) = (
-                self._stored(choice.key, row),
-                self._standing(self._reference, choice, row),
+                self._stored(spec.key, row),
+                self._standing(self._reference, spec, row),
             )
             found = np.zeros(len(ids))
             found[stored.columns] = stored.values
@@ -176,24 +176,24 @@ class _Checker:
                 yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
             if self._top_k and not standing.least <= len(stored.columns) <= self._top_k:
                 yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {standing.least} expected"
-            if figures and np.any(self._stored(f"{choice.key}@overlap", row).values != overlaps[stored.columns]):
+            if figures and np.any(self._stored(f"{spec.key}@overlap", row).values != overlaps[stored.columns]):
                 yield f"{ids[row]}: wrong numbers of shared users"
 
-    def confidence_checks(self, choices: list[Choice]) -> list[dict[str, Any]]:
+    def confidence_checks(self, specs: list[MeasureSpec]) -> list[dict[str, Any]]:
         resamples = self._result.provenance.get("resamples", 0)
         if not resamples:
             return []
-        splitter = Splitter(self._network, self._result.provenance["seed"], _PLAIN)
-        stored = {(c, row): self._stored(f"{c.key}@confidence", row) for c in choices for row in self._rows}
+        splitter = Splitter(self._network, self._result.provenance["seed"], _NUMPY)
+        stored = {(c, row): self._stored(f"{c.key}@confidence", row) for c in specs for row in self._rows}
         bounds = {place: np.zeros((2, len(block.columns))) for place, block in stored.items()}
         for resample in range(resamples):
-            reference = reference_for(splitter.first(self._network, resample), self._controls, _PLAIN.budget)
+            reference = reference_for(splitter.first(self._network, resample), self._controls, _NUMPY.budget)
             for place, block in stored.items():
                 standing = self._standing(reference, *place)[0]
                 bounds[place] += standing.must[block.columns], standing.may[block.columns]
-        faults: dict[Choice, str] = {}
-        for (choice, row), block in stored.items():
-            stays, (least, most) = np.rint(block.values * resamples), bounds[choice, row]
+        faults: dict[MeasureSpec, str] = {}
+        for (spec, row), block in stored.items():
+            stays, (least, most) = np.rint(block.values * resamples), bounds[spec, row]
             if np.any((stays < least) | (stays > most)):
-                faults.setdefault(choice, f"{self._network.objects[row]}: a confidence is wrong")
-        return [_check("confidence", choice.key, faults.get(choice)) for choice in choices]
+                faults.setdefault(spec, f"{self._network.objects[row]}: a confidence is wrong")
+        return [_check("confidence", spec.key, faults.get(spec)) for spec in specs]

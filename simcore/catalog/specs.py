@@ -17,7 +17,7 @@ _NAMES = {name: measure for measure in CATALOGUE.values() for name in (measure.n
 
 
 @dataclass(frozen=True)
-class Choice:
+class MeasureSpec:
     """A measure with its parameters set."""
 
     key: str
@@ -58,13 +58,13 @@ class Choice:
 class Selection:
     """The measures asked for, checked before any input is read."""
 
-    choices: tuple[Choice, ...]
+    specs: tuple[MeasureSpec, ...]
     implied: frozenset[str]
     """Keys that are there only through `all`."""
 
-    def available(self, rated: bool) -> tuple[Choice, ...]:
+    def available(self, rated: bool) -> tuple[MeasureSpec, ...]:
         """The choices that a network with or without ratings allows."""
-        lacking = [] if rated else [choice.key for choice in self.choices if choice.needs_ratings]
+        lacking = [] if rated else [spec.key for spec in self.specs if spec.needs_ratings]
         if named := [key for key in lacking if key not in self.implied]:
             raise InputError(
                 f"{named[0]} needs ratings, and the input has none. Use sal, the cosine of a network "
@@ -72,31 +72,31 @@ class Selection:
             )
         if lacking:
             log.info("No ratings, so %s are left out.", " and ".join(lacking))
-        return tuple(choice for choice in self.choices if choice.key not in lacking)
+        return tuple(spec for spec in self.specs if spec.key not in lacking)
 
 
 def select(measures: MeasureList) -> Selection:
     """Takes `"cn,jac"`, a function, a list of names and functions, or a mapping from names to functions."""
-    choices: dict[str, Choice] = {}
+    specs: dict[str, MeasureSpec] = {}
     named = set()
     for item in _items(measures):
         if isinstance(item, str) and item.lower() == "all":
             for measure in FIFTEEN:
-                choices.setdefault(measure.name, Choice(measure.name, measure.name))
+                specs.setdefault(measure.name, MeasureSpec(measure.name, measure.name))
             continue
-        choice = _choose(item)
-        if choices.setdefault(choice.key, choice) != choice:
-            raise InputError(f"Two functions are called {choice.key!r}. Name them: {{'one': f, 'other': g}}.")
-        named.add(choice.key)
-    if not choices:
+        spec = _choose(item)
+        if specs.setdefault(spec.key, spec) != spec:
+            raise InputError(f"Two functions are called {spec.key!r}. Name them: {{'one': f, 'other': g}}.")
+        named.add(spec.key)
+    if not specs:
         raise InputError("No measure is named. Give some, such as --measures=cn,jac, or --measures=all.")
-    return Selection(tuple(choices.values()), frozenset(choices.keys() - named))
+    return Selection(tuple(specs.values()), frozenset(specs.keys() - named))
 
 
 def select_one(measure: MeasureList) -> Selection:
     selection = select(measure)
-    if len(selection.choices) > 1:
-        raise InputError(f"{measure!r} names {len(selection.choices)} measures. Give one here, such as jac.")
+    if len(selection.specs) > 1:
+        raise InputError(f"{measure!r} names {len(selection.specs)} measures. Give one here, such as jac.")
     return selection
 
 
@@ -105,7 +105,7 @@ def canonical_key(text: str) -> str:
     return from_catalogue(text).key
 
 
-def from_catalogue(text: str) -> Choice:
+def from_catalogue(text: str) -> MeasureSpec:
     typed, *settings = (part.strip() for part in text.split(":"))
     name = re.sub(r"[_ ]", "-", typed.lower())
     if name not in _NAMES:
@@ -115,7 +115,7 @@ def from_catalogue(text: str) -> Choice:
     measure = _NAMES[name]
     values = _parameter_values(measure, settings)
     spelled = [f"{each}={value!r}".removesuffix(".0") for each, value in values.items()]
-    return Choice(":".join([measure.name, *spelled]), measure.name, tuple(values.values()))
+    return MeasureSpec(":".join([measure.name, *spelled]), measure.name, tuple(values.values()))
 
 
 def _items(measures: Any) -> list[Any]:
@@ -128,8 +128,8 @@ def _items(measures: Any) -> list[Any]:
     return [measures]
 
 
-def _choose(item: Any) -> Choice:
-    if isinstance(item, Choice):
+def _choose(item: Any) -> MeasureSpec:
+    if isinstance(item, MeasureSpec):
         return item
     if not isinstance(item, str):
         name = getattr(item, "__name__", "own")
@@ -140,14 +140,14 @@ def _choose(item: Any) -> Choice:
     )
 
 
-def _own(name: str, function: Any) -> Choice:
+def _own(name: str, function: Any) -> MeasureSpec:
     checked = checked_function(name, function)
     if name.lower().replace("_", "-") in (*_NAMES, "all") or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(
             f"Your function cannot be called {name!r}. Give it a name of letters, digits, _ and - that no "
             "built-in measure has, for example with {'my_measure': function}."
         )
-    return Choice(name, OWN.name, function=checked)
+    return MeasureSpec(name, OWN.name, function=checked)
 
 
 def _parameter_values(measure: Measure, settings: list[str]) -> dict[str, float]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+Positions = NDArray[np.int64]
+
 
 def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
     """Where each row starts, and then where the last one stops."""
@@ -16,7 +18,7 @@ def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class CsrPattern:
     """The places of a CSR matrix's entries, with columns ascending. `starts` counts from 0."""
 
     starts: NDArray[np.int64]
@@ -24,11 +26,11 @@ class Pattern:
 
 
 @dataclass(frozen=True, eq=False)
-class SparseRows(Pattern):
+class CsrRows(CsrPattern):
     values: NDArray[Any]
 
 
-Block = SparseRows | NDArray[Any]
+Block = CsrRows | NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,27 +45,27 @@ class Strip:
 Arrays = dict[str, NDArray[Any]]
 
 
-def entry_rows(pattern: Pattern) -> NDArray[np.int64]:
+def entry_rows(pattern: CsrPattern) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(pattern.starts) - 1), np.diff(pattern.starts))
 
 
-def some_rows(pattern: Pattern, first: int, stop: int) -> Pattern:
+def some_rows(pattern: CsrPattern, first: int, stop: int) -> CsrPattern:
     starts = pattern.starts[first : stop + 1]
-    return Pattern(starts - starts[0], pattern.columns[starts[0] : starts[-1]])
+    return CsrPattern(starts - starts[0], pattern.columns[starts[0] : starts[-1]])
 
 
-def as_dense(block: SparseRows, width: int) -> NDArray[Any]:
+def as_dense(block: CsrRows, width: int) -> NDArray[Any]:
     dense = np.zeros((len(block.starts) - 1, width), block.values.dtype)
     dense.ravel()[entry_rows(block) * width + block.columns] = block.values
     return dense
 
 
-def keeping(block: SparseRows, kept: NDArray[np.bool_]) -> SparseRows:
+def keeping(block: CsrRows, kept: NDArray[np.bool_]) -> CsrRows:
     places = np.flatnonzero(kept)
-    return SparseRows(np.searchsorted(places, block.starts), block.columns[places], block.values[places])
+    return CsrRows(np.searchsorted(places, block.starts), block.columns[places], block.values[places])
 
 
-def among_best(block: SparseRows, k: int) -> NDArray[np.bool_]:
+def among_best(block: CsrRows, k: int) -> NDArray[np.bool_]:
     """Marks each row's k largest positive values; ties go to the earlier column."""
     rows = entry_rows(block)
     places = np.empty(len(rows), np.int64)
@@ -76,7 +78,7 @@ def flattened(blocks: Mapping[str, Block]) -> Arrays:
     arrays: Arrays = {}
     owners: dict[int, str] = {}
     for key, block in blocks.items():
-        if not isinstance(block, SparseRows):
+        if not isinstance(block, CsrRows):
             arrays[f"values {key}"] = block
             continue
         owner = owners.setdefault(id(block.columns), key)
@@ -90,21 +92,21 @@ def unflattened(arrays: Arrays) -> dict[str, Block]:
     for key in (name.removeprefix("values ") for name in arrays if name.startswith("values ")):
         values, owner = arrays[f"values {key}"], arrays.get(f"pattern {key}")
         blocks[key] = (
-            values if owner is None else SparseRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
+            values if owner is None else CsrRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
         )
     return blocks
 
 
-def picked_rows(pattern: Pattern, rows: NDArray[np.int64]) -> Pattern:
+def picked_rows(pattern: CsrPattern, rows: NDArray[np.int64]) -> CsrPattern:
     lengths = pattern.starts[rows + 1] - pattern.starts[rows]
     starts = starts_of(lengths)
-    return Pattern(
+    return CsrPattern(
         starts,
         pattern.columns[np.repeat(pattern.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])],
     )
 
 
-def entry_keys(pattern: Pattern) -> NDArray[np.int64]:
+def entry_keys(pattern: CsrPattern) -> NDArray[np.int64]:
     """One ascending number for each entry."""
     return entry_rows(pattern) << 32 | pattern.columns
 
@@ -115,10 +117,10 @@ def places_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> tuple[NDArr
     return places, np.append(keys, -1)[places] == wanted
 
 
-def stacked(blocks: list[SparseRows]) -> SparseRows:
+def stacked(blocks: list[CsrRows]) -> CsrRows:
     if len(blocks) == 1:
         return blocks[0]
-    return SparseRows(
+    return CsrRows(
         starts_of(np.concatenate([np.diff(block.starts) for block in blocks])),
         np.concatenate([block.columns for block in blocks]),
         np.concatenate([block.values for block in blocks]),

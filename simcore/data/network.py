@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, starts_of
+from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
 
 # Within this range the sums of squares in `cos` and `pc`, and their products, fit a float64.
@@ -70,10 +70,10 @@ class Network:
     def link_users(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)
 
-    def by_object(self) -> Pattern:
+    def by_object(self) -> CsrPattern:
         """Each object's users, ascending."""
         keys = np.sort(self.link_objects.astype(np.int64) << 32 | self.link_users())
-        return Pattern(starts_of(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
+        return CsrPattern(starts_of(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
 
     def keeping(self, kept: NDArray[np.bool_]) -> "Network":
         """The same users and objects, with only the marked links."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simcore.data.network import Network
 from simcore.engines.backends import uses_numba
 from simcore.engines.engine import out_of_range
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 
 RULES = ("shared", "paper", "all")
@@ -28,40 +28,42 @@ class Figures(NamedTuple):
 class Agreement:
     """Two samples over the same objects, under one `--objects` rule."""
 
-    def __init__(self, samples: tuple[Network, Network], recipe: Recipe, rule: str, resources: Resources) -> None:
-        self.samples, self.recipe = samples, recipe
+    def __init__(
+        self, samples: tuple[Network, Network], score_spec: ScoreSpec, rule: str, resources: Resources
+    ) -> None:
+        self.samples, self.score_spec = samples, score_spec
         linked = [sample.object_degrees > 0 for sample in samples]
         everything = np.ones(len(linked[0]), np.bool_)
         self.compared: NDArray[np.bool_] = everything if rule == "all" else linked[0] & linked[1]
-        self._sums = _sums_for(samples, recipe, resources)
+        self._sums = _sums_for(samples, score_spec, resources)
         totals, _ = self._sums.sums(everything if rule == "paper" else self.compared, None)
         bases = linked if rule == "paper" else [self.compared] * 2
         self.normalisers = np.zeros((len(totals), 2))
         """By measure, then by sample."""
-        for choice, sums, found in zip(recipe.choices, totals, self.normalisers, strict=True):
+        for spec, sums, found in zip(score_spec.specs, totals, self.normalisers, strict=True):
             if not np.isfinite(sums).all():
-                raise out_of_range(choice, "float64")
-            found[:] = [choice.normaliser(sums[2 * i], sums[2 * i + 1], _pairs(bases[i])) for i in (0, 1)]
-            found[found <= _NOISE * choice.measure.shift] = 0
+                raise out_of_range(spec, "float64")
+            found[:] = [spec.normaliser(sums[2 * i], sums[2 * i + 1], _pairs(bases[i])) for i in (0, 1)]
+            found[found <= _NOISE * spec.measure.shift] = 0
 
     def figures(self) -> tuple[dict[str, Figures], NDArray[np.int64]]:
         """Each measure's figures, and for each object how many earlier compared ones share a user with it."""
         scales = np.zeros((len(self.normalisers), 3))
         np.divide(1, self.normalisers, out=scales[:, :2], where=self.normalisers > 0)
-        scales[:, 2] = [choice.measure.shift for choice in self.recipe.choices] * (scales[:, 0] - scales[:, 1])
+        scales[:, 2] = [spec.measure.shift for spec in self.score_spec.specs] * (scales[:, 0] - scales[:, 1])
         sums, sizes = self._sums.sums(self.compared, scales)
         pairs = _pairs(self.compared)
-        return {key: _figures(sums[i], scales[i], pairs) for i, key in enumerate(self.recipe.keys)}, sizes
+        return {key: _figures(sums[i], scales[i], pairs) for i, key in enumerate(self.score_spec.keys)}, sizes
 
 
-def _sums_for(samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> Any:
+def _sums_for(samples: tuple[Network, Network], score_spec: ScoreSpec, resources: Resources) -> Any:
     if uses_numba(resources):
-        from simcore.engines.numba_sums import CompiledSums
+        from simcore.engines.numba_sums import NumbaSums
 
-        return CompiledSums(samples, recipe, resources)
-    from simcore.engines.numpy_backend import PlainSums
+        return NumbaSums(samples, score_spec, resources)
+    from simcore.engines.numpy_backend import NumpySums
 
-    return PlainSums(samples, recipe, resources.budget)
+    return NumpySums(samples, score_spec, resources.budget)
 
 
 def _pairs(objects: NDArray[np.bool_]) -> int:

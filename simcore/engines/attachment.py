@@ -6,21 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, SparseRows, keeping, starts_of
-from simcore.engines.score_spec import Probe, Recipe
+from simcore.data.csr import CsrPattern, CsrRows, Positions, keeping, starts_of
+from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.options.records import Controls
-
-Rows = NDArray[np.int64]
 
 
 class Attachment:
-    def __init__(self, degrees: Rows, recipe: Recipe) -> None:
+    def __init__(self, degrees: Positions, score_spec: ScoreSpec) -> None:
         self._degrees = degrees.astype(np.float64)
-        self._of_columns = self._degrees if recipe.candidates is None else self._degrees * recipe.candidates
+        self._of_columns = self._degrees if score_spec.candidates is None else self._degrees * score_spec.candidates
         self._best_first = np.argsort(-self._of_columns, kind="stable").astype(np.int32)
-        self._dtype, self._min_score = np.dtype(recipe.dtype), recipe.controls.min_score
+        self._dtype, self._min_score = np.dtype(score_spec.dtype), score_spec.controls.min_score
 
-    def _scores(self, rows: Rows, columns: NDArray[Any]) -> NDArray[Any]:
+    def _scores(self, rows: Positions, columns: NDArray[Any]) -> NDArray[Any]:
         scores = np.empty(np.broadcast_shapes(rows.shape, columns.shape), self._dtype)
         np.multiply(self._degrees[rows], self._of_columns[columns], out=scores, casting="same_kind")
         scores[rows == columns] = 0
@@ -28,10 +26,10 @@ class Attachment:
             scores[scores < self._dtype.type(self._min_score)] = 0
         return scores
 
-    def dense(self, rows: Rows) -> NDArray[Any]:
+    def dense(self, rows: Positions) -> NDArray[Any]:
         return self._scores(rows[:, None], np.arange(len(self._degrees)))
 
-    def sparse(self, rows: Rows, k: int | None) -> SparseRows:
+    def sparse(self, rows: Positions, k: int | None) -> CsrRows:
         # The same k + 1 columns serve every row: it drops itself or, if it is not among them, the last.
         best = self._best_first[: np.count_nonzero(self._of_columns)][: None if k is None else k + 1]
         length = len(best) if k is None else min(k, len(best))
@@ -45,21 +43,21 @@ class Attachment:
             if length < len(best):
                 columns[place] = np.sort(best[best != sources[place]])
             values[place] = self._scores(sources[place, None], columns[place])
-        block = SparseRows(starts_of(linked * length), columns.ravel(), values.ravel())
+        block = CsrRows(starts_of(linked * length), columns.ravel(), values.ravel())
         if self._min_score is not None:
             block.values[block.values < self._dtype.type(self._min_score)] = 0
         elif length < len(best) or not len(among):
             return block
         return keeping(block, block.values != 0)
 
-    def probe(self, rows: Rows, pattern: Pattern, k: int) -> Probe:
+    def probe(self, rows: Positions, pattern: CsrPattern, k: int) -> PairScores:
         sources = np.repeat(rows, np.diff(pattern.starts))
         values = self._scores(sources, pattern.columns)
         place = np.argsort(self._best_first)
         inside = (values > 0) & (place[pattern.columns] - (place[sources] < place[pattern.columns]) < k)
-        return Probe(values, np.zeros(len(values), np.int32), inside, np.tile(self._totals(rows)[:, None], 2))
+        return PairScores(values, np.zeros(len(values), np.int32), inside, np.tile(self._totals(rows)[:, None], 2))
 
-    def _totals(self, rows: Rows) -> NDArray[np.float64]:
+    def _totals(self, rows: Positions) -> NDArray[np.float64]:
         degrees, falling = self._degrees[rows], self._of_columns[self._best_first]
         least = (self._min_score or 0) / np.maximum(degrees, 1)
         reaching = np.append(0, np.cumsum(falling))[np.searchsorted(-falling, -least, side="right")]
@@ -67,7 +65,7 @@ class Attachment:
 
 
 def attachment_sums(
-    degrees: Sequence[Rows], controls: Controls, scales: NDArray[np.float64] | None
+    degrees: Sequence[Positions], controls: Controls, scales: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
     """The sums that stability needs. Objects with the same two degrees are alike, so each kind counts once."""
     kinds, counts = np.unique(degrees[0] << 32 | degrees[1], return_counts=True)

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.measure import Sum
-from simcore.catalog.specs import Choice
+from simcore.catalog.specs import MeasureSpec
 from simcore.data.network import Network
 from simcore.engines import arrangement
 from simcore.engines.arrangement import even_cuts, swept_share, whole_blocks
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.kernels.jit.launcher import Kernel, aligned_zeros, launch
 from simcore.kernels.rows import arguments, rating_groups
 from simcore.kernels.rows.arguments import PADDING, Graph, Scoring, Workspace
@@ -106,19 +106,19 @@ class _LinkValues:
 
 
 def scoring_for(
-    network: Network, graph: Graph, recipe: Recipe, workers: int, *, counted: bool, mirrored: bool = False
+    network: Network, graph: Graph, score_spec: ScoreSpec, workers: int, *, counted: bool, mirrored: bool = False
 ) -> Scoring:
     """`counted` asks for c even if no formula reads it; `mirrored` for s(b, a) of asymmetric measures too."""
-    choices, controls, dtype = recipe.choices, recipe.controls, recipe.dtype
-    sums = list(dict.fromkeys(each for choice in choices for each in choice.sums))
+    specs, controls, dtype = score_spec.specs, score_spec.controls, score_spec.dtype
+    sums = list(dict.fromkeys(each for spec in specs for each in spec.sums))
     weights = list(dict.fromkeys((each.power, each.of_log) for each in sums if each.power))
     values = _LinkValues(network, graph, sums, workers)
     sums.sort(key=lambda each: values.index(each.other) >= 0)
-    reads = [set(formula_of(choice.measure, dtype).__code__.co_names) for choice in choices]
+    reads = [set(formula_of(spec.measure, dtype).__code__.co_names) for spec in specs]
     counted = counted or len(sums) != 1 or controls.use_overlap or any("c" in names for names in reads)
 
-    pairs = [_factor_keys(choice, names) for choice, names in zip(choices, reads, strict=True)]
-    pairs = [pair[::-1] for pair in pairs] if recipe.transposed else pairs
+    pairs = [_factor_keys(spec, names) for spec, names in zip(specs, reads, strict=True)]
+    pairs = [pair[::-1] for pair in pairs] if score_spec.transposed else pairs
     of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
     factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
     stride = stride_for(graph.object_count)
@@ -142,14 +142,14 @@ def scoring_for(
     ]
     measure_rows = [
         (
-            scorer_for(choice.measure, dtype, recipe.transposed and not choice.measure.symmetric).address,
-            scorer_for(choice.measure, dtype, True).address if mirrored and not choice.measure.symmetric else 0,
-            *[*map(sums.index, choice.sums), 0, 0, 0][:3],
+            scorer_for(spec.measure, dtype, score_spec.transposed and not spec.measure.symmetric).address,
+            scorer_for(spec.measure, dtype, True).address if mirrored and not spec.measure.symmetric else 0,
+            *[*map(sums.index, spec.sums), 0, 0, 0][:3],
             *map(factors.index, pair),
         )
-        for choice, pair in zip(choices, pairs, strict=True)
+        for spec, pair in zip(specs, pairs, strict=True)
     ]
-    column_degree = {"ka", "kb"} if mirrored or recipe.transposed else {"kb"}
+    column_degree = {"ka", "kb"} if mirrored or score_spec.transposed else {"kb"}
     pays = _RATINGS_PRODUCT in sums and swept_share(graph) > arrangement.TUNING.halves_share
     halves = values.halves() if pays else None
     narrow_row, narrow_values = values.narrowed() if halves is None else (-1, np.empty(0, np.float32))
@@ -168,9 +168,9 @@ def scoring_for(
         column_factors_from=0 if any(names & column_degree for names in reads) else 1,
         column_factors_to=len(of_columns),
         stride=stride,
-        measure_count=len(choices),
+        measure_count=len(specs),
         measures=np.array(measure_rows, np.int64).reshape(-1, arguments.MEASURE_FIELDS),
-        constants=np.array([_constants(network, choice, controls, counted) for choice in choices], np.float64),
+        constants=np.array([_constants(network, spec, controls, counted) for spec in specs], np.float64),
     )
 
 
@@ -208,10 +208,10 @@ def stride_for(objects: int) -> int:
     return whole_blocks(objects) + 2 * PADDING + 16
 
 
-def _factor_keys(choice: Choice, reads: set[str]) -> tuple[Any, ...]:
-    powers = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
+def _factor_keys(spec: MeasureSpec, reads: set[str]) -> tuple[Any, ...]:
+    powers = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
     named = zip(("fa", "fb"), powers, strict=True)
-    return tuple((choice.measure.size, float(power)) if name in reads else _DEGREE for name, power in named)
+    return tuple((spec.measure.size, float(power)) if name in reads else _DEGREE for name, power in named)
 
 
 def _inverse_power(sizes: Floats, power: float, out: Floats) -> None:
@@ -222,14 +222,14 @@ def _inverse_power(sizes: Floats, power: float, out: Floats) -> None:
         np.divide(1.0, sizes**power, out=out, where=sizes > 0)
 
 
-def _constants(network: Network, choice: Choice, controls: Controls, counted: bool) -> list[float]:
+def _constants(network: Network, spec: MeasureSpec, controls: Controls, counted: bool) -> list[float]:
     # Without counts every c reads as 0, and sums of 0 give the zeros.
     min_overlap = min(max(controls.min_overlap, 1), 2**31 - 1) if counted else 0
     return [
         network.population[0],
-        *[*choice.parameters, 0.0, 0.0][:2],
+        *[*spec.parameters, 0.0, 0.0][:2],
         controls.shrinkage,
         min_overlap,
         -np.inf if controls.min_score is None else controls.min_score,
-        own_function(choice.function)[0] if choice.function else 0,
+        own_function(spec.function)[0] if spec.function else 0,
     ]

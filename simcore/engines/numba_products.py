@@ -12,14 +12,14 @@ from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
 from simcore.kernels.jit.launcher import aligned_zeros, launch
 from simcore.kernels.users import reasons, user_scores
 from simcore.kernels.users.standings import cross_users, rank_users
-from simcore.kernels.users.user_scores import Desk, Product, Rows
+from simcore.kernels.users.user_scores import Desk, Product, RowSpans
 from simcore.options.records import Resources
 from simcore_fallback import products
 
 _BYTES_PER_COLUMN = 41
 
 
-class CompiledProducts:
+class NumbaProducts:
     """Rows are given as (starts, stops, columns, values), at most `width` columns wide."""
 
     def __init__(self, width: int, resources: Resources) -> None:
@@ -29,34 +29,34 @@ class CompiledProducts:
         kinds = (np.float64, np.int32, np.float64, np.float64, np.int32, np.int32, np.int32)
         self._desks = Desk(stride, *(aligned_zeros(size, kind) for kind in kinds), np.zeros(size // 16, np.int64))  # type: ignore[call-arg,arg-type]
 
-    def _run(self, kernel: Any, rows: Rows, *arguments: Any, workers: int | None = None) -> None:
+    def _run(self, kernel: Any, rows: RowSpans, *arguments: Any, workers: int | None = None) -> None:
         costs, workers = rows.stops - rows.starts + 10, workers or self._workers
         queue = queue_of(np.arange(len(costs)), costs, BATCHES_PER_WORKER * workers)
         launch(kernel, workers, queue, *arguments)
 
     def _product(self, given: products.Product) -> Product:
-        left = Rows(*given.left)
+        left = RowSpans(*given.left)
         nothing = left._replace(stops=left.starts)
         return Product(
             left=left,
             row_of=given.row_of,
-            right=Rows(*given.right),
-            carried=Rows(*given.carried or nothing),
+            right=RowSpans(*given.right),
+            carried=RowSpans(*given.carried or nothing),
             spreads=given.further is not None,
-            further=Rows(*given.further or nothing),
-            seen=Rows(*given.seen),
+            further=RowSpans(*given.further or nothing),
+            seen=RowSpans(*given.seen),
             inner_width=len(given.further[0]) if given.further else given.width,
             width=given.width,
             # Half a row's share, as this sweep skips zeros by the vector. A list must fit a work row.
             sweep_share=int(1024 * min(1, arrangement.TUNING.sweep_share / 2)),
         )
 
-    def carried(self, given: products.Product) -> Rows:
+    def carried(self, given: products.Product) -> RowSpans:
         product = self._product(given)
         terms = np.empty(len(product.left.starts), np.int64)
         self._run(user_scores.count_terms, product.left, product, terms)
         starts = starts_of(np.minimum(terms, product.width))
-        out = Rows(starts[:-1], terms, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
+        out = RowSpans(starts[:-1], terms, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
         self._run(user_scores.carry, product.left, self._desks, product, out)
         return out
 
@@ -64,12 +64,12 @@ class CompiledProducts:
         product = self._product(given)
         shape, ranks = (len(product.left.starts), length), np.empty(len(targets[2]))
         columns, values = np.full(shape, -1, np.int32), np.zeros(shape)
-        self._run(rank_users, product.left, self._desks, product, length, columns, values, Rows(*targets), ranks)
+        self._run(rank_users, product.left, self._desks, product, length, columns, values, RowSpans(*targets), ranks)
         order = np.argsort(-values, axis=1, kind="stable")
         return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1), ranks
 
     def crossing(
-        self, given: products.Product, others: "CompiledProducts", theirs: products.Product, length: int
+        self, given: products.Product, others: "NumbaProducts", theirs: products.Product, length: int
     ) -> tuple[NDArray[Any], ...]:
         one, two = self._product(given), others._product(theirs)
         users = len(one.left.starts)
@@ -88,5 +88,5 @@ class CompiledProducts:
         terms: Any,
     ) -> None:
         _, length, kept = sources.shape
-        rows = Rows(*left), row_of, Rows(*right)
+        rows = RowSpans(*left), row_of, RowSpans(*right)
         self._run(reasons.strongest_terms, rows[0], self._desks, *rows, length, listed, kept, sources, terms)

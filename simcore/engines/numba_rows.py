@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, SparseRows, starts_of
+from simcore.data.csr import CsrPattern, CsrRows, Positions, starts_of
 from simcore.data.network import Network
 from simcore.engines import arrangement
 from simcore.engines.arrangement import arrange, even_cuts, with_head
 from simcore.engines.kernel_tables import scoring_for, workspace_bytes, workspace_for
-from simcore.engines.score_spec import Probe, Recipe
+from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.engines.twins import twins_among
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
@@ -23,36 +23,34 @@ from simcore.kernels.rows.top_rows import TopRows, close_gaps, top_rows, top_row
 from simcore.options.records import Resources
 from simcore.runtime.plan import UPDATES_PER_ROW, cut
 
-Rows = NDArray[np.int64]
 
-
-class CompiledRows:
+class NumbaRows:
     """Takes at most half of the memory budget: a quarter for the workers' rows and a quarter for bits."""
 
     updates_per_second = 1e9
 
-    def __init__(self, network: Network, recipe: Recipe, resources: Resources, top_only: bool) -> None:
-        choices, room = recipe.choices, resources.budget // 4
-        rated = any(choice.needs_ratings for choice in choices)
-        network = weighted(network, recipe.controls.weighting if rated else "none")
-        graph = arrange(network, resources.thread_count, with_links=rated, candidates=recipe.candidates)
-        self._scoring = scoring_for(network, graph, recipe, resources.thread_count, counted=not top_only)
+    def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, top_only: bool) -> None:
+        specs, room = score_spec.specs, resources.budget // 4
+        rated = any(spec.needs_ratings for spec in specs)
+        network = weighted(network, score_spec.controls.weighting if rated else "none")
+        graph = arrange(network, resources.thread_count, with_links=rated, candidates=score_spec.candidates)
+        self._scoring = scoring_for(network, graph, score_spec, resources.thread_count, counted=not top_only)
         self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
-        self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, recipe.dtype)))
-        self._workspace = workspace_for(self._scoring, self._workers, recipe.dtype)
-        self._recipe, self._ratings = recipe, network.ratings if rated else None
-        self.work: Rows = graph.work
-        self.degrees: Rows = np.diff(graph.object_starts)
+        self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
+        self._workspace = workspace_for(self._scoring, self._workers, score_spec.dtype)
+        self._score_spec, self._ratings = score_spec, network.ratings if rated else None
+        self.work: Positions = graph.work
+        self.degrees: Positions = np.diff(graph.object_starts)
 
-    def _run(self, kernel: Any, scoring: Scoring, rows: Rows, out: Any) -> None:
+    def _run(self, kernel: Any, scoring: Scoring, rows: Positions, out: Any) -> None:
         queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
         launch(kernel, self._workers, self._graph, scoring, self._workspace, queue, out)
 
-    def top(self, rows: Rows, k: int, most: Rows) -> dict[str, SparseRows]:
+    def top(self, rows: Positions, k: int, most: Positions) -> dict[str, CsrRows]:
         """`most` bounds the length of each row."""
-        room_starts, count = starts_of(most), len(self._recipe.choices)
+        room_starts, count = starts_of(most), len(self._score_spec.specs)
         room = int(room_starts[-1])
-        columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._recipe.dtype)
+        columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._score_spec.dtype)
         lengths = np.empty((count, len(rows)), np.int64)
         members, groups = twins_among(rows, self.degrees[rows], self.work[rows], self._graph, self._ratings)
         rows = np.ascontiguousarray(rows, np.int64)
@@ -67,10 +65,10 @@ class CompiledRows:
             self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         return {
             key: self._without_gaps(room_starts, lengths[index], columns[index], values[index])
-            for index, key in enumerate(self._recipe.keys)
+            for index, key in enumerate(self._score_spec.keys)
         }
 
-    def _without_gaps(self, room_starts: Rows, lengths: Rows, *rooms: NDArray[Any]) -> SparseRows:
+    def _without_gaps(self, room_starts: Positions, lengths: Positions, *rooms: NDArray[Any]) -> CsrRows:
         starts = starts_of(lengths)
         size, room = starts[-1], room_starts[-1]
         # In place, rows must move in order. New arrays take any number of workers, and free the room.
@@ -79,36 +77,40 @@ class CompiledRows:
         if size < room:
             cuts = even_cuts(starts, 1 if in_place else self._workers)
             launch(close_gaps, 2 * len(cuts) - 2, cuts, room_starts, starts, *rooms, *arrays, threads=self._workers)
-        return SparseRows(starts, *arrays)
+        return CsrRows(starts, *arrays)
 
     def _sift_work(self, k: int) -> int:
-        allowed = self._recipe.candidates is None and all(c.measure.falls_with_degree for c in self._recipe.choices)
+        allowed = self._score_spec.candidates is None and all(
+            c.measure.falls_with_degree for c in self._score_spec.specs
+        )
         return int(arrangement.TUNING.sift_updates * k) if allowed else self._graph.sweep_work
 
-    def full(self, rows: Rows) -> dict[str, SparseRows]:
-        lengths, count = np.empty(len(rows), np.int64), len(self._recipe.choices)
-        out = FullRows(lengths, 0, lengths, np.empty(0, np.int32), np.empty((0, 0), self._recipe.dtype))
+    def full(self, rows: Positions) -> dict[str, CsrRows]:
+        lengths, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
+        out = FullRows(lengths, 0, lengths, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
         only_counts = self._scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
         self._run(full_rows, only_counts, rows, out)
         starts = starts_of(lengths)
         room = int(starts[-1])
-        out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._recipe.dtype))
+        out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype))
         self._run(full_rows, self._scoring, rows, out)
-        may_vanish = self._recipe.controls.min_overlap > 1 or self._recipe.controls.min_score is not None
+        may_vanish = self._score_spec.controls.min_overlap > 1 or self._score_spec.controls.min_score is not None
         blocks = {}
-        for choice, values in zip(self._recipe.choices, out.values, strict=True):
-            block = SparseRows(starts, out.columns, values)
-            blocks[choice.key] = _without_zeros(block) if may_vanish or choice.measure.signed else block
+        for spec, values in zip(self._score_spec.specs, out.values, strict=True):
+            block = CsrRows(starts, out.columns, values)
+            blocks[spec.key] = _without_zeros(block) if may_vanish or spec.measure.signed else block
         return blocks
 
-    def probe(self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool) -> dict[str, Probe]:
-        given = [patterns[choice.key] for choice in self._recipe.choices]
+    def probe(
+        self, rows: Positions, patterns: Mapping[str, CsrPattern], k: int, with_totals: bool
+    ) -> dict[str, PairScores]:
+        given = [patterns[spec.key] for spec in self._score_spec.specs]
         firsts = starts_of([len(each.columns) for each in given])
         out = Probes(
             k=k,
             starts=np.stack([each.starts + first for each, first in zip(given, firsts, strict=False)]),
             columns=np.concatenate([each.columns for each in given]),
-            values=np.empty(firsts[-1], self._recipe.dtype),
+            values=np.empty(firsts[-1], self._score_spec.dtype),
             overlaps=np.empty(firsts[-1], np.int32),
             inside=np.zeros(firsts[-1], np.bool_),
             with_totals=with_totals,
@@ -117,13 +119,14 @@ class CompiledRows:
         self._run(probe_rows, self._scoring, rows, out)
         parts = (np.split(each, firsts[1:-1]) for each in (out.values, out.overlaps, out.inside))
         return {
-            choice.key: Probe(*found) for choice, *found in zip(self._recipe.choices, *parts, out.totals, strict=True)
+            spec.key: PairScores(*found)
+            for spec, *found in zip(self._score_spec.specs, *parts, out.totals, strict=True)
         }
 
 
-def _without_zeros(block: SparseRows) -> SparseRows:
+def _without_zeros(block: CsrRows) -> CsrRows:
     if not (block.values == 0).any():
         return block
     starts, columns = np.zeros_like(block.starts), np.empty_like(block.columns)
     launch(drop_zeros, 1, len(starts) - 1, block.starts, block.columns, block.values, starts, columns)
-    return SparseRows(starts, columns[: starts[-1]], block.values[: starts[-1]])
+    return CsrRows(starts, columns[: starts[-1]], block.values[: starts[-1]])

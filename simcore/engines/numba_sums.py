@@ -11,7 +11,7 @@ from simcore.data.network import Network
 from simcore.engines.arrangement import arrange
 from simcore.engines.attachment import attachment_sums
 from simcore.engines.kernel_tables import scoring_for, workspace_bytes, workspace_for
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import queue_of
 from simcore.kernels.jit.launcher import launch
@@ -25,20 +25,20 @@ _LEAST_BATCHES, _UPDATES_PER_BATCH = 512, 2_000_000
 _UPDATES_PER_CALL = 5e7
 
 
-class CompiledSums:
-    def __init__(self, samples: tuple[Network, Network], recipe: Recipe, resources: Resources) -> None:
-        self._recipe, self._samples = recipe, samples
-        self._gathered = [index for index, choice in enumerate(recipe.choices) if not recipe.is_everywhere(choice)]
-        choices = tuple(recipe.choices[index] for index in self._gathered)
-        self._directions = np.array([1 + choice.measure.symmetric for choice in choices])
-        weighting = recipe.controls.weighting if any(choice.needs_ratings for choice in choices) else "none"
+class NumbaSums:
+    def __init__(self, samples: tuple[Network, Network], score_spec: ScoreSpec, resources: Resources) -> None:
+        self._score_spec, self._samples = score_spec, samples
+        self._gathered = [index for index, spec in enumerate(score_spec.specs) if not score_spec.is_everywhere(spec)]
+        specs = tuple(score_spec.specs[index] for index in self._gathered)
+        self._directions = np.array([1 + spec.measure.symmetric for spec in specs])
+        weighting = score_spec.controls.weighting if any(spec.needs_ratings for spec in specs) else "none"
         self._parts: list[Any] = []
         for sample in (weighted(each, weighting) for each in samples):
             graph = arrange(sample, resources.thread_count, with_links=True, lower_only=True)
             scoring = scoring_for(
                 sample,
                 graph,
-                replace(recipe, choices=choices),
+                replace(score_spec, specs=specs),
                 resources.thread_count,
                 counted=True,
                 mirrored=True,
@@ -61,11 +61,11 @@ class CompiledSums:
             queue = whole._replace(cuts=whole.cuts[first:], batch_count=stop - first, cursor=np.zeros(1, np.int64))
             out = Comparison(included, scales is not None, given, groups[first:stop], sizes)
             launch(compare_rows, self._workers, *self._parts, queue, out)
-        sums = np.zeros((len(self._recipe.choices), SUMS))
+        sums = np.zeros((len(self._score_spec.specs), SUMS))
         sums[self._gathered] = np.ascontiguousarray(np.moveaxis(groups, 0, -1)).sum(axis=-1) * self._directions[:, None]
         for index in set(range(len(sums))).difference(self._gathered):
             degrees = [sample.object_degrees[included] for sample in self._samples]
-            sums[index] = attachment_sums(degrees, self._recipe.controls, None if scales is None else scales[index])
+            sums[index] = attachment_sums(degrees, self._score_spec.controls, None if scales is None else scales[index])
         all_sizes = np.zeros(len(included), np.int64)
         all_sizes[rows] = sizes
         return sums, all_sizes

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import Choice
-from simcore.data.csr import Pattern, SparseRows
+from simcore.catalog.specs import MeasureSpec
+from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.data.network import Network
-from simcore.engines.score_spec import Probe, Recipe
+from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.options.records import Controls
 from simcore_fallback.formulas import Setting
 from simcore_fallback.stability import pair_sums
 from simcore_fallback.strips import StripEngine, best
-
-Rows = NDArray[np.int64]
 
 
 def reference_for(network: Network, controls: Controls, budget: int) -> StripEngine:
@@ -23,43 +21,45 @@ def reference_for(network: Network, controls: Controls, budget: int) -> StripEng
     return StripEngine(*arrays, len(network.objects), controls.weighting, network.population, budget // 4)
 
 
-def setting_for(choice: Choice, controls: Controls) -> Setting:
+def setting_for(spec: MeasureSpec, controls: Controls) -> Setting:
     limits = (controls.shrinkage, controls.min_overlap, controls.min_score)
-    return Setting(choice.function or choice.name, choice.parameters, *limits)
+    return Setting(spec.function or spec.name, spec.parameters, *limits)
 
 
-class PlainRows:
+class NumpyRows:
     updates_per_second = 1e7
 
-    def __init__(self, network: Network, recipe: Recipe, budget: int) -> None:
-        self._engine = reference_for(network, recipe.controls, budget)
+    def __init__(self, network: Network, score_spec: ScoreSpec, budget: int) -> None:
+        self._engine = reference_for(network, score_spec.controls, budget)
         self._settings = {
-            choice.key: setting_for(choice, recipe.controls)._replace(transposed=recipe.transposed)
-            for choice in recipe.choices
+            spec.key: setting_for(spec, score_spec.controls)._replace(transposed=score_spec.transposed)
+            for spec in score_spec.specs
         }
-        self._recipe = recipe
-        self.work: Rows = self._engine.work
-        self.degrees: Rows = network.object_degrees
+        self._score_spec = score_spec
+        self.work: Positions = self._engine.work
+        self.degrees: Positions = network.object_degrees
 
-    def top(self, rows: Rows, k: int | None, most: Rows | None) -> dict[str, SparseRows]:
-        recipe = self._recipe
-        blocks = self._engine.strip(rows, list(self._settings.values()), recipe.dtype, k, recipe.candidates)
-        return {key: SparseRows(*block) for key, block in zip(self._settings, blocks, strict=True)}
+    def top(self, rows: Positions, k: int | None, most: Positions | None) -> dict[str, CsrRows]:
+        score_spec = self._score_spec
+        blocks = self._engine.strip(rows, list(self._settings.values()), score_spec.dtype, k, score_spec.candidates)
+        return {key: CsrRows(*block) for key, block in zip(self._settings, blocks, strict=True)}
 
-    def full(self, rows: Rows) -> dict[str, SparseRows]:
+    def full(self, rows: Positions) -> dict[str, CsrRows]:
         return self.top(rows, None, None)
 
-    def probe(self, rows: Rows, patterns: Mapping[str, Pattern], k: int, with_totals: bool) -> dict[str, Probe]:
+    def probe(
+        self, rows: Positions, patterns: Mapping[str, CsrPattern], k: int, with_totals: bool
+    ) -> dict[str, PairScores]:
         probes = {}
         for key in self._settings:
             size = len(patterns[key].columns)
-            values = np.zeros(size, self._recipe.dtype)
-            probes[key] = Probe(values, np.zeros(size, np.int32), np.zeros(size, bool), np.zeros((len(rows), 2)))
+            values = np.zeros(size, self._score_spec.dtype)
+            probes[key] = PairScores(values, np.zeros(size, np.int32), np.zeros(size, bool), np.zeros((len(rows), 2)))
         for i, position in enumerate(rows):
-            row = self._engine.row(position, self._recipe.candidates)
+            row = self._engine.row(position, self._score_spec.candidates)
             for key, setting in self._settings.items():
                 probe, part = probes[key], slice(*patterns[key].starts[i : i + 2])
-                wanted, scores = patterns[key].columns[part], row.scores(setting, self._recipe.dtype)
+                wanted, scores = patterns[key].columns[part], row.scores(setting, self._score_spec.dtype)
                 found: Any = np.flatnonzero(np.isin(wanted, row.columns))
                 places = np.searchsorted(row.columns, wanted[found])
                 probe.values[part][found], probe.overlaps[part][found] = scores[places], row.c[places]
@@ -68,10 +68,10 @@ class PlainRows:
         return probes
 
 
-class PlainSums:
-    def __init__(self, samples: tuple[Network, Network], recipe: Recipe, budget: int) -> None:
-        self._engines = [reference_for(sample, recipe.controls, budget // 2) for sample in samples]
-        self._settings = [setting_for(choice, recipe.controls) for choice in recipe.choices]
+class NumpySums:
+    def __init__(self, samples: tuple[Network, Network], score_spec: ScoreSpec, budget: int) -> None:
+        self._engines = [reference_for(sample, score_spec.controls, budget // 2) for sample in samples]
+        self._settings = [setting_for(spec, score_spec.controls) for spec in score_spec.specs]
 
-    def sums(self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None) -> tuple[NDArray[Any], Rows]:
+    def sums(self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None) -> tuple[NDArray[Any], Positions]:
         return pair_sums(self._engines, self._settings, included, scales)

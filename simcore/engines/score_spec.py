@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import Choice
+from simcore.catalog.specs import MeasureSpec
 from simcore.options.records import Controls
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class ScoreSpec:
     """All that decides a score, besides the network."""
 
-    choices: tuple[Choice, ...]
+    specs: tuple[MeasureSpec, ...]
     controls: Controls = field(default_factory=Controls)
     dtype: str = "float64"
     candidates: NDArray[np.bool_] | None = None
@@ -24,23 +24,23 @@ class Recipe:
 
     @property
     def keys(self) -> list[str]:
-        return [choice.key for choice in self.choices]
+        return [spec.key for spec in self.specs]
 
     @property
     def shifted(self) -> list[str]:
         """The measures whose μ and σ cannot be compared with the others'."""
-        return [choice.key for choice in self.choices if choice.measure.shift]
+        return [spec.key for spec in self.specs if spec.measure.shift]
 
     @property
     def fingerprint(self) -> object:
-        return [choice.fingerprint for choice in self.choices], self.controls
+        return [spec.fingerprint for spec in self.specs], self.controls
 
-    def is_everywhere(self, choice: Choice) -> bool:
+    def is_everywhere(self, spec: MeasureSpec) -> bool:
         """Whether this measure scores pairs that share no user."""
-        return choice.measure.everywhere and not self.controls.use_overlap
+        return spec.measure.everywhere and not self.controls.use_overlap
 
 
-class Probe(NamedTuple):
+class PairScores(NamedTuple):
     """One measure on some pairs, which lie in candidate columns."""
 
     values: NDArray[Any]

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import Positions
 from simcore.engines import arrangement
 from simcore.kernels.rows.arguments import Graph
-
-Positions = NDArray[np.int64]
 
 
 def twins_among(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows
+from simcore.data.csr import CsrRows
 from simcore.store.result import Result
 
 
@@ -19,7 +19,7 @@ class Cut:
     min_score: float | None = None
     min_confidence: float | None = None
 
-    def kept(self, scores: SparseRows, confidence: SparseRows | None) -> NDArray[np.bool_]:
+    def kept(self, scores: CsrRows, confidence: CsrRows | None) -> NDArray[np.bool_]:
         kept = np.ones(len(scores.values), bool)
         # A Python float takes the type of the array, so 0.7 is met by a stored float32 0.7.
         if self.min_score is not None:
@@ -82,7 +82,7 @@ class Selection:
             if len(pairs):
                 yield pairs
 
-    def _pairs(self, rows: NDArray[np.int64], blocks: dict[str, SparseRows]) -> Pairs:
+    def _pairs(self, rows: NDArray[np.int64], blocks: dict[str, CsrRows]) -> Pairs:
         uncut = self.cut == Cut()
         kept: dict[str, slice | NDArray[np.bool_]] = {}
         places: dict[str, NDArray[np.int64]] = {}  # the source in the high half, the target in the low

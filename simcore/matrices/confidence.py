@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import select
-from simcore.data.csr import Pattern, SparseRows, some_rows
+from simcore.data.csr import CsrPattern, CsrRows, Positions, some_rows
 from simcore.engines.engine import Engine
-from simcore.engines.score_spec import Probe, Recipe
+from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.matrices.job import Job
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 from simcore.sampling.splits import Splitter
 
-Rows = NDArray[np.int64]
 Normalisers = Sequence[Sequence[float]]
 """By resample, then by measure."""
 
@@ -25,7 +24,7 @@ class _Tally:
     def __init__(self, size: int) -> None:
         self.stays, self.mean, self.squares = np.zeros(size, np.int32), np.zeros(size), np.zeros(size)
 
-    def add(self, probe: Probe, shift: float, normaliser: float, seen: int) -> None:
+    def add(self, probe: PairScores, shift: float, normaliser: float, seen: int) -> None:
         self.stays += probe.inside
         for first in range(0, len(self.mean), 2**15):  # in pieces that stay in the cache
             part = slice(first, first + 2**15)
@@ -47,21 +46,21 @@ class Resampler:
 
     def _engine(self, resample: int) -> Engine:
         sample = self._splitter.first(self._job.network, resample)
-        return Engine(sample, self._job.recipe, self._resources, top_only=True)
+        return Engine(sample, self._job.score_spec, self._resources, top_only=True)
 
     def normalisers(self, resample: int) -> list[float]:
         engine = self._engine(resample)
         rows = np.arange(len(engine.degrees))
-        nothing = Pattern(np.zeros(len(rows) + 1, np.int64), np.empty(0, np.int32))
-        return self._normalisers(engine, self._probe(engine, rows, dict.fromkeys(engine.recipe.keys, nothing)))
+        nothing = CsrPattern(np.zeros(len(rows) + 1, np.int64), np.empty(0, np.int32))
+        return self._normalisers(engine, self._probe(engine, rows, dict.fromkeys(engine.score_spec.keys, nothing)))
 
-    def _normalisers(self, engine: Engine, probes: Mapping[str, Probe]) -> list[float]:
-        linked, candidates = engine.degrees > 0, engine.recipe.candidates
+    def _normalisers(self, engine: Engine, probes: Mapping[str, PairScores]) -> list[float]:
+        linked, candidates = engine.degrees > 0, engine.score_spec.candidates
         pairs = int(linked.sum() - 1) * int(linked.sum(where=True if candidates is None else candidates))
-        totals = [(choice, probes[choice.key].totals) for choice in engine.recipe.choices]
-        return [choice.normaliser(float(each[:, 0].sum()), float(each[:, 1].sum()), pairs) for choice, each in totals]
+        totals = [(spec, probes[spec.key].totals) for spec in engine.score_spec.specs]
+        return [spec.normaliser(float(each[:, 0].sum()), float(each[:, 1].sum()), pairs) for spec, each in totals]
 
-    def _probe(self, engine: Engine, rows: Rows, patterns: Mapping[str, Pattern]) -> dict[str, Probe]:
+    def _probe(self, engine: Engine, rows: Positions, patterns: Mapping[str, CsrPattern]) -> dict[str, PairScores]:
         pieces = []
         for first, stop in cut((engine.seconds(rows), self._resources.thread_count)):
             some = {key: some_rows(pattern, first, stop) for key, pattern in patterns.items()}
@@ -69,12 +68,13 @@ class Resampler:
         if len(pieces) == 1:
             return pieces[0]
         return {
-            key: Probe(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True))) for key in patterns
+            key: PairScores(*map(np.concatenate, zip(*(piece[key] for piece in pieces), strict=True)))
+            for key in patterns
         }
 
     def figures(
-        self, whole: Engine, rows: Rows, listed: Mapping[str, SparseRows], normalisers: Normalisers | None
-    ) -> dict[str, SparseRows]:
+        self, whole: Engine, rows: Positions, listed: Mapping[str, CsrRows], normalisers: Normalisers | None
+    ) -> dict[str, CsrRows]:
         """Without `normalisers`, `rows` must be all rows; they then come from the same pass."""
         job = self._job
         tallies = {key: _Tally(len(block.columns)) for key, block in listed.items()}
@@ -82,22 +82,24 @@ class Resampler:
             engine = self._engine(resample)
             probes = self._probe(engine, rows, listed)
             means = normalisers[resample] if normalisers else self._normalisers(engine, probes)
-            for choice, mean in zip(job.recipe.choices, means, strict=True):
-                tallies[choice.key].add(probes[choice.key], choice.measure.shift, mean, resample + 1)
+            for spec, mean in zip(job.score_spec.specs, means, strict=True):
+                tallies[spec.key].add(probes[spec.key], spec.measure.shift, mean, resample + 1)
         figures = {}
         for key, overlaps in self._overlaps(whole, rows, listed).items():
             block, tally = listed[key], tallies.pop(key)
             for name, values in (
                 ("overlap", overlaps),
-                ("confidence", (tally.stays / job.resamples).astype(job.recipe.dtype)),
-                ("spread", np.sqrt(tally.squares / job.resamples).astype(job.recipe.dtype)),
+                ("confidence", (tally.stays / job.resamples).astype(job.score_spec.dtype)),
+                ("spread", np.sqrt(tally.squares / job.resamples).astype(job.score_spec.dtype)),
             ):
-                figures[f"{key}@{name}"] = SparseRows(block.starts, block.columns, values)
+                figures[f"{key}@{name}"] = CsrRows(block.starts, block.columns, values)
         return figures
 
-    def _overlaps(self, whole: Engine, rows: Rows, listed: Mapping[str, SparseRows]) -> dict[str, NDArray[np.int32]]:
+    def _overlaps(self, whole: Engine, rows: Positions, listed: Mapping[str, CsrRows]) -> dict[str, NDArray[np.int32]]:
         overlaps = {key: probe.overlaps for key, probe in whole.probe(rows, listed).items()}
-        for choice in filter(whole.recipe.is_everywhere, whole.recipe.choices):
-            counter = Engine(self._job.network, Recipe(select("cn").choices, dtype=whole.recipe.dtype), self._resources)
-            overlaps[choice.key] = counter.probe(rows, {"cn": listed[choice.key]})["cn"].overlaps
+        for spec in filter(whole.score_spec.is_everywhere, whole.score_spec.specs):
+            counter = Engine(
+                self._job.network, ScoreSpec(select("cn").specs, dtype=whole.score_spec.dtype), self._resources
+            )
+            overlaps[spec.key] = counter.probe(rows, {"cn": listed[spec.key]})["cn"].overlaps
         return overlaps

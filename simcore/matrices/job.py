@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import Selection
-from simcore.data.csr import Pattern, starts_of
+from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.engines.engine import recipe_for
-from simcore.engines.score_spec import Recipe
+from simcore.engines.engine import score_spec_for
+from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import check_whole, check_word
@@ -53,13 +53,13 @@ _FLOATS = (np.float32, np.float64, float)
 @dataclass(frozen=True, eq=False)
 class Job:
     network: Network
-    recipe: Recipe
+    score_spec: ScoreSpec
     rows: NDArray[np.int64]
     """Ascending."""
     top_k: int | None = None
     dense: frozenset[str] = frozenset()
     """Keys of the measures that are wanted as dense blocks."""
-    pairs: Pattern | None = None
+    pairs: CsrPattern | None = None
     """The only pairs to score; one row for each of `rows`."""
     resamples: int = 0
     seed: int = 0
@@ -71,15 +71,15 @@ def job_for(network: Network, selection: Selection, controls: Controls, output: 
     if (columns := named_ids("--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
         candidates[positions_of(columns, objects, "object", "--columns")] = True
-    recipe = replace(recipe_for([network], selection, controls), dtype=output.dtype, candidates=candidates)
-    dense = frozenset(recipe.keys if output.layout == "dense" else ())
+    score_spec = replace(score_spec_for([network], selection, controls), dtype=output.dtype, candidates=candidates)
+    dense = frozenset(score_spec.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
     if output.pairs is None:
-        return Job(network, recipe, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense)
+        return Job(network, score_spec, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense)
     if rows is not None or candidates is not None:
         raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
     sources, pattern = _pattern_of(output.pairs, objects)
-    return Job(network, recipe, sources, top_k, pairs=pattern)
+    return Job(network, score_spec, sources, top_k, pairs=pattern)
 
 
 def chosen_rows(objects: Ids, output: Output) -> NDArray[np.int64] | None:
@@ -88,7 +88,7 @@ def chosen_rows(objects: Ids, output: Output) -> NDArray[np.int64] | None:
     return None if rows is None else positions_of(rows, objects, "object", "--rows")
 
 
-def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], Pattern]:
+def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], CsrPattern]:
     if isinstance(pairs, str | os.PathLike):
         pairs = id_rows(pairs, 2)
         if len(pairs) > 1 and not any(text in objects for text in pairs[0]):
@@ -100,4 +100,4 @@ def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], Pattern]:
         raise InputError("--pairs holds no pairs. Give a file with two ids a line, or a list of (id, id).")
     sources, targets = np.unique(positions_of(texts, objects, "object", "--pairs").reshape(-1, 2), axis=0).T
     rows, lengths = np.unique(sources, return_counts=True)
-    return rows, Pattern(starts_of(lengths), targets.astype(np.int32))
+    return rows, CsrPattern(starts_of(lengths), targets.astype(np.int32))

@@ -15,12 +15,12 @@ from simcore.version import VERSION
 
 def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
     network = job.network
-    controls = {name: value for name, value in asdict(job.recipe.controls).items() if value is not None}
+    controls = {name: value for name, value in asdict(job.score_spec.controls).items() if value is not None}
     return {
         "version": VERSION,
         "engine": engine,
         "layout": layout,
-        "dtype": job.recipe.dtype,
+        "dtype": job.score_spec.dtype,
         "top_k": job.top_k or 0,
         **controls,
         **({"resamples": job.resamples, "seed": job.seed} if job.resamples else {}),
@@ -36,11 +36,11 @@ def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -
 
 
 def header_of(job: Job, sizing: Sizing, measures: list[str], provenance: dict[str, Any]) -> Header:
-    network, dtype = job.network, np.dtype(job.recipe.dtype)
+    network, dtype = job.network, np.dtype(job.score_spec.dtype)
     figures = {"@overlap": np.dtype(np.int32), "@confidence": dtype, "@spread": dtype} if job.resamples else {}
     matrices = [
         MatrixSpec(key + figure, key in job.dense, kind, sizing.most_entries(key))
-        for key in job.recipe.keys
+        for key in job.score_spec.keys
         for figure, kind in ({"": dtype} | figures).items()
     ]
     if job.pairs:
@@ -49,5 +49,5 @@ def header_of(job: Job, sizing: Sizing, measures: list[str], provenance: dict[st
     if len(job.rows) < len(network.objects):
         computed = np.zeros(len(network.objects), np.bool_)
         computed[job.rows] = True
-    degrees, candidates = sizing.degrees, job.recipe.candidates
+    degrees, candidates = sizing.degrees, job.score_spec.candidates
     return Header(network.objects, degrees, network.names, computed, matrices, measures, provenance, candidates)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows
+from simcore.data.csr import CsrRows
 from simcore.errors import InputError
 from simcore.matrices.strip_maker import StripMaker
 from simcore.options.sizes import format_size
@@ -32,14 +32,14 @@ class Sizing:
         self._shares_patterns = shares_patterns
         self._maker, self._job = maker, maker.job
         job, self.degrees = maker.job, maker.engine.degrees
-        self._objects, self._item = len(job.network.objects), np.dtype(job.recipe.dtype).itemsize
-        width = self._objects if job.recipe.candidates is None else int(job.recipe.candidates.sum())
+        self._objects, self._item = len(job.network.objects), np.dtype(job.score_spec.dtype).itemsize
+        width = self._objects if job.score_spec.candidates is None else int(job.score_spec.candidates.sum())
         longest = min(width, job.top_k or width)
         self._gathered = np.minimum(maker.engine.most_entries[job.rows], longest)
         self._everywhere = np.broadcast_to(np.int64(longest), len(job.rows))
         if job.pairs is not None:
             self._gathered = self._everywhere = np.diff(job.pairs.starts)
-        self._wide = {choice.key for choice in job.recipe.choices if job.recipe.is_everywhere(choice)}
+        self._wide = {spec.key for spec in job.score_spec.specs if job.score_spec.is_everywhere(spec)}
 
     def most_entries(self, key: str) -> int:
         return int((self._everywhere if key in self._wide else self._gathered).sum())
@@ -54,7 +54,7 @@ class Sizing:
         job = self._job
         per_entry = self._item + 4 + (_BYTES_PER_RESAMPLED_ENTRY if job.resamples else 0)
         # Rows made with NumPy need working copies.
-        sizes = self._row_bytes(job.recipe.keys, per_entry * (5 if job.pairs or job.dense else 1))
+        sizes = self._row_bytes(job.score_spec.keys, per_entry * (5 if job.pairs or job.dense else 1))
         if self._wide:
             sizes += self._everywhere * 2 * self._item
         sizes += len(job.dense) * self._objects * self._item
@@ -64,7 +64,7 @@ class Sizing:
         """The bytes of the matrices. Where their bound is large or near the limit, from a sample of rows."""
         job = self._job
         fixed = len(job.dense) * len(job.rows) * self._objects * self._item
-        keys = [key for key in job.recipe.keys if key not in job.dense]
+        keys = [key for key in job.score_spec.keys if key not in job.dense]
         figures = 4 + 2 * self._item if job.resamples else 0
         bounds = self._row_bytes(keys, self._item + 4 + figures)
         most = fixed + int(bounds.sum())
@@ -82,7 +82,7 @@ class Sizing:
     def _stored(self, rows: NDArray[np.int64], figures: int) -> NDArray[np.int64]:
         sizes, patterns = np.zeros(len(rows), np.int64), set()
         for block in list(self._maker.blocks(rows).values()):
-            if isinstance(block, SparseRows):
+            if isinstance(block, CsrRows):
                 sizes += np.diff(block.starts) * (self._item + figures)
                 pattern = zlib.crc32(block.columns.data)
                 if pattern not in patterns or not self._shares_patterns:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data import csr
-from simcore.data.csr import Arrays, Block, Pattern, SparseRows
+from simcore.data.csr import Arrays, Block, CsrPattern, CsrRows
 from simcore.engines.engine import Engine
 from simcore.matrices.confidence import Normalisers, Resampler
 from simcore.matrices.job import Job
@@ -22,7 +22,7 @@ class StripMaker:
             resources = resources.share(2)
         self.job, self._resources = job, resources
         top_only = job.top_k is not None and job.pairs is None and not job.resamples
-        self.engine = Engine(job.network, job.recipe, resources, top_only=top_only)
+        self.engine = Engine(job.network, job.score_spec, resources, top_only=top_only)
 
     def strip(self, first: int, stop: int, normalisers: Normalisers | None = None) -> Arrays:
         job, rows = self.job, self.job.rows[first:stop]
@@ -40,7 +40,7 @@ class StripMaker:
         job, engine = self.job, self.engine
         blocks: dict[str, Block] = {}
         gathered = engine.gathered(rows, job.top_k)
-        for key in job.recipe.keys:
+        for key in job.score_spec.keys:
             if key not in gathered and key in job.dense and job.top_k is None:
                 blocks[key] = engine.attachment.dense(rows)
                 continue
@@ -48,12 +48,12 @@ class StripMaker:
             blocks[key] = csr.as_dense(block, len(engine.degrees)) if key in job.dense else block
         return blocks
 
-    def _given(self, rows: NDArray[np.int64], pattern: Pattern) -> dict[str, Block]:
+    def _given(self, rows: NDArray[np.int64], pattern: CsrPattern) -> dict[str, Block]:
         blocks: dict[str, Block] = {}
-        for key, probe in self.engine.probe(rows, dict.fromkeys(self.job.recipe.keys, pattern)).items():
-            block, top_k = SparseRows(pattern.starts, pattern.columns, probe.values), self.job.top_k
+        for key, probe in self.engine.probe(rows, dict.fromkeys(self.job.score_spec.keys, pattern)).items():
+            block, top_k = CsrRows(pattern.starts, pattern.columns, probe.values), self.job.top_k
             blocks[key] = csr.keeping(block, block.values != 0 if top_k is None else csr.among_best(block, top_k))
-        blocks[REQUESTED] = SparseRows(pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8))
+        blocks[REQUESTED] = CsrRows(pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8))
         return blocks
 
     @cached_property

@@ -11,7 +11,7 @@ from simcore.ranking.rankers import Histories, Ranker, blocks_for
 METRICS = ("ranking_score", "precision", "recall", "ndcg", "coverage", "diversity", "popularity")
 
 
-class Exam:
+class HoldoutEvaluator:
     """The users with a held-out link. The two networks have the same users and objects, and no link in common."""
 
     def __init__(self, training: Network, held_out: Network, length: int, resources: Resources) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from simcore.data.csr import Pattern, picked_rows
+from simcore.data.csr import CsrPattern, picked_rows
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log
@@ -52,7 +52,7 @@ def new_history(network: Network, history: IdList, by: str | None) -> tuple[Sequ
     texts = named_ids("--history", [history] if one_title else history) or []
     finder = ObjectFinder("The input", network.objects, network.names)
     objects = np.unique([finder.position(text, by) for text in texts]).astype(np.int32)
-    pattern = Pattern(np.array([0, len(objects)]), objects)
+    pattern = CsrPattern(np.array([0, len(objects)]), objects)
     return [_NEW_USER], Histories(pattern, pattern)
 
 
@@ -65,4 +65,4 @@ def known_users(network: Network, seen: Network, chosen: list[str] | None) -> tu
         links = Histories.of(seen, np.arange(len(seen.users))).seen
         seen = Network(seen.users, seen.objects, links.starts, links.columns)
     both = (network, onto(seen, network.users, network.objects))
-    return labels, Histories(*(picked_rows(Pattern(each.user_starts, each.link_objects), users) for each in both))
+    return labels, Histories(*(picked_rows(CsrPattern(each.user_starts, each.link_objects), users) for each in both))

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows, entry_keys, entry_rows, keeping, places_in
+from simcore.data.csr import CsrRows, Positions, entry_keys, entry_rows, keeping, places_in
 from simcore.data.network import Network
 from simcore.engines.agreement import Agreement
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.ranking.row_sources import MeasureRows, Positions, Strips
+from simcore.ranking.row_sources import MeasureRows, Strips
 from simcore_fallback.splitting import mix
 
 # Up to three blocks, their keys, and the work of matching and sorting them.
@@ -25,7 +25,7 @@ _BYTES_PER_ENTRY = 96
 
 
 class Candidates(NamedTuple):
-    block: SparseRows
+    block: CsrRows
     priority: NDArray[Any]
     """The lower, the sooner a pair is kept."""
 
@@ -42,25 +42,27 @@ class Order(Protocol):
         """The same pairs by target. More than the first `longest` of each need not be given."""
 
 
-def _transposed(recipe: Recipe) -> Recipe:
-    return replace(recipe, transposed=True)
+def _transposed(score_spec: ScoreSpec) -> ScoreSpec:
+    return replace(score_spec, transposed=True)
 
 
 class BySimilarity:
-    def __init__(self, network: Network, recipe: Recipe, resources: Resources) -> None:
-        self._network, self._recipe, self._resources = network, recipe, resources
-        self.scores = MeasureRows(network, recipe, resources)
+    def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources) -> None:
+        self._network, self._score_spec, self._resources = network, score_spec, resources
+        self.scores = MeasureRows(network, score_spec, resources)
         self._by_target: dict[int, MeasureRows] = {}
 
     def rows(self, objects: Positions) -> Candidates:
         block = self.scores.rows(objects)
-        if self._recipe.choices[0].measure.signed:
+        if self._score_spec.specs[0].measure.signed:
             block = keeping(block, block.values > 0)
         return Candidates(block, -block.values)
 
     def columns(self, objects: Positions, longest: int) -> Candidates:
         if longest not in self._by_target:
-            self._by_target = {longest: MeasureRows(self._network, _transposed(self._recipe), self._resources, longest)}
+            self._by_target = {
+                longest: MeasureRows(self._network, _transposed(self._score_spec), self._resources, longest)
+            }
         block = self._by_target[longest].rows(objects)
         return Candidates(block, -block.values)
 
@@ -72,27 +74,27 @@ class ByStability:
         self,
         network: Network,
         halves: tuple[Network, Network],
-        recipe: Recipe,
+        score_spec: ScoreSpec,
         rule: str,
         resources: Resources,
     ) -> None:
-        self._halves, self._recipe, self._resources = halves, recipe, resources
-        self._normalisers = Agreement(halves, recipe, rule, resources).normalisers[0]
-        self._by_source = [MeasureRows(half, recipe, resources) for half in halves]
+        self._halves, self._score_spec, self._resources = halves, score_spec, resources
+        self._normalisers = Agreement(halves, score_spec, rule, resources).normalisers[0]
+        self._by_source = [MeasureRows(half, score_spec, resources) for half in halves]
         own = [rows for half, rows in zip(halves, self._by_source, strict=True) if half is network]
-        self.scores = own[0] if own else MeasureRows(network, recipe, resources)
+        self.scores = own[0] if own else MeasureRows(network, score_spec, resources)
         self._last: tuple[bytes, Candidates] | None = None
 
     @cached_property
     def _by_target(self) -> list[MeasureRows]:
-        if self._recipe.choices[0].measure.symmetric:
+        if self._score_spec.specs[0].measure.symmetric:
             return self._by_source
-        return [MeasureRows(half, _transposed(self._recipe), self._resources) for half in self._halves]
+        return [MeasureRows(half, _transposed(self._score_spec), self._resources) for half in self._halves]
 
-    def _differences(self, halves: list[MeasureRows], objects: Positions) -> SparseRows:
+    def _differences(self, halves: list[MeasureRows], objects: Positions) -> CsrRows:
         first, second = (half.rows(objects) for half in halves)
         places, found = places_in(entry_keys(second), entry_keys(first))
-        both, shift = keeping(first, found), self._recipe.choices[0].measure.shift
+        both, shift = keeping(first, found), self._score_spec.specs[0].measure.shift
         if not self._normalisers.all():
             return replace(both, values=np.zeros(len(both.values)))
         x, y = (

@@ -12,7 +12,7 @@ from simcore.errors import InputError
 from simcore.exports.arrow import texts
 from simcore.exports.csv_export import cells
 from simcore.exports.text import joined, text_bytes
-from simcore.ranking.recommendations import Lists
+from simcore.ranking.recommendations import Recommendations
 from simcore.runtime.atomic_writes import PathLike
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
@@ -25,7 +25,7 @@ def check_format(output: PathLike) -> str | None:
     return _SEPARATORS[extension]
 
 
-def write_lists(blocks: Iterable[Lists], draft: Path, separator: str | None, exact_ids: bool) -> None:
+def write_lists(blocks: Iterable[Recommendations], draft: Path, separator: str | None, exact_ids: bool) -> None:
     def labels(values: Any, kind: str) -> pa.Array:
         return texts(values) if separator is None else cells(values, kind, exact_ids)
 
@@ -52,7 +52,7 @@ def write_lists(blocks: Iterable[Lists], draft: Path, separator: str | None, exa
                 parquet.close()
 
 
-def _table(lists: Lists, users: pa.Array, labels: dict[str, pa.Array]) -> pa.Table:
+def _table(lists: Recommendations, users: pa.Array, labels: dict[str, pa.Array]) -> pa.Table:
     entries = lists.entries
     columns = {"user": users.take(entries[0]), "rank": entries[1] + 1}
     for suffix, known in labels.items():

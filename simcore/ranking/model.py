@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from simcore.catalog.specs import Choice
+from simcore.catalog.specs import MeasureSpec
 from simcore.data.network import Network
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.options.checks import check_number, check_whole, check_word
 from simcore.options.records import Controls, Resources, option
@@ -42,13 +42,13 @@ class Neighborhood:
 
 @dataclass(frozen=True)
 class Model:
-    choice: Choice
+    spec: MeasureSpec
     controls: Controls = field(default_factory=Controls)
     neighborhood: Neighborhood = field(default_factory=Neighborhood)
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe((self.choice,), self.controls)
+    def score_spec(self) -> ScoreSpec:
+        return ScoreSpec((self.spec,), self.controls)
 
     def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
         """Made from `network` alone, to serve these histories."""
@@ -62,19 +62,19 @@ class Model:
 
         def by_rows() -> Ranker:
             return RowRanker(
-                raised(MeasureRows(network, self.recipe, for_rows, kept.top_k), kept.power), everyone, resources
+                raised(MeasureRows(network, self.score_spec, for_rows, kept.top_k), kept.power), everyone, resources
             )
 
         if kept.top_k or controls.use_overlap or controls.min_score is not None:
             return by_rows()
-        if self.choice.measure.everywhere:
+        if self.spec.measure.everywhere:
             return PopularityRanker(network.object_degrees**kept.power)
-        if self.choice.measure.factorises and kept.power == 1:
-            return SpreadRanker(network, self.choice, resources, by_rows)
+        if self.spec.measure.factorises and kept.power == 1:
+            return SpreadRanker(network, self.spec, resources, by_rows)
         return by_rows()
 
     def _order(self, network: Network, seed: int, resources: Resources) -> Order:
         if self.neighborhood.filter == "similarity":
-            return BySimilarity(network, self.recipe, resources)
+            return BySimilarity(network, self.score_spec, resources)
         halves = Splitter(network, seed, resources).both(network, 0, stream=Stream.FILTER)
-        return ByStability(network, halves, self.recipe, "shared", resources)
+        return ByStability(network, halves, self.score_spec, "shared", resources)

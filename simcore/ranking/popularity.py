@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, entry_rows
+from simcore.data.csr import CsrPattern, entry_rows
 from simcore.ranking.rankers import Histories, Ranker, Scores, Top
 
 
@@ -24,7 +24,7 @@ class PopularityRanker(Ranker):
     def scores(self, histories: Histories) -> Scores:
         return _PopularityScores(self, histories)
 
-    def places(self, pattern: Pattern) -> NDArray[np.int64]:
+    def places(self, pattern: CsrPattern) -> NDArray[np.int64]:
         """Each entry as its row and its place in the order of degree, ascending."""
         return np.sort(entry_rows(pattern) << 32 | self.place_of[pattern.columns])
 
@@ -42,7 +42,7 @@ class _PopularityScores(Scores):
         self._weights = np.bincount(entry_rows(histories.had), ranker.degrees[histories.had.columns], len(histories))
         self._places = ranker.places(histories.seen)
 
-    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+    def standings(self, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
         return self.best(length), self._mid_ranks(targets)
 
     def best(self, length: int) -> Top:
@@ -58,7 +58,7 @@ class _PopularityScores(Scores):
         )
         return Top(np.where(scores > 0, objects, -1).astype(np.int32), scores)
 
-    def _mid_ranks(self, targets: Pattern) -> NDArray[np.float64]:
+    def _mid_ranks(self, targets: CsrPattern) -> NDArray[np.float64]:
         ranker, users = self._ranker, entry_rows(targets)
         unseen = []
         for side, tying_all in (("left", 0), ("right", ranker.width)):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, entry_keys, picked_rows, places_in, some_rows, starts_of
+from simcore.data.csr import CsrPattern, Positions, entry_keys, picked_rows, places_in, some_rows, starts_of
 from simcore.data.network import Network
 from simcore.options.records import Resources
-from simcore.ranking.row_sources import BYTES_PER_ENTRY, Positions
+from simcore.ranking.row_sources import BYTES_PER_ENTRY
 from simcore.runtime.plan import cut
 
 TERMS_PER_SECOND = 5e8
@@ -23,16 +23,16 @@ _SMALL_BLOCK = 16e6
 class Histories:
     """What some users have, and what must not be recommended to them."""
 
-    had: Pattern
-    seen: Pattern
+    had: CsrPattern
+    seen: CsrPattern
 
     @classmethod
     def of(cls, network: Network, users: Positions) -> "Histories":
-        had = picked_rows(Pattern(network.user_starts, network.link_objects), users)
+        had = picked_rows(CsrPattern(network.user_starts, network.link_objects), users)
         if not network.one_mode:
             return cls(had, had)
         places = np.searchsorted(entry_keys(had), np.arange(len(users)) << 32 | users)
-        return cls(had, Pattern(had.starts + np.arange(len(users) + 1), np.insert(had.columns, places, users)))
+        return cls(had, CsrPattern(had.starts + np.arange(len(users) + 1), np.insert(had.columns, places, users)))
 
     def __len__(self) -> int:
         return len(self.had.starts) - 1
@@ -65,11 +65,11 @@ class Scores(ABC):
     histories: Histories
 
     @abstractmethod
-    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+    def standings(self, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
         """The lists, and the mid-ranks, from 1, of some unseen objects."""
 
     def best(self, length: int) -> Top:
-        return self.standings(length, Pattern(np.zeros(len(self.histories) + 1, np.int64), np.empty(0, np.int32)))[0]
+        return self.standings(length, CsrPattern(np.zeros(len(self.histories) + 1, np.int64), np.empty(0, np.int32)))[0]
 
     def crossing(self, other: "Scores", length: int) -> Crossing:
         users, keys, totals, counts = len(self.histories), [], [], []
@@ -78,7 +78,7 @@ class Scores(ABC):
             keys.append(np.sort((np.arange(users)[:, None] << 32 | listed)[listed >= 0]))
             left = keys[-1][~places_in(entry_keys(there.histories.seen), keys[-1])[1]]
             counts.append(np.bincount(left >> 32, minlength=users))
-            (listed, _), ranks = there.standings(length, Pattern(starts_of(counts[-1]), left.astype(np.int32)))
+            (listed, _), ranks = there.standings(length, CsrPattern(starts_of(counts[-1]), left.astype(np.int32)))
             totals.append(np.bincount(left >> 32, ranks, users))
         common = np.bincount(keys[1][places_in(*keys)[1]] >> 32, minlength=users)
         return Crossing(np.array(totals), np.array(counts), common)

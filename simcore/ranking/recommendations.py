@@ -21,7 +21,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Lists(Sequence[Row]):
+class Recommendations(Sequence[Row]):
     """A sequence of rows (user, rank, object, name, score, because), held as a few arrays."""
 
     users: Sequence[str]

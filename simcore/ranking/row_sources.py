@@ -5,20 +5,18 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows
+from simcore.data.csr import CsrRows, Positions
 from simcore.data.network import Network
 from simcore.engines.engine import Engine
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 
 if TYPE_CHECKING:
     from simcore.store.result import Result
 
-Positions = NDArray[np.int64]
-Strips = Iterator[tuple[Positions, SparseRows]]
+Strips = Iterator[tuple[Positions, CsrRows]]
 BYTES_PER_ENTRY = 12
 
 
@@ -32,16 +30,16 @@ class RowSource(Protocol):
 
 
 class MeasureRows:
-    """The one measure of a recipe, computed on demand."""
+    """The one measure of a score spec, computed on demand."""
 
-    def __init__(self, network: Network, recipe: Recipe, resources: Resources, top_k: int | None = None) -> None:
-        self.engine = Engine(network, recipe, resources, top_only=top_k is not None)
+    def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, top_k: int | None = None) -> None:
+        self.engine = Engine(network, score_spec, resources, top_only=top_k is not None)
         self._top_k, self._resources, count = top_k, resources, len(network.objects)
-        most = np.full(count, count) if recipe.is_everywhere(recipe.choices[0]) else self.engine.most_entries
+        most = np.full(count, count) if score_spec.is_everywhere(score_spec.specs[0]) else self.engine.most_entries
         self.most = np.minimum(most, min(top_k or count, count))
 
-    def rows(self, objects: Positions) -> SparseRows:
-        return self.engine.sparse(objects, self._top_k)[self.engine.recipe.keys[0]]
+    def rows(self, objects: Positions) -> CsrRows:
+        return self.engine.sparse(objects, self._top_k)[self.engine.score_spec.keys[0]]
 
     def cuts(self, objects: Positions, bytes_per_entry: int) -> list[Positions]:
         sizes = self.most[objects] * bytes_per_entry, self._resources.budget / 2
@@ -64,7 +62,7 @@ class StoredRows:
             block = blocks[self._key]
             yield (
                 rows,
-                SparseRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
+                CsrRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
             )
 
 
@@ -78,7 +76,7 @@ class MatrixRows:
         rows = self._matrix[objects]
         yield (
             objects,
-            SparseRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
+            CsrRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
         )
 
 

@@ -7,27 +7,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import Choice
-from simcore.data.csr import Pattern, SparseRows, stacked
+from simcore.catalog.specs import MeasureSpec
+from simcore.data.csr import CsrPattern, CsrRows, Positions, stacked
 from simcore.data.network import Network
 from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 from simcore.ranking.rankers import Crossing, Histories, Ranker, Scores, Top
-from simcore.ranking.row_sources import BYTES_PER_ENTRY, Positions, RowSource, Strips
-from simcore_fallback import products as plain_products
+from simcore.ranking.row_sources import BYTES_PER_ENTRY, RowSource, Strips
+from simcore_fallback import products as numpy_products
 from simcore_fallback.products import Product
 
 
 def _products_for(width: int, resources: Resources) -> Any:
     if uses_numba(resources):
-        from simcore.engines.numba_products import CompiledProducts
+        from simcore.engines.numba_products import NumbaProducts
 
-        return CompiledProducts(width, resources)
-    return plain_products
+        return NumbaProducts(width, resources)
+    return numpy_products
 
 
-def _as_rows(pattern: Pattern) -> tuple[Any, ...]:
-    values = pattern.values if isinstance(pattern, SparseRows) else np.ones(len(pattern.columns))
+def _as_rows(pattern: CsrPattern) -> tuple[Any, ...]:
+    values = pattern.values if isinstance(pattern, CsrRows) else np.ones(len(pattern.columns))
     return pattern.starts[:-1], pattern.starts[1:], pattern.columns, values
 
 
@@ -37,12 +37,12 @@ class _SummedScores(Scores):
     def __init__(self, products: Any, product: Product, histories: Histories) -> None:
         self._products, self._product, self.histories = products, product, histories
 
-    def standings(self, length: int, targets: Pattern) -> tuple[Top, NDArray[np.float64]]:
+    def standings(self, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
         *top, ranks = self._products.standings(self._product, min(length, self._product.width), _as_rows(targets))
         return Top(*top), ranks
 
     def crossing(self, other: Scores, length: int) -> Crossing:
-        if self._products is plain_products or not isinstance(other, _SummedScores):
+        if self._products is numpy_products or not isinstance(other, _SummedScores):
             return super().crossing(other, length)
         return Crossing(*self._products.crossing(self._product, other._products, other._product, length))
 
@@ -64,14 +64,14 @@ class RowRanker(Ranker):
         needed[histories.had.columns] = True
         return np.flatnonzero(needed)
 
-    def _hold(self, objects: Positions, room: float) -> tuple[Positions, SparseRows] | None:
+    def _hold(self, objects: Positions, room: float) -> tuple[Positions, CsrRows] | None:
         blocks = []
         for _, block in self._source.strips(objects):
             blocks.append(block)
             room -= len(block.values) * BYTES_PER_ENTRY
             if room < 0:
                 return None
-        return objects, stacked(blocks or [SparseRows(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))])
+        return objects, stacked(blocks or [CsrRows(np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0))])
 
     def _parts(self, histories: Histories) -> Iterator[tuple[NDArray[np.int32], Any]]:
         strips: Strips = iter([self._held]) if self._held else self._source.strips(self._needed(histories))
@@ -111,21 +111,21 @@ class RowRanker(Ranker):
 class SpreadRanker(Ranker):
     """For s(a,b) = f(a) g(b) Σ h(k_u): spreads from a user's objects to their users, and on to their objects."""
 
-    def __init__(self, network: Network, choice: Choice, resources: Resources, by_rows: Any) -> None:
+    def __init__(self, network: Network, spec: MeasureSpec, resources: Resources, by_rows: Any) -> None:
         """`by_rows` makes a RowRanker for the same measure; only reasons need single similarities."""
         self._network, self._by_rows, self.width = network, by_rows, len(network.objects)
         self._products = _products_for(max(self.width, len(network.users)), resources)
         self._itself = np.arange(self.width, dtype=np.int32)
         degrees, user_degrees = np.maximum(network.object_degrees, 1.0), np.maximum(network.user_degrees, 1.0)
-        source_power, target_power = choice.measure.powers(*choice.parameters) if choice.measure.powers else (0, 0)
+        source_power, target_power = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
         weights = np.ones(len(user_degrees))
-        for each in choice.sums:
+        for each in spec.sums:
             weights = (np.log(np.maximum(user_degrees, 2)) if each.of_log else user_degrees) ** -each.power
         outward = np.repeat(weights, network.user_degrees) * (degrees**-target_power)[network.link_objects]
-        self._to_objects = _as_rows(SparseRows(network.user_starts, network.link_objects, outward))
+        self._to_objects = _as_rows(CsrRows(network.user_starts, network.link_objects, outward))
         by_object = network.by_object()
         inward = np.repeat(degrees**-source_power, network.object_degrees)
-        self._to_users = _as_rows(SparseRows(by_object.starts, by_object.columns, inward))
+        self._to_users = _as_rows(CsrRows(by_object.starts, by_object.columns, inward))
         self._work = Histories(by_object, by_object).totals(network.user_degrees)
 
     def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

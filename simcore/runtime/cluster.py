@@ -16,7 +16,7 @@ from distributed.client import FutureCancelledError
 from simcore.errors import InputError, SimcoreError
 from simcore.log import log
 from simcore.options.records import Resources
-from simcore.runtime.tasks import Arrays, PerformerFactory, Task, perform
+from simcore.runtime.tasks import Arrays, Task, WorkerFactory, perform
 from simcore.version import build
 
 CONNECT_SECONDS = 5
@@ -26,23 +26,23 @@ _RESENDS = 5
 
 
 class _Parcel:
-    """A job as a worker holds it. Its performer is built on first use, and goes when the job does."""
+    """A job as a worker holds it. Its worker is built on first use, and goes when the job does."""
 
     def __init__(self, sent: bytes) -> None:
-        self.sent, self.turn, self.performer = sent, threading.Lock(), None
+        self.sent, self.turn, self.worker = sent, threading.Lock(), None
 
     def __reduce__(self) -> Any:
         return _Parcel, (self.sent,)
 
 
 def _perform(parcel: _Parcel, wanted_build: str, task: Task) -> Arrays:
-    worker = distributed.get_worker()
-    _check_build(worker.address, build(), wanted_build)
+    dask_worker = distributed.get_worker()
+    _check_build(dask_worker.address, build(), wanted_build)
     with parcel.turn:
-        if parcel.performer is None:
+        if parcel.worker is None:
             factory, resources = cloudpickle.loads(parcel.sent)
-            parcel.performer = factory(replace(resources, threads=resources.threads or worker.state.nthreads))
-        return perform(parcel.performer, task)
+            parcel.worker = factory(replace(resources, threads=resources.threads or dask_worker.state.nthreads))
+        return perform(parcel.worker, task)
 
 
 def _check_build(address: str, theirs: str, ours: str) -> None:
@@ -57,7 +57,7 @@ class Cluster:
     def __init__(self, scheduler: Any) -> None:
         self._ours = not isinstance(scheduler, distributed.Client)
         self._client = _connect(scheduler) if self._ours else scheduler
-        self._factory: PerformerFactory | None = None
+        self._factory: WorkerFactory | None = None
         self._parcel: Any = None
         try:
             self._await_workers()
@@ -97,7 +97,7 @@ class Cluster:
             _check_build(address, theirs, build())
 
     def results(
-        self, factory: PerformerFactory, resources: Resources, tasks: Sequence[Task]
+        self, factory: WorkerFactory, resources: Resources, tasks: Sequence[Task]
     ) -> Generator[Arrays, None, None]:
         done = 0
         for _ in range(_RESENDS):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from simcore.errors import InputError
 from simcore.options.records import Resources
-from simcore.runtime.tasks import Arrays, PerformerFactory, Task, perform
+from simcore.runtime.tasks import Arrays, Task, WorkerFactory, perform
 
 if TYPE_CHECKING:
     from simcore.runtime.checkpoints import SavedWork
@@ -32,7 +32,7 @@ def connected(scheduler: Any) -> Iterator["Cluster | None"]:
 class Runner:
     def __init__(
         self,
-        factory: PerformerFactory,
+        factory: WorkerFactory,
         resources: Resources,
         cluster: "Cluster | None" = None,
         saved: "SavedWork | None" = None,
@@ -40,7 +40,7 @@ class Runner:
         self._factory, self._resources, self.cluster, self._saved = factory, resources, cluster, saved
 
     @cached_property
-    def performer(self) -> Any:
+    def worker(self) -> Any:
         return self._factory(self._resources)
 
     def results(self, tasks: Sequence[Task], *, ahead: bool = False) -> Generator[Arrays, None, None]:
@@ -52,7 +52,7 @@ class Runner:
             for task, is_kept in zip(tasks, kept, strict=True):
                 arrays = saved.load(task) if saved and is_kept else None
                 if arrays is None:
-                    # The performer may be busy in the other thread, so a damaged part gets its own.
+                    # The worker may be busy in the other thread, so a damaged part gets its own.
                     arrays = perform(self._factory(self._resources), task) if is_kept else next(fresh)
                     if saved:
                         saved.offer(task, arrays)
@@ -62,13 +62,13 @@ class Runner:
         if self.cluster:
             yield from self.cluster.results(self._factory, self._resources, tasks)
         elif not ahead:
-            yield from (perform(self.performer, task) for task in tasks)
+            yield from (perform(self.worker, task) for task in tasks)
         else:
             # The first task may compile kernels, which Ctrl-C can stop only in this thread.
-            arrays = perform(self.performer, tasks[0])
+            arrays = perform(self.worker, tasks[0])
             with ThreadPoolExecutor(1) as thread:
                 for task in tasks[1:]:
-                    coming = thread.submit(perform, self.performer, task)
+                    coming = thread.submit(perform, self.worker, task)
                     yield arrays
                     arrays = coming.result()
             yield arrays

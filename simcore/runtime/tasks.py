@@ -1,4 +1,4 @@
-"""A task names a method of a job's performer and its arguments. Its result is a pure function of the job."""
+"""A task names a method of a job's worker and its arguments. Its result is a pure function of the job."""
 
 import json
 from collections.abc import Callable
@@ -11,11 +11,11 @@ from simcore.options.records import Resources
 
 Task = tuple[Any, ...]
 
-PerformerFactory = Callable[[Resources], Any]
+WorkerFactory = Callable[[Resources], Any]
 
 
-def perform(performer: Any, task: Task) -> Arrays:
-    arrays: Arrays = getattr(performer, task[0])(*task[1:])
+def perform(worker: Any, task: Task) -> Arrays:
+    arrays: Arrays = getattr(worker, task[0])(*task[1:])
     return arrays
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Pattern, entry_keys, places_in
+from simcore.data.csr import CsrPattern, entry_keys, places_in
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log
@@ -34,7 +34,7 @@ def by_time(network: Network, share: float) -> Parts:
 
 def as_given(network: Network, test: Network) -> Parts:
     training, test = aligned(network, test)
-    keys = [entry_keys(Pattern(each.user_starts, each.link_objects)) for each in (test, training)]
+    keys = [entry_keys(CsrPattern(each.user_starts, each.link_objects)) for each in (test, training)]
     in_both = places_in(*keys)[1]
     if in_both.all() or not test.link_count:
         raise InputError("--test leaves no link to train on, or holds none. Give two files of different links.")

@@ -9,10 +9,9 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows
+from simcore.data.csr import CsrRows, Positions
 from simcore.store.source import Source
 
-Rows = NDArray[np.int64]
 Places = tuple[NDArray[np.int64], NDArray[np.int32]]
 # The places already read for the rows in hand, so that a shared pattern is read once.
 KnownPlaces = dict[h5py.Dataset, Places]
@@ -29,10 +28,10 @@ class SparseMatrix:
         self.dtype = self._data.dtype
         self.entries = len(self._data)
 
-    def costs(self, rows: Rows) -> NDArray[np.int64]:
+    def costs(self, rows: Positions) -> NDArray[np.int64]:
         return self._offsets[rows + 1].astype(np.int64) - self._offsets[rows]
 
-    def read(self, rows: Rows, known: KnownPlaces) -> SparseRows:
+    def read(self, rows: Positions, known: KnownPlaces) -> CsrRows:
         spans = [(self._offsets[first], self._offsets[stop]) for first, stop in _runs(rows)]
         if self._indices not in known:
             columns = _gather(self._indices, spans)
@@ -43,7 +42,7 @@ class SparseMatrix:
         values = _gather(self._data, spans)
         if not starts[-1] == len(columns) == len(values):
             raise self._source.damage(f"/{self._path}")
-        return SparseRows(starts, columns, values)
+        return CsrRows(starts, columns, values)
 
     @cached_property
     def _offsets(self) -> NDArray[Any]:
@@ -65,10 +64,10 @@ class DenseMatrix:
         self.dtype = self._values.dtype
         self.entries = computed_rows * size
 
-    def costs(self, rows: Rows) -> NDArray[np.int64]:
+    def costs(self, rows: Positions) -> NDArray[np.int64]:
         return np.full(len(rows), self._size)
 
-    def read(self, rows: Rows, known: KnownPlaces) -> SparseRows:
+    def read(self, rows: Positions, known: KnownPlaces) -> CsrRows:
         values = _gather(self._values, list(_runs(rows)))
         scores = values if self._scores == self._values else _gather(self._scores, list(_runs(rows)))
         return _listed(values, scores != 0)
@@ -85,10 +84,10 @@ class DegreeProducts:
         self._column_factors = self._row_factors if candidates is None else self._row_factors * candidates
         self.dtype = np.dtype(dtype)
 
-    def costs(self, rows: Rows) -> NDArray[np.int64]:
+    def costs(self, rows: Positions) -> NDArray[np.int64]:
         return np.full(len(rows), len(self._row_factors))
 
-    def read(self, rows: Rows, known: KnownPlaces) -> SparseRows:
+    def read(self, rows: Positions, known: KnownPlaces) -> CsrRows:
         values = np.outer(self._row_factors[rows], self._column_factors).astype(self.dtype, copy=False)
         values[np.arange(len(rows)), rows] = 0
         return _listed(values, values != 0)
@@ -97,7 +96,7 @@ class DegreeProducts:
 Matrix = SparseMatrix | DenseMatrix | DegreeProducts
 
 
-def _runs(rows: Rows) -> Iterator[tuple[int, int]]:
+def _runs(rows: Positions) -> Iterator[tuple[int, int]]:
     """Each stretch of consecutive rows, as its first and one past its last."""
     gaps = np.flatnonzero(np.diff(rows) != 1) + 1
     return ((rows[start], rows[stop - 1] + 1) for start, stop in pairwise([0, *gaps, len(rows)]))
@@ -112,6 +111,6 @@ def _starts(lengths: NDArray[Any]) -> NDArray[np.int64]:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def _listed(values: NDArray[Any], listed: NDArray[np.bool_]) -> SparseRows:
+def _listed(values: NDArray[Any], listed: NDArray[np.bool_]) -> CsrRows:
     columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
-    return SparseRows(_starts(np.count_nonzero(listed, axis=1)), columns[listed], values[listed])
+    return CsrRows(_starts(np.count_nonzero(listed, axis=1)), columns[listed], values[listed])

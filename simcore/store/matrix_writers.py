@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import SparseRows, Strip
+from simcore.data.csr import CsrRows, Strip
 from simcore.errors import SimcoreError
 from simcore.store.growing_array import GrowingArray, Storage
 from simcore.store.header import MatrixSpec
@@ -23,7 +23,7 @@ class DenseWriter:
 
     def add(self, strip: Strip) -> None:
         block = strip.blocks[self._key]
-        if isinstance(block, SparseRows) or block.shape != (len(strip.rows), self._size):
+        if isinstance(block, CsrRows) or block.shape != (len(strip.rows), self._size):
             raise SimcoreError(f"The strip from row {strip.rows[0]} has no dense rows of {self._key}.")
         if not self._with_gaps:
             self._values.append(block)
@@ -40,7 +40,7 @@ class DenseWriter:
 
 
 @dataclass
-class Pattern:
+class SharedPattern:
     """The places of the entries, for the matrices that have agreed on them so far."""
 
     keys: list[str]
@@ -48,12 +48,12 @@ class Pattern:
     indptr: GrowingArray
     most_entries: int
 
-    def fork(self, keys: list[str]) -> "Pattern":
+    def fork(self, keys: list[str]) -> "SharedPattern":
         home = f"obsp/{keys[0]}"
         indices, indptr = self.indices.copy(f"{home}/indices"), self.indptr.copy(f"{home}/indptr")
-        return Pattern(keys, indices, indptr, self.most_entries)
+        return SharedPattern(keys, indices, indptr, self.most_entries)
 
-    def add(self, rows: NDArray[np.int64], block: SparseRows) -> None:
+    def add(self, rows: NDArray[np.int64], block: CsrRows) -> None:
         if self.indices.length + len(block.columns) > self.most_entries:
             raise SimcoreError(f"{self.keys[0]} has more entries than its offsets were chosen for.")
         # A skipped row starts where the next computed one does.
@@ -76,7 +76,7 @@ class SparseWriter:
             home, entries = f"obsp/{alike[0].key}", max(spec.most_entries for spec in alike)
             indices = GrowingArray(storage, f"{home}/indices", dtype, (entries,))
             indptr = GrowingArray(storage, f"{home}/indptr", dtype, (size + 1,))
-            self._patterns.append(Pattern([spec.key for spec in alike], indices, indptr, np.iinfo(dtype).max))
+            self._patterns.append(SharedPattern([spec.key for spec in alike], indices, indptr, np.iinfo(dtype).max))
 
     def add(self, strip: Strip) -> None:
         blocks = {key: _sparse_block(strip, key) for key in self._values}
@@ -100,10 +100,10 @@ class SparseWriter:
                     group["indices"], group["indptr"] = indices, indptr
 
 
-def _sparse_block(strip: Strip, key: str) -> SparseRows:
+def _sparse_block(strip: Strip, key: str) -> CsrRows:
     block = strip.blocks[key]
     if not (
-        isinstance(block, SparseRows)
+        isinstance(block, CsrRows)
         and len(block.starts) == len(strip.rows) + 1
         and block.starts[0] == 0
         and block.starts[-1] == len(block.columns) == len(block.values)
@@ -112,7 +112,7 @@ def _sparse_block(strip: Strip, key: str) -> SparseRows:
     return block
 
 
-def _grouped_by_pattern(keys: list[str], blocks: dict[str, SparseRows]) -> list[list[str]]:
+def _grouped_by_pattern(keys: list[str], blocks: dict[str, CsrRows]) -> list[list[str]]:
     groups: list[list[str]] = []
     for key in keys:
         for group in groups:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simcore.data.csr import SparseRows, Strip
+from simcore.data.csr import CsrRows, Strip
 from simcore.data.ids import Ids
 from simcore.errors import InputError
 from simcore.log import log
@@ -177,12 +177,12 @@ class Result:
         return csr_array((data, indices, np.cumsum(indptr, out=indptr)), shape=(size, size))
 
     def strips(self, keys: Sequence[str], rows: ArrayLike | None = None) -> Iterator[Strip]:
-        """Strips of bounded size, all of SparseRows. `rows` are positions; by default, all computed rows."""
+        """Strips of bounded size, all of CsrRows. `rows` are positions; by default, all computed rows."""
         return (Strip(*strip) for strip in self.sparse_strips(keys, rows))
 
     def sparse_strips(
         self, keys: Sequence[str], rows: ArrayLike | None = None
-    ) -> Iterator[tuple[NDArray[np.int64], dict[str, SparseRows]]]:
+    ) -> Iterator[tuple[NDArray[np.int64], dict[str, CsrRows]]]:
         """The same as `strips`, as rows and blocks."""
         stored, wanted = {typed: self.key(typed) for typed in keys}, self._rows(rows)
         costs = np.ones(len(wanted), np.int64)
@@ -288,7 +288,7 @@ class Result:
                     self._matrices[key] = SparseMatrix(source, key, size, self._offsets)
         return self._matrices[key]
 
-    def _read(self, keys: list[str], rows: NDArray[np.int64]) -> dict[str, SparseRows]:
+    def _read(self, keys: list[str], rows: NDArray[np.int64]) -> dict[str, CsrRows]:
         known: KnownPlaces = {}
         blocks = {}
         for key in keys:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from simcore.data.network import Network
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, Order, top_n
 from simcore.ranking.mean_rank import RankComparison
@@ -24,7 +24,7 @@ def counts_for(objects: int) -> list[int]:
 
 def filter_curves(
     samples: tuple[Network, Network],
-    recipe: Recipe,
+    score_spec: ScoreSpec,
     protocol: str,
     rule: str,
     comparison: RankComparison,
@@ -46,12 +46,12 @@ def filter_curves(
             yield row(name, n, sources)
 
     if protocol == "plain":
-        yield from curve("similarity", [BySimilarity(sample, recipe, for_rows) for sample in samples])
+        yield from curve("similarity", [BySimilarity(sample, score_spec, for_rows) for sample in samples])
         return
     orders = []
     for sample in samples:
         halves = samples if protocol == "paper" else splitter.both(sample, repeat, stream=Stream.NESTED)
-        orders.append(ByStability(sample, halves, recipe, rule, for_rows))
+        orders.append(ByStability(sample, halves, score_spec, rule, for_rows))
     yield from curve("stability", orders)
     # Each sample's control draws as its filter picks: once for both under `paper`, apart under `nested`.
     keys = [

@@ -1,25 +1,23 @@
 """Random pairs that are non-zero in either sample, with their normalised scores in both."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from simcore.catalog.specs import select
-from simcore.data.csr import Arrays, Pattern, starts_of
+from simcore.data.csr import Arrays, CsrPattern, Positions, starts_of
 from simcore.engines.agreement import Agreement
 from simcore.engines.engine import Engine
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 from simcore.sampling.splits import Stream
 from simcore_fallback.splitting import key_of, mix
 
 POINTS = 10_000
-Positions = NDArray[np.int64]
 
 
 def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arrays:
     """For each measure, `points <key>` (two rows), and `share <key>`: how many compared pairs are non-zero."""
-    recipe, compared = agreement.recipe, np.flatnonzero(agreement.compared)
+    score_spec, compared = agreement.score_spec, np.flatnonzero(agreement.compared)
     all_pairs, sizes = len(compared) * (len(compared) - 1), agreement.figures()[1]
     resources = resources.share(3)
     anywhere = _draw(all_pairs, seed)
@@ -30,16 +28,16 @@ def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arr
     }
     rows = np.unique(np.concatenate(list(drawn.values())) >> 32)
     patterns = {wide: _pattern(rows, np.sort(keys)) for wide, keys in drawn.items()}
-    given = {choice.key: patterns[recipe.is_everywhere(choice)] for choice in recipe.choices}
-    probes = [Engine(sample, recipe, resources).probe(rows, given) for sample in agreement.samples]
+    given = {spec.key: patterns[score_spec.is_everywhere(spec)] for spec in score_spec.specs}
+    probes = [Engine(sample, score_spec, resources).probe(rows, given) for sample in agreement.samples]
     arrays = {}
-    for choice, normalisers in zip(recipe.choices, agreement.normalisers, strict=True):
-        scores = np.array([probe[choice.key].values for probe in probes])
+    for spec, normalisers in zip(score_spec.specs, agreement.normalisers, strict=True):
+        scores = np.array([probe[spec.key].values for probe in probes])
         shown = scores.any(axis=0)
         if shown.any() and normalisers.all():
-            drawn_from = 1 if recipe.is_everywhere(choice) else 2 * sizes.sum() / all_pairs
-            arrays[f"points {choice.key}"] = (scores[:, shown] + choice.measure.shift) / normalisers[:, None]
-            arrays[f"share {choice.key}"] = np.array(drawn_from * shown.mean())
+            drawn_from = 1 if score_spec.is_everywhere(spec) else 2 * sizes.sum() / all_pairs
+            arrays[f"points {spec.key}"] = (scores[:, shown] + spec.measure.shift) / normalisers[:, None]
+            arrays[f"share {spec.key}"] = np.array(drawn_from * shown.mean())
     return arrays
 
 
@@ -58,7 +56,7 @@ def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resour
     starts = starts_of(sizes)
     later = np.searchsorted(starts, picks, side="right") - 1
     earlier, rows = np.empty(len(picks), np.int64), np.unique(later)
-    counting = Recipe(select("cn").choices, candidates=agreement.compared)
+    counting = ScoreSpec(select("cn").specs, candidates=agreement.compared)
     engines = [Engine(sample, counting, resources) for sample in agreement.samples]
     lengths = engines[0].most_entries[rows] + engines[1].most_entries[rows]
     for first, stop in cut((12 * lengths, resources.budget / 2), (engines[0].seconds(rows), 0.5)):
@@ -70,5 +68,5 @@ def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resour
     return np.where(flipped, earlier << 32 | later, later << 32 | earlier)
 
 
-def _pattern(rows: Positions, keys: Positions) -> Pattern:
-    return Pattern(np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32))
+def _pattern(rows: Positions, keys: Positions) -> CsrPattern:
+    return CsrPattern(np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32))

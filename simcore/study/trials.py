@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
 from simcore.engines.agreement import Agreement
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model
@@ -29,13 +29,13 @@ NULL_MODELS = {"reshuffled": null_models.reshuffled, "random": null_models.rando
 @dataclass(frozen=True, eq=False)
 class Study:
     network: Network
-    recipe: Recipe
+    score_spec: ScoreSpec
     comparing: Comparing
     by_time: bool = False
 
 
-def similarity_rows(samples: Samples, recipe: Recipe, rule: str, resources: Resources) -> list[dict[str, Any]]:
-    agreement = Agreement(samples, recipe, rule, resources)
+def similarity_rows(samples: Samples, score_spec: ScoreSpec, rule: str, resources: Resources) -> list[dict[str, Any]]:
+    agreement = Agreement(samples, score_spec, rule, resources)
     compared = {"compared_objects": int(agreement.compared.sum())}
     return [{"measure": key} | figures._asdict() | compared for key, figures in agreement.figures()[0].items()]
 
@@ -68,25 +68,25 @@ class Trials:
 
     def similarity(self, name: str, eta: float, repeat: int) -> Arrays:
         samples = self._samples(name, eta, repeat)
-        rows = similarity_rows(samples, self._study.recipe, self._comparing.objects, self._resources)
+        rows = similarity_rows(samples, self._study.score_spec, self._comparing.objects, self._resources)
         return as_arrays([{"network": name, "eta": eta, "repeat": repeat} | row for row in rows])
 
     def scatter(self, eta: float) -> Arrays:
         agreement = Agreement(
-            self._samples(INPUT, eta, 0), self._study.recipe, self._comparing.objects, self._resources
+            self._samples(INPUT, eta, 0), self._study.score_spec, self._comparing.objects, self._resources
         )
         return scatter_points(agreement, self._comparing.seed, self._resources)
 
     def ranking(self, eta: float, repeat: int, measure: int) -> Arrays:
-        model = Model(self._study.recipe.choices[measure], self._study.recipe.controls)
+        model = Model(self._study.score_spec.specs[measure], self._study.score_spec.controls)
         row = ranking_row(self._samples(INPUT, eta, repeat), model, self._comparing, self._resources)
-        return as_arrays([{"network": INPUT, "eta": eta, "repeat": repeat, "measure": model.choice.key} | row])
+        return as_arrays([{"network": INPUT, "eta": eta, "repeat": repeat, "measure": model.spec.key} | row])
 
     def filters(self, eta: float, repeat: int, measure: int, protocol: str) -> Arrays:
         samples, comparing, resources = self._samples(INPUT, eta, repeat), self._comparing, self._resources
-        recipe = replace(self._study.recipe, choices=self._study.recipe.choices[measure : measure + 1])
+        score_spec = replace(self._study.score_spec, specs=self._study.score_spec.specs[measure : measure + 1])
         comparison = RankComparison(samples, comparing.length, resources, comparing.sample_users, comparing.seed)
         rows = filter_curves(
-            samples, recipe, protocol, comparing.objects, comparison, self._splitter, repeat, resources
+            samples, score_spec, protocol, comparing.objects, comparison, self._splitter, repeat, resources
         )
-        return as_arrays([{"measure": recipe.keys[0], "eta": eta, "repeat": repeat} | row for row in rows])
+        return as_arrays([{"measure": score_spec.keys[0], "eta": eta, "repeat": repeat} | row for row in rows])

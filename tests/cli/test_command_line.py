@@ -182,11 +182,11 @@ def test_verify_fails_on_another_network_and_on_damage(cli, tmp_path):
 def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, fault):
     from simcore.data.csr import keeping
     from simcore.engines.engine import Engine
-    from simcore.engines.numba_rows import CompiledRows
+    from simcore.engines.numba_rows import NumbaRows
 
     if (fault == "worse" and "top_k" not in options) or (fault == "confidence" and "resamples" not in options):
         options = {"top_k": 2, "resamples": 2}
-    gathered, probe = Engine.gathered, CompiledRows.probe
+    gathered, probe = Engine.gathered, NumbaRows.probe
 
     def wrong(engine, rows, top_k=None):
         block = gathered(engine, rows, top_k and top_k + (fault == "worse"))["aa"]
@@ -197,9 +197,7 @@ def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, 
     def never_inside(rows, *arguments):
         return {key: found._replace(inside=~found.inside) for key, found in probe(rows, *arguments).items()}
 
-    monkeypatch.setattr(
-        *((CompiledRows, "probe", never_inside) if fault == "confidence" else (Engine, "gathered", wrong))
-    )
+    monkeypatch.setattr(*((NumbaRows, "probe", never_inside) if fault == "confidence" else (Engine, "gathered", wrong)))
     simcore.compute(random_network(1), tmp_path / "t.h5", "aa", **options)
     assert not simcore.verify(tmp_path / "t.h5", random_network(1))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import simcore
 from simcore.catalog.specs import select
 from simcore.engines.agreement import Agreement
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, top_n
 from simcore.sampling.splits import Splitter, Stream
@@ -31,9 +31,7 @@ small = networks(ratings=["stars", "real"], shapes=[*SHAPES[2:6], (70, 12), (6, 
 engines = st.sampled_from(["numba", "numba", "numpy"])
 lengths = st.sampled_from([1, 5, 50, 1000])
 # Where terms of either sign cancel, rounding decides what counts as positive.
-unsigned = st.sampled_from(
-    [key for key in EVERY_MEASURE if not select([key]).choices[0].measure.signed] + ["cos", "pa"]
-)
+unsigned = st.sampled_from([key for key in EVERY_MEASURE if not select([key]).specs[0].measure.signed] + ["cos", "pa"])
 controls = st.sampled_from([{}, {}, {"shrinkage": 4}, {"min_overlap": 2}])
 powers = st.sampled_from([{"power": 0.5}, {"power": 0.3, "shrinkage": 2}])
 
@@ -111,26 +109,26 @@ def as_matrix(source, count):
     resources(),
 )
 def test_filters_work_on_columns(network, measure, engine, resources):
-    resources, recipe, count = (
+    resources, score_spec, count = (
         Resources(engine=engine, **resources),
-        Recipe(select(measure).choices),
+        ScoreSpec(select(measure).specs),
         len(network.objects),
     )
     samples = Splitter(network, 0, resources).both(network, 0)
     whole, first, second = (computed(each, measure, dtype="float64", engine=engine) for each in (network, *samples))
-    normalisers, shift = Agreement(samples, recipe, "shared", resources).normalisers[0], measure == "pc"
+    normalisers, shift = Agreement(samples, score_spec, "shared", resources).normalisers[0], measure == "pc"
     delta = (
         np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1]) if normalisers.all() else 0 * first
     )
     twice, counts = (first != 0) & (second != 0), [1, 4, 10**6]
     for own, scores in ((network, whole), (samples[1], second)):
-        order = ByStability(own, samples, recipe, "shared", resources)
+        order = ByStability(own, samples, score_spec, "shared", resources)
         np.testing.assert_array_equal(as_matrix(Filtered(order), count), scores * twice)
         for n, source in zip(counts, top_n(order, counts), strict=True):
             np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
     at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4])[0], count) != 0
     assert np.all(at_random <= twice) and np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
-    for n, source in zip(counts, top_n(BySimilarity(network, recipe, resources), counts), strict=True):
+    for n, source in zip(counts, top_n(BySimilarity(network, score_spec, resources), counts), strict=True):
         np.testing.assert_array_equal(as_matrix(source, count), dense.top_k(whole.T, n).T)
 
 

@@ -220,7 +220,7 @@ def test_the_advised_command_runs(tmp_path, capsys):
 
 
 def test_the_advised_command_holds_every_setting_of_the_pick():
-    for model in candidates_for(select("hybrid:lambda=0.2").choices, 40):
+    for model in candidates_for(select("hybrid:lambda=0.2").specs, 40):
         words = shlex.split(_command("links.csv", model, 7, 0, {}))[3:]
         given = dict(word.removeprefix("--").replace("top-n", "top_n").split("=", 1) for word in words)
         defaults = {"shrinkage": "0", "power": "1", "filter": "none", "top_n": "None"}

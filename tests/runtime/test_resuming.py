@@ -45,11 +45,11 @@ class Tasks:
     def __init__(self, monkeypatch):
         self.count, self.stop_at, perform = 0, None, runner.perform
 
-        def counted(performer, task):
+        def counted(worker, task):
             if self.count == self.stop_at:
                 raise KeyboardInterrupt
             self.count += 1
-            return perform(performer, task)
+            return perform(worker, task)
 
         monkeypatch.setattr(runner, "perform", counted)
 
@@ -138,11 +138,11 @@ from simcore.cli.main import main
 from simcore.runtime import runner
 from simcore.runtime import checkpoints
 checkpoints.GRACE_SECONDS, perform, number, done = 0, runner.perform, int(sys.argv.pop(1)), []
-def signalled(performer, task):
+def signalled(worker, task):
     done.append(task)
     if len(done) == 5:
         os.kill(os.getpid(), number)
-    return perform(performer, task)
+    return perform(worker, task)
 runner.perform = signalled
 main()
 """

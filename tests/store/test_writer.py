@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simcore.data.csr import SparseRows, Strip
+from simcore.data.csr import CsrRows, Strip
 from simcore.errors import InputError, SimcoreError
 from simcore.store import checksums, growing_array
 from simcore.store.result import Result
@@ -155,7 +155,7 @@ def test_a_stream_must_hold_each_computed_row_once(tmp_path, order, message):
 
 
 def test_a_ragged_block_is_refused(tmp_path):
-    block = SparseRows(np.array([0, 1, 2]), np.array([1, 0], np.int32), np.ones(1, np.float32))
+    block = CsrRows(np.array([0, 1, 2]), np.array([1, 0], np.int32), np.ones(1, np.float32))
     with pytest.raises(SimcoreError, match="whole sparse rows"):
         write_result(tmp_path / "a.h5", header_of({"md": scores(2)}), [Strip(np.arange(2), {"md": block})])
 

@@ -12,7 +12,7 @@ import pytest
 import simcore
 from simcore.catalog.specs import select
 from simcore.engines.agreement import Agreement
-from simcore.engines.score_spec import Recipe
+from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.report.plot_style import label_points, new_figure
 from simcore.sampling.splits import Splitter
@@ -129,7 +129,7 @@ def test_a_split_by_time_compares_early_with_late(tmp_path):
 def test_scatter_points_are_pairs_that_are_not_zero_twice(monkeypatch, points):
     monkeypatch.setattr(scatter, "POINTS", points)
     samples = Splitter(NETWORK, 0, Resources()).both(NETWORK, 0, 0.3)
-    agreement = Agreement(samples, Recipe(select("hc,pa").choices), "shared", Resources())
+    agreement = Agreement(samples, ScoreSpec(select("hc,pa").specs), "shared", Resources())
     arrays = scatter.scatter_points(agreement, 0, Resources())
     compared = np.outer(agreement.compared, agreement.compared) & ~np.eye(50, dtype=bool)
     for key in ("hc", "pa"):

@@ -13,7 +13,7 @@ from simcore.kernels.rows.arguments import Array
 from simcore.kernels.rows.top_k import list_bits
 
 
-class Rows(NamedTuple):
+class RowSpans(NamedTuple):
     """Sparse rows that may have gaps between them, and columns in any order."""
 
     starts: Array
@@ -25,14 +25,14 @@ class Rows(NamedTuple):
 class Product(NamedTuple):
     """As in fallback/products.py, with empty rows for what is left out."""
 
-    left: Rows
+    left: RowSpans
     row_of: Array
-    right: Rows
-    carried: Rows
+    right: RowSpans
+    carried: RowSpans
     spreads: bool
     """Whether there is a `further` step."""
-    further: Rows
-    seen: Rows
+    further: RowSpans
+    seen: RowSpans
     inner_width: int
     """The columns of `right`."""
     width: int
@@ -71,7 +71,7 @@ def own_desk(desk: Desk, worker: int) -> Desk:
 
 
 @inner
-def _add_row(desk: Desk, rows: Rows, row: int, weight: float, size: int) -> int:
+def _add_row(desk: Desk, rows: RowSpans, row: int, weight: float, size: int) -> int:
     """With a `size` of 0 or more, also lists the columns that were 0, and returns the new size."""
     columns, values, sums = rows.columns, rows.values, desk.sums
     if size < 0:
