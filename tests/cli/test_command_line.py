@@ -163,7 +163,7 @@ def test_an_own_measure_from_a_file(cli, tmp_path):
     cli("compute links.csv t.h5 --measures=mine.py:doubled,cn")
     assert json.loads(cli("neighbors t.h5 a --json").out)[0]["score"] == 4
     assert "never replaced" in cli("compute links.csv mine.py --measures=mine.py:doubled --force", 2).err
-    assert select(["mine.py:doubled"]).choices[0].typed == "mine.py:doubled"
+    assert select(["mine.py:doubled"]).specs[0].typed == "mine.py:doubled"
     assert "your own measure" in cli("verify t.h5 links.csv").err
     assert "doubled" in cli("verify t.h5 links.csv --measures=mine.py:doubled").out
 
