@@ -1,4 +1,4 @@
-"""Seeded samples of a network's links."""
+"""Seeded samples of a network, by link or by user."""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -25,10 +25,18 @@ class Stream(IntEnum):
     NULL_MODEL = 6
     SCATTER = 7
     CONTROL = 8
+    TRUST = 9
+    ROWS = 10
+    DEAL = 11
 
 
 def sample_of(network: Network, kept: NDArray[np.bool_]) -> Network:
     return replace(network.keeping(kept), is_sample=True)
+
+
+def users_of(network: Network, kept: NDArray[np.bool_]) -> Network:
+    """The sample that holds every link of the marked users, and no other."""
+    return sample_of(network, np.repeat(kept, network.user_degrees))
 
 
 class Splitter:
@@ -71,6 +79,25 @@ class Splitter:
     ) -> tuple[Network, Network]:
         second = sample_of(network, self.marks(network, repeat, stream, 1 - eta, 1))
         return self.first(network, repeat, eta, stream), second
+
+    def user_draws(self, repeat: int, stream: int = Stream.SPLIT) -> NDArray[np.float64]:
+        """Each user's p: a link's hash, with 0 in place of the object's."""
+        return draws(key_of(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
+
+    def by_user(
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+    ) -> tuple[Network, Network]:
+        """Two samples that share no user, each with a share `eta` of the users and all of their links."""
+        if network.one_mode:
+            raise InputError("A one-mode network cannot be split by user, as every link has two. Use --split=random.")
+        p = self.user_draws(repeat, stream)
+        return users_of(network, p <= eta), users_of(network, p > 1 - eta)
+
+    def independent(
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+    ) -> tuple[Network, Network]:
+        """Two samples that stand for fresh data to each other: of users, or of links in a one-mode network."""
+        return (self.both if network.one_mode else self.by_user)(network, repeat, eta, stream)
 
 
 def places_in_time(network: Network, flag: str) -> NDArray[np.float64]:

@@ -36,7 +36,15 @@ def test_samples_never_overlap_and_grow_with_eta(network, eta, seed, repeat, thr
     assert not network.one_mode or all(np.array_equal(part, part.T) for part in small)
 
 
-def documented_p(seed, repeat, user, item):
+@given(networks(), st.floats(0.001, 0.5), st.integers(0, 99), st.integers(0, 30))
+def test_a_user_goes_to_a_sample_whole(network, eta, seed, repeat):
+    p = np.array([[documented_p(seed, repeat, user)] for user in network.users])
+    first, second = map(links_of, Splitter(network, seed, Resources()).by_user(network, repeat, eta))
+    np.testing.assert_array_equal(first, links_of(network) & (p <= eta))
+    np.testing.assert_array_equal(second, links_of(network) & (p > 1 - eta))
+
+
+def documented_p(seed, repeat, user, item=None):
     def mix(x):
         x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
         x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
@@ -49,7 +57,7 @@ def documented_p(seed, repeat, user, item):
         return mix(x)
 
     key = mix((mix(seed) + repeat) % 2**64)
-    return (mix((mix(key ^ of_id(user)) + of_id(item)) % 2**64) >> 11) / 2**53
+    return (mix((mix(key ^ of_id(user)) + (0 if item is None else of_id(item))) % 2**64) >> 11) / 2**53
 
 
 @pytest.mark.parametrize("engine", ENGINES)
