@@ -100,6 +100,7 @@ FORMULAS: dict[str, Callable[..., Values]] = {
     "hybrid": lambda p, share: _ra(p) / (p.ka**share * p.kb ** (1 - share)),
     "p3alpha": lambda p, alpha: p.over_users(lambda ku: ku**-alpha) / p.ka**alpha,
     "rp3beta": lambda p, alpha, beta: p.over_users(lambda ku: ku**-alpha) / p.ka**alpha / p.kb**beta,
+    "diffusion": lambda p, alpha, beta, gamma: p.over_users(lambda ku: ku**-alpha) / p.ka**gamma / p.kb**beta,
     "asymmetric-cosine": lambda p, alpha: p.c / (p.ka**alpha * p.kb ** (1 - alpha)),
     "tversky": lambda p, alpha, beta: p.c / (p.c + alpha * (p.ka - p.c) + beta * (p.kb - p.c)),
     "lift": lambda p: p.n * p.c / (p.ka * p.kb),

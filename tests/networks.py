@@ -20,7 +20,8 @@ from simcore_fallback import dense
 
 THE_FIFTEEN = [measure.name for measure in FIFTEEN]
 EVERY_MEASURE = [
-    *CATALOGUE,
+    *(name for name, measure in CATALOGUE.items() if not measure.solved),
+    "diffusion:alpha=0.6:beta=0.3:gamma=0.8",
     "hybrid:lambda=0.2",
     "p3alpha:alpha=0",
     "rp3beta:alpha=0.8:beta=0.4",

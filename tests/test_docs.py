@@ -39,7 +39,7 @@ def test_the_page_of_measures_lists_the_catalogue():
         for each in measure.parameters:
             assert f"`{each.name}` ({each.default:g}; {each.least:g} to {each.most:g})" in rows[name]
         assert measure.parameters or set(re.findall("`(.*?)`", rows[name])) <= set(measure.aliases)
-    assert len(simcore.measures()) == 25
+    assert len(simcore.measures()) == 27
 
 
 def test_links_lead_somewhere():

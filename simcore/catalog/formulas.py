@@ -99,6 +99,10 @@ FURTHER = (
             parameters=(Parameter("alpha", 1, 0, 5), Parameter("beta", 0.5, 0, 5)),
             sums=lambda alpha, beta: (Sum(power=alpha),), powers=lambda alpha, beta: (alpha, beta),
             factorises=True, symmetric=False, wide_range=True),
+    Measure("diffusion", "diffusion with three exponents", "Σ k_u^-alpha / (k_a^gamma k_b^beta)", _scaled_total,
+            parameters=(Parameter("alpha", 1, 0, 5), Parameter("beta", 0, 0, 5), Parameter("gamma", 1, 0, 5)),
+            sums=lambda alpha, beta, gamma: (Sum(power=alpha),), powers=lambda alpha, beta, gamma: (gamma, beta),
+            factorises=True, symmetric=False, wide_range=True),
     Measure("asymmetric-cosine", "asymmetric cosine", "c / (k_a^alpha k_b^(1-alpha))",
             lambda p: p.c * (p.fa * p.fb), parameters=(Parameter("alpha", 0.5, 0, 1),),
             powers=lambda alpha: (alpha, 1 - alpha), factorises=True, symmetric=False),
@@ -113,6 +117,9 @@ FURTHER = (
             sums=lambda: (Sum("rating", "rating"),), signed=True, wide_range=True),
     Measure("adjusted-cosine", "adjusted cosine", "cos of the ratings less each user's mean", _cosine,
             sums=lambda: (Sum("adjusted", "adjusted"),), powers=lambda: (1, 1), size="adjusted", signed=True),
+    Measure("ease", "EASE", "-P(a,b) / P(b,b), where P = (G + lambda I)^-1 and G holds every c", _total,
+            parameters=(Parameter("lambda", 500, 0.01, 1e9), Parameter("objects", 10_000, 1, 1e9, whole=True)),
+            symmetric=False, signed=True, everywhere=True, solved=True),
 )
 # fmt: on
 

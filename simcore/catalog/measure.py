@@ -44,6 +44,7 @@ class Parameter(NamedTuple):
     default: float
     least: float
     most: float
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,5 +73,7 @@ class Measure:
     """If set, scores are normalised as (s + shift) / (mean + shift), and not by the mean of |s|."""
     everywhere: bool = False
     """Not zero where c = 0."""
+    solved: bool = False
+    """All pairs are solved for at once, in engines/ease.py. No kernel runs its formula."""
     wide_range: bool = False
     """Its values may not fit a float32."""

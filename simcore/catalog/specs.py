@@ -163,5 +163,7 @@ def _parameter_values(measure: Measure, settings: list[str]) -> dict[str, float]
         if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
             value = float(text) + 0.0
         check_number(f"{name} of {measure.name}", value, known[name].least, known[name].most)
+        if known[name].whole and value % 1:
+            raise InputError(f"{name} of {measure.name} is {text}. Give a whole number.")
         given[name] = value
     return {name: given.get(name, float(parameter.default)) for name, parameter in known.items()}

@@ -23,6 +23,8 @@ def score_spec_for(networks: Sequence[Network], selection: Selection, controls: 
     """The measures asked for that these networks allow, in float64."""
     weighting = controls.weighting
     specs = selection.available(weighting != "none" or all(each.ratings is not None for each in networks))
+    if any(spec.measure.solved for spec in specs):
+        raise InputError("ease is not available yet.")
     if weighting != "none" and not any(spec.needs_ratings for spec in specs):
         log.warning("--weighting changes only measures that use ratings, such as cos and dot; none is here.")
     for ratings in (each.ratings for each in networks if weighting != "none"):
