@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from simcore.api.stability import stability
     from simcore.api.verify import verify
     from simcore.data.network import Network
+    from simcore.data.table import Table
     from simcore.readers.dispatch import read
     from simcore.store.result import Result
 
@@ -33,6 +34,7 @@ __all__ = [
     "Network",
     "Result",
     "SimcoreError",
+    "Table",
     "advise",
     "compare",
     "compute",
@@ -52,6 +54,7 @@ __all__ = [
 _HOMES = {
     "Network": "data.network",
     "Result": "store.result",
+    "Table": "data.table",
     "advise": "api.advise",
     "compare": "api.compare",
     "compute": "api.compute",

@@ -5,7 +5,18 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from simcore.errors import in_python
+
 log = logging.getLogger("simcore")
+
+
+def _with_keywords(record: logging.LogRecord) -> bool:
+    """Notes name options as errors do. The command line prints `with_flags`."""
+    vars(record).update(with_flags=record.getMessage(), msg=in_python(record.getMessage()), args=())
+    return True
+
+
+log.addFilter(_with_keywords)
 
 
 @contextmanager

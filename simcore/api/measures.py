@@ -1,18 +1,17 @@
 """The catalogue as rows."""
 
-from typing import Any
-
 from simcore.catalog.formulas import CATALOGUE, FIFTEEN
 from simcore.catalog.specs import from_catalogue
+from simcore.data.table import Table
 
 
-def measures() -> list[dict[str, Any]]:
+def measures() -> Table:
     """List the measures, with their formulas.
 
     Example:
         simcore measures
     """
-    return [
+    return Table(
         {
             "measure": from_catalogue(name).key,
             "name": measure.title,
@@ -23,4 +22,4 @@ def measures() -> list[dict[str, Any]]:
             "aliases": list(measure.aliases),
         }
         for name, measure in CATALOGUE.items()
-    ]
+    )

@@ -21,7 +21,7 @@ DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _say(record.getMessage())
+        _say(vars(record)["with_flags"])
 
 
 def _say(message: str) -> None:
@@ -41,7 +41,7 @@ def run(words: list[str]) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (SimcoreError, OSError) as error:
-        _say(f"Error: {error}")
+        _say(f"Error: {error.message if isinstance(error, SimcoreError) else error}")
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except MemoryError:
         _say("Error: out of memory. Lower --memory, or use a machine that can hold the network.")

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Packed = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
@@ -14,17 +17,21 @@ Packed = tuple[NDArray[np.int64], NDArray[np.uint8]]
 class Ids(Sequence[str]):
     """Texts in a fixed order, held as UTF-8 bytes and offsets, so that millions cost little."""
 
-    def __init__(self, count: int, packed: Packed | None = None) -> None:
-        """Without `packed`, the ids are the numbers below `count`, spelled out only on demand."""
+    def __init__(self, count: int, packed: Packed | None = None, *, as_text: bool = False) -> None:
+        """Without `packed`, the ids are the numbers below `count`, spelled out only on demand.
+
+        `as_text` says that the source typed them as text, so that even "7" is no integer.
+        """
+        self.as_text = as_text
         self._count = count
         self._packed = packed
 
     @classmethod
-    def of(cls, texts: Iterable[str]) -> "Ids":
+    def of(cls, texts: Iterable[str], *, as_text: bool = False) -> "Ids":
         encoded = [text.encode() for text in texts]
         offsets = np.zeros(len(encoded) + 1, np.int64)
         np.cumsum([len(text) for text in encoded], out=offsets[1:])
-        return cls(len(encoded), (offsets, np.frombuffer(b"".join(encoded), np.uint8)))
+        return cls(len(encoded), (offsets, np.frombuffer(b"".join(encoded), np.uint8)), as_text=as_text)
 
     @property
     def packed(self) -> Packed:
@@ -32,6 +39,37 @@ class Ids(Sequence[str]):
         if self._packed is None:
             self._packed = _numbers_below(self._count)
         return self._packed
+
+    @cached_property
+    def integer_type(self) -> Literal["int64", "uint64"] | None:
+        """What holds them, if the source did not type them as text and each is spelled just as an integer is."""
+        if self.as_text or self._packed is None:
+            return None if self.as_text else "int64"
+        offsets, data = self._packed
+        lengths = np.diff(offsets)
+        if not len(lengths) or lengths.min() < 1 or lengths.max() > 20:
+            return None
+        signed = data[offsets[:-1]] == ord("-")
+        if np.count_nonzero(data - np.uint8(ord("0")) > 9) != np.count_nonzero(signed) or np.any(lengths == signed):
+            return None
+        if np.any((data[offsets[:-1] + signed] == ord("0")) & (lengths > 1)):
+            return None
+        long = [int(self[position]) for position in np.flatnonzero(lengths > 18).tolist()]
+        if all(-(2**63) <= number < 2**63 for number in long):
+            return "int64"
+        return "uint64" if max(long) < 2**64 and not signed.any() else None
+
+    def some(self, texts: Iterable[str]) -> "Ids":
+        """Other ids of the same column, which are text if these are."""
+        return Ids.of(texts, as_text=self.integer_type is None)
+
+    def to_arrow(self) -> "pa.Array":
+        """As the source typed them: integers or text."""
+        import pyarrow as pa
+
+        buffers = [None, *(pa.py_buffer(np.ascontiguousarray(part)) for part in self.packed)]
+        texts = pa.Array.from_buffers(pa.large_string(), self._count, buffers)
+        return texts.cast(self.integer_type) if self.integer_type else texts
 
     @cached_property
     def positions(self) -> dict[str, int]:
