@@ -96,7 +96,7 @@ def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:
         key = canonical_key(typed)
     except InputError as error:
         if ":" in typed:  # the fault may lie in a parameter
-            raise InputError(f"{error} {path} holds {', '.join(measures)}.") from None
+            raise InputError(f"{error.message} {path} holds {', '.join(measures)}.") from None
         key = typed
     if key in measures:
         return key

@@ -208,11 +208,11 @@ def test_the_expected_size_is_near_and_guards_the_disk(tmp_path, monkeypatch, op
     simcore.compute(network, path, **options)
     size = path.stat().st_size
     simcore.compute(network, path, force=True, max_size=int(size * 1.2), **options)
-    with pytest.raises(simcore.InputError, match=r"--max-size.*--top-k"):
+    with pytest.raises(simcore.InputError, match=r"max_size.*top_k"):
         simcore.compute(network, path, force=True, max_size=int(size * 0.8), **options)
     usage = shutil.disk_usage(tmp_path)._replace(free=size // 2)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
-    with pytest.raises(simcore.InputError, match=r"free disk.*--top-k"):
+    with pytest.raises(simcore.InputError, match=r"free disk.*top_k"):
         simcore.compute(network, path, force=True, **options)
 
 

@@ -156,7 +156,7 @@ def test_characters_that_xml_forbids(tmp_path):
     file = write(tmp_path / "a.h5", {"cn": scores(2, 1)}, ids=["a\x01", "b"])
     export(file, tmp_path / "out.graphml")
     assert list(nx.read_graphml(tmp_path / "out.graphml")) == ["a\\x01", "b"]
-    with pytest.raises(InputError, match="--exact-ids"):
+    with pytest.raises(InputError, match="exact_ids"):
         export(file, tmp_path / "exact.graphml", exact_ids=True)
     twins = write(tmp_path / "b.h5", {"cn": scores(2, 1)}, ids=["a\x01", "a\\x01"])
     with pytest.raises(InputError, match="Two ids"):
@@ -179,14 +179,14 @@ def test_pa_as_a_factor_is_written_only_when_named_or_cut(tmp_path, caplog):
     [
         ("out.parqet", {}, "Did you mean '.parquet'"),
         ("out.npz.gz", {}, "only text formats"),
-        ("out.mtx", {}, "one of jac, md with --measures"),
+        ("out.mtx", {}, "one of jac, md with `measures`"),
         ("out.csv", {"measures": "sal"}, "no measure 'sal'"),
-        ("out.csv", {"measures": []}, "--measures is empty"),
+        ("out.csv", {"measures": []}, "measures is empty"),
         ("out.csv", {"min_confidence": 0.5}, "no confidence for md"),
         ("out.csv", {"min_confidence": 50}, "from 0 to 1"),
-        ("out.csv", {"min_score": float("nan")}, "--min-score"),
-        ("out.csv", {"top_k": 0}, "--top-k"),
-        ("out.csv", {"threads": 0}, "--threads"),
+        ("out.csv", {"min_score": float("nan")}, "min_score"),
+        ("out.csv", {"top_k": 0}, "top_k"),
+        ("out.csv", {"threads": 0}, "threads is"),
     ],
 )
 def test_bad_requests_write_nothing(confident, tmp_path, name, options, message):
@@ -197,7 +197,7 @@ def test_bad_requests_write_nothing(confident, tmp_path, name, options, message)
 
 def test_an_existing_output_needs_force(confident, tmp_path):
     (tmp_path / "out.csv").write_text("old")
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="force=True"):
         export(confident, tmp_path / "out.csv")
     export(confident, tmp_path / "out.csv", force=True)
     assert (tmp_path / "out.csv").read_text().startswith("source")

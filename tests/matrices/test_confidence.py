@@ -79,5 +79,5 @@ def test_confidence_tells_planted_neighbors_better_than_the_score(tmp_path, meas
 
 @pytest.mark.parametrize("options", [{}, {"top_k": 3, "layout": "dense"}, {"top_k": 3, "pairs": [(0, 1)]}])
 def test_resamples_need_a_sparse_top_k(tmp_path, options):
-    with pytest.raises(simcore.InputError, match="--top-k=K"):
+    with pytest.raises(simcore.InputError, match="top_k=K"):
         simcore.compute(random_network(0), tmp_path / "out.h5", resamples=5, **options)

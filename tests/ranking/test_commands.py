@@ -77,9 +77,9 @@ def test_a_stored_result_and_a_new_history_give_the_same_lists(tmp_path):
     [
         ({"users": "u9"}, "'u9', which is no user"),
         ({"history": "a,zz"}, "no object with the id 'zz'"),
-        ({"users": "u1", "history": "a"}, "Leave out --users"),
+        ({"users": "u1", "history": "a"}, "Leave out `users`"),
         ({"measure": "all"}, "Give one"),
-        ({"top_n": 3}, "--filter"),
+        ({"top_n": 3}, "filter="),
         ({"length": 0}, "from 1"),
         ({"output": "lists.txt"}, r"\.csv"),
         ({"result": "t.h5", "shrinkage": 3}, "used as it is"),
@@ -106,7 +106,7 @@ def test_lists_stream_to_files(tmp_path):
             pyarrow.parquet.read_table(tmp_path / "lists.parquet").to_pylist(),
         ):
             assert [(row["user"], row["object"], row["because_1"]) for row in rows] == expected
-    with pytest.raises(simcore.InputError, match="--force"):
+    with pytest.raises(simcore.InputError, match="force=True"):
         simcore.recommend(NETWORK, output=tmp_path / "lists.csv")
 
 
@@ -250,7 +250,7 @@ def test_pa_needs_no_rows_at_any_power(power, monkeypatch):
 
 @pytest.mark.parametrize("power", [0, -1, 2, float("nan"), "half"])
 def test_a_power_out_of_range_is_refused(power):
-    with pytest.raises(InputError, match="--power"):
+    with pytest.raises(InputError, match="power is"):
         simcore.evaluate(NETWORK, "sal", power=power)
 
 

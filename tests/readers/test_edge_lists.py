@@ -113,22 +113,22 @@ def test_small_files(read_text, content, links):
         (CLEAN + "u3,c,1e-400\n", "line 5: '1e-400' is out of range"),
         (CLEAN + CLEAN, "line 5: the header"),
         (CLEAN + "Total,all,8.5\n", "line 5: 'Total'"),
-        ('u1,a,"1,234"\nu2,a,5\n', "--decimal"),
-        ("u1;a;1.234\nu2;a;5\n", "--decimal"),
-        ("u1;a;1.5\nu2;a;2,5\n", "--decimal"),
-        ("u1 a 4,5\nu2 a 3,5\n", "--delimiter"),
-        ("milk,tea\njam\nmilk,jam,tea\n", "--format=baskets"),
-        ("milk,tea,egg\nmilk,jam,tea\n", "--format=baskets"),
-        (",a,b\nu1,1,0\nu2,0,1\n", "--format=table"),
-        ("user,a,b,c\nu1,1,0,2\nu2,0,1,0\n", "--format=table"),
-        ("user,10,20\nu1,5,3\nu2,4,1\n", "--format=table"),
+        ('u1,a,"1,234"\nu2,a,5\n', "decimal="),
+        ("u1;a;1.234\nu2;a;5\n", "decimal="),
+        ("u1;a;1.5\nu2;a;2,5\n", "decimal="),
+        ("u1 a 4,5\nu2 a 3,5\n", "delimiter="),
+        ("milk,tea\njam\nmilk,jam,tea\n", "format='baskets'"),
+        ("milk,tea,egg\nmilk,jam,tea\n", "format='baskets'"),
+        (",a,b\nu1,1,0\nu2,0,1\n", "format='table'"),
+        ("user,a,b,c\nu1,1,0,2\nu2,0,1,0\n", "format='table'"),
+        ("user,10,20\nu1,5,3\nu2,4,1\n", "format='table'"),
         ("a,b,c\n1,0,1\n0,1,1\n", "zeros and ones"),
-        ("whole milk\ntea,jam\ntea,egg\n", "--format=baskets"),
-        ("0,1,1,0\n1,0,0,1\n", "--format=matrix"),
-        ("shop,town,buyer_ref,thing\ns,t,u1,a\ns,t,u1,b\nr,t,u2,c\n", "--user and --object"),
-        ("user,rating\nu1,4\nu2,5\n", "--user and --object"),
-        ("user,item,score,weight\nu1,a,1,2\n", "--rating"),
-        ("plant,insect\n" + "rose,bee\nlily,fly\n" * 6, "--header"),
+        ("whole milk\ntea,jam\ntea,egg\n", "format='baskets'"),
+        ("0,1,1,0\n1,0,0,1\n", "format='matrix'"),
+        ("shop,town,buyer_ref,thing\ns,t,u1,a\ns,t,u1,b\nr,t,u2,c\n", "`user` and `object`"),
+        ("user,rating\nu1,4\nu2,5\n", "`user` and `object`"),
+        ("user,item,score,weight\nu1,a,1,2\n", "`rating`"),
+        ("plant,insect\n" + "rose,bee\nlily,fly\n" * 6, "header="),
         (f"u1,a\nu1,{'x' * 5000}\n", "line 2: the id .* limit"),
     ],
     ids=lambda value: repr(value)[:40],
@@ -149,7 +149,7 @@ def test_refusals_name_place_and_remedy(read_text, content, message):
         ({"transpose": "no"}, "true or false"),
         ({"min_user_degree": -1}, "0 or more"),
         ({"min_rating": float("nan")}, "finite"),
-        ({"encoding": "klingon"}, "--encoding"),
+        ({"encoding": "klingon"}, "encoding="),
         ({"sheet": "a"}, "does not apply"),
     ],
 )
@@ -192,7 +192,7 @@ def test_line_numbers_hold_across_blocks(read_text, monkeypatch, end, fault, mes
 
 def test_a_change_of_encoding_is_refused(read_text, monkeypatch):
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 64)
-    with pytest.raises(InputError, match=r"line 42: .*--encoding"):
+    with pytest.raises(InputError, match=r"line 42: .*encoding="):
         read_text("u1,é\n".encode() + b"u1,a\n" * 40 + "u2,é\n".encode("cp1252"))
 
 

@@ -43,7 +43,7 @@ def test_frames(frame):
 
 def test_frames_that_are_not_edge_lists():
     frame = pd.DataFrame(MATRIX, index=["y", "x"], columns=["c", "b", "a"])
-    with pytest.raises(InputError, match="--format=table"):
+    with pytest.raises(InputError, match="format='table'"):
         read(frame)
     assert links_of(read(frame, format="table")) == {("y", "b"): 2.5, ("x", "c"): 1}
     with pytest.raises(InputError, match="too large to be exact"):
@@ -69,7 +69,7 @@ def test_workbook(tmp_path):
     assert links_of(read(tmp_path / "one.xlsx")) == LINKS
     book.create_sheet("More").append(["u1", "z"])
     book.save(tmp_path / "two.xlsx")
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="`sheet`"):
         read(tmp_path / "two.xlsx")
     assert links_of(read(tmp_path / "two.xlsx", sheet="More")) == {("u1", "z"): None}
 

@@ -37,7 +37,7 @@ def test_counts(real_data, name, options, counts, rated):
 
 @pytest.mark.parametrize(
     ("name", "option"),
-    [("online-retail-day", "--user"), ("groceries", "--format=baskets"), ("small1976", "--format=table")],
+    [("online-retail-day", "`user`"), ("groceries", "format='baskets'"), ("small1976", "format='table'")],
 )
 def test_a_needed_option_is_named(real_data, name, option):
     with pytest.raises(InputError, match=option):

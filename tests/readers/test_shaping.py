@@ -41,7 +41,7 @@ def test_the_latest_repeat_wins(read_text, time):
 
 def test_unclear_dates_stop_a_run_only_where_they_matter(read_text):
     text = "user,item,rating,date\nu1,a,1,01/02/2024\nu1,a,2,02/01/2024\n"
-    with pytest.raises(InputError, match=r"line 2: .*--date-order"):
+    with pytest.raises(InputError, match=r"line 2: .*date_order"):
         read_text(text)
     assert read_text(text, date_order="day-first").ratings.tolist() == [1]
     assert read_text(text, date_order="month-first").ratings.tolist() == [2]

@@ -48,14 +48,14 @@ def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
     with claim(tmp_path / "out", force=False) as held:
         held.draft.write_text("new")
         (tmp_path / "out").write_text("theirs")
-        with pytest.raises(InputError, match="--force"):
+        with pytest.raises(InputError, match="force=True"):
             held.publish()
     assert (tmp_path / "out").read_text() == "theirs"
 
 
 def test_unfit_targets_are_refused(tmp_path):
     (tmp_path / "old").touch()
-    assert "--force" in refusal(tmp_path / "old", force=False)
+    assert "force=True" in refusal(tmp_path / "old", force=False)
     assert "is a folder" in refusal(tmp_path)
     assert "is a folder" in refusal(f"{tmp_path}/new/")
     assert "no folder" in refusal(tmp_path / "missing" / "out")
@@ -87,7 +87,7 @@ def test_an_input_is_never_replaced(tmp_path, name):
 
 def test_a_live_run_excludes_others_and_a_killed_one_does_not(tmp_path):
     script = (
-        "import sys; from simcore.publish import claim\n"
+        "import sys; from simcore.runtime.atomic_writes import claim\n"
         "with claim(sys.argv[1], force=False) as held:\n"
         "    held.draft.write_text('half'); print(held.draft, flush=True); input()"
     )

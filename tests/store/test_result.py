@@ -35,7 +35,7 @@ def test_neighbors_are_positive_best_first_and_tied_by_order(result):
 
 
 def test_an_id_that_is_another_name_must_be_told_apart(result):
-    with pytest.raises(InputError, match="--by=id or --by=name"):
+    with pytest.raises(InputError, match="by='id' or by='name'"):
         result.neighbors("311")
     assert (result.position("311", by="id"), result.position("311", by="name")) == (2, 1)
 
@@ -47,8 +47,8 @@ def test_an_id_that_is_another_name_must_be_told_apart(result):
         ({"object": "toy story"}, r"Did you mean 'Toy Story \(1995\)' \(id 007\)"),
         ({"object": "Blurr"}, "Did you mean 'Blur'"),
         ({"object": "Blur", "by": "id"}, "no object with the id 'Blur'"),
-        ({"object": "7", "by": "title"}, "--by is 'title'"),
-        ({"object": "7", "top_k": 0}, "--top-k is 0"),
+        ({"object": "7", "by": "title"}, "by is 'title'"),
+        ({"object": "7", "top_k": 0}, "top_k is 0"),
         ({"object": "7", "measure": "jaccard"}, "It holds md, pa"),
         ({"object": "7", "measure": "mdd"}, "Did you mean 'md'"),
         ({"object": "7", "measure": "md@spread"}, "no spread"),
@@ -70,9 +70,9 @@ def test_a_matrix_or_block_is_guarded(result):
         matrix = result.matrix(measure)
         size = matrix.data.nbytes + matrix.indices.nbytes + matrix.indptr.nbytes
         assert result.matrix(measure, max_size=size).nnz == matrix.nnz
-        with pytest.raises(InputError, match="--max-size"):
+        with pytest.raises(InputError, match="max_size"):
             result.matrix(measure, max_size=size - 1)
-    with pytest.raises(InputError, match="--max-size"):
+    with pytest.raises(InputError, match="max_size"):
         result.block(["7", "x"], max_size=39)
 
 

@@ -227,7 +227,7 @@ def test_a_full_disk_gives_one_clear_error(tmp_path):
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     (message,) = set(run.stdout.splitlines())
-    assert "File too large" in message and "--top-k" in message
+    assert "File too large" in message and "top_k" in message
 
 
 def test_writing_and_reading_import_nothing_heavy(tmp_path):

@@ -100,7 +100,7 @@ def test_a_tiny_network_gets_reasons_and_no_nan(tmp_path, text):
 @pytest.mark.usefixtures("without_figures")
 def test_a_folder_with_other_content_is_never_overwritten(tmp_path):
     simcore.stability(NETWORK, tmp_path, **QUICK | {"null_models": "all"})
-    with pytest.raises(simcore.InputError, match="--force"):
+    with pytest.raises(simcore.InputError, match="force=True"):
         simcore.stability(NETWORK, tmp_path, **QUICK)
     simcore.stability(NETWORK, tmp_path, force=True, **QUICK)
     assert not (tmp_path / "null_models.png").exists()
@@ -121,7 +121,7 @@ def test_a_split_by_time_compares_early_with_late(tmp_path):
     (tmp_path / "timed.csv").write_text("\n".join(lines))
     (row,) = simcore.stability(tmp_path / "timed.csv", tmp_path / "s", "cn", eta=0.5, split="time")
     assert [row["mu"], row["rho"], row["repeats"]] == pytest.approx([0.5, 0.5, 1])
-    with pytest.raises(simcore.InputError, match="--time"):
+    with pytest.raises(simcore.InputError, match="`time`"):
         simcore.stability(NETWORK, tmp_path / "t", split="time")
 
 
@@ -158,5 +158,5 @@ def test_etas():
     assert Design().etas == [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5]
     assert Design(eta="0.5, .1").etas == Design(eta=np.array([0.1, 0.5])).etas == [0.1, 0.5]
     for bad in ("0.6", "0", "0,5", "", "nan", "0.1,...", [], "0.0001,0.0002,...,0.5"):
-        with pytest.raises(simcore.InputError, match="--eta"):
+        with pytest.raises(simcore.InputError, match="eta"):
             Design(eta=bad)

@@ -36,7 +36,7 @@ def read_matrix_file(stream: io.BufferedReader, kind: str, path: str, options: R
         matrix = _npz(stream) if kind == "npz" else _matrix_market(stream)
         network = network_from_matrix(matrix)
     except InputError as error:
-        raise InputError(f"{name_of(path)}: {error}") from None
+        raise InputError(f"{name_of(path)}: {error.message}") from None
     except (ValueError, KeyError, OverflowError, RuntimeError, zipfile.BadZipFile) as error:
         writer = "scipy.sparse.save_npz" if kind == "npz" else "scipy.io.mmwrite"
         raise InputError(f"{name_of(path)} is not a valid {kind} file ({error}). {writer} writes one.") from None
