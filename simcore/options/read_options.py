@@ -2,18 +2,27 @@
 
 import math
 import numbers
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, get_args, get_origin
+from datetime import date
+from typing import Any, Literal, Protocol, get_args, get_origin
 
 from simcore.errors import InputError, suggestion
 
 TEXT_OPTIONS = "delimiter skip_lines sheet"
-GRID_OPTIONS = "user object rating time header decimal date_order"
+GRID_OPTIONS = "user object rating time header decimal date_order skip_cells list_separator missing"
 
 
-def _option(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table, or a pandas Series."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+def _option(default: Any, help: str, compare: bool = True) -> Any:
+    return field(default=default, metadata={"help": help}, compare=compare)
 
 
 @dataclass(frozen=True)
@@ -30,23 +39,36 @@ class ReadOptions:
     delimiter: str | None = _option(None, "What separates cells: tab, comma, semicolon, pipe, space or text.")
     header: bool | None = _option(None, "Whether the first row names the columns.")
     skip_lines: int | None = _option(None, "How many lines stand above the header or the first row.")
+    skip_cells: int = _option(0, "How many cells to pass over before the objects of a basket or a user's list.")
+    list_separator: str | None = _option(None, "What separates several objects in one cell, or none for one id.")
+    missing: str | None = _option(None, "A text that stands for an empty cell, such as NA; or none.")
     encoding: str | None = _option(None, "The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
     decimal: Literal["auto", "point", "comma"] = _option("auto", "The decimal mark of the ratings.")
     date_order: Literal["auto", "day-first", "month-first"] = _option("auto", "How to read 01/02/2024.")
     sheet: str | None = _option(None, "The sheet of an xlsx workbook, by name or by number from 1.")
+    member: str | None = _option(None, "The file to read in a zip archive.")
     transpose: bool = _option(False, "Swap users and objects, which gives similarity between users.")
     one_mode: bool = _option(False, "Both ends of a link are nodes of one undirected network.")
-    duplicates: Literal["merge", "sum", "error"] = _option(
-        "merge", "For a repeated pair: take the latest or else the mean rating, add up, or refuse."
+    since: str | float | date | None = _option(None, "Read only the rows from this date on.")  # noqa: RUF009
+    until: str | float | date | None = _option(None, "Read only the rows before this date.")  # noqa: RUF009
+    duplicates: Literal["merge", "sum", "max", "error"] = _option(
+        "merge", "For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse."
     )
     min_rating: float | None = _option(None, "Drop links that are rated below this, or not rated.")
     min_user_degree: int = _option(0, "Remove users with fewer links than this.")
     min_object_degree: int = _option(0, "Remove objects with fewer links than this.")
-    names: str | None = _option(None, "A file of object ids and their display names.")
+    max_user_degree: int | None = _option(None, "Remove users with more links than this, such as robots.")
+    names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = _option(  # noqa: RUF009
+        None, "A file of object ids and their display names; in Python also a data frame or a dict.", compare=False
+    )
+    name_column: str | int | None = _option(None, "The column of --names with the names, by name or by number from 1.")
 
     def __post_init__(self) -> None:
         for option in fields(self):
-            _check(option.name, getattr(self, option.name), option.type)
+            value = plain_value(getattr(self, option.name))
+            object.__setattr__(self, option.name, value)
+            if option.name not in ("names", "since", "until"):  # their readers check these
+                _check(option.name, value, option.type)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
@@ -54,7 +76,7 @@ class ReadOptions:
         for name in given:
             if name not in known:
                 raise InputError(f"There is no input option {name!r}.{suggestion(name, known)}")
-        plain = {name: value.__fspath__() if hasattr(value, "__fspath__") else value for name, value in given.items()}
+        plain = dict(given)
         if type(plain.get("sheet")) is int:
             plain["sheet"] = str(plain["sheet"])
         return cls(**plain)
@@ -65,6 +87,13 @@ class ReadOptions:
             value = getattr(self, name)
             if value != getattr(ReadOptions, name) and not (name in ("rating", "time") and is_none(value)):
                 raise InputError(f"{flag(name)}={value} does not apply to {kind}. Leave it out.")
+
+
+def plain_value(value: Any) -> Any:
+    """A path or a date as text, which a result file can record and a command can repeat."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.isoformat() if isinstance(value, date) else value
 
 
 def flag(name: str) -> str:

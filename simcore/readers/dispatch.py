@@ -19,9 +19,9 @@ def read(source: Any, **options: Any) -> Network:
     Polars or Arrow table, a NetworkX graph, or a Network.
     """
     chosen = ReadOptions.of(options)
-    if isinstance(source, Network) and chosen == ReadOptions():
+    if isinstance(source, Network) and chosen == ReadOptions() and chosen.names is None:
         return source
-    if chosen.names == "-" and isinstance(source, str) and source == "-":
+    if all(isinstance(each, str) and each == "-" for each in (source, chosen.names)):
         raise InputError("Standard input cannot hold both the links and the --names. Give a file for one.")
     network = counted(pruned(with_usable_ratings(_network_from(source, chosen), chosen), chosen), chosen)
     if chosen.names is not None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, suggestion
-from simcore.options.read_options import ReadOptions
+from simcore.options.read_options import ReadOptions, plain_value
 from simcore.runtime.threads import at_most
 
 IdList = str | Iterable[Any]
@@ -22,12 +22,17 @@ _MOST_IDS_TO_SEARCH = 50_000
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
     """The input options among these that differ from their defaults."""
     defaults = {field.name: field.default for field in fields(ReadOptions)}
-    return {name: value for name, value in options.items() if name in defaults and value != defaults[name]}
+    given = {name: plain_value(value) for name, value in options.items() if name in defaults}
+    return {
+        name: value
+        for name, value in given.items()
+        if (value is not None if defaults[name] is None else value != defaults[name])
+    }
 
 
 def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
     """Those for a result to keep. The file of names shapes no score, and its folder is private."""
-    return {name: value for name, value in reading_options(options).items() if name != "names"}
+    return {name: value for name, value in reading_options(options).items() if name not in ("names", "name_column")}
 
 
 def read_input(source: Any, options: dict[str, Any]) -> Network:
