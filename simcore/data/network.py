@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
+from simcore.data.repeats import Repeats
 
 # Within this range the sums of squares in `cos` and `pc`, and their products, fit a float64.
 SMALLEST_RATING = 1e-50
@@ -40,6 +41,8 @@ class Network:
     """Users and objects without a link are only there to keep positions aligned with another network."""
     source: Mapping[str, str | int] = field(default_factory=dict)
     """How the input was read: its file name, layout, columns, merged repeats."""
+    repeats: Repeats | None = None
+    """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
 
     def __post_init__(self) -> None:
         # Kernels read these two through raw pointers.
@@ -84,6 +87,7 @@ class Network:
             link_objects=self.link_objects[links],
             ratings=None if self.ratings is None else self.ratings[links],
             times=None if self.times is None else self.times[links],
+            repeats=None,
         )
 
     @cached_property
@@ -100,7 +104,12 @@ class Network:
 
     @property
     def times_fingerprint(self) -> str:
-        return "" if self.times is None else hashlib.sha256(np.ascontiguousarray(self.times).data).hexdigest()
+        if self.times is None:
+            return ""
+        digest = hashlib.sha256(np.ascontiguousarray(self.times).data)
+        if self.repeats:
+            digest.update(self.repeats.digest())
+        return digest.hexdigest()
 
     def __repr__(self) -> str:
         return f"Network({len(self.users):,} users, {len(self.objects):,} objects, {self.link_count:,} links)"

@@ -1,4 +1,4 @@
-"""--min-rating and the minimum degrees."""
+"""--min-rating and the bounds on degrees."""
 
 from dataclasses import replace
 from itertools import compress
@@ -8,21 +8,26 @@ from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.data.repeats import Repeats
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 
 
 def pruned(network: Network, options: ReadOptions) -> Network:
+    if network.times is None and (options.since is not None or options.until is not None):
+        raise InputError("The input has no times for --since or --until. Name their column with --time.")
     if options.min_rating is not None:
-        network = _rated_at_least(network, float(options.min_rating))
+        network = rated_at_least(network, float(options.min_rating))
+    if options.max_user_degree is not None:
+        network = _without_heavy_users(network, int(options.max_user_degree))
     least_user, least_object = int(options.min_user_degree), int(options.min_object_degree)
     if network.one_mode:
         least_user = least_object = max(least_user, least_object)
     return _with_degrees(network, least_user, least_object) if least_user or least_object else network
 
 
-def _rated_at_least(network: Network, least: float) -> Network:
+def rated_at_least(network: Network, least: float) -> Network:
     if network.ratings is None:
         raise InputError("--min-rating needs ratings, and the input has none. Name their column with --rating.")
     with np.errstate(over="ignore"):
@@ -31,7 +36,30 @@ def _rated_at_least(network: Network, least: float) -> Network:
         raise InputError(f"No link is rated {least:g} or more. Lower --min-rating.")
     dropped = (network.link_count - kept.link_count) // (2 if network.one_mode else 1)
     log.info(f"Links dropped by --min-rating={least:g}: {dropped:,}.")
-    return replace(kept, source={**network.source, "min_rating": repr(least), "below_min_rating": dropped})
+    source = {**network.source, "min_rating": repr(least), "below_min_rating": dropped}
+    return replace(kept, source=source, repeats=network.repeats and _able_to_reach(network.repeats, least))
+
+
+def _able_to_reach(repeats: Repeats, least: float) -> Repeats:
+    """A pair that falls short as a whole may still be a link on one side of a split."""
+    least = least if repeats.min_rating is None else max(least, repeats.min_rating)
+    assert repeats.ratings is not None
+    pairs = np.unique(repeats.keys(), return_inverse=True)[1]
+    if repeats.duplicates == "sum":
+        able = np.bincount(pairs, np.fmax(repeats.ratings, 0)) >= least
+    else:
+        able = np.bincount(pairs, repeats.ratings >= least) > 0
+    return replace(repeats.keeping(able[pairs]), min_rating=least)
+
+
+def _without_heavy_users(network: Network, most: int) -> Network:
+    users = network.user_degrees <= most
+    kept = _among(network, users, users if network.one_mode else np.ones(len(network.objects), np.bool_))
+    if not kept.link_count:
+        raise InputError(f"No link is left by --max-user-degree={most}. Raise it.")
+    removed = len(network.users) - len(kept.users)
+    log.info(f"Users removed by --max-user-degree={most}: {removed:,}.")
+    return replace(kept, source={**network.source, "max_user_degree": most, "above_max_user_degree": removed})
 
 
 def _with_degrees(network: Network, least_user: int, least_object: int) -> Network:
@@ -49,25 +77,30 @@ def _with_degrees(network: Network, least_user: int, least_object: int) -> Netwo
             f"No link is left once users have {least_user} and objects {least_object} links or more. "
             "Lower --min-user-degree or --min-object-degree."
         )
-    kept = network.keeping(np.repeat(users, network.user_degrees) & objects[network.link_objects])
     removed = {"removed_users": int(np.sum(~users)), "removed_objects": int(np.sum(~objects))}
     log.info("Removed by the minimum degrees: {:,} users, {:,} objects.".format(*removed.values()))
+    source = {**network.source, "min_user_degree": least_user, "min_object_degree": least_object, **removed}
+    return replace(_among(network, users, objects), source=source)
+
+
+def _among(network: Network, users: NDArray[np.bool_], objects: NDArray[np.bool_]) -> Network:
+    """Only the marked users and objects, and the links between them."""
+    kept = network.keeping(np.repeat(users, network.user_degrees) & objects[network.link_objects])
+    user_places, object_places = (np.cumsum(marks, dtype=np.int32) - np.int32(1) for marks in (users, objects))
+    if repeats := network.repeats:
+        repeats = repeats.keeping(users[repeats.users] & objects[repeats.objects])
+        repeats = replace(repeats, users=user_places[repeats.users], objects=object_places[repeats.objects])
     object_ids = _marked(network.objects, objects)
     return replace(
         kept,
         users=object_ids if network.one_mode else _marked(network.users, users),
         objects=object_ids,
         user_starts=np.append(kept.user_starts[:-1][users], kept.link_count),
-        link_objects=(np.cumsum(objects, dtype=np.int32) - np.int32(1))[kept.link_objects],
+        link_objects=object_places[kept.link_objects],
         names=None if network.names is None else _marked(network.names, objects),
-        source={
-            **network.source,
-            "min_user_degree": least_user,
-            "min_object_degree": least_object,
-            **removed,
-        },
+        repeats=repeats,
     )
 
 
 def _marked(ids: Ids, marks: NDArray[np.bool_]) -> Ids:
-    return Ids.of(compress(ids, marks.tolist()))
+    return ids if marks.all() else ids.some(compress(ids, marks.tolist()))

@@ -7,11 +7,15 @@ import numpy as np
 from simcore.data.network import Network
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, is_none
+from simcore.readers.limits import quoted
+
+_FEW_USERS = 10
+_LEAST_HEAVY_DEGREE = 50
 
 
 def with_usable_ratings(network: Network, options: ReadOptions) -> Network:
     if is_none(options.time):
-        network = replace(network, times=None)
+        network = replace(network, times=None, repeats=None)
     if is_none(options.rating) and options.duplicates != "sum":
         return replace(network, ratings=None)
     if network.ratings is None or "rating_column" not in network.source:
@@ -60,4 +64,30 @@ def announce(network: Network) -> None:
         f"{f'{len(network.objects):,} nodes' if network.one_mode else sides}, {source['links']:,} links, "
         f"{source.get('merged_repeats', 0):,} repeats merged"
         f"{', no ratings' if network.ratings is None else ''}"
+    )
+    _note_heavy_users(network)
+
+
+def _note_heavy_users(network: Network) -> None:
+    """A user with k links makes k * k pairs, so one robot can outweigh everybody else, in time and in scores."""
+    degrees = network.user_degrees
+    largest, most = int(degrees.max(initial=0)), min(_FEW_USERS, len(degrees) // 10)
+    if largest < _LEAST_HEAVY_DEGREE or not most:
+        return
+    work = float(np.square(degrees, dtype=np.float64).sum())
+    if 2 * most * largest**2 <= work:
+        return
+    top = np.argpartition(degrees, -most - 1)[-most - 1 :]
+    top = top[np.lexsort((top, -degrees[top]))]
+    sizes = degrees[top].astype(np.float64)
+    shares, steps = np.cumsum(sizes[:-1] ** 2) / work, sizes[:-1] / np.maximum(sizes[1:], 1)
+    # They end at the steepest step down, among the groups that hold over half.
+    count = int(np.argmax(np.where(shares > 0.5, steps, 0))) + 1
+    if shares[count - 1] <= 0.5 or steps[count - 1] == 1 or sizes[count - 1] < 5 * np.median(degrees[degrees > 0]):
+        return
+    who = ", ".join(f"{quoted(network.users[user])} ({degrees[user]:,} links)" for user in top[:count].tolist())
+    kind = "node" if network.one_mode else "user"
+    log.warning(
+        f"{shares[count - 1]:.0%} of the work comes from {count} {kind}{'s' * (count > 1)}: {who}. Such {kind}s slow "
+        f"the run and can sway the scores. --max-user-degree={max(int(sizes[count]), 1)} leaves them out."
     )

@@ -45,6 +45,7 @@ def onto(network: Network, users: Ids, objects: Ids) -> Network:
         link_objects=link_objects[order].astype(np.int32),
         ratings=None if network.ratings is None else network.ratings[order],
         times=None if network.times is None else network.times[order],
+        repeats=None,
         names=Ids.of(names.get(text, "") for text in objects) if names else None,
         is_sample=True,
     )

@@ -24,7 +24,7 @@ from simcore.readers.values.id_order import compacted, encode_ids
 from simcore.readers.values.links import Rows, network_of
 from simcore.readers.values.odd_ids import note_odd_ids
 from simcore.readers.values.ratings import Plain, Spelled, join_ratings, rating_chunk
-from simcore.readers.values.times import TimeChunk, join_times, time_chunk
+from simcore.readers.values.times import TimeChunk, are_dates, join_times, time_chunk
 from simcore.runtime.threads import thread_count
 
 LOOSE_TEXT_BYTES = 200 * 2**20
@@ -97,7 +97,10 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     time_fault = None
     try:
         rows.times = join_times(chunks.times, options.date_order) if chunks.times else None
+        rows.dated = are_dates(chunks.times)
     except InputError as fault:
+        if options.since is not None or options.until is not None:
+            raise
         time_fault = fault
     chunks.times.clear()
     pa.default_memory_pool().release_unused()

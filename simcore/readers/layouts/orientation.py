@@ -1,4 +1,4 @@
-"""--transpose and --one-mode for input that is already a network."""
+"""--transpose, --one-mode, --since and --until for input that is already a network."""
 
 from dataclasses import replace
 
@@ -8,11 +8,13 @@ from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.options.read_options import ReadOptions
+from simcore.readers.link_filters import rated_at_least
 from simcore.readers.values.links import Rows, network_of
 
 
 def reoriented(network: Network, options: ReadOptions) -> Network:
-    if network.one_mode or not (options.transpose or options.one_mode):
+    windowed = options.since is not None or options.until is not None
+    if not windowed and (network.one_mode or not (options.transpose or options.one_mode)):
         return network
     rows = Rows.of(network)
     if options.one_mode and network.users != network.objects:
@@ -22,7 +24,14 @@ def reoriented(network: Network, options: ReadOptions) -> Network:
                 f"{len(network.users):,} users and {len(network.objects):,} objects. Leave the option out."
             )
         _share_nodes(rows)
-    turned = network_of(rows, options)
+    repeats = network.repeats
+    duplicates = repeats.duplicates if repeats else "merge"
+    turned = network_of(rows, replace(options, one_mode=options.one_mode or network.one_mode, duplicates=duplicates))
+    if repeats and repeats.min_rating is not None:
+        turned = rated_at_least(turned, repeats.min_rating)
+    if network.names is not None and (network.one_mode or not (options.transpose or options.one_mode)):
+        places = network.objects.positions
+        turned = replace(turned, names=Ids.of(network.names[places[text]] for text in turned.objects))
     return replace(turned, source={**turned.source, **network.source})
 
 

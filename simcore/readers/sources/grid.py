@@ -38,6 +38,8 @@ class Grid(ABC):
     labelled = False
     """The first row, numbered 0, is known to name the columns."""
     delimiter: str | None = None
+    types: Sequence[pa.DataType] = ()
+    """Of each column, where the source has types."""
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"

@@ -29,7 +29,16 @@ def is_time(cell: str) -> bool:
         value = float(cell.replace(",", "."))
     except ValueError:
         return False
-    return any(1e8 <= value / 1000**step < 4.1e9 for step in range(4)) or bool(_COMPACT_DATE.fullmatch(cell))
+    return bool(units_per_second(value)) or is_compact_date(cell)
+
+
+def is_compact_date(cell: str) -> bool:
+    return _COMPACT_DATE.fullmatch(cell) is not None
+
+
+def units_per_second(count: float) -> int:
+    """The unit in which this count since 1970 falls between 1973 and 2100; 0 if there is none."""
+    return next((units for units in (1, 10**3, 10**6, 10**9) if 1e8 <= count / units < 4.1e9), 0)
 
 
 def mostly(looks: Callable[[str], object], cells: Iterable[str]) -> bool:

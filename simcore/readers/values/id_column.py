@@ -35,8 +35,10 @@ class IdChunk:
         """Ids that occur only in the other rows are forgotten."""
         if self.texts is None:
             return IdChunk(self.codes[kept])
-        used, codes = np.unique(self.codes[kept], return_inverse=True)
-        return IdChunk(codes.astype(np.int32), self.texts.take(arrow_numbers(used)))
+        codes, used = self.codes[kept], np.zeros(len(self.texts), np.bool_)
+        used[codes] = True
+        places = np.cumsum(used, dtype=np.int32) - np.int32(1)
+        return IdChunk(places[codes], self.texts.take(arrow_numbers(np.flatnonzero(used))))
 
     def rows_among(self, wanted: list[str]) -> NDArray[np.bool_]:
         found = flags_of(pc.is_in(self.texts, arrow_texts(wanted)))

@@ -34,6 +34,14 @@ def encode_ids(chunks: list[IdChunk]) -> tuple[Ids, NDArray[np.int32]]:
     return ids_of(ordered.cast(pa.large_string())), positions
 
 
+def ids_in_use(ids: Ids, positions: NDArray[np.int32]) -> tuple[Ids, NDArray[np.int32]]:
+    """The ids at these positions, in object order, and the new positions."""
+    chunk = IdChunk(positions, arrow_texts(ids))
+    used, places = encode_ids([chunk.keeping(np.ones(len(positions), np.bool_))])
+    used.as_text = ids.as_text
+    return used, places
+
+
 def compacted(chunks: list[IdChunk]) -> list[IdChunk]:
     """The same rows, with each text held once. Empties `chunks`."""
     if all(chunk.texts is None for chunk in chunks):

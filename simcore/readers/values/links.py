@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.data.repeats import Repeats
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
@@ -26,11 +27,29 @@ class Rows:
     link_objects: NDArray[np.int32]
     ratings: Values = None
     times: Values = None
+    dated: bool = False
+    """The times were written as dates."""
 
     @classmethod
     def of(cls, network: Network) -> "Rows":
+        """The rows that it was merged from, as far as it has them. A one-mode link comes in one direction."""
         ratings = None if network.ratings is None else network.ratings.astype(np.float64)
-        return cls(network.users, network.objects, network.link_users(), network.link_objects, ratings, network.times)
+        rows = cls(network.users, network.objects, network.link_users(), network.link_objects, ratings, network.times)
+        rows.dated = network.source.get("times") == "dates"
+        if network.one_mode:
+            rows.keep(rows.link_users < rows.link_objects)
+        if (repeats := network.repeats) and rows.times is not None:
+            keys, repeated = rows.link_users.astype(np.int64) << 32 | rows.link_objects, repeats.keys()
+            places = np.searchsorted(keys, repeated).clip(max=len(keys) - 1)
+            single = np.ones(len(keys), np.bool_)
+            single[places[keys[places] == repeated]] = False
+            rows.keep(single)
+            rows.link_users = np.concatenate([rows.link_users, repeats.users])
+            rows.link_objects = np.concatenate([rows.link_objects, repeats.objects])
+            rows.times = np.concatenate([rows.times, repeats.times])
+            if rows.ratings is not None and repeats.ratings is not None:
+                rows.ratings = np.concatenate([rows.ratings, repeats.ratings])
+        return rows
 
     def keep(self, kept: NDArray[np.bool_] | NDArray[np.int64]) -> None:
         self.link_users, self.link_objects = self.link_users[kept], self.link_objects[kept]
@@ -47,11 +66,26 @@ class Rows:
 
 def network_of(rows: Rows, options: ReadOptions) -> Network:
     """Uses `rows` up. For a one-mode network, its users and objects must be the same ids."""
-    if options.one_mode:
-        return _undirected(rows, options.duplicates)
-    if options.transpose:
+    if options.since is not None or options.until is not None:
+        _keep_window(rows, options)
+    if options.transpose and not options.one_mode:
         rows.swap_sides()
-    return merged(rows, options.duplicates)
+    network = _undirected(rows, options.duplicates) if options.one_mode else merged(rows, options.duplicates)
+    return replace(network, source={**network.source, "times": "dates"}) if rows.dated else network
+
+
+def _keep_window(rows: Rows, options: ReadOptions) -> None:
+    """As if the input held no other rows: their users and objects go too."""
+    from simcore.readers.values.id_order import ids_in_use
+    from simcore.readers.values.time_window import within_window
+
+    rows.keep(within_window(rows.times, rows.dated, options))
+    if options.one_mode:
+        rows.users, places = ids_in_use(rows.users, np.concatenate([rows.link_users, rows.link_objects]))
+        rows.objects, (rows.link_users, rows.link_objects) = rows.users, np.split(places, 2)
+    else:
+        rows.users, rows.link_users = ids_in_use(rows.users, rows.link_users)
+        rows.objects, rows.link_objects = ids_in_use(rows.objects, rows.link_objects)
 
 
 def merged(rows: Rows, duplicates: str = "merge") -> Network:
@@ -59,11 +93,20 @@ def merged(rows: Rows, duplicates: str = "merge") -> Network:
     check_count(count, "links")
     if duplicates == "sum" and rows.ratings is None:
         rows.ratings = np.ones(count)
-    user_starts = _starts_if_in_order(rows)
+    user_starts, repeats = _starts_if_in_order(rows), None
     if user_starts is None:
-        user_starts = _sorted_and_distinct(rows, duplicates)
+        user_starts, repeats = _sorted_and_distinct(rows, duplicates)
     source = {"merged_repeats": count - len(rows.link_objects)}
-    return Network(rows.users, rows.objects, user_starts, rows.link_objects, rows.ratings, rows.times, source=source)
+    return Network(
+        rows.users,
+        rows.objects,
+        user_starts,
+        rows.link_objects,
+        rows.ratings,
+        rows.times,
+        source=source,
+        repeats=repeats,
+    )
 
 
 def _starts_if_in_order(rows: Rows) -> NDArray[np.int64] | None:
@@ -75,8 +118,8 @@ def _starts_if_in_order(rows: Rows) -> NDArray[np.int64] | None:
     return np.searchsorted(rows.link_users, np.arange(len(rows.users) + 1, dtype=rows.link_users.dtype))
 
 
-def _sorted_and_distinct(rows: Rows, duplicates: str) -> NDArray[np.int64]:
-    """Makes them so, and returns where each user's links start."""
+def _sorted_and_distinct(rows: Rows, duplicates: str) -> tuple[NDArray[np.int64], Repeats | None]:
+    """Makes them so. Returns where each user's links start, and the timed rows that were merged."""
     count, object_bits = len(rows.link_users), (len(rows.objects) - 1).bit_length()
     keys = rows.link_users.astype(np.int64)
     keys <<= object_bits
@@ -86,19 +129,20 @@ def _sorted_and_distinct(rows: Rows, duplicates: str) -> NDArray[np.int64]:
         _sort(keys, (len(rows.users) - 1).bit_length() + object_bits, rows)
     firsts = np.ones(count, np.bool_)
     np.not_equal(keys[1:], keys[:-1], out=firsts[1:])
+    repeats = None
     if not firsts.all():
         if duplicates == "error":
             user, target = divmod(int(keys[firsts.argmin()]), 2**object_bits)
             raise InputError(
                 f"The pair {quoted(rows.users[user])}, {quoted(rows.objects[target])} is repeated; "
-                f"repeats in all: {count - firsts.sum():,}. Remove them, or give --duplicates=merge or sum."
+                f"repeats in all: {count - firsts.sum():,}. Remove them, or give --duplicates=merge, sum or max."
             )
-        _merge_values(rows, firsts, duplicates)
+        repeats = _merge_values(rows, keys, object_bits, firsts, duplicates)
         keys = keys[firsts]
     user_starts = np.searchsorted(keys, np.arange(len(rows.users) + 1, dtype=np.int64) << object_bits)
     keys &= 2**object_bits - 1
     rows.link_objects = keys.astype(np.int32)
-    return user_starts
+    return user_starts, repeats
 
 
 def _sort(keys: NDArray[np.int64], key_bits: int, rows: Rows) -> None:
@@ -119,9 +163,11 @@ def _sort(keys: NDArray[np.int64], key_bits: int, rows: Rows) -> None:
         keys.sort()
 
 
-def _merge_values(rows: Rows, firsts: NDArray[np.bool_], duplicates: str) -> None:
+def _merge_values(
+    rows: Rows, keys: NDArray[np.int64], object_bits: int, firsts: NDArray[np.bool_], duplicates: str
+) -> Repeats | None:
     if rows.ratings is None and rows.times is None:
-        return
+        return None
     repeated = ~firsts
     repeated[:-1] |= ~firsts[1:]
     starts = np.flatnonzero(firsts[repeated])
@@ -130,19 +176,26 @@ def _merge_values(rows: Rows, firsts: NDArray[np.bool_], duplicates: str) -> Non
     times = None if rows.times is None else rows.times[repeated]
     rows.keep_values(firsts)
     links = repeated[firsts]
+    repeats = None
     if times is not None and rows.times is not None:
+        pairs = keys[repeated]
+        users, objects = (pairs >> object_bits).astype(np.int32), (pairs & 2**object_bits - 1).astype(np.int32)
+        repeats = Repeats(users, objects, times, ratings, duplicates)
         rows.times[links] = latest = np.fmax.reduceat(times, starts)
         if ratings is not None and duplicates == "merge":
             latest = np.repeat(latest, sizes)
-            ratings[(times != latest) & ~np.isnan(latest)] = np.nan
+            ratings = np.where((times != latest) & ~np.isnan(latest), np.nan, ratings)
     if ratings is not None and rows.ratings is not None:
         rows.ratings[links] = _combined(ratings, starts, sizes, duplicates)
+    return repeats
 
 
 def _combined(
     ratings: NDArray[np.float64], starts: NDArray[np.int64], sizes: NDArray[np.int64], duplicates: str
 ) -> NDArray[np.float64]:
     """Each group is added up in ascending order, so that the order of the rows changes no bit."""
+    if duplicates == "max":
+        return np.fmax.reduceat(ratings, starts)
     result = np.empty(len(starts))
     by_size = np.argsort(sizes, kind="stable")
     for groups in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
@@ -172,6 +225,10 @@ def _undirected(rows: Rows, duplicates: str) -> Network:
     rows.link_users, rows.link_objects = np.minimum(*ends), np.maximum(*ends)
     del ends
     half = merged(rows, duplicates)
+    return replace(in_both_directions(half), source={**half.source, "self_links": self_links}, repeats=half.repeats)
+
+
+def in_both_directions(half: Network) -> Network:
     both = Rows(
         half.users,
         half.users,
@@ -180,4 +237,4 @@ def _undirected(rows: Rows, duplicates: str) -> Network:
         None if half.ratings is None else np.tile(half.ratings, 2),
         None if half.times is None else np.tile(half.times, 2),
     )
-    return replace(merged(both), one_mode=True, source={**half.source, "self_links": self_links})
+    return replace(merged(both), one_mode=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from simcore.errors import InputError
 from simcore.readers.values.buffers import floats_of, is_text
-from simcore.readers.values.cell_kinds import is_number
+from simcore.readers.values.cell_kinds import is_date, is_number
 from simcore.readers.values.ratings import Spelled
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -24,19 +25,26 @@ _MOMENT = re.compile(
 _CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
 _ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
 
-TimeChunk = NDArray[np.float64] | Spelled
+
+@dataclass(frozen=True)
+class Moments:
+    values: NDArray[np.float64]
+    dated: bool
+
+
+TimeChunk = Moments | Spelled
 
 
 def time_chunk(column: pa.Array, place: Callable[[int], str]) -> TimeChunk:
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type):
-        return floats_of(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
+        return Moments(floats_of(column.cast(pa.int64())) / _PER_SECOND[column.type.unit], dated=True)
     # A failing cast is slow, so a few cells try it first.
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         floats_of(column[:8])
         if not np.isinf(values := floats_of(column)).any():
-            return values
+            return Moments(values, dated=False)
     for zone in (None, "UTC") if is_text(column) else ():
         with suppress(pa.ArrowInvalid):
             column[:8].cast(pa.timestamp("us", zone))
@@ -62,7 +70,11 @@ def join_times(chunks: list[TimeChunk], date_order: str) -> NDArray[np.float64]:
                 "Give --date-order=day-first, --date-order=month-first or --time=none."
             )
     tables = iter(readings[0])
-    return np.concatenate([next(tables)[each.codes] if isinstance(each, Spelled) else each for each in chunks])
+    return np.concatenate([next(tables)[each.codes] if isinstance(each, Spelled) else each.values for each in chunks])
+
+
+def are_dates(chunks: list[TimeChunk]) -> bool:
+    return any(each.dated if isinstance(each, Moments) else any(map(is_date, each.texts)) for each in chunks)
 
 
 def _parsed(chunk: Spelled, order: str) -> NDArray[np.float64]:
@@ -70,7 +82,7 @@ def _parsed(chunk: Spelled, order: str) -> NDArray[np.float64]:
     for code, text in enumerate(chunk.texts):
         try:
             if text and text.lower() != "nan":
-                values[code] = _seconds(text, order)
+                values[code] = seconds_of(text, order)
         except ValueError:
             raise InputError(
                 f"{chunk.cite(code)} is not a time. Write a number or a date like 2024-01-31 18:30, "
@@ -79,7 +91,7 @@ def _parsed(chunk: Spelled, order: str) -> NDArray[np.float64]:
     return values
 
 
-def _seconds(text: str, order: str) -> float:
+def seconds_of(text: str, order: str) -> float:
     if is_number(text):
         return float(text.replace(",", "."))
     moment = _MOMENT.fullmatch(text)
