@@ -33,8 +33,8 @@ class ReadOptions:
     object: str | int | None = _option(None, "The column of objects, by name or by number from 1.")
     rating: str | int | None = _option(None, "The column of ratings, or none to read no ratings.")
     time: str | int | None = _option(None, "The column of times, or none to read no times.")
-    format: Literal["edges", "table", "matrix", "baskets", "adjacency"] = _option(
-        "edges", "A line is a link, a labelled or bare matrix row, a basket, or a user and its objects."
+    format: Literal["auto", "edges", "table", "matrix", "baskets", "adjacency"] = _option(
+        "auto", "A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects."
     )
     delimiter: str | None = _option(None, "What separates cells: tab, comma, semicolon, pipe, space or text.")
     header: bool | None = _option(None, "Whether the first row names the columns.")

@@ -27,7 +27,9 @@ def read(source: Any, **options: Any) -> Network:
     if chosen.names is not None:
         from simcore.readers.names import with_names
 
-        network = with_names(network, chosen.names, chosen.encoding)
+        network = with_names(network, chosen.names, chosen.encoding, chosen.name_column)
+    else:
+        chosen.refuse("name_column", "an input without --names")
     announce(network)
     return network
 

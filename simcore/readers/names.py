@@ -1,83 +1,133 @@
-"""A file of display names, matched to a network's objects."""
+"""Display names from a file, a data frame or a dict, matched to a network's objects."""
 
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.files import opened_grid
-from simcore.readers.layouts.header_rows import below_comments
-from simcore.readers.layouts.labels import words_of
-from simcore.readers.limits import quoted
+from simcore.readers.layouts.columns import column_number
+from simcore.readers.layouts.header_rows import Heading, below_comments
+from simcore.readers.layouts.labels import role_of, words_of
 from simcore.readers.sources.grid import Grid, Row
+from simcore.readers.values.cell_kinds import is_date, is_number, mostly
 
 _NAME_WORDS = ("name", "title", "label", "description")
+Entry = tuple[str, str, str]
+"""A place for messages, an id and its name."""
 
 
-def with_names(network: Network, path: str, encoding: str | None) -> Network:
-    options = ReadOptions(encoding=encoding)
+def with_names(network: Network, names: Any, encoding: str | None = None, column: str | int | None = None) -> Network:
+    if isinstance(names, str | os.PathLike):
+        with opened_grid(os.fspath(names), ReadOptions(encoding=encoding)) as grid:
+            return _named(network, grid.name, _entries_of_grid(grid, network, column))
+    if isinstance(names, Mapping) or (hasattr(names, "items") and getattr(names, "ndim", 0) == 1):  # or a Series
+        if column is not None:
+            raise InputError("--name-column does not apply to a dict or a Series. Leave it out.")
+        return _named(network, "the names", (("--names", _text(key), _text(name)) for key, name in names.items()))
+    if hasattr(names, "iloc") or hasattr(names, "__arrow_c_stream__"):
+        from simcore.readers.sources.arrow_table import grid_of_frame
+
+        return _named(network, "the names", _entries_of_grid(grid_of_frame(names, ReadOptions()), network, column))
+    raise InputError(f"--names is {shortened(names)}. Give a file, a data frame, or a dict from ids to names.")
+
+
+def _text(value: object) -> str:
+    text = "" if value is None or type(value).__name__ == "NAType" or value != value else str(value).strip()
+    return text.removesuffix(".0") if isinstance(value, float) else text
+
+
+def _named(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
     objects = network.objects.positions
     names = [""] * len(objects)
-    with opened_grid(path, options) as grid:
-        head = below_comments(grid, options)
-        id_column, name_column, first_line, width = _layout(grid, head, objects)
-        _check_not_of_users(grid, head, id_column, first_line, network)
-        for row in grid.rows(first_line):
-            if grid.delimiter == " " and name_column == 1:
-                row = Row(row.line, [row.cells[0], " ".join(row.cells[1:])])
-            elif len(row.cells) <= max(id_column, name_column) or any(row.cells[width:]):
-                raise InputError(
-                    f"{grid.place(row.line)}: {quoted(', '.join(row.cells))} does not have the {width} cells "
-                    "of the other rows of --names. Put quotes around a name that holds the delimiter."
-                )
-            position, name = objects.get(row.cells[id_column]), row.cells[name_column]
-            if position is None or not name:
-                continue
-            if names[position] not in ("", name):
-                raise InputError(
-                    f"{grid.place(row.line)}: the id {quoted(row.cells[id_column])} is named both "
-                    f"{quoted(names[position])} and {quoted(name)}. Keep one in --names."
-                )
-            names[position] = name
+    for place, id_, name in entries:
+        if (position := objects.get(id_)) is None or not name:
+            continue
+        if names[position] not in ("", name):
+            raise InputError(
+                f"{place}: the id {shortened(id_)} is named both "
+                f"{shortened(names[position])} and {shortened(name)}. Keep one in --names."
+            )
+        names[position] = name
     named = sum(map(bool, names))
     if not named:
         raise InputError(
-            f"{grid.name} names none of the objects, such as {quoted(network.objects[0])}. "
-            "--names needs object ids in its first column and their names in the second."
+            f"Reading {origin} names none of the objects, such as {shortened(network.objects[0])}. "
+            "--names needs object ids, and then their names."
         )
-    log.info(f"Read {grid.name}: names for {named:,} of {len(names):,} objects, from column {name_column + 1}")
-    source = {**network.source, "names_file": grid.name, "named_objects": named}
+    example = next(name for name in names if name)
+    log.info(f"Read {origin}: names for {named:,} of {len(names):,} objects, such as {shortened(example)}")
+    source = {**network.source, "names_file": origin, "named_objects": named}
     return replace(network, names=Ids.of(names), source=source)
 
 
-def _check_not_of_users(grid: Grid, head: list[Row], id_column: int, first_line: int, network: Network) -> None:
-    """Users and objects often share their numbers, so the wrong side would take the names in silence."""
-    labels = [row.cells[id_column] for row in head if row.line < first_line and len(row.cells) > id_column]
-    of_users = network.source.get("object_column" if network.source.get("transposed") == "yes" else "user_column")
-    if not network.one_mode and labels and labels[-1] == of_users:
-        raise InputError(
-            f"{grid.name} names the ids of {quoted(labels[-1])}, which are the users here. "
-            "Give names for the objects, or leave out --names."
-        )
-
-
-def _layout(grid: Grid, head: list[Row], objects: dict[str, int]) -> tuple[int, int, int, int]:
-    """The columns of ids and names, the first line of data, and the width."""
-    head = [row for row in head if sum(map(bool, row.cells)) > 1]
+def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> Iterator[Entry]:
+    head = [row for row in below_comments(grid, ReadOptions()) if sum(map(bool, row.cells)) > 1]
     if not head:
         raise InputError(f"{grid.name} has fewer than two columns. --names needs an id and a name a line.")
-    first = head[0]
-    words = [words_of(cell) or [""] for cell in first.cells]
-    named = [n for word in _NAME_WORDS for n, label in enumerate(words) if label[-1].endswith(word)]
-    if not grid.labelled and (not named or first.cells[0] in objects):
-        return 0, 1, first.line, len(first.cells)
-    name_column = named[0] if named else 1
-    others = [column for column in range(len(words)) if column != name_column]
+    first, width = head[0], len(head[0].cells)
+    headed = grid.labelled or first.cells[0] not in network.objects
+    body = [Row(row.line, row.cells + [""] * width) for row in head[headed:]]
+    heading = Heading(first.cells if headed else None, body, width)
+    if typed is None:
+        name_column = _name_column(heading, grid)
+    else:
+        name_column = column_number(heading, grid.name, "name-column", typed)
+    id_column = _id_column(heading, name_column, grid, network)
+    # A first row that names no object does no harm, whether it is a header or not.
+    for row in grid.rows(first.line + (grid.labelled or first.cells[id_column] not in network.objects)):
+        cells = row.cells
+        if grid.delimiter == " " and name_column == 1 and typed is None:
+            cells = [cells[0], " ".join(cells[1:])]
+        elif len(cells) <= max(id_column, name_column) or any(cells[width:]):
+            raise InputError(
+                f"{grid.place(row.line)}: {shortened(', '.join(cells))} does not have the {width} cells "
+                "of the other rows of --names. Put quotes around a name that holds the delimiter."
+            )
+        yield grid.place(row.line), cells[id_column], cells[name_column]
 
-    def merit(column: int) -> tuple[bool, int]:
-        known = sum(row.cells[column] in objects for row in head[1:] if column < len(row.cells))
-        return known > 0 and bool(first.cells[column]), -column
 
-    return max(others, key=merit), name_column, first.line + 1, len(first.cells)
+def _name_column(heading: Heading, grid: Grid) -> int:
+    """`title` and `product_name` are surer than `brand_name`, which is surer than the second column."""
+    labels = heading.labels or []
+    joined = ["".join(words_of(label)) for label in labels]
+    claims = {
+        column: (text != word and (role_of(labels[column]) or ("",))[0] != "object", rank)
+        for rank, word in enumerate(_NAME_WORDS)
+        for column, text in enumerate(joined)
+        if text.endswith(word)
+    }
+    best = [column for column, claim in claims.items() if claim == min(claims.values())] or [1]
+    if len(best) > 1:
+        doubt = f"each of {', '.join(shortened(labels[column]) for column in best)} could hold the names"
+    elif not claims and mostly(lambda cell: is_number(cell) or is_date(cell), heading.cells(1)):
+        doubt = f"its second column holds numbers or dates, such as {shortened(next(filter(None, heading.cells(1))))}"
+    else:
+        return best[0]
+    raise InputError(f"{grid.name}: {doubt}. Choose the column of names with --name-column.")
+
+
+def _id_column(heading: Heading, name_column: int, grid: Grid, network: Network) -> int:
+    """Users and objects often share their numbers, so the wrong side would take the names in silence."""
+    sides = [network.source.get("user_column"), network.source.get("object_column")]
+    of_users, of_objects = sides[::-1] if network.source.get("transposed") == "yes" else sides
+    labels = heading.labels or ["?"] * heading.width
+
+    def merit(column: int) -> tuple[bool, bool, int]:
+        known = bool(labels[column]) and any(cell in network.objects for cell in heading.cells(column))
+        return known, known and labels[column] == of_objects, -column
+
+    others = [column for column in range(heading.width) if column != name_column]
+    by_label = grid.labelled or any(map(role_of, labels)) or labels[name_column].lower().endswith(_NAME_WORDS)
+    column = max(others, key=merit) if by_label else others[0]
+    if not network.one_mode and labels[column] == of_users:
+        raise InputError(
+            f"{grid.name} names the ids of {shortened(of_users)}, which are the users here. "
+            "Give names for the objects, or leave out --names."
+        )
+    return column

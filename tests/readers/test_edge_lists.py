@@ -192,7 +192,7 @@ def test_line_numbers_hold_across_blocks(read_text, monkeypatch, end, fault, mes
 
 def test_a_change_of_encoding_is_refused(read_text, monkeypatch):
     monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 64)
-    with pytest.raises(InputError, match=r"line 42: .*encoding="):
+    with pytest.raises(InputError, match=r"line 42: .*`encoding`"):
         read_text("u1,é\n".encode() + b"u1,a\n" * 40 + "u2,é\n".encode("cp1252"))
 
 

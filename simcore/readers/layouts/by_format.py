@@ -11,6 +11,8 @@ from simcore.readers.sources.grid import Grid
 
 
 def read_grid(grid: Grid, options: ReadOptions) -> Network:
+    if options.format == "auto":
+        options = replace(options, format="edges")
     if options.format == "edges":
         network = read_edges(grid, options)
     else:

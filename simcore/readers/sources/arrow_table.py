@@ -107,7 +107,7 @@ def _from_pandas(frame: Any, options: ReadOptions) -> pa.Table:
     levels = [(name, frame.index.get_level_values(n)) for n, name in enumerate(frame.index.names)]
     columns = [(name, level) for name, level in levels if name is not None and name not in frame.columns]
     numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
-    labels_rows = options.format == "table" or (options.format == "edges" and frame.index.dtype.kind == "O")
+    labels_rows = options.format == "table" or (options.format in ("auto", "edges") and frame.index.dtype.kind == "O")
     if not columns and numeric and labels_rows and not (options.user or options.object):
         columns = [("", frame.index)]
     if options.format == "matrix":

@@ -41,9 +41,9 @@ def _in_unit_of(typical: float, dated: bool, flag: str, text: str, date_order: s
     """The times are dates, counts since 1970 in some unit, numbers like 20240131, or numbers of no known unit."""
     units = 1 if dated else units_per_second(typical)
     if units:
-        return _seconds(flag, text, date_order, units) * units if not _is_count(text, units) else float(text)
+        return float(text) if _is_count(text, units) else _seconds(flag, text, date_order) * units
     if is_compact_date(digits := f"{typical:.0f}"):
-        moment = datetime.fromtimestamp(_seconds(flag, text, date_order, 1), UTC)
+        moment = datetime.fromtimestamp(_seconds(flag, text, date_order), UTC)
         return float(f"{moment:%Y%m%d%H%M%S}") / 10 ** (14 - len(digits))
     try:
         if math.isfinite(number := float(text)):
@@ -59,10 +59,10 @@ def _is_count(text: str, units: int) -> bool:
     )
 
 
-def _seconds(flag: str, text: str, date_order: str, units: int) -> float:
+def _seconds(flag: str, text: str, date_order: str) -> float:
     try:
         if re.fullmatch(r"\d{4}(-\d\d?)?", text):  # a year or a month begins on its first day
-            return seconds_of(text + "-01" * (2 - text.count("-")), date_order)
+            return seconds_of(text + "-01" * (2 - text.count("-")), "day-first")
         if is_compact_date(text):
             return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()
         if is_number(text):
