@@ -154,7 +154,10 @@ def other_filters():
         network = simcore.read(path_of(name))
         splitter = Splitter(network, 0, resources)
         training, held_out = holdouts.at_random(network, splitter, 0.1, 0, Stream.TEST)
-        evaluator, samples = HoldoutEvaluator(training, held_out, 20, resources), splitter.both(training, 0)
+        evaluator, samples = (
+            HoldoutEvaluator(holdouts.Holdout(training, held_out), 20, resources),
+            splitter.both(training, 0),
+        )
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):
             spec = from_catalogue(measure)
@@ -164,12 +167,12 @@ def other_filters():
                 Model(spec, Controls(shrinkage=25)),
                 Model(spec, neighborhood=Neighborhood(power=0.5)),
             ]
-            found = [(comparison.of_model(model, 0), evaluator.of_model(model, 0)) for model in models]
+            found = [(comparison.of_model(model, 0), evaluator.of_model(model, 0).figures) for model in models]
             served = zip((*samples, training), (*comparison.histories, evaluator.histories), strict=True)
             *halves, whole = (
                 RowRanker(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
-            found.insert(2, (comparison.figures(halves), evaluator.figures(whole)))
+            found.insert(2, (comparison.figures(halves), evaluator.of_ranker(whole).figures))
             rows.append(
                 [
                     name,

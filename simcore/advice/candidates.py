@@ -67,8 +67,10 @@ class Judge:
         # The final ⟨R⟩ comes from a split on which nothing was chosen.
         samples = splitter.both(training, int(final))
         comparison = RankComparison(samples, contest.length, self._resources, contest.sample_users, contest.seed)
-        return HoldoutEvaluator(training, held_out, contest.length, self._resources), comparison
+        return HoldoutEvaluator(holdouts.Holdout(training, held_out), contest.length, self._resources), comparison
 
     def trial(self, number: int, final: bool) -> Arrays:
         (evaluator, comparison), model, seed = self._stage(final), self._contest.models[number], self._contest.seed
-        return as_arrays(evaluator.of_model(model, seed) | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]})
+        return as_arrays(
+            evaluator.of_model(model, seed).figures | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]}
+        )

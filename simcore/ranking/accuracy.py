@@ -1,53 +1,99 @@
 """How well lists made from training links find the held-out ones."""
 
-import numpy as np
+from typing import NamedTuple
 
-from simcore.data.csr import entry_keys, entry_rows, places_in, some_rows
-from simcore.data.network import Network
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import CsrRows, entry_keys, entry_rows, places_in, some_rows
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
+from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker, blocks_for
+from simcore.ranking.row_sources import MatrixRows
+from simcore.ranking.sum_rankers import RowRanker
+from simcore.sampling.holdouts import Holdout
+from simcore.sampling.splits import Splitter
 
-METRICS = ("ranking_score", "precision", "recall", "ndcg", "coverage", "diversity", "popularity")
+METRICS = ("ranking_score", "precision", "recall", "user_recall", "ndcg", "coverage", "diversity", "popularity")
+
+
+class Accuracy(NamedTuple):
+    figures: dict[str, float | None]
+    by_user: dict[str, NDArray[np.float64]]
+    """`precision`, `user_recall` and `ndcg` for each of the evaluator's users."""
 
 
 class HoldoutEvaluator:
-    """The users with a held-out link. The two networks have the same users and objects, and no link in common."""
+    """The users with a held-out link, or a seeded sample of them."""
 
-    def __init__(self, training: Network, held_out: Network, length: int, resources: Resources) -> None:
-        users = np.flatnonzero(held_out.user_degrees)
-        self.training, self.histories = training, Histories.of(training, users)
-        self._wanted, self._length, self._resources = Histories.of(held_out, users).had, length, resources
+    def __init__(
+        self,
+        holdout: Holdout,
+        length: int,
+        resources: Resources,
+        *,
+        sample_users: int | None = None,
+        seed: int = 0,
+        with_ranks: bool = True,
+    ) -> None:
+        """A larger sample holds every smaller one. Without ranks, `ranking_score` is None, which is quicker."""
+        self.holdout = holdout
+        self.training, self.users = holdout.training, np.flatnonzero(holdout.held_out.user_degrees)
+        if sample_users is not None and sample_users < len(self.users):
+            self.users = Splitter(self.training, seed, resources).some_users(self.users, sample_users)
+        self.histories = Histories.of(self.training, self.users, holdout.include_seen)
+        self._wanted = Histories.of(holdout.held_out, self.users).had
+        self._length, self.resources, self._with_ranks = length, resources, with_ranks
 
-    def of_model(self, model: Model, seed: int) -> dict[str, float | None]:
-        return self.figures(model.ranker(self.training, self.histories, seed, self._resources))
+    def of_model(self, model: Model, seed: int) -> Accuracy:
+        return self.of_ranker(model.ranker(self.training, self.histories, seed, self.resources))
 
-    def figures(self, ranker: Ranker) -> dict[str, float | None]:
-        users, width, wanted = len(self.histories), ranker.width, self._wanted
-        length = min(self._length, width)
+    def of_ranker(self, ranker: Ranker, weights: NDArray[np.float64] | None = None) -> Accuracy:
+        """`weights` has one for each entry of `histories.had`, by which that object's row is multiplied."""
+        histories, wanted, users = self.histories.weighted(weights), self._wanted, len(self.users)
+        length = min(self._length, ranker.width)
         discounts = 1 / np.log2(np.arange(length) + 2)
-        ranks, gains, times_listed, hits = (
-            np.empty(len(wanted.columns)),
-            np.empty(users),
-            np.zeros(width, np.int64),
-            0,
-        )
-        for first, stop in blocks_for([ranker], [self.histories], 60 * length, self._resources):
-            scores, targets = ranker.scores(self.histories.between(first, stop)), some_rows(wanted, first, stop)
-            (listed, _), ranks[wanted.starts[first] : wanted.starts[stop]] = scores.standings(length, targets)
+        ranks, gains, hits = np.empty(len(wanted.columns)), np.empty(users), np.empty(users)
+        times_listed = np.zeros(ranker.width, np.int64)
+        for first, stop in blocks_for([ranker], [histories], 60 * length, self.resources):
+            scores, targets = ranker.scores(histories.between(first, stop)), some_rows(wanted, first, stop)
+            if self._with_ranks:
+                (listed, _), ranks[wanted.starts[first] : wanted.starts[stop]] = scores.standings(length, targets)
+            else:
+                listed = scores.best(length).objects
             hit = places_in(entry_keys(targets), np.arange(stop - first)[:, None] << 32 | listed)[1] & (listed >= 0)
-            hits += int(hit.sum())
-            gains[first:stop] = (hit * discounts).sum(axis=1)
+            hits[first:stop], gains[first:stop] = hit.sum(axis=1), (hit * discounts).sum(axis=1)
             np.add.at(times_listed, listed[listed >= 0], 1)
-        candidates = width - np.diff(self.histories.seen.starts)
-        ideal = np.cumsum(discounts)[np.minimum(np.diff(wanted.starts), length) - 1]
+        candidates, counts = ranker.width - np.diff(histories.seen.starts), np.diff(wanted.starts)
+        by_user = {
+            "precision": hits / self._length,
+            "user_recall": hits / counts,
+            "ndcg": gains / np.cumsum(discounts)[np.minimum(counts, length) - 1],
+        }
         common, listings = float((times_listed * (times_listed - 1.0)).sum()), int(times_listed.sum())
-        return {
-            "ranking_score": float((ranks / candidates[entry_rows(wanted)]).mean()),
-            "precision": hits / (self._length * users),
-            "recall": hits / len(wanted.columns),
-            "ndcg": float((gains / ideal).mean()),
-            "coverage": int(np.count_nonzero(times_listed)) / width,
+        figures = {
+            "ranking_score": float((ranks / candidates[entry_rows(wanted)]).mean()) if self._with_ranks else None,
+            "precision": int(hits.sum()) / (self._length * users),
+            "recall": int(hits.sum()) / len(wanted.columns),
+            "user_recall": float(by_user["user_recall"].mean()),
+            "ndcg": float(by_user["ndcg"].mean()),
+            "coverage": int(np.count_nonzero(times_listed)) / ranker.width,
             "diversity": 1 - common / (users * (users - 1)) / self._length if users > 1 else None,
             "popularity": int((times_listed * self.training.object_degrees).sum()) / listings if listings else None,
         }
+        return Accuracy(figures, by_user)
+
+
+def popularity_baseline(evaluator: HoldoutEvaluator) -> Accuracy:
+    return evaluator.of_ranker(PopularityRanker(evaluator.training.object_degrees))
+
+
+def repeat_baseline(evaluator: HoldoutEvaluator) -> Accuracy:
+    """What the user already has: the most often repeated first, and of those the most popular."""
+    training, repeats, had = evaluator.training, evaluator.holdout.repeats, evaluator.histories.had
+    degrees, count = training.object_degrees, len(training.objects)
+    weights = degrees[had.columns] / (degrees.max() + 1)
+    weights += 1 if repeats is None else repeats[np.isin(training.link_users(), evaluator.users)]
+    itself = MatrixRows(CsrRows(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count)))
+    return evaluator.of_ranker(RowRanker(itself, evaluator.histories, evaluator.resources), weights)

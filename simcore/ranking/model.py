@@ -12,7 +12,7 @@ from simcore.options.records import Controls, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
-from simcore.ranking.row_sources import MeasureRows, raised
+from simcore.ranking.row_sources import MeasureRows, RowSource, raised
 from simcore.ranking.sum_rankers import RowRanker, SpreadRanker
 from simcore.sampling.splits import Splitter, Stream
 
@@ -50,26 +50,34 @@ class Model:
     def score_spec(self) -> ScoreSpec:
         return ScoreSpec((self.spec,), self.controls)
 
+    @property
+    def is_popularity(self) -> bool:
+        """Whether every user gets the objects in order of degree."""
+        return self._is_whole and self.spec.measure.everywhere and not self.spec.measure.solved
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether every pair keeps the measure's own score."""
+        kept, controls = self.neighborhood, self.controls
+        return not (kept.top_k or kept.filter != "none" or controls.use_overlap or controls.min_score is not None)
+
+    def rows(self, network: Network, seed: int, resources: Resources) -> RowSource:
+        """The similarities that take part, made from `network` alone."""
+        kept = self.neighborhood
+        if kept.filter == "none":
+            return raised(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
+        n = kept.top_n or max(1, len(network.objects) // 10)
+        return raised(top_n(self._order(network, seed, resources.share(2)), [n])[0], kept.power)
+
     def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
         """Made from `network` alone, to serve these histories."""
-        kept, controls = self.neighborhood, self.controls
-        # Several engines may live beside the rows that are held and the block of scores.
-        for_rows = resources.share(2 if kept.filter == "none" else 4)
-        if kept.filter != "none":
-            n = kept.top_n or max(1, len(network.objects) // 10)
-            filtered = top_n(self._order(network, seed, for_rows), [n])[0]
-            return RowRanker(raised(filtered, kept.power), everyone, resources)
 
         def by_rows() -> Ranker:
-            return RowRanker(
-                raised(MeasureRows(network, self.score_spec, for_rows, kept.top_k), kept.power), everyone, resources
-            )
+            return RowRanker(self.rows(network, seed, resources.share(2)), everyone, resources)
 
-        if kept.top_k or controls.use_overlap or controls.min_score is not None:
-            return by_rows()
-        if self.spec.measure.everywhere:
-            return PopularityRanker(network.object_degrees**kept.power)
-        if self.spec.measure.factorises and kept.power == 1:
+        if self.is_popularity:
+            return PopularityRanker(network.object_degrees**self.neighborhood.power)
+        if self._is_whole and self.spec.measure.factorises and self.neighborhood.power == 1:
             return SpreadRanker(network, self.spec, resources, by_rows)
         return by_rows()
 

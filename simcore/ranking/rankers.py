@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrPattern, Positions, entry_keys, picked_rows, places_in, some_rows, starts_of
+from simcore.data.csr import CsrPattern, CsrRows, Positions, entry_keys, picked_rows, places_in, some_rows, starts_of
 from simcore.data.network import Network
 from simcore.options.records import Resources
 from simcore.ranking.row_sources import BYTES_PER_ENTRY
@@ -27,18 +27,26 @@ class Histories:
     seen: CsrPattern
 
     @classmethod
-    def of(cls, network: Network, users: Positions) -> "Histories":
+    def of(cls, network: Network, users: Positions, include_seen: bool = False) -> "Histories":
         had = picked_rows(CsrPattern(network.user_starts, network.link_objects), users)
+        seen = CsrPattern(np.zeros_like(had.starts), had.columns[:0]) if include_seen else had
         if not network.one_mode:
-            return cls(had, had)
-        places = np.searchsorted(entry_keys(had), np.arange(len(users)) << 32 | users)
-        return cls(had, CsrPattern(had.starts + np.arange(len(users) + 1), np.insert(had.columns, places, users)))
+            return cls(had, seen)
+        places = np.searchsorted(entry_keys(seen), np.arange(len(users)) << 32 | users)
+        return cls(had, CsrPattern(seen.starts + np.arange(len(users) + 1), np.insert(seen.columns, places, users)))
 
     def __len__(self) -> int:
         return len(self.had.starts) - 1
 
+    def weighted(self, weights: NDArray[np.float64] | None) -> "Histories":
+        """With a weight for each entry of `had`."""
+        return self if weights is None else replace(self, had=CsrRows(self.had.starts, self.had.columns, weights))
+
     def between(self, first: int, stop: int) -> "Histories":
-        return Histories(some_rows(self.had, first, stop), some_rows(self.seen, first, stop))
+        part = replace(self, had=some_rows(self.had, first, stop), seen=some_rows(self.seen, first, stop))
+        if not isinstance(self.had, CsrRows):
+            return part
+        return part.weighted(self.had.values[self.had.starts[first] : self.had.starts[stop]])
 
     def totals(self, of_objects: NDArray[Any]) -> NDArray[np.int64]:
         return np.diff(np.append(0, np.cumsum(of_objects[self.had.columns]))[self.had.starts])

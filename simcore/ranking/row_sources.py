@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from simcore.data.csr import CsrRows, Positions
+from simcore.data.csr import CsrRows, Positions, starts_of
 from simcore.data.network import Network
 from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
@@ -67,17 +67,18 @@ class StoredRows:
 
 
 class MatrixRows:
-    """A SciPy CSR matrix that is already in memory."""
+    """A matrix that is already in memory: SciPy's CSR, or our own."""
 
     def __init__(self, matrix: Any) -> None:
-        self._matrix, self.most = matrix, np.diff(matrix.indptr).astype(np.int64)
+        parts = (matrix.starts, matrix.columns, matrix.values) if isinstance(matrix, CsrRows) else None
+        starts, columns, values = parts or (matrix.indptr, matrix.indices, matrix.data)
+        self.matrix = CsrRows(np.asarray(starts, np.int64), np.asarray(columns, np.int32), np.asarray(values, float))
+        self.most = np.diff(self.matrix.starts)
 
     def strips(self, objects: Positions) -> Strips:
-        rows = self._matrix[objects]
-        yield (
-            objects,
-            CsrRows(rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data.astype(np.float64)),
-        )
+        starts = starts_of(self.most[objects])
+        places = np.repeat(self.matrix.starts[objects] - starts[:-1], self.most[objects]) + np.arange(starts[-1])
+        yield objects, CsrRows(starts, self.matrix.columns[places], self.matrix.values[places])
 
 
 class _RaisedRows:

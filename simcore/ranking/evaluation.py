@@ -1,0 +1,85 @@
+"""The table of `evaluate`: several models and the baselines, on the same held-out links."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.averages import averaged, falling
+from simcore.data.table import Row
+from simcore.log import log, progress
+from simcore.options.records import Resources
+from simcore.ranking.accuracy import METRICS, Accuracy, HoldoutEvaluator, popularity_baseline, repeat_baseline
+from simcore.ranking.link_prediction import auc_of_degrees, auc_of_rows
+from simcore.ranking.model import Model
+from simcore.sampling.holdouts import Holdout, link_count
+
+COMPARED = ("precision", "user_recall", "ndcg")
+
+
+class _Record:
+    """One row's figures for each repeat, and each user's part in their means."""
+
+    def __init__(self, users: int) -> None:
+        self.repeats: list[Row] = []
+        self.parts = np.zeros((len(COMPARED), users))
+
+    def add(self, users: NDArray[np.int64], accuracy: Accuracy, auc: float | None) -> None:
+        self.repeats.append(accuracy.figures | {"auc": auc})
+        self.parts[:, users] += np.array([accuracy.by_user[name] for name in COMPARED]) / len(users)
+
+
+def accuracy_rows(
+    holdouts: Iterable[Holdout], repeats: int, models: Sequence[Model], length: int, seed: int, resources: Resources
+) -> list[Row]:
+    """The most precise first."""
+    records: dict[str, _Record] = {}
+    with progress("Evaluating", repeats * len(models)) as advance:
+        for repeat, holdout in enumerate(holdouts):
+            training, evaluator = holdout.training, HoldoutEvaluator(holdout, length, resources)
+            if not repeat:
+                _announce(holdout)
+                keys = [*(model.spec.key for model in models), "popularity", *["history"] * holdout.include_seen]
+                records, shares = {key: _Record(len(training.users)) for key in keys}, np.zeros(len(training.users))
+            users, one_mode = evaluator.users, training.one_mode
+            shares[users] += 1 / len(users)
+            for model in models:
+                auc = _auc(model, holdout, seed, resources) if one_mode else None
+                records[model.spec.key].add(users, evaluator.of_model(model, seed), auc)
+                advance(1)
+            records["popularity"].add(
+                users, popularity_baseline(evaluator), auc_of_degrees(holdout) if one_mode else None
+            )
+            if holdout.include_seen:
+                records["history"].add(users, repeat_baseline(evaluator), None)
+    metrics = [*METRICS, *["auc"] * one_mode]
+    rows = [{"measure": key} | averaged(each.repeats, metrics) | {"repeats": repeats} for key, each in records.items()]
+    rows.sort(key=falling("precision"))
+    best = records[rows[0]["measure"]].parts
+    return [row | _differences((records[row["measure"]].parts - best) / repeats, shares / repeats) for row in rows]
+
+
+def _auc(model: Model, holdout: Holdout, seed: int, resources: Resources) -> float | None:
+    if model.is_popularity:
+        return auc_of_degrees(holdout)
+    return auc_of_rows(model.rows(holdout.training, seed, resources.share(4)), holdout)
+
+
+def _differences(parts: NDArray[np.float64], shares: NDArray[np.float64]) -> Row:
+    """Users are the units that vary, each with all of its repeats, so more repeats cannot fake a small error."""
+    row: Row = {}
+    users = np.count_nonzero(shares)
+    for name, of_users in zip(COMPARED, parts, strict=True):
+        row[f"{name}_difference"] = difference = float(of_users.sum())
+        squares = float(((of_users - difference * shares) ** 2).sum())
+        row[f"{name}_difference_error"] = float(np.sqrt(squares * users / (users - 1))) if users > 1 else None
+    return row
+
+
+def _announce(holdout: Holdout) -> None:
+    tested = holdout.held_out.user_degrees > 0
+    unknown, kind = tested & (holdout.training.user_degrees == 0), "nodes" if holdout.training.one_mode else "users"
+    log.info(
+        f"Held out {link_count(holdout.held_out):,} links of {tested.sum():,} {kind}. "
+        f"{unknown.sum():,} of those have no training link: they get no list, and count."
+    )
