@@ -26,7 +26,7 @@ from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.paths import cache_home
 from simcore.runtime.runner import Runner, connected
-from simcore.runtime.tasks import from_arrays
+from simcore.runtime.tasks import Task, from_arrays
 
 _FIGURE_FORMATS = ("png", "pdf", "svg")
 
@@ -103,8 +103,8 @@ def advise(
     return rows
 
 
-def _trials(title: str, numbers: Iterable[int], final: bool, runner: Runner) -> list[Row]:
-    tasks, rows = [("trial", number, final) for number in numbers], []
+def _trials(title: str, numbers: Iterable[int], final: bool, runner: Runner[Judge]) -> list[Row]:
+    tasks, rows = [Task(Judge.trial, number, final) for number in numbers], []
     with progress(title, len(tasks)) as advance, closing(runner.results(tasks)) as results:
         for arrays in results:
             rows.append(from_arrays(arrays))
@@ -112,7 +112,7 @@ def _trials(title: str, numbers: Iterable[int], final: bool, runner: Runner) -> 
     return rows
 
 
-def _judged(models: list[Model], runner: Runner) -> list[Row]:
+def _judged(models: list[Model], runner: Runner[Judge]) -> list[Row]:
     """A row for each candidate. Only the front and the two baselines meet the test links."""
     validation = _trials("Validating", range(len(models)), False, runner)
     front, reference = pareto_front(validation), models.index(REFERENCE)

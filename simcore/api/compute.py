@@ -30,6 +30,7 @@ from simcore.readers.inputs import paths_among, read_input, recorded_reading
 from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.runner import Runner, connected
+from simcore.runtime.tasks import Task
 
 # Larger strips are written no faster, and the first one is written later.
 _LARGEST_STRIP = 128e6
@@ -133,7 +134,7 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
     log.info("Expected size: %s.", size)
 
 
-def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> Generator[Strip, None, None]:
+def _strips(job: Job, sizing: Sizing, runner: Runner[StripMaker], resources: Resources) -> Generator[Strip, None, None]:
     if job.resamples:
         cuts = sizing.strips(resources.budget * 0.75, resources.thread_count)
     else:  # one strip is made while another is written and a third is let go
@@ -144,11 +145,11 @@ def _strips(job: Job, sizing: Sizing, runner: Runner, resources: Resources) -> G
     if job.resamples and cuts != [(0, len(job.network.objects))]:
         normalisers = []
         with progress("Resampling", job.resamples) as advance:
-            for arrays in runner.results([("normalisers", each) for each in range(job.resamples)]):
+            for arrays in runner.results([Task(StripMaker.normalisers, each) for each in range(job.resamples)]):
                 normalisers.append(arrays["normalisers"].tolist())
                 advance(1)
     seconds = runner.worker.engine.seconds(job.rows)
-    results = runner.results([("strip", *each, normalisers) for each in cuts], ahead=not job.resamples)
+    results = runner.results([Task(StripMaker.strip, *each, normalisers) for each in cuts], ahead=not job.resamples)
     with progress("Computing", seconds.sum()) as advance, closing(results):
         for (first, stop), arrays in zip(cuts, results, strict=True):
             yield Strip(job.rows[first:stop], unflattened(arrays))

@@ -28,6 +28,7 @@ from simcore.readers.inputs import IdList, named_ids, paths_among, reading_optio
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
 from simcore.runtime.plan import UPDATES_PER_ROW, cut
 from simcore.runtime.runner import Runner, connected
+from simcore.runtime.tasks import Task
 from simcore.store.result import Result
 
 _MOST_REASONS = 100
@@ -152,7 +153,7 @@ def _stored_rows(result: Result, measure: Any, in_memory: bool) -> RowSource:
 
 
 def _blocks(
-    request: Request, network: Network, users: Any, runner: Runner, resources: Resources
+    request: Request, network: Network, users: Any, runner: Runner[ListMaker], resources: Resources
 ) -> Generator[Recommendations, None, None]:
     maker = runner.worker
     terms = maker.ranker.costs(request.histories)[1] + UPDATES_PER_ROW
@@ -166,7 +167,7 @@ def _blocks(
     empty = 0
     with (
         progress("Recommending", terms.sum()) as advance,
-        closing(runner.results([("lists", *each) for each in cuts])) as results,
+        closing(runner.results([Task(ListMaker.lists, *each) for each in cuts])) as results,
     ):
         for (first, stop), arrays in zip(cuts, results, strict=True):
             empty += int(np.count_nonzero(arrays["positions"][:, 0] < 0))

@@ -51,7 +51,7 @@ def stability(
     """
     selection = select(measures)
     design, comparing, controls, resources = records_from(options, Design, Comparing, Controls, Resources)
-    with claim_folder(folder, force) as target, connected(scheduler) as cluster:
+    with claim_folder(folder, force, [input, options.get("names")]) as target, connected(scheduler) as cluster:
         network = read_input(input, options)
         study = Study(network, score_spec_for([network], selection, controls), comparing, design.split == "time")
         settings = asdict(design) | asdict(comparing) | asdict(controls)
@@ -79,24 +79,27 @@ def _description(study: Study, engine: str) -> object:
     return network.fingerprint, network.one_mode, times, study.score_spec.fingerprint, study.comparing, engine
 
 
-def _tasks(study: Study, settings: Row) -> dict[Task, float]:
+def _tasks(study: Study, settings: Row) -> dict[Task[Trials], float]:
     """Each with its rough cost."""
     etas, repeats, specs = settings["eta"], range(settings["repeats"]), study.score_spec.specs
-    tasks: dict[Task, float] = {("scatter", etas[-1]): 1}
+    tasks: dict[Task[Trials], float] = {Task(Trials.scatter, etas[-1]): 1}
     for repeat in repeats:
-        tasks |= {("similarity", INPUT, eta, repeat): 2 * eta for eta in etas}
+        tasks |= {Task(Trials.similarity, INPUT, eta, repeat): 2 * eta for eta in etas}
         for measure, spec in enumerate(specs if study.comparing.ranking else ()):
-            tasks["ranking", etas[-1], repeat, measure] = 2
+            tasks[Task(Trials.ranking, etas[-1], repeat, measure)] = 2
             # `pa` has M² candidates, and gives every user the same order whatever is kept.
             if repeat < settings["filter_repeats"] and not study.score_spec.is_everywhere(spec):
-                tasks |= {("filters", etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
+                tasks |= {Task(Trials.filters, etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
     null_etas = {"none": [], "largest": etas[-1:], "all": etas}[settings["null_models"]]
     return tasks | {
-        ("similarity", name, eta, each): 2 * eta for name in NULL_MODELS for each in repeats for eta in null_etas
+        Task(Trials.similarity, name, eta, each): 2 * eta
+        for name in NULL_MODELS
+        for each in repeats
+        for eta in null_etas
     }
 
 
-def _run(study: Study, settings: Row, runner: Runner) -> Findings:
+def _run(study: Study, settings: Row, runner: Runner[Trials]) -> Findings:
     tasks, scatter, filters = _tasks(study, settings), {}, []
     repeats: dict[tuple[Any, ...], Row] = {}
     with (
@@ -104,13 +107,13 @@ def _run(study: Study, settings: Row, runner: Runner) -> Findings:
         closing(runner.results(list(tasks))) as results,
     ):
         for (task, cost), arrays in zip(tasks.items(), results, strict=True):
-            if task[0] == "scatter":
+            if task.method is Trials.scatter:
                 scatter = arrays
-            elif task[0] == "filters":
+            elif task.method is Trials.filters:
                 filters += from_arrays(arrays)
             else:
                 for row in from_arrays(arrays):
                     key = row["network"], row["eta"], row["repeat"], row["measure"]
-                    repeats[key] = with_ranking(repeats[key], row) if task[0] == "ranking" else row
+                    repeats[key] = with_ranking(repeats[key], row) if task.method is Trials.ranking else row
             advance(cost)
     return findings_of(settings, study.network, study.score_spec.shifted, list(repeats.values()), filters, scatter)

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_origin
@@ -22,6 +23,8 @@ SUMMARIES = {
     "measures": "list the measures, with their formulas",
 }
 _WITHOUT_TABLE = ("compute", "export")
+# In Python these may be left out, for a result in memory.
+_ALWAYS_GIVEN = (("compute", "output"), ("stability", "folder"))
 _GROUP_TITLES = {
     "Controls": "Scoring",
     "Neighborhood": "Scoring",
@@ -64,11 +67,21 @@ class Command:
     options: dict[str, Option]
 
 
+def sections_of(documented: object) -> tuple[str, dict[str, str]]:
+    """The opening text of a docstring, and what stands under each heading such as `Args:`."""
+    description, *parts = re.split(r"^([A-Z][a-z]+):\n", inspect.getdoc(documented) or "", flags=re.M)
+    titles = [title.replace("Examples", "Example") for title in parts[::2]]
+    return description.strip(), {
+        title: textwrap.dedent(text).strip() for title, text in zip(titles, parts[1::2], strict=True)
+    }
+
+
 def command_called(name: str) -> Command:
     function = getattr(simcore, name)
-    text, _, example = (inspect.getdoc(function) or "").partition("\nExample:\n")
-    description, _, listed = text.partition("\nArgs:\n")
-    helps = {each: " ".join(help.split()) for each, help in re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", listed, re.M)}
+    description, sections = sections_of(function)
+    listed = re.findall(r"^(\w+): (.*(?:\n {4}.*)*)", sections.get("Args", ""), re.M)
+    helps = {each: " ".join(help.split()) for each, help in listed}
+    example = "\n".join(re.findall(r"^(?:\$ )?(simcore .*)", sections.get("Example", ""), re.M))
     groups = {}
     for record in getattr(function, "records", ()):
         for field in fields(record):
@@ -78,9 +91,9 @@ def command_called(name: str) -> Command:
     options = {
         each: Option(each, parameter.default, parameter.annotation, helps[each], groups.get(each, "Options"))
         for each, parameter in parameters.items()
-        if parameter.default is not parameter.empty
+        if parameter.default is not parameter.empty and (name, each) not in _ALWAYS_GIVEN
     }
     if name not in _WITHOUT_TABLE:
         options["json"] = Option("json", False, bool, "Print a list of rows as JSON.", "Options")
     arguments = {each: helps[each] for each in parameters if each not in options}
-    return Command(name, function, description.strip(), inspect.cleandoc(example), arguments, options)
+    return Command(name, function, description, example, arguments, options)

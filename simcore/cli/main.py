@@ -10,7 +10,8 @@ from typing import Any
 
 from simcore.cli import help
 from simcore.cli.commands import SUMMARIES, command_called
-from simcore.cli.output import show, show_lists
+from simcore.cli.displays.list_text import show_lists
+from simcore.cli.output import show
 from simcore.data.table_text import printable
 from simcore.errors import InputError, SimcoreError, suggestion
 from simcore.log import log
@@ -81,7 +82,15 @@ def _dispatch(words: list[str]) -> int:
     return FAILED if name == "verify" and not outcome else DONE
 
 
+def _open_closed_streams() -> None:
+    """As under `>&-`. The next file to be opened would take the stream's number, and get what is printed."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode, errors="backslashreplace"))  # noqa: SIM115
+
+
 def main() -> None:
+    _open_closed_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     stdout: Any = sys.stdout
     stdout.reconfigure(errors="backslashreplace")

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from simcore.exports.arrow import batches, numbers
 from simcore.exports.export_job import Job
 from simcore.exports.pair_selection import Column, Pairs
-from simcore.runtime.backlog import Backlog
+from simcore.runtime.threads import Backlog
 
 GZIP_LEVEL = 1
 GZIP_WRAPPER = 31

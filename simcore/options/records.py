@@ -1,7 +1,10 @@
 """Options that several jobs share, as small frozen records. The command line makes flags of their fields."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 from simcore.options.checks import check_number, check_whole, check_word
@@ -60,5 +63,25 @@ class Resources:
 
     @property
     def thread_count(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(int(self.threads or cores or 1), 1024)
+        return min(int(self.threads or usable_cores()), 1024)
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *_cpu_quotas()])
+
+
+@cache
+def _cpu_quotas(root: Path = Path("/")) -> list[int]:
+    """In cores, rounded up: those of this process's control group and of the groups above it, in version 2 or 1."""
+    quotas, groups = [], ["/"]
+    with suppress(OSError):
+        listed = (line.split(":", 2) for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines())
+        groups += [group for _, kinds, group in listed if {"", "cpu"} & set(kinds.split(","))]
+    for group in {each for group in map(Path, groups) for each in (group, *group.parents)}:
+        for mount, files in (("cgroup", ["cpu.max"]), ("cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+            with suppress(OSError, ValueError):  # no such group, or the quota "max"
+                folder = root / "sys/fs" / mount / group.relative_to("/")
+                quota, period = (int(word) for file in files for word in (folder / file).read_text().split())
+                quotas += [-(-quota // period)] if quota > 0 else []
+    return quotas

@@ -1,17 +1,23 @@
 """Output that appears whole or not at all, written by one run at a time."""
 
+import errno
+import glob
 import hashlib
 import os
+import shutil
+import stat
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from simcore.errors import InputError, SimcoreError
 
 PathLike = str | os.PathLike[str]
 
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
 # File systems allow 255 bytes, and a hidden name adds to its target's.
 LONGEST_PLAIN_NAME = 200
 
@@ -23,6 +29,8 @@ class Claim:
     target: Path
     draft: Path
     force: bool
+    mode: int
+    """What a new file gets in this folder."""
 
     def publish(self) -> None:
         try:
@@ -33,30 +41,103 @@ class Claim:
                     f"{self.target} appeared during the run and was left as it is. "
                     "Pass --force to replace it, or choose another name."
                 )
+            give_access(self.draft, self.target, self.mode)
             self.draft.replace(self.target)
         except OSError as error:
             raise write_failure(self.target, error) from error
 
 
 @contextmanager
-def claim(target: PathLike, *, force: bool, inputs: Iterable[PathLike] = ()) -> Iterator[Claim]:
+def claim(target: PathLike, *, force: bool, inputs: Iterable[object] = ()) -> Iterator[Claim]:
     """Refuse a target that must not or cannot be written, and hold it against other runs."""
     try:
         _check_target(target, force, inputs)
     except OSError as error:
         raise InputError(f"Cannot write {target}: {error.strerror}. Choose another path.") from error
-    with exclusive(target):
-        draft = hidden_beside(target, "draft")
+    with exclusive(target) as draft:
         draft.unlink(missing_ok=True)
         try:
-            yield Claim(Path(os.path.realpath(target)), draft, force)
+            yield Claim(Path(os.path.realpath(target)), draft, force, start_draft(draft, target))
         finally:
             draft.unlink(missing_ok=True)
 
 
+def start_draft(draft: Path, target: PathLike, *, is_folder: bool = False) -> int:
+    """Makes it, empty and private. Returns the mode for `give_access`: what a new file or folder gets here."""
+    private, usual = (0o700, 0o777) if is_folder else (0o600, 0o666)
+    try:
+        (draft.mkdir if is_folder else draft.touch)(private if os.path.exists(target) else usual, exist_ok=False)
+        mode = stat.S_IMODE(draft.stat().st_mode)
+    except OSError as error:
+        raise write_failure(target, error) from error
+    with suppress(OSError):  # some file systems have no modes
+        draft.chmod(mode & ~0o077)
+    return mode
+
+
+def give_access(draft: Path, replaced: Path, mode: int | None = None) -> None:
+    """Lets those read a finished draft who could read what it replaces. If there is nothing, it gets `mode`."""
+    with suppress(OSError):
+        if not replaced.exists():
+            if mode is not None:
+                draft.chmod(mode)
+            return
+        old = replaced.stat()
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+        if draft.stat().st_gid != old.st_gid:  # the group's rights were not meant for another group
+            draft.chmod(stat.S_IMODE(old.st_mode) & ~0o070)
+            return
+        shutil.copystat(replaced, draft)  # with its access control list
+        os.utime(draft)
+
+
+def refuse_inputs(target: PathLike, inputs: Iterable[object]) -> None:
+    """An output file or folder may not be an input, hold one, or lie where it would be read as part of one.
+
+    The inputs are as the caller gave them. Those that name no file, such as frames, are passed over.
+    """
+    place = Path(os.path.realpath(target))
+    for source in inputs:
+        if _overlaps(place, source):
+            name = os.fspath(source) if isinstance(source, str | os.PathLike) else "-"
+            raise InputError(
+                f"The output {target} is the input{'' if name == '-' else ' ' + name} or would be part of it. "
+                "An input is never changed. Choose another place."
+            )
+
+
+def _overlaps(place: Path, source: object) -> bool:
+    if hasattr(type(source), "files"):  # a pyarrow data set
+        source = source.files  # type: ignore[attr-defined]
+    if isinstance(source, list | tuple):
+        return bool(source) and isinstance(source[0], str | os.PathLike) and any(_overlaps(place, s) for s in source)
+    if not isinstance(source, str | os.PathLike):
+        return False
+    name = os.fsdecode(source)
+    if name == "-":
+        with suppress(OSError, ValueError, AttributeError):
+            return os.path.samestat(os.fstat(sys.stdin.fileno()), place.stat())
+        return False
+    if not os.path.exists(name):
+        pattern = os.path.realpath(name)
+        matches = fnmatch(str(place), pattern.replace("**/", "*")) if "**" in name else place.match(pattern)
+        return matches or any(_overlaps(place, s) for s in glob.glob(name, recursive=True) if os.path.exists(s))
+    path = Path(os.path.realpath(name))
+    parts = path.rglob("*") if path.is_dir() and place.is_file() else ()  # a part may be a link to the output
+    return any(_is_same(path, each) for each in (place, *place.parents)) or any(
+        _is_same(place, each) for each in (*path.parents, *parts)
+    )
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    return os.path.exists(one) and os.path.exists(other) and one.samefile(other)
+
+
 @contextmanager
-def exclusive(target: PathLike) -> Iterator[None]:
-    """Hold a file or folder against other runs. The system lets go when the process dies."""
+def exclusive(target: PathLike) -> Iterator[Path]:
+    """Hold a file or folder against other runs, and give the path for its draft. The lock ends with the process."""
     path = hidden_beside(target, "lock")
     try:
         descriptor = _take_lock(path)
@@ -70,8 +151,11 @@ def exclusive(target: PathLike) -> Iterator[None]:
         raise InputError(
             f"Cannot write in the folder {path.parent}: {error.strerror}. Choose another folder."
         ) from error
+    if descriptor is None:  # without locks, runs keep apart by each having a draft of its own
+        yield hidden_beside(target, f"draft-{os.urandom(4).hex()}")
+        return
     try:
-        yield
+        yield hidden_beside(target, "draft")
     finally:
         _drop_lock(path, descriptor)
 
@@ -92,27 +176,21 @@ def write_failure(path: PathLike, error: OSError) -> SimcoreError:
     )
 
 
-def _check_target(target: PathLike, force: bool, inputs: Iterable[PathLike]) -> None:
+def _check_target(target: PathLike, force: bool, inputs: Iterable[object]) -> None:
     path = Path(target)
     if path.is_dir() or os.fspath(target).endswith(("/", os.sep)):
         raise InputError(f"The output {os.fspath(target)!r} is a folder. Give the name of a file.")
-    if not path.exists():
-        return
-    if not path.is_file():
+    if path.exists() and not path.is_file():
         raise InputError(f"The output {target} is a device or a pipe. Give the name of a file.")
-    for source in inputs:
-        if os.path.exists(source) and path.samefile(source):
-            raise InputError(
-                f"The output {target} is the input {source}, which is never replaced. Choose another name."
-            )
-    if not force:
+    refuse_inputs(target, inputs)
+    if path.exists() and not force:
         raise InputError(f"{target} already exists. Pass --force to replace it, or choose another name.")
 
 
 if sys.platform == "win32":
     import msvcrt
 
-    def _take_lock(path: Path) -> int:
+    def _take_lock(path: Path) -> int | None:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
         try:
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -129,14 +207,17 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    def _take_lock(path: Path) -> int:
+    def _take_lock(path: Path) -> int | None:
         while True:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError:
+            except OSError as error:
                 os.close(descriptor)
-                raise
+                if error.errno not in _NO_LOCKS:
+                    raise
+                path.unlink(missing_ok=True)
+                return None
             # The last holder may have removed this file between our opening and locking it.
             with suppress(FileNotFoundError):
                 if os.path.samestat(os.fstat(descriptor), path.stat()):

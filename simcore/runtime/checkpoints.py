@@ -1,12 +1,14 @@
 """Finished tasks, kept beside the output so that a stopped job can carry on."""
 
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,13 +37,13 @@ class SavedWork:
     def _job(self) -> str:
         return _digest((build(), self._describe_job()))
 
-    def _path(self, task: Task) -> Path:
+    def _path(self, task: Task[Any]) -> Path:
         return self.folder / f"{self._job}-{_digest(task)}.npz"
 
-    def has(self, task: Task) -> bool:
+    def has(self, task: Task[Any]) -> bool:
         return self._resumed and self._path(task).exists()
 
-    def load(self, task: Task) -> Arrays | None:
+    def load(self, task: Task[Any]) -> Arrays | None:
         path = self._path(task)
         try:
             with path.open("rb") as file, np.load(file) as saved:
@@ -57,7 +59,7 @@ class SavedWork:
             log.info("Carrying on from the work saved in %s.", self.folder)
         return arrays
 
-    def offer(self, task: Task, arrays: Arrays) -> None:
+    def offer(self, task: Task[Any], arrays: Arrays) -> None:
         """Saves the result if that pays."""
         elapsed, size = time.monotonic() - self._started, sum(array.nbytes for array in arrays.values())
         if elapsed < GRACE_SECONDS and not self._resumed:
@@ -70,7 +72,7 @@ class SavedWork:
             if not self._bytes:
                 self._clear_other_jobs()
             self._bytes += size
-            with draft.open("wb") as file:
+            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 np.savez(file, **arrays, **{"": np.array(repr((path.name, list(arrays))))})  # type: ignore[arg-type]
             draft.replace(path)
         except OSError:  # the job itself may still fit on the disk; if not, its writer says so
@@ -78,7 +80,7 @@ class SavedWork:
                 draft.unlink()
 
     def _clear_other_jobs(self) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
         for path in self.folder.iterdir():
             if not path.name.startswith(self._job):
                 path.unlink()

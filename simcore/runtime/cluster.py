@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,8 @@ from distributed.client import FutureCancelledError
 from simcore.errors import InputError, SimcoreError
 from simcore.log import log
 from simcore.options.records import Resources
-from simcore.runtime.tasks import Arrays, Task, WorkerFactory, perform
+from simcore.runtime.tasks import Arrays, Task, Worker, perform
+from simcore.runtime.threads import in_order
 from simcore.version import build
 
 CONNECT_SECONDS = 5
@@ -35,7 +35,7 @@ class _Parcel:
         return _Parcel, (self.sent,)
 
 
-def _perform(parcel: _Parcel, wanted_build: str, task: Task) -> Arrays:
+def _perform(parcel: _Parcel, wanted_build: str, task: Task[Any]) -> Arrays:
     dask_worker = distributed.get_worker()
     _check_build(dask_worker.address, build(), wanted_build)
     with parcel.turn:
@@ -57,7 +57,7 @@ class Cluster:
     def __init__(self, scheduler: Any) -> None:
         self._ours = not isinstance(scheduler, distributed.Client)
         self._client = _connect(scheduler) if self._ours else scheduler
-        self._factory: WorkerFactory | None = None
+        self._factory: object = None
         self._parcel: Any = None
         try:
             self._await_workers()
@@ -97,10 +97,10 @@ class Cluster:
             _check_build(address, theirs, build())
 
     def results(
-        self, factory: WorkerFactory, resources: Resources, tasks: Sequence[Task]
+        self, factory: Callable[[Resources], Worker], resources: Resources, tasks: Sequence[Task[Worker]]
     ) -> Generator[Arrays, None, None]:
-        done = 0
-        for _ in range(_RESENDS):
+        done = resends = 0
+        while resends < _RESENDS:
             try:
                 if self._parcel is None or self._factory is not factory:
                     self._await_workers()
@@ -110,26 +110,23 @@ class Cluster:
                         factory,
                     )
                 for arrays in self._in_order(tasks[done:]):
-                    done += 1
+                    done, resends = done + 1, 0
                     yield arrays
                 return
             except (CancelledError, FutureCancelledError, OSError) as error:
                 if self._client.status != "running":
                     raise SimcoreError("The connection to the Dask scheduler was lost.") from error
-                self._parcel = None  # every worker that held the job has died
+                self._parcel, resends = None, resends + 1  # every worker that held the job has died
             except distributed.KilledWorker as error:
                 raise SimcoreError("Workers keep dying on one task. Lower --memory, or give them more.") from error
         raise SimcoreError("The cluster keeps losing its workers. See their logs.")
 
-    def _in_order(self, tasks: Sequence[Task]) -> Generator[Arrays, None, None]:
-        waiting = deque(enumerate(tasks))
-        flying: deque[Any] = deque()
-        while waiting or flying:
-            window = _TASKS_PER_WORKER * max(1, self.worker_count)
-            while waiting and len(flying) < window:
-                number, task = waiting.popleft()
-                flying.append(self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number))
-            yield flying.popleft().result()
+    def _in_order(self, tasks: Sequence[Task[Any]]) -> Iterator[Arrays]:
+        futures = (
+            self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number)
+            for number, task in enumerate(tasks)
+        )
+        return in_order(futures, lambda: _TASKS_PER_WORKER * max(1, self.worker_count) - 1)
 
 
 def _connect(address: Any) -> Any:

@@ -1,14 +1,15 @@
 """Gives the results of tasks in order: saved ones from disk, others from this process or a cluster."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Generic
 
 from simcore.errors import InputError
 from simcore.options.records import Resources
-from simcore.runtime.tasks import Arrays, Task, WorkerFactory, perform
+from simcore.runtime.tasks import Arrays, Task, Worker, perform
 
 if TYPE_CHECKING:
     from simcore.runtime.checkpoints import SavedWork
@@ -29,10 +30,10 @@ def connected(scheduler: Any) -> Iterator["Cluster | None"]:
         yield cluster
 
 
-class Runner:
+class Runner(Generic[Worker]):
     def __init__(
         self,
-        factory: WorkerFactory,
+        factory: Callable[[Resources], Worker],
         resources: Resources,
         cluster: "Cluster | None" = None,
         saved: "SavedWork | None" = None,
@@ -40,35 +41,39 @@ class Runner:
         self._factory, self._resources, self.cluster, self._saved = factory, resources, cluster, saved
 
     @cached_property
-    def worker(self) -> Any:
+    def worker(self) -> Worker:
         return self._factory(self._resources)
 
-    def results(self, tasks: Sequence[Task], *, ahead: bool = False) -> Generator[Arrays, None, None]:
+    def results(self, tasks: Sequence[Task[Worker]], *, ahead: bool = False) -> Generator[Arrays, None, None]:
         """With `ahead`, the next task runs while the caller works on this result. Tasks must then be short."""
         saved = self._saved
-        kept = [saved is not None and saved.has(task) for task in tasks]
-        missing = [task for task, is_kept in zip(tasks, kept, strict=True) if not is_kept]
-        with closing(self._fresh(missing, ahead)) as fresh:
-            for task, is_kept in zip(tasks, kept, strict=True):
-                arrays = saved.load(task) if saved and is_kept else None
-                if arrays is None:
-                    # The worker may be busy in the other thread, so a damaged part gets its own.
-                    arrays = perform(self._factory(self._resources), task) if is_kept else next(fresh)
-                    if saved:
-                        saved.offer(task, arrays)
+        for is_kept, some in groupby(tasks, lambda task: saved is not None and saved.has(task)):
+            run = list(some)
+            if saved and is_kept:  # no other task runs meanwhile, so the worker is free to redo a damaged part
+                for task in run:
+                    yield from [arrays] if (arrays := saved.load(task)) is not None else self._fresh([task], False)
+            else:
+                yield from self._fresh(run, ahead)
+
+    def _fresh(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
+        results = (
+            self.cluster.results(self._factory, self._resources, tasks) if self.cluster else self._here(tasks, ahead)
+        )
+        with closing(results):
+            for task, arrays in zip(tasks, results, strict=True):
+                if self._saved:
+                    self._saved.offer(task, arrays)
                 yield arrays
 
-    def _fresh(self, tasks: Sequence[Task], ahead: bool) -> Generator[Arrays, None, None]:
-        if self.cluster:
-            yield from self.cluster.results(self._factory, self._resources, tasks)
-        elif not ahead:
+    def _here(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
+        if not ahead:
             yield from (perform(self.worker, task) for task in tasks)
-        else:
-            # The first task may compile kernels, which Ctrl-C can stop only in this thread.
-            arrays = perform(self.worker, tasks[0])
-            with ThreadPoolExecutor(1) as thread:
-                for task in tasks[1:]:
-                    coming = thread.submit(perform, self.worker, task)
-                    yield arrays
-                    arrays = coming.result()
-            yield arrays
+            return
+        # The first task may compile kernels, which Ctrl-C can stop only in this thread.
+        arrays = perform(self.worker, tasks[0])
+        with ThreadPoolExecutor(1) as thread:
+            for task in tasks[1:]:
+                coming = thread.submit(perform, self.worker, task)
+                yield arrays
+                arrays = coming.result()
+        yield arrays

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.runtime.backlog import Backlog
+from simcore.runtime.threads import Backlog
 from simcore.store import checksums
 from simcore.store.schema import CHECKSUM_ATTRIBUTE
 

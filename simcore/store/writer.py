@@ -10,7 +10,7 @@ import numpy as np
 from simcore.data.csr import Strip
 from simcore.errors import SimcoreError
 from simcore.runtime.atomic_writes import PathLike, write_failure
-from simcore.runtime.backlog import Backlog
+from simcore.runtime.threads import Backlog
 from simcore.store.disk import Disk
 from simcore.store.growing_array import Storage
 from simcore.store.header import Header

@@ -4,14 +4,14 @@ import csv
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from simcore.data.averages import Row
 from simcore.errors import InputError
-from simcore.runtime.atomic_writes import PathLike, exclusive, hidden_beside, write_failure
+from simcore.runtime.atomic_writes import PathLike, exclusive, give_access, refuse_inputs, start_draft, write_failure
 from simcore.study.findings import Findings
 
 FORMAT, FORMAT_VERSION = "simcore-study", 1
@@ -28,6 +28,7 @@ class FolderClaim:
     target: Path
     draft: Path
     force: bool
+    mode: int
 
     def publish(self) -> None:
         _check_folder(self.target, self.force)
@@ -36,9 +37,12 @@ class FolderClaim:
             with (self.draft / name).open("r+b") as file:
                 os.fsync(file.fileno())
         if not self.target.exists():
+            give_access(self.draft, self.target, self.mode)
             self.draft.rename(os.path.realpath(self.target))
             return
         # The folder itself stays: it may be the working directory, or a mount.
+        for name in made:
+            give_access(self.draft / name, self.target / (name if (self.target / name).exists() else _RECORD))
         for name in made:
             shutil.move(self.draft / name, self.target / name)
         for name in _OUR_FILES.difference(made):
@@ -46,14 +50,14 @@ class FolderClaim:
 
 
 @contextmanager
-def claim_folder(folder: PathLike, force: bool) -> Iterator[FolderClaim]:
-    target, draft = Path(folder), hidden_beside(folder, "draft")
+def claim_folder(folder: PathLike, force: bool, inputs: Iterable[object] = ()) -> Iterator[FolderClaim]:
+    target = Path(folder)
+    refuse_inputs(folder, inputs)
     _check_folder(target, force)
-    with exclusive(folder):
+    with exclusive(folder) as draft:
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            draft.mkdir()
-            yield FolderClaim(target, draft, force)
+            yield FolderClaim(target, draft, force, start_draft(draft, folder, is_folder=True))
         except OSError as error:
             raise write_failure(folder, error) from error
         finally:

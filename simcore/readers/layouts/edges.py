@@ -1,9 +1,8 @@
 """A grid with one link a row, as a network."""
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -25,7 +24,7 @@ from simcore.readers.values.links import Rows, network_of
 from simcore.readers.values.odd_ids import note_odd_ids
 from simcore.readers.values.ratings import Plain, Spelled, join_ratings, rating_chunk
 from simcore.readers.values.times import TimeChunk, are_dates, join_times, time_chunk
-from simcore.runtime.threads import thread_count
+from simcore.runtime.threads import in_order, thread_count
 
 LOOSE_TEXT_BYTES = 200 * 2**20
 _MOST_THREADS = 8
@@ -80,7 +79,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     with ThreadPoolExecutor(threads) as pool:
         batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
         convert = partial(_converted, grid=grid, roles=list(columns), heading=heading, options=options)
-        for more in _in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
+        for more in in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
             chunks.extend(more)
             if chunks.text_bytes > LOOSE_TEXT_BYTES:
                 chunks.compact(pool)
@@ -112,16 +111,6 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         log.warning(f"No times were read, which changes no similarity here. {time_fault}")
         del source["time_column"]
     return replace(network, source={**source, **network.source})
-
-
-def _in_order(futures: Iterable[Future[_Chunks]], ahead: int) -> Iterator[_Chunks]:
-    window: deque[Future[_Chunks]] = deque()
-    for future in futures:
-        window.append(future)
-        if len(window) > ahead:
-            yield window.popleft().result()
-    while window:
-        yield window.popleft().result()
 
 
 def _placer(grid: Grid, lines: Sequence[int]) -> Callable[[int], str]:
