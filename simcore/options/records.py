@@ -78,7 +78,7 @@ def _cpu_quotas(root: Path = Path("/")) -> list[int]:
     with suppress(OSError):
         listed = (line.split(":", 2) for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines())
         groups += [group for _, kinds, group in listed if {"", "cpu"} & set(kinds.split(","))]
-    for group in {each for group in map(Path, groups) for each in (group, *group.parents)}:
+    for group in {each for path in map(Path, groups) for each in (path, *path.parents)}:
         for mount, files in (("cgroup", ["cpu.max"]), ("cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
             with suppress(OSError, ValueError):  # no such group, or the quota "max"
                 folder = root / "sys/fs" / mount / group.relative_to("/")

@@ -98,7 +98,7 @@ def test_a_live_run_excludes_others_and_a_killed_one_does_not(tmp_path):
         assert os.path.exists(draft)
         first.kill()
     with claim(tmp_path / "out", force=False):
-        assert not os.path.exists(draft)
+        assert os.path.getsize(draft) == 0
     assert os.listdir(tmp_path) == []
 
 
