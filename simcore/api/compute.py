@@ -1,10 +1,11 @@
-"""Similarity matrices, streamed to a result file."""
+"""Similarity matrices, streamed to a result file or into memory."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,10 @@ from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.runner import Runner, connected
 from simcore.runtime.tasks import Task
+from simcore.store.header import SizeLimit
+from simcore.store.in_memory import collected
+from simcore.store.result import Result
+from simcore.store.writer import write_result
 
 # Larger strips are written no faster, and the first one is written later.
 _LARGEST_STRIP = 128e6
@@ -43,7 +48,7 @@ _BYTES_PER_FILE, _BYTES_PER_MEASURE = 20_000, 1500
 @with_options(Output, Controls, Resources, ReadOptions)
 def compute(
     input: Any,
-    output: PathLike,
+    output: PathLike | None = None,
     measures: MeasureList = "all",
     *,
     force: bool = False,
@@ -52,12 +57,12 @@ def compute(
     compression: str = "none",
     scheduler: Any = None,
     **options: Any,
-) -> None:
+) -> Result | None:
     """Compute how similar the objects are, into an HDF5 file.
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
-        output: The result file.
+        output: The result file. In Python, leave it out to get the result in memory.
         measures: Names with commas between; `simcore measures` lists them.
         force: Replace the output if it exists.
         resamples: With --top-k, give each neighbor a confidence from this many half-samples.
@@ -65,18 +70,22 @@ def compute(
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
 
+    Returns:
+        Without `output`, the result in memory. Otherwise nothing.
+
     Example:
         simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100
     """
-    from simcore.store.writer import write_result
-
     selection = select(measures)
     wanted, controls, resources = records_from(options, Output, Controls, Resources)
     check_word("--compression", compression, ("none", "gzip"))
     _check_resamples(resamples, seed, wanted)
     inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
     inputs += paths_among(*(spec.file for spec in selection.specs))
-    with claim(output, force=force, inputs=inputs) as target, connected(scheduler) as cluster:
+    limit = SizeLimit(parse_size(wanted.max_size, "--max-size"))
+    with ExitStack() as stack:
+        target = None if output is None else stack.enter_context(claim(output, force=force, inputs=inputs))
+        cluster = stack.enter_context(connected(scheduler))
         job = job_for(read_input(input, options), selection, controls, wanted)
         keys = job.score_spec.keys
         job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
@@ -84,15 +93,19 @@ def compute(
             thread.submit(lambda: job.network.fingerprint)
             engine = engine_name(resources)
         provenance = provenance_of(job, wanted.layout, engine, recorded_reading(options))
-        with saving(output, lambda: (provenance, _fingerprint(job))) as saved:
-            runner = Runner(partial(StripMaker, job), resources, cluster, saved)
-            sizing = Sizing(runner.worker)
-            _check_fits(job, sizing, wanted, resources, target.draft.parent)
-            header = header_of(job, sizing, keys, provenance)
-            with closing(_strips(job, sizing, runner, resources)) as strips:
-                write_result(target.draft, header, strips, gzip=compression == "gzip", threads=resources.thread_count)
-            target.publish()
+        saved = None if output is None else stack.enter_context(saving(output, lambda: (provenance, _fingerprint(job))))
+        runner = Runner(partial(StripMaker, job), resources, cluster, saved)
+        sizing = Sizing(runner.worker)
+        _check_fits(job, sizing, wanted, resources, None if target is None else target.draft.parent)
+        header = header_of(job, sizing, keys, provenance)
+        with closing(_strips(job, sizing, runner, resources)) as strips:
+            if target is None:
+                return Result(collected(header, strips, limit))
+            gzip = compression == "gzip"
+            write_result(target.draft, header, strips, gzip=gzip, threads=resources.thread_count, limit=limit)
+        target.publish()
     log.info("Wrote %s: %s.", output, format_size(target.target.stat().st_size))
+    return None
 
 
 def _check_resamples(resamples: int, seed: int, wanted: Output) -> None:
@@ -118,8 +131,13 @@ def _with_attachment_settled(job: Job, selection: Selection) -> Job:
     return replace(job, score_spec=replace(score_spec, specs=tuple(c for c in score_spec.specs if c not in wide)))
 
 
-def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path) -> None:
-    limit, free = parse_size(wanted.max_size, "--max-size"), shutil.disk_usage(folder).free
+def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, folder: Path | None) -> None:
+    """Without a folder, the result is to be held in memory."""
+    limit = free = parse_size(wanted.max_size, "--max-size")
+    if folder is not None:
+        free = shutil.disk_usage(folder).free
+    elif hasattr(os, "sysconf"):
+        free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
     structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.score_spec.specs)
     size = Size(
@@ -129,6 +147,8 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
         raise too_large(
             size, f"--max-size={format_size(limit)}", job.top_k, "name fewer --measures, or raise the limit"
         )
+    if size.bytes > free and folder is None:
+        raise too_large(size, "this machine's memory", job.top_k, "name an output file")
     if size.bytes > free:
         raise too_large(size, f"the {format_size(free)} of free disk space", job.top_k, "choose another disk")
     log.info("Expected size: %s.", size)

@@ -9,14 +9,14 @@ from simcore.log import log
 from simcore.options.checks import check_number, check_whole
 from simcore.options.records import Resources
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
-from simcore.store.result import Result
+from simcore.store.result import Result, opened
 
 # One thread reads and cuts the pairs, and cannot feed more than this.
 MOST_THREADS = 8
 
 
 def export(
-    file: PathLike,
+    file: PathLike | Result,
     output: PathLike,
     *,
     measures: str | Sequence[str] | None = None,
@@ -54,11 +54,10 @@ def export(
     chosen, gzip = format_of(output)
     cut = _cut(top_k, min_score, min_confidence)
     threads = min(Resources(threads=threads).thread_count, MOST_THREADS)
-    with Result(file) as result, claim(output, force=force, inputs=[file]) as held:
+    with opened(file) as result, claim(output, force=force, inputs=filter(None, [result.path])) as held:
         if with_names and result.names is None:
-            raise InputError(f"{file} holds no display names. Drop --with-names, or compute with --names.")
+            raise InputError(f"{result.label} holds no display names. Drop --with-names, or compute with --names.")
         selection = _selection(result, measures, cut, chosen.one_matrix)
-        result.check(selection.keys_to_read)
         _note_gaps(result, cut)
         try:
             with held.draft.open("wb") as draft:
@@ -94,7 +93,7 @@ def _selection(result: Result, typed: str | Sequence[str] | None, cut: Cut, one_
     if "@requested" in keys:
         raise InputError(f"@requested is not a measure. Choose from {', '.join(result.measures)}.")
     if not keys:
-        raise InputError(f"--measures is empty. {result.path} holds {', '.join(result.measures)}.")
+        raise InputError(f"--measures is empty. {result.label} holds {', '.join(result.measures)}.")
     if one_matrix and len(keys) > 1:
         raise InputError(f"This format holds one matrix. Choose one of {', '.join(keys)} with --measures.")
     measures = list(dict.fromkeys(key.partition("@")[0] for key in keys))
@@ -103,7 +102,7 @@ def _selection(result: Result, typed: str | Sequence[str] | None, cut: Cut, one_
     for key in measures:
         if cut.min_confidence is not None and "confidence" not in result.figures(key):
             raise InputError(
-                f"{result.path} holds no confidence for {key}. "
+                f"{result.label} holds no confidence for {key}. "
                 "Drop --min-confidence, or compute with --top-k and --resamples."
             )
     return Selection(result, measures, keys, cut)
@@ -118,4 +117,4 @@ def _note_gaps(result: Result, cut: Cut) -> None:
         )
     stored = result.provenance.get("top_k")
     if stored and cut.top_k and cut.top_k > stored:
-        log.warning("%s keeps only the top %d of each row.", result.path, stored)
+        log.warning("%s keeps only the top %d of each row.", result.label, stored)

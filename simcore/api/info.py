@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from simcore.api.open import open_result
 from simcore.runtime.atomic_writes import PathLike
+from simcore.store.result import Result, opened
 
 
-def info(file: PathLike) -> dict[str, Any]:
+def info(file: PathLike | Result) -> dict[str, Any]:
     """Show what a result file holds and how it was made.
 
     Args:
@@ -15,5 +15,5 @@ def info(file: PathLike) -> dict[str, Any]:
     Example:
         simcore info similar.h5
     """
-    with open_result(file) as result:
+    with opened(file) as result:
         return result.info()

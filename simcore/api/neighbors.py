@@ -1,19 +1,20 @@
 """One object's neighbors, from a result file."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from simcore.api.open import open_result
+from simcore.data.table import Table
 from simcore.runtime.atomic_writes import PathLike
+from simcore.store.result import Result, opened
 
 
 def neighbors(
-    file: PathLike,
+    file: PathLike | Result,
     id: str,
     measure: str | None = None,
     *,
     top_k: int = 10,
     by: Literal["id", "name"] | None = None,
-) -> list[dict[str, Any]]:
+) -> Table:
     """List the objects most similar to one object.
 
     Args:
@@ -26,5 +27,5 @@ def neighbors(
     Example:
         simcore neighbors similar.h5 227 --measure=jac
     """
-    with open_result(file) as result:
+    with opened(file) as result:
         return result.neighbors(id, measure, top_k, by=by)

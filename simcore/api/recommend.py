@@ -29,7 +29,7 @@ from simcore.runtime.atomic_writes import PathLike, claim, write_failure
 from simcore.runtime.plan import UPDATES_PER_ROW, cut
 from simcore.runtime.runner import Runner, connected
 from simcore.runtime.tasks import Task
-from simcore.store.result import Result
+from simcore.store.result import Result, opened
 
 _MOST_REASONS = 100
 
@@ -96,7 +96,7 @@ def recommend(
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else select_one(measure)
     with ExitStack() as stack:
-        inputs = paths_among(input, result, users_file, options.get("names"))
+        inputs = paths_among(input, getattr(result, "path", result), users_file, options.get("names"))
         write = stack.enter_context(_destination(output, force, inputs, exact_ids))
         cluster = stack.enter_context(connected(scheduler))
         source: Any
@@ -104,7 +104,7 @@ def recommend(
             network, seen = read_had_and_seen(input, options)
             source = Model(score_spec_for([network], selection, controls).specs[0], controls, kept), network
         else:
-            stored = stack.enter_context(Result(result))
+            stored = stack.enter_context(opened(result))
             source = raised(_stored_rows(stored, measure, in_memory=cluster is not None), kept.power)
             if input is None:
                 network = seen = _without_links(stored, options.get("names"))
@@ -122,8 +122,8 @@ def recommend(
 
 def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:
     """A result file may stand in the input's place, which leaves no input."""
-    input, result = (each.path if isinstance(each, Result) else each for each in (input, result))
-    if not (paths_among(input) and os.fspath(input).lower().endswith((".h5", ".hdf5", ".h5ad"))):
+    is_file = paths_among(input) and os.fspath(input).lower().endswith((".h5", ".hdf5", ".h5ad"))
+    if not (is_file or isinstance(input, Result)):
         return input, result
     if result or not has_history:
         raise InputError(f"{input} holds no users. Give --history=ID,ID, or an edge list with --result={input}.")
@@ -143,12 +143,11 @@ def _without_links(result: Result, names: Any) -> Network:
 
 def _stored_rows(result: Result, measure: Any, in_memory: bool) -> RowSource:
     key = result.key(None if measure is _DIFFUSION and measure not in result.measures else measure)
-    log.info("Using %s from %s.", key, result.path)
-    result.check([key])
+    log.info("Using %s from %s.", key, result.label)
     if "pairs" in result.provenance:
-        raise InputError(f"{result.path} holds only some pairs, which would give wrong lists. Compute whole rows.")
+        raise InputError(f"{result.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
     if in_memory and result.computed is not None:
-        raise InputError(f"{result.path} holds only some rows. Recommend from it without --scheduler.")
+        raise InputError(f"{result.label} holds only some rows. Recommend from it without --scheduler.")
     return MatrixRows(result.matrix(key)) if in_memory else StoredRows(result, key)
 
 

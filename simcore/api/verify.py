@@ -3,12 +3,11 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.api.open import open_result
 from simcore.catalog.specs import MeasureList, MeasureSpec, from_catalogue, select
 from simcore.data.csr import CsrRows
 from simcore.data.network import Network
@@ -23,10 +22,8 @@ from simcore.options.signatures import with_options
 from simcore.readers.inputs import read_input, reading_options
 from simcore.runtime.atomic_writes import PathLike
 from simcore.sampling.splits import Splitter
+from simcore.store.result import Result, opened
 from simcore_fallback.strips import StripEngine
-
-if TYPE_CHECKING:
-    from simcore.store.result import Result
 
 _PRECISION = {"float32": 2e-6, "float64": 1e-9}
 _NUMPY = Resources(engine="numpy")
@@ -48,7 +45,7 @@ class Verification:
 
 @with_options(ReadOptions)
 def verify(
-    file: PathLike,
+    file: PathLike | Result,
     input: Any,
     *,
     sample: int = 100,
@@ -72,7 +69,7 @@ def verify(
     """
     check_whole("--sample", sample)
     check_whole("--seed", seed, 0)
-    with open_result(file) as result:
+    with opened(file) as result:
         if damaged := result.damaged():
             return Verification([_check("checksums", None, f"damaged: {', '.join(damaged)}")])
         specs, checks = _specs(result, measures), [_check("checksums", None, None)]
@@ -91,7 +88,7 @@ def _check(name: str, measure: str | None, fault: str | None) -> dict[str, Any]:
     return {"check": name, "measure": measure, "ok": fault is None, "fault": fault}
 
 
-def _specs(result: "Result", measures: MeasureList | None) -> list[MeasureSpec]:
+def _specs(result: Result, measures: MeasureList | None) -> list[MeasureSpec]:
     if measures is not None:
         selection = select(measures)
         named = [spec for spec in selection.specs if spec.key not in selection.implied]
@@ -106,7 +103,7 @@ def _specs(result: "Result", measures: MeasureList | None) -> list[MeasureSpec]:
     return specs
 
 
-def _sampled_rows(result: "Result", count: int, seed: int) -> NDArray[np.int64]:
+def _sampled_rows(result: Result, count: int, seed: int) -> NDArray[np.int64]:
     """The most popular object, where sums are longest, and others at random."""
     rows = np.arange(len(result.degrees)) if result.computed is None else np.flatnonzero(result.computed)
     if count >= len(rows):
@@ -133,7 +130,7 @@ class _Standing:
 
 
 class _Checker:
-    def __init__(self, result: "Result", network: Network, rows: NDArray[np.int64]) -> None:
+    def __init__(self, result: Result, network: Network, rows: NDArray[np.int64]) -> None:
         self._result, self._network, self._rows = result, network, rows
         recorded = result.provenance
         self._controls = Controls(
@@ -181,7 +178,7 @@ class _Checker:
 
     def confidence_checks(self, specs: list[MeasureSpec]) -> list[dict[str, Any]]:
         resamples = self._result.provenance.get("resamples", 0)
-        if not resamples:
+        if not resamples or "resample_share" in self._result.figures():
             return []
         splitter = Splitter(self._network, self._result.provenance["seed"], _NUMPY)
         stored = {(c, row): self._stored(f"{c.key}@confidence", row) for c in specs for row in self._rows}

@@ -31,7 +31,7 @@ def read_had_and_seen(input: Any, options: dict[str, Any]) -> tuple[Network, Net
 
 
 def on_objects_of(result: "Result", network: Network) -> Network:
-    recorded, path = result.provenance, result.path
+    recorded, path = result.provenance, result.label
     if bool(recorded["one_mode"]) != network.one_mode:
         raise InputError(f"Only one of {path} and the input is one-mode. Give --one-mode to both, or to neither.")
     if recorded.get("input_transposed", "no") != network.source.get("transposed", "no"):

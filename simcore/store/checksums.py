@@ -1,21 +1,30 @@
-"""Adler-32 of a dataset's values. It keeps up with a disk, and pieces can be summed in any order."""
+"""Adler-32 of a dataset's values. It keeps up with a disk, and pieces can be summed in any order.
+
+The checksum so far is kept at the end of each block, so that any block can be checked by itself.
+"""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.store.schema import BLOCKS_ATTRIBUTE, CHECKSUM_ATTRIBUTE
+
 EMPTY = zlib.adler32(b"")
 MODULUS = 65521
+BLOCK_BYTES = 256 << 10
 PIECE_BYTES = 8 << 20
 PIECE_TEXTS = 1 << 16
 
+Parts = list[tuple[int, int]]
 
-def of_numbers(values: NDArray[Any], before: int = EMPTY) -> int:
-    return zlib.adler32(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).data, before)
+
+def bytes_of(values: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
 
 
 def of_texts(texts: Iterable[bytes], before: int = EMPTY) -> int:
@@ -23,29 +32,38 @@ def of_texts(texts: Iterable[bytes], before: int = EMPTY) -> int:
     return zlib.adler32(b"\0".join([*texts, b""]), before)
 
 
-def joined(first: int, second: int, second_bytes: int) -> int:
-    """The checksum of two pieces end to end."""
-    carried = (first & 0xFFFF) - 1
-    low = (carried + (second & 0xFFFF)) % MODULUS
-    high = ((first >> 16) + (second >> 16) + carried * second_bytes) % MODULUS
-    return high << 16 | low
+def parts_of(values: NDArray[Any], bytes_before: int) -> Parts:
+    """The checksum and size of each block's share of these values."""
+    data = bytes_of(values).data
+    borders = [0, *range(-bytes_before % BLOCK_BYTES or BLOCK_BYTES, len(data), BLOCK_BYTES), len(data)]
+    return [(zlib.adler32(data[start:stop]), stop - start) for start, stop in pairwise(borders) if stop > start]
 
 
-def of_dataset(dataset: h5py.Dataset, rows: NDArray[np.int64] | None = None) -> int:
-    """Read a dataset, or only the given rows of it, piece by piece."""
-    extend = of_texts if dataset.dtype == object else of_numbers
-    checksum = EMPTY
-    for piece in _pieces(dataset, rows):
-        checksum = extend(piece, checksum)
-    return checksum
+class Running:
+    """Takes a dataset's parts in order."""
 
+    def __init__(self) -> None:
+        self._total, self._size = EMPTY, 0
+        self._at_blocks: list[int] = []
 
-def _pieces(dataset: h5py.Dataset, rows: NDArray[np.int64] | None) -> Iterator[NDArray[Any]]:
-    if dataset.ndim == 0:
-        yield np.array([dataset[()]], dataset.dtype)
-    elif rows is not None:
-        yield from (dataset[row] for row in rows)
-    elif dataset.size:
-        row_bytes = dataset.nbytes // len(dataset)
-        step = PIECE_TEXTS if dataset.dtype == object else max(1, PIECE_BYTES // row_bytes)
-        yield from (dataset[start : start + step] for start in range(0, len(dataset), step))
+    def add(self, parts: Parts) -> None:
+        for checksum, size in parts:
+            if self._size and self._size % BLOCK_BYTES == 0:
+                self._at_blocks.append(self._total)
+            carried = (self._total & 0xFFFF) - 1
+            low = (carried + (checksum & 0xFFFF)) % MODULUS
+            high = ((self._total >> 16) + (checksum >> 16) + carried * size) % MODULUS
+            self._total, self._size = high << 16 | low, self._size + size
+
+    def extend(self, values: NDArray[Any]) -> None:
+        self.add(parts_of(values, self._size))
+
+    @property
+    def at_borders(self) -> list[int]:
+        """Before each block, and after the last."""
+        return [EMPTY, *self._at_blocks, self._total]
+
+    def record(self, dataset: h5py.Dataset) -> None:
+        dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(self._total)
+        if self._at_blocks:
+            dataset.attrs[BLOCKS_ATTRIBUTE] = np.array(self._at_blocks, np.uint32)

@@ -5,7 +5,9 @@ import os
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from simcore.errors import InputError
 from simcore.runtime.atomic_writes import PathLike
+from simcore.store.header import SizeLimit
 
 WRITEBACK_BYTES = 32 << 20
 # A larger file reuses its own pages of the system's cache, and does not push everything else out.
@@ -18,8 +20,9 @@ class Disk(io.FileIO):
     After a failure, writes are dropped, so that HDF5 closes in good order. `check` raises the failure.
     """
 
-    def __init__(self, path: PathLike) -> None:
-        self._failure: OSError | None = None
+    def __init__(self, path: PathLike, limit: SizeLimit | None) -> None:
+        self._limit = limit
+        self._failure: OSError | InputError | None = None
         self._unsynced = 0
         self._syncer = ThreadPoolExecutor(1, "simcore-writeback")
         self._syncing: Future[None] | None = None
@@ -32,6 +35,7 @@ class Disk(io.FileIO):
     def write(self, data: Any) -> int:
         left = memoryview(data).cast("B")
         size = len(left)
+        self._hold_limit(self.tell() + size)
         try:
             while left and not self._failure:
                 left = left[super().write(left) :]
@@ -53,8 +57,9 @@ class Disk(io.FileIO):
         return size
 
     def truncate(self, size: int | None = None) -> int:
+        self._hold_limit(size or 0)
         try:
-            return super().truncate(size)
+            return 0 if self._failure else super().truncate(size)
         except OSError as error:
             self._failure = self._failure or error
             return 0
@@ -62,6 +67,10 @@ class Disk(io.FileIO):
     def close(self) -> None:
         self._syncer.shutdown()
         super().close()
+
+    def _hold_limit(self, size: int) -> None:
+        if self._limit and size > self._limit.bytes:
+            self._failure = self._failure or self._limit.error()
 
     def _sync(self) -> None:
         try:

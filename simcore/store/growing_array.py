@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from simcore.runtime.threads import Backlog
 from simcore.store import checksums
-from simcore.store.schema import CHECKSUM_ATTRIBUTE
 
 SMALLEST_CHUNK = 64 << 10
 LARGEST_CHUNK = 4 << 20
@@ -70,7 +69,7 @@ class GrowingArray:
         self._piece_rows = self._chunk_rows * max(1, checksums.PIECE_BYTES // (self._chunk_rows * row_bytes))
         # Shuffling helps with ascending integers, and hinders with scores, which repeat whole.
         self._shuffled = storage.gzip and self._dtype.kind == "i"
-        self._checksum = checksums.EMPTY
+        self._checksums, self._bytes = checksums.Running(), 0
         self._dataset: h5py.Dataset | None = None
         self._held = self._new_chunk()
 
@@ -111,7 +110,7 @@ class GrowingArray:
                 self._held[held:] = 0
                 self._store(self._held, self.length - held)
         self._storage.backlog.settle()
-        self._dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(self._checksum)
+        self._checksums.record(self._dataset)
         return self._dataset
 
     @property
@@ -122,7 +121,8 @@ class GrowingArray:
         return np.empty((self._chunk_rows, *self._row_shape), self._dtype)
 
     def _append_piece(self, piece: NDArray[Any]) -> None:
-        self._storage.backlog.add(partial(checksums.of_numbers, piece), partial(self._sum_up, piece.nbytes))
+        self._storage.backlog.add(partial(checksums.parts_of, piece, self._bytes), self._checksums.add)
+        self._bytes += piece.nbytes
         self._storage.check()
         if self._held_rows + len(piece) >= self._chunk_rows:
             self._grown(self.length + len(piece))
@@ -138,9 +138,6 @@ class GrowingArray:
                     if self._storage.gzip:  # a thread is still reading the old one
                         self._held = self._new_chunk()
             self.length += len(part)
-
-    def _sum_up(self, size: int, checksum: int) -> None:
-        self._checksum = checksums.joined(self._checksum, checksum, size)
 
     def _store(self, chunk: NDArray[Any], row: int) -> None:
         write = partial(self._write_chunk, row)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
+from simcore.errors import InputError
+from simcore.options.sizes import format_size
 
-# What may be stored about a measure's pairs, each under the key `<measure>@<figure>`.
-FIGURES = ("overlap", "confidence", "spread")
+Provenance = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,27 @@ class Header:
     provenance: Mapping[str, str | int | float]
     candidates: NDArray[np.bool_] | None = None
     """Which columns were scored; None for all."""
+
+
+@dataclass(frozen=True)
+class SizeLimit:
+    """The size of a result is only estimated beforehand, so the limit is held while it grows."""
+
+    bytes: int
+
+    def error(self) -> InputError:
+        return InputError(
+            f"The result grew past --max-size={format_size(self.bytes)}, and was given up. "
+            "Keep fewer neighbors with --top-k, name fewer --measures, or raise the limit."
+        )
+
+
+def storable(value: object) -> str | int | float:
+    """A value of the provenance as it reads back from a file."""
+    if np.asarray(value).dtype.kind in "biuf":
+        return np.asarray(value).item()
+    # File names need not be valid Unicode, and a seed may pass 64 bits.
+    return str(value).replace("\0", "\\0").encode(errors="backslashreplace").decode()
 
 
 def index_dtype(entries: int) -> np.dtype[Any]:

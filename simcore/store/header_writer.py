@@ -1,4 +1,4 @@
-"""A header into the file: its marks, /obs and /uns."""
+"""A header into the file: its marks, /obs, /var and /uns."""
 
 from itertools import islice
 from typing import Any
@@ -11,7 +11,7 @@ from simcore.data.ids import Ids
 from simcore.errors import InputError
 from simcore.store import checksums, schema
 from simcore.store.growing_array import Storage
-from simcore.store.header import Header
+from simcore.store.header import Header, storable
 from simcore.store.schema import CHECKSUM_ATTRIBUTE, mark
 
 
@@ -37,25 +37,34 @@ def write_header(storage: Storage, header: Header) -> None:
         "candidate": header.candidates,
     }
     present = {name: column for name, column in columns.items() if column is not None}
-    obs = file.create_group("obs")
-    mark(obs, "dataframe")
-    obs.attrs["_index"] = "id"
-    obs.attrs["column-order"] = np.array(list(present), h5py.string_dtype())
+    obs = _frame(file, "obs", list(present))
+    # AnnData requires /var, though a result has no variables.
+    mark(_frame(file, "var", []).create_dataset("id", (0,), h5py.string_dtype()), "string-array")
     for name, column in {"id": header.objects, **present}.items():
         if isinstance(column, Ids):
             _write_texts(storage, name, column)
         else:
             _write_numbers(obs, name, column, "array")
+    if header.objects.as_text:
+        obs["id"].attrs[schema.TEXT_ATTRIBUTE] = 1
 
     provenance = {**header.provenance, "measures": ",".join(header.measures)}
     for name, value in provenance.items():
-        _write_scalar(file["uns/simcore"], name, value)
+        _write_scalar(file["uns/simcore"], name, storable(value))
 
     paths = [f"obs/{name}" for name in ("id", *present)] + [f"uns/simcore/{name}" for name in provenance]
     for spec in header.matrices:
         parts = [""] if spec.dense else ["/data", "/indices", "/indptr"]
         paths += [f"obsp/{spec.key}{part}" for part in parts]
     file.attrs[schema.CONTENTS_ATTRIBUTE] = "\n".join(paths)
+
+
+def _frame(file: h5py.File, name: str, columns: list[str]) -> h5py.Group:
+    frame = file.create_group(name)
+    mark(frame, "dataframe")
+    frame.attrs["_index"] = "id"
+    frame.attrs["column-order"] = np.array(columns, h5py.string_dtype())
+    return frame
 
 
 def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
@@ -74,15 +83,16 @@ def _write_texts(storage: Storage, name: str, texts: Ids) -> None:
 def _write_numbers(group: h5py.Group, name: str, values: NDArray[Any], encoding: str) -> None:
     dataset = group.create_dataset(name, data=values)
     mark(dataset, encoding)
-    dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(checksums.of_numbers(values))
+    running = checksums.Running()
+    running.extend(values)
+    running.record(dataset)
 
 
 def _write_scalar(group: h5py.Group, name: str, value: str | int | float) -> None:
-    if np.asarray(value).dtype.kind in "biuf":
+    if not isinstance(value, str):
         _write_numbers(group, name, np.asarray(value), "numeric-scalar")
         return
-    # File names need not be valid Unicode, and a seed may pass 64 bits.
-    text = str(value).replace("\0", "\\0").encode(errors="backslashreplace")
+    text = value.encode()
     dataset = group.create_dataset(name, data=text, dtype=h5py.string_dtype())
     mark(dataset, "string")
     dataset.attrs[CHECKSUM_ATTRIBUTE] = np.uint32(checksums.of_texts([text]))

@@ -1,48 +1,106 @@
-"""From what a user typed to an object or a measure of a result."""
+"""From what a user typed to an object, a measure or a figure of a result."""
 
 import difflib
 import heapq
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from typing import Any, Literal
 
 import numpy as np
 
+from simcore.catalog.figures import FIGURES
 from simcore.data.ids import Ids
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, shortened, suggestion
 from simcore.options.checks import check_word
+
+Object = str | int | np.integer[Any]
+By = Literal["id", "name"] | None
 
 MOST_SHOWN = 5
 # difflib is slow, so it sees only this many texts: those that share the most with what was typed.
 MOST_COMPARED = 2000
+# An index of all texts costs about as much as this many searches without one.
+SEARCHES_BEFORE_INDEX = 30
+
+
+class UnknownObject(InputError):
+    """Near matches cost far more than a look-up, so they are sought only when the message is read."""
+
+    def __init__(self, message: str, hint: Callable[[], str]) -> None:
+        super().__init__(message)
+        self._hint = hint
+
+    @cached_property
+    def message(self) -> str:
+        return f"{self.args[0]}{self._hint()}"
+
+    def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
+        return InputError, (self.message,)
 
 
 class ObjectFinder:
     def __init__(self, path: str, objects: Ids, names: Ids | None) -> None:
         self._path, self._objects, self._names = path, objects, names
+        self._searches = 0
 
-    def position(self, typed: str | int, by: str | None) -> int:
+    def position(self, typed: Object, by: str | None) -> int:
+        position = self.find(typed, by)
+        if position is None:
+            text, kind = str(typed).strip(), by or ("id" if self._names is None else "id or name")
+            message = f"{self._path} has no object with the {kind} {shortened(text)}."
+            raise UnknownObject(message, partial(self._hint, text, by))
+        return position
+
+    def find(self, typed: Object, by: str | None) -> int | None:
+        """None if there is no such object. A text that fits several is an error."""
         if by is not None:
             check_word("--by", by, ("id", "name"))
         if by == "name" and self._names is None:
             raise InputError(f"{self._path} holds no display names. Give an id, without --by=name.")
         text = str(typed).strip()
-        with_id = [] if by == "name" else _occurrences(self._objects, text)
-        named = [] if by == "id" or not text or not self._names else _occurrences(self._names, text)
+        self._searches += 1
+        with_id = [] if by == "name" else self._with_id(text)
+        named = [] if by == "id" or not text else self._named(text)
         if with_id:
             others = [position for position in named if position not in with_id]
             if others:
                 raise InputError(
-                    f"{text!r} is both an id, {self._describe(with_id)}, and the name of "
+                    f"{shortened(text)} is both an id, {self._describe(with_id)}, and the name of "
                     f"{self._describe(others)}. Say which with --by=id or --by=name."
                 )
             return with_id[0]
         if len(named) > 1:
             raise InputError(
-                f"{len(named)} objects are named {text!r}: {self._describe(named)}. Give the id of one, with --by=id."
+                f"{len(named)} objects are named {shortened(text)}: {self._describe(named)}. "
+                "Give the id of one, with --by=id."
             )
-        if not named:
-            kind = by or ("id" if self._names is None else "id or name")
-            raise InputError(f"{self._path} has no object with the {kind} {text!r}.{self._hint(text, by)}")
-        return named[0]
+        return named[0] if named else None
+
+    def _with_id(self, text: str) -> list[int]:
+        if self._searches <= SEARCHES_BEFORE_INDEX:
+            return _occurrences(self._objects, text)
+        position = self._objects.positions.get(text)
+        return [] if position is None else [position]
+
+    def _named(self, text: str) -> list[int]:
+        if self._names is None:
+            return []
+        if self._searches <= SEARCHES_BEFORE_INDEX:
+            return _occurrences(self._names, text)
+        if text in self._shared_names:
+            return self._shared_names[text]
+        position = self._names.positions.get(text)
+        return [] if position is None else [position]
+
+    @cached_property
+    def _shared_names(self) -> dict[str, list[int]]:
+        assert self._names is not None
+        last, earlier = self._names.positions, dict[str, list[int]]()
+        for position, name in enumerate(self._names if len(last) < len(self._names) else ()):
+            if last[name] != position:
+                earlier.setdefault(name, []).append(position)
+        return {name: [*positions, last[name]] for name, positions in earlier.items()}
 
     def _describe(self, positions: Sequence[int]) -> str:
         shown = [
@@ -58,7 +116,7 @@ class ObjectFinder:
         for texts in (None if by == "id" else self._names, None if by == "name" else self._objects):
             for position, known in enumerate(texts or ()):
                 spellings.setdefault(known.casefold(), position)
-        wanted = text.casefold()
+        wanted = text[:200].casefold()
         near = heapq.nsmallest(3, (known for known in spellings if wanted and wanted in known), key=len)
         near = near or difflib.get_close_matches(wanted, _shortlist(wanted, spellings), n=3)
         if near:
@@ -72,7 +130,8 @@ def _occurrences(texts: Ids, text: str) -> list[int]:
     wanted = text.encode(errors="surrogatepass")
     positions = np.flatnonzero(np.diff(offsets) == len(wanted))
     for step, byte in reversed(list(enumerate(wanted))):
-        positions = positions[data[offsets[positions] + step] == byte]
+        if not len(positions := positions[data[offsets[positions] + step] == byte]):
+            break
     return positions.tolist()
 
 
@@ -107,3 +166,19 @@ def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:
     if not settings:
         raise InputError(f"{path} has no measure {typed!r}. {held}{suggestion(typed, measures)}")
     return settings[0]
+
+
+def no_figure(path: str, key: str, figure: str, held: Sequence[str], provenance: Mapping[str, Any]) -> InputError:
+    """Says why a figure is not stored, and how to get it."""
+    if figure not in FIGURES:
+        remedy = f"The figures are {', '.join(FIGURES)}.{suggestion(figure, FIGURES)}"
+    elif reason := json.loads(provenance.get("trust", "{}")).get(key, {}).get("missing"):
+        remedy = f"It is missing: {reason.removesuffix('.')}."
+    elif "resample_share" in held:
+        remedy = (
+            "An earlier simcore wrote it, and what that called confidence is no probability: "
+            f"it is read as {key}@resample_share. Compute again with --top-k and --trust."
+        )
+    else:
+        remedy = "Compute it with --top-k and --trust."
+    return InputError(f"{path} holds no {figure} for {key}. {remedy}")

@@ -1,8 +1,9 @@
 """Strips into the matrices under /obsp."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,9 @@ from numpy.typing import NDArray
 from simcore.data.csr import CsrRows, Strip
 from simcore.errors import SimcoreError
 from simcore.store.growing_array import GrowingArray, Storage
-from simcore.store.header import MatrixSpec
+from simcore.store.header import Header, MatrixSpec
 from simcore.store.schema import mark
+from simcore.store.stored_matrices import computed_rows
 
 
 class DenseWriter:
@@ -22,9 +24,7 @@ class DenseWriter:
         self._values = GrowingArray(storage, f"obsp/{spec.key}", spec.dtype, (size, size), with_gaps=with_gaps)
 
     def add(self, strip: Strip) -> None:
-        block = strip.blocks[self._key]
-        if isinstance(block, CsrRows) or block.shape != (len(strip.rows), self._size):
-            raise SimcoreError(f"The strip from row {strip.rows[0]} has no dense rows of {self._key}.")
+        block = dense_block(strip, self._key, self._size)
         if not self._with_gaps:
             self._values.append(block)
             return
@@ -79,9 +79,9 @@ class SparseWriter:
             self._patterns.append(SharedPattern([spec.key for spec in alike], indices, indptr, np.iinfo(dtype).max))
 
     def add(self, strip: Strip) -> None:
-        blocks = {key: _sparse_block(strip, key) for key in self._values}
+        blocks = {key: sparse_block(strip, key) for key in self._values}
         for pattern in list(self._patterns):
-            pattern.keys, *others = _grouped_by_pattern(pattern.keys, blocks)
+            pattern.keys, *others = grouped_by_pattern(pattern.keys, blocks)
             self._patterns += [pattern.fork(keys) for keys in others]
         for pattern in self._patterns:
             pattern.add(strip.rows, blocks[pattern.keys[0]])
@@ -100,7 +100,28 @@ class SparseWriter:
                     group["indices"], group["indptr"] = indices, indptr
 
 
-def _sparse_block(strip: Strip, key: str) -> CsrRows:
+def in_order(header: Header, strips: Iterable[Strip]) -> Iterator[Strip]:
+    """Passes the strips on, and raises unless they hold each computed row once."""
+    due = computed_rows(len(header.objects), header.computed)
+    for strip in strips:
+        if not np.array_equal(strip.rows, due[: len(strip.rows)]):
+            raise SimcoreError(f"The strip from row {strip.rows[0]} does not hold the rows that are due next.")
+        due = due[len(strip.rows) :]
+        if len(strip.rows):
+            yield strip
+        del strip  # or it would stay in memory while the next is made
+    if len(due) and header.matrices:
+        raise SimcoreError(f"The strips ended {len(due):,} rows short of the result.")
+
+
+def dense_block(strip: Strip, key: str, size: int) -> NDArray[Any]:
+    block = strip.blocks[key]
+    if isinstance(block, CsrRows) or block.shape != (len(strip.rows), size):
+        raise SimcoreError(f"The strip from row {strip.rows[0]} has no dense rows of {key}.")
+    return block
+
+
+def sparse_block(strip: Strip, key: str) -> CsrRows:
     block = strip.blocks[key]
     if not (
         isinstance(block, CsrRows)
@@ -112,7 +133,7 @@ def _sparse_block(strip: Strip, key: str) -> CsrRows:
     return block
 
 
-def _grouped_by_pattern(keys: list[str], blocks: dict[str, CsrRows]) -> list[list[str]]:
+def grouped_by_pattern(keys: list[str], blocks: dict[str, CsrRows]) -> list[list[str]]:
     groups: list[list[str]] = []
     for key in keys:
         for group in groups:

@@ -1,66 +1,108 @@
-"""The reader of result files."""
+"""A result, in a file or in memory, and the questions that it answers."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simcore.data.csr import CsrRows, Strip
+from simcore.data.csr import CsrRows, Positions, Strip
 from simcore.data.ids import Ids
-from simcore.errors import InputError
+from simcore.data.table import Table
+from simcore.errors import InputError, shortened
 from simcore.log import log
-from simcore.options.checks import check_whole
+from simcore.options.checks import check_whole, check_word
 from simcore.options.sizes import format_size, parse_size
-from simcore.runtime.atomic_writes import PathLike
-from simcore.store.header import FIGURES, index_dtype
-from simcore.store.lookup import ObjectFinder, find_measure
-from simcore.store.matrix_readers import DegreeProducts, DenseMatrix, KnownPlaces, Matrix, SparseMatrix
-from simcore.store.source import Source
+from simcore.runtime.atomic_writes import PathLike, claim
+from simcore.store.header import Header, MatrixSpec, index_dtype
+from simcore.store.in_memory import InMemory, loaded
+from simcore.store.lookup import By, Object, ObjectFinder, find_measure, no_figure
+from simcore.store.result_file import ResultFile
+from simcore.store.stored_matrices import (
+    DegreeProducts,
+    DenseMatrix,
+    KnownPatterns,
+    Matrix,
+    computed_rows,
+    row_batches,
+)
+from simcore.store.writer import write_result
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-STRIP_ENTRIES = 1 << 20
-
-Object = str | int
-
 
 class Result:
-    """A result file, open for reading. Only the rows that are asked for are read.
+    """Similarities with their labels, from `simcore.compute` or `simcore.open`. Threads may share one.
 
+    From a file, only the rows that are asked for are read, and they are checked as they are read.
     An object is given by its id or display name; `by="id"` or `by="name"` says which, where both fit.
-    The default measure is `jac`, or else the file's first.
+    The default measure is `jac`, or else the first.
     """
 
-    def __init__(self, path: PathLike) -> None:
-        self._source = source = Source(path)
-        self.path = source.path
-        self._matrices: dict[str, Matrix] = {}
-        self._offsets: dict[Any, NDArray[Any]] = {}
-        try:
-            self.provenance: dict[str, Any] = {
-                path.removeprefix("uns/simcore/"): source.scalar(path)
-                for path in source.contents
-                if path.startswith("uns/simcore/") and path != "uns/simcore/measures"
-            }
-            self.measures: list[str] = source.scalar("uns/simcore/measures").split(",")
-            self.degrees: NDArray[np.int64] = source.numbers("obs/degree")
-            self.computed = self._marks("obs/computed")
-            self.candidates = self._marks("obs/candidate")
-        except BaseException:
-            self.close()
-            raise
+    def __init__(self, path: PathLike | InMemory) -> None:
+        self._held = held = path if isinstance(path, InMemory) else ResultFile(path)
+        self.path: str | None = held.path
+        self.label: str = held.path or "The result"
+        """What messages call it."""
+        self.provenance: dict[str, Any] = held.provenance
+        self.measures: list[str] = held.measures
+        self.degrees: NDArray[np.int64] = held.degrees
+        self.computed: NDArray[np.bool_] | None = held.computed
+        self.candidates: NDArray[np.bool_] | None = held.candidates
 
-    @cached_property
+    @property
     def objects(self) -> Ids:
-        return self._source.texts("obs/id")
+        return self._held.objects
 
-    @cached_property
+    @property
     def names(self) -> Ids | None:
-        return self._source.texts("obs/name") if "obs/name" in self._source.contents else None
+        return self._held.names
+
+    def load(self) -> Self:
+        """Read and check the whole file, hold it in memory from now on, and let go of the file.
+
+        Returns:
+            This result.
+
+        Example:
+            result = simcore.open("films.h5").load()
+        """
+        if isinstance(file := self._held, ResultFile):
+            self._held = loaded(file)
+            file.close()
+        return self
+
+    def save(self, file: PathLike, *, force: bool = False, compression: Literal["none", "gzip"] = "none") -> None:
+        """Write a result file, which appears whole or not at all. `force` replaces one that exists."""
+        check_word("--compression", compression, ("none", "gzip"))
+        matrices = {key: self._held.matrix(key) for key in self._held.keys}
+        specs = [MatrixSpec(key, each.layout == "dense", each.dtype, each.entries) for key, each in matrices.items()]
+        header = Header(
+            self.objects,
+            self.degrees,
+            self.names,
+            self.computed,
+            specs,
+            self.measures,
+            self.provenance,
+            self.candidates,
+        )
+
+        def strip(rows: Positions) -> Strip:
+            known: KnownPatterns = {}
+            blocks = {
+                key: each.whole_rows(rows) if isinstance(each, DenseMatrix) else each.read(rows, known)
+                for key, each in matrices.items()
+            }
+            return Strip(rows, blocks)
+
+        with claim(file, force=force) as target:
+            strips = map(strip, row_batches(matrices.values(), self._rows(None)))
+            write_result(target.draft, header, strips, gzip=compression == "gzip")
+            target.publish()
 
     @property
     def complete(self) -> bool:
@@ -72,7 +114,7 @@ class Result:
         cuts = self.provenance
         return not (cuts.get("top_k") or "min_score" in cuts or cuts.get("min_overlap", 0) > 1)
 
-    def position(self, object: Object, *, by: str | None = None) -> int:
+    def position(self, object: Object, *, by: By = None) -> int:
         """The object's row and column."""
         return self._finder.position(object, by)
 
@@ -80,54 +122,65 @@ class Result:
         """The stored key for a measure, or for a figure such as `jaccard@confidence`."""
         if measure is None:
             return "jac" if "jac" in self.measures else self.measures[0]
-        if str(measure).startswith("@") and self._stores(measure):  # belongs to no one measure
+        if measure in self._held.keys:
             return measure
         name, at, figure = str(measure).partition("@")
-        key = find_measure(self.path, name, self.measures)
-        if at and not self._stores(f"{key}@{figure}"):
-            raise InputError(f"{self.path} holds no {figure} for {key}. Compute it with --top-k and --resamples.")
+        key = find_measure(self.label, name, self.measures)
+        if at and f"{key}@{figure}" not in self._held.keys:
+            raise no_figure(self.label, key, figure, self.figures(key), self.provenance)
         return key + at + figure
 
     def figures(self, measure: str | None = None) -> list[str]:
-        """Which of overlap, confidence and spread are stored for a measure."""
-        key = self.key(measure)
-        return [figure for figure in FIGURES if self._stores(f"{key}@{figure}")]
+        """The figures that are stored about a measure's pairs, such as overlap and confidence."""
+        start = f"{self.key(measure)}@"
+        return [key.removeprefix(start) for key in self._held.keys if key.startswith(start)]
 
-    def neighbors(
-        self, object: Object, measure: str | None = None, top_k: int = 10, *, by: str | None = None
-    ) -> list[dict[str, Any]]:
-        """The objects with the largest positive scores in this one's row. Ties go to the earlier object."""
+    def order_key(self, measure: str | None = None) -> str:
+        """The stored key by which a measure's neighbors are ordered: its own, or that of its expected score."""
+        key = self.key(measure)
+        by_expected = self.provenance.get("rank_by") == "expected" and f"{key}@expected" in self._held.keys
+        return f"{key}@expected" if by_expected else key
+
+    def neighbors(self, object: Object, measure: str | None = None, top_k: int = 10, *, by: By = None) -> Table:
+        """The objects with the largest positive scores in this one's row. Ties go to the earlier object.
+
+        A result computed with `rank_by="expected"` orders them by their expected scores.
+
+        Returns:
+            Rows with `object` and `score`, and with `name` and the figures where those are stored.
+
+        Example:
+            result.neighbors("Toy Story (1995)", top_k=5).to_pandas()
+        """
         check_whole("--top-k", top_k)
         key = self.key(measure)
         keys = {"score": key} | {figure: f"{key}@{figure}" for figure in self.figures(key)}
-        blocks = self._read(list(keys.values()), self._rows([self.position(object, by=by)]))
-        scores = blocks[key].values
-        positive = np.flatnonzero(scores > 0)
+        blocks = self._read(keys.values(), self._row(self.position(object, by=by)))
+        positive = np.flatnonzero(blocks[key].values > 0)
         self._note_limits(top_k, len(positive))
-        neighbors = []
-        for entry in positive[np.argsort(-scores[positive], kind="stable")[:top_k]]:
-            column = blocks[key].columns[entry]
-            name = {} if self.names is None else {"name": self.names[column]}
-            numbers = {label: _plain(blocks[each].values[entry]) for label, each in keys.items()}
-            neighbors.append({"object": self.objects[column], **name, **numbers})
-        return neighbors
+        best = positive[np.argsort(-blocks[self.order_key(key)].values[positive], kind="stable")[:top_k]]
+        positions = blocks[key].columns[best].tolist()
+        cells = {"object": [self.objects[position] for position in positions]}
+        if (names := self.names) is not None:
+            cells["name"] = [names[position] for position in positions]
+        cells |= {heading: _plain(blocks[each].values[best]) for heading, each in keys.items()}
+        rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
+        return Table(rows, {"object": self.objects}, list(cells))
 
-    def row(self, object: Object, measure: str | None = None, *, by: str | None = None) -> NDArray[Any]:
+    def row(self, object: Object, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
         """s(object, b) for every b in object order; 0 where no score is listed."""
         return self.block([object], None, measure, by=by)[0]
 
-    def pair(
-        self, source: Object, target: Object, measure: str | None = None, *, by: str | None = None
-    ) -> float | None:
+    def pair(self, source: Object, target: Object, measure: str | None = None, *, by: By = None) -> float | None:
         """s(source, target); None where a cut or a choice of columns left it unknown."""
         key, row, column = self.key(measure), self.position(source, by=by), self.position(target, by=by)
-        block = self._read([key], self._rows([row]))[key]
+        block = self._read([key], self._row(row))[key]
         listed = block.values[block.columns == column]
         if len(listed):
-            return _plain(listed[0])
+            return _plain(listed)[0]
         scored = self.complete and "@" not in key and (self.candidates is None or self.candidates[column])
-        if self._stores("@requested") and self._uncut:
-            scored = column in self._read(["@requested"], self._rows([row]))["@requested"].columns
+        if "@requested" in self._held.keys and self._uncut:
+            scored = column in self._read(["@requested"], self._row(row))["@requested"].columns
         return 0.0 if scored or row == column else None
 
     def block(
@@ -136,7 +189,7 @@ class Result:
         columns: Iterable[Object] | None = None,
         measure: str | None = None,
         *,
-        by: str | None = None,
+        by: By = None,
         max_size: str | int = "5GB",
     ) -> NDArray[Any]:
         """A dense array of the given rows and columns, in the order given; 0 where no score is listed."""
@@ -147,7 +200,7 @@ class Result:
         _check_size("The block", len(wanted_rows) * len(wanted_columns) * dtype.itemsize, max_size)
         values = np.empty((len(wanted_rows), len(wanted_columns)), dtype)
         for place, row in enumerate(wanted_rows):
-            block = self._read([key], self._rows([row]))[key]
+            block = self._read([key], self._row(row))[key]
             whole = np.zeros(size, dtype)
             whole[block.columns] = block.values
             values[place] = whole[wanted_columns]
@@ -164,7 +217,6 @@ class Result:
             entries += count
             needed = entries * stored.dtype.itemsize + (entries + size + 1) * index_dtype(entries).itemsize
             _check_size(f"The matrix of {key}", needed, max_size)
-        self.check([key])
         if self.computed is not None and not self.computed.all():
             log.warning("Only %d of %d rows were computed; the others are empty.", self.computed.sum(), size)
         data, indices = np.empty(entries, stored.dtype), np.empty(entries, index_dtype(entries))
@@ -184,19 +236,10 @@ class Result:
         self, keys: Sequence[str], rows: ArrayLike | None = None
     ) -> Iterator[tuple[NDArray[np.int64], dict[str, CsrRows]]]:
         """The same as `strips`, as rows and blocks."""
-        stored, wanted = {typed: self.key(typed) for typed in keys}, self._rows(rows)
-        costs = np.ones(len(wanted), np.int64)
-        for key in stored.values():
-            with self._source.reading(f"/obsp/{key}"):
-                costs += self._matrix(key).costs(wanted)
-        totals = np.cumsum(costs)
-        start = 0
-        while start < len(wanted):
-            limit = totals[start] - costs[start] + STRIP_ENTRIES
-            stop = max(start + 1, int(np.searchsorted(totals, limit, "right")))
-            blocks = self._read(list(stored.values()), wanted[start:stop])
-            yield wanted[start:stop], {typed: blocks[key] for typed, key in stored.items()}
-            start = stop
+        stored = {typed: self.key(typed) for typed in keys}
+        for some in row_batches(map(self._matrix, stored.values()), self._rows(rows)):
+            blocks = self._read(stored.values(), some)
+            yield some, {typed: blocks[key] for typed, key in stored.items()}
 
     def layout(self, measure: str | None = None) -> str:
         """How a measure is stored: sparse, dense or factor."""
@@ -206,7 +249,7 @@ class Result:
         return self._matrix(self.key(measure)).dtype
 
     def info(self) -> dict[str, Any]:
-        """What the file holds and how it was made, as plain values."""
+        """What the result holds and how it was made, as plain values."""
         size = len(self.degrees)
         matrices = []
         for key in self.measures:
@@ -215,29 +258,23 @@ class Result:
             matrices.append({"measure": key, **facts, "figures": self.figures(key)})
         return {
             "file": self.path,
-            "bytes": os.fstat(self._source.file.id.get_vfd_handle()).st_size,
-            "format_version": self._source.format_version,
+            "bytes": self._held.bytes,
+            "format_version": self._held.format_version,
             "objects": size,
             "computed_rows": len(self._rows(None)),
             "candidates": size if self.candidates is None else int(self.candidates.sum()),
-            "names": "obs/name" in self._source.contents,
+            "names": self._held.has_names,
             "measures": matrices,
-            "provenance": dict(self.provenance),
+            "provenance": {name: value for name, value in self.provenance.items() if name != "trust_model"},
         }
 
     def damaged(self) -> list[str]:
         """Read everything, and return the paths of the datasets that fail their checksums."""
-        return self._source.damaged(self._source.contents)
-
-    def check(self, keys: Sequence[str]) -> None:
-        """Raise if one of these stored matrices fails its checksums."""
-        homes = [["obsp", key] for key in keys]
-        failed = self._source.damaged([path for path in self._source.contents if path.split("/")[:2] in homes])
-        if failed:
-            raise self._source.damage(", ".join(failed))
+        return self._held.damaged()
 
     def close(self) -> None:
-        self._source.file.close()
+        """Let go of the file. A result in memory goes on answering."""
+        self._held.close()
 
     def __enter__(self) -> Self:
         return self
@@ -246,57 +283,44 @@ class Result:
         self.close()
 
     def __repr__(self) -> str:
-        return f"Result({self.path!r}, {len(self.degrees):,} objects, measures={self.measures})"
+        place = "in memory" if self.path is None else repr(self.path)
+        return f"Result({place}, {len(self.degrees):,} objects, measures={self.measures})"
 
     @cached_property
     def _finder(self) -> ObjectFinder:
-        return ObjectFinder(self.path, self.objects, self.names)
+        return ObjectFinder(self.label, self.objects, self.names)
 
-    def _marks(self, path: str) -> NDArray[np.bool_] | None:
-        return self._source.numbers(path) if path in self._source.contents else None
-
-    def _stores(self, key: str) -> bool:
-        return f"obsp/{key}" in self._source.contents or f"obsp/{key}/data" in self._source.contents
-
-    def _positions(self, objects: Iterable[Object], by: str | None) -> NDArray[np.int64]:
+    def _positions(self, objects: Iterable[Object], by: By) -> NDArray[np.int64]:
         each = [objects] if isinstance(objects, str) else objects
         return np.array([self.position(object, by=by) for object in each], np.int64)
 
-    def _rows(self, positions: ArrayLike | None) -> NDArray[np.int64]:
+    def _rows(self, positions: ArrayLike | None) -> Positions:
         size = len(self.degrees)
         if positions is None:
-            return np.arange(size) if self.computed is None else np.flatnonzero(self.computed)
+            return computed_rows(size, self.computed)
         rows = np.unique(np.asarray(positions, np.int64))
         for row in rows[(rows < 0) | (rows >= size)]:
-            raise InputError(f"{self.path} has no row {row}. Its rows run from 0 to {size - 1}.")
+            raise InputError(f"{self.label} has no row {row}. Its rows run from 0 to {size - 1}.")
         for row in () if self.computed is None else rows[~self.computed[rows]]:
-            raise InputError(
-                f"The row of {self.objects[row]!r} was not computed in {self.path}, so its neighbors are "
-                "unknown. Compute again with that object among the rows."
-            )
+            self._row(row)
         return rows
 
-    def _matrix(self, key: str) -> Matrix:
-        if key not in self._matrices:
-            source, size = self._source, len(self.degrees)
-            with source.reading(f"/obsp/{key}"):
-                if f"obsp/{key}" in source.contents:
-                    self._matrices[key] = DenseMatrix(source, key, size, len(self._rows(None)))
-                elif key == "pa" and not self._stores(key):
-                    self._matrices[key] = DegreeProducts(self.degrees, self.candidates, self.provenance["dtype"])
-                else:
-                    self._matrices[key] = SparseMatrix(source, key, size, self._offsets)
-        return self._matrices[key]
+    def _row(self, position: int) -> Positions:
+        if self.computed is not None and not self.computed[position]:
+            raise InputError(
+                f"{self.label} holds only some rows. That of {shortened(self.objects[position])} was not computed, so "
+                "its neighbors are unknown. Compute again with that object among the rows."
+            )
+        return np.array([position])
 
-    def _read(self, keys: list[str], rows: NDArray[np.int64]) -> dict[str, CsrRows]:
-        known: KnownPlaces = {}
-        blocks = {}
-        for key in keys:
-            with self._source.reading(f"/obsp/{key}"):
-                blocks[key] = self._matrix(key).read(rows, known)
-            if not np.isfinite(blocks[key].values).all():
-                raise self._source.damage(f"/obsp/{key}")
-        return blocks
+    def _matrix(self, key: str) -> Matrix:
+        if key == "pa" and key not in self._held.keys:
+            return DegreeProducts(self.degrees, self.candidates, self.provenance["dtype"])
+        return self._held.matrix(key)
+
+    def _read(self, keys: Iterable[str], rows: Positions) -> dict[str, CsrRows]:
+        known: KnownPatterns = {}
+        return {key: self._matrix(key).read(rows, known) for key in keys}
 
     def _entry_counts(self, key: str) -> Iterable[int]:
         if self.layout(key) == "sparse":
@@ -305,11 +329,11 @@ class Result:
 
     def _note_limits(self, top_k: int, listed: int) -> None:
         if "pairs" in self.provenance:
-            log.warning("Only a given list of pairs was scored in %s; closer neighbors may exist.", self.path)
+            log.warning("%s scores only a given list of pairs; closer neighbors may exist.", self.label)
         if self.candidates is not None and not self.candidates.all():
-            log.warning("Only %d chosen candidates were scored in %s.", self.candidates.sum(), self.path)
+            log.warning("%s scores only %d chosen candidates.", self.label, self.candidates.sum())
         if top_k > listed == self.provenance.get("top_k") and listed:
-            log.warning("%s keeps only the top %d of each row.", self.path, listed)
+            log.warning("%s keeps only the top %d of each row.", self.label, listed)
 
 
 def _check_size(what: str, needed: int, max_size: str | int) -> None:
@@ -321,6 +345,18 @@ def _check_size(what: str, needed: int, max_size: str | int) -> None:
         )
 
 
-def _plain(number: np.generic) -> Any:
-    """The shortest Python number that stands for a stored one: 0.4, not 0.4000000059604645."""
-    return number.item() if number == np.rint(number) else float(str(number))
+def _plain(values: NDArray[Any]) -> list[Any]:
+    """The shortest Python numbers that stand for stored ones: 0.4, not 0.4000000059604645."""
+    if values.dtype != np.float32:
+        return values.tolist()
+    return [each.item() if each.is_integer() else float(str(each)) for each in values]
+
+
+@contextmanager
+def opened(file: PathLike | Result) -> Iterator[Result]:
+    """A path is opened and closed again. A result stays as it is."""
+    if isinstance(file, Result):
+        yield file
+        return
+    with Result(file) as result:
+        yield result

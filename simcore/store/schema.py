@@ -3,12 +3,14 @@
 import h5py
 
 FORMAT_NAME = "simcore-result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 NAME_ATTRIBUTE = "simcore-format"
 VERSION_ATTRIBUTE = "simcore-format-version"
 CONTENTS_ATTRIBUTE = "simcore-contents"
 CHECKSUM_ATTRIBUTE = "adler32"
+BLOCKS_ATTRIBUTE = "adler32-blocks"
+TEXT_ATTRIBUTE = "simcore-text"
 
 ENCODING_VERSIONS = {
     "anndata": "0.1.0",
@@ -20,6 +22,11 @@ ENCODING_VERSIONS = {
     "string": "0.2.0",
     "numeric-scalar": "0.2.0",
 }
+
+
+def present_key(stored: str, version: int) -> str:
+    """Format 1 gave the name `confidence` to the share of half-samples that listed a pair, which is no probability."""
+    return stored.replace("@confidence", "@resample_share") if version == 1 else stored
 
 
 def mark(node: h5py.HLObject, encoding: str) -> None:

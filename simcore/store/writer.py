@@ -5,21 +5,25 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 
 import h5py
-import numpy as np
 
 from simcore.data.csr import Strip
-from simcore.errors import SimcoreError
 from simcore.runtime.atomic_writes import PathLike, write_failure
 from simcore.runtime.threads import Backlog
 from simcore.store.disk import Disk
 from simcore.store.growing_array import Storage
-from simcore.store.header import Header
+from simcore.store.header import Header, SizeLimit
 from simcore.store.header_writer import check_storable, write_header
-from simcore.store.matrix_writers import DenseWriter, SparseWriter
+from simcore.store.matrix_writers import DenseWriter, SparseWriter, in_order
 
 
 def write_result(
-    path: PathLike, header: Header, strips: Iterable[Strip], *, gzip: bool = False, threads: int = 1
+    path: PathLike,
+    header: Header,
+    strips: Iterable[Strip],
+    *,
+    gzip: bool = False,
+    threads: int = 1,
+    limit: SizeLimit | None = None,
 ) -> None:
     """Write to a draft path. A strip is finished with before the next is asked for."""
     check_storable(header)
@@ -34,8 +38,8 @@ def write_result(
                 raise write_failure(path, error) from error
 
         try:
-            started = hdf5.submit(draft.attempt, draft.start, path, gzip, threads)
-            for strip in strips:  # the first is made while the header is written
+            started = hdf5.submit(draft.attempt, draft.start, path, gzip, threads, limit)
+            for strip in in_order(header, strips):  # the first is made while the header is written
                 wait(started)
                 wait(hdf5.submit(draft.attempt, draft.add, strip))
                 del strip  # or it would stay in memory while the next is made
@@ -55,8 +59,6 @@ class Draft:
         self._resources = ExitStack()
         self._disk: Disk | None = None
         self._writers: list[DenseWriter | SparseWriter] = []
-        size = len(header.objects)
-        self._rows_due = np.arange(size) if header.computed is None else np.flatnonzero(header.computed)
 
     def attempt(self, step: Callable[..., None], *arguments: object) -> None:
         try:
@@ -64,35 +66,27 @@ class Draft:
         finally:  # a failed write is the cause of whatever else went wrong
             self._check()
 
-    def start(self, path: PathLike, gzip: bool, threads: int) -> None:
+    def start(self, path: PathLike, gzip: bool, threads: int, limit: SizeLimit | None) -> None:
         header, size = self._header, len(self._header.objects)
-        self._disk = self._resources.enter_context(Disk(path))
+        self._disk = self._resources.enter_context(Disk(path, limit))
         # The 1.8 format checksums its own headers, and stock tools read it.
         file = self._resources.enter_context(h5py.File(self._disk, "w", libver=("v108", "v108"), rdcc_nbytes=0))
         self._backlog = self._resources.enter_context(Backlog(threads))
         dataset_count = 1 + sum(1 if spec.dense else 2 for spec in header.matrices)
         storage = Storage(file, self._backlog, gzip, dataset_count, self._check)
         write_header(storage, header)
-        with_gaps = len(self._rows_due) < size
+        with_gaps = header.computed is not None and not header.computed.all()
         self._writers = [
             SparseWriter(storage, [spec for spec in header.matrices if not spec.dense], size),
             *(DenseWriter(storage, spec, size, with_gaps) for spec in header.matrices if spec.dense),
         ]
 
     def add(self, strip: Strip) -> None:
-        count = len(strip.rows)
-        if not count:
-            return
-        if not np.array_equal(strip.rows, self._rows_due[:count]):
-            raise SimcoreError(f"The strip from row {strip.rows[0]} does not hold the rows that are due next.")
-        self._rows_due = self._rows_due[count:]
         for writer in self._writers:
             writer.add(strip)
         self._backlog.settle()
 
     def finish(self) -> None:
-        if len(self._rows_due) and self._header.matrices:
-            raise SimcoreError(f"The strips ended {len(self._rows_due):,} rows short of the result.")
         for writer in self._writers:
             writer.finish()
             self._check()

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from simcore.api.export import export
 from simcore.errors import InputError
 from simcore.exports import arrow
-from simcore.store import result as reader
+from simcore.store import stored_matrices as reader
 from tests.store.files import overwrite, scores, write
 
 TABLES = ["csv", "tsv", "csv.gz", "parquet", "graphml", "graphml.gz"]

@@ -10,7 +10,7 @@ import simcore
 FOLDER = Path(__file__).parent / "released"
 MADE_WITH = {
     "1-full.h5": {"measures": "all"},
-    "1-top.h5": {"measures": "jac,md", "top_k": 2, "resamples": 3, "shrinkage": 1, "compression": "gzip"},
+    "1-top.h5": {"measures": "jac,md", "top_k": 2, "shrinkage": 1, "compression": "gzip"},
     "1-dense.h5": {"measures": "pc,pa", "layout": "dense", "dtype": "float64", "rows": "a,c"},
 }
 
@@ -24,5 +24,5 @@ def test_it_reads_as_a_new_file_does(name, tmp_path):
         rows = ["a", "c"] if "rows" in MADE_WITH[name] else list(new.objects)
         for key in old.measures:
             np.testing.assert_allclose(old.block(rows, measure=key), new.block(rows, measure=key), rtol=1e-6)
-            assert old.figures(key) == new.figures(key)
-            assert old.neighbors("a", key) == new.neighbors("a", key)
+            listed = ([(row["object"], row["score"]) for row in each.neighbors("a", key)] for each in (old, new))
+            assert next(listed) == next(listed)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from simcore.errors import InputError
-from simcore.store import result as reader
+from simcore.store import stored_matrices as reader
 from simcore.store.result import Result
 from tests.store.files import overwrite, scores, write
 
@@ -162,7 +162,7 @@ def test_files_that_are_not_results(tmp_path):
     h5py.File(tmp_path / "foreign", "w").close()
     (tmp_path / "short").write_bytes(write(tmp_path / "newer", {"md": MD}).read_bytes()[:-10])
     with h5py.File(tmp_path / "newer", "r+") as file:
-        file.attrs["simcore-format-version"] = 2
+        file.attrs["simcore-format-version"] = 3
     messages = {
         "missing": "no file",
         "": "not a file",
@@ -170,7 +170,7 @@ def test_files_that_are_not_results(tmp_path):
         "empty": "not an HDF5 file",
         "foreign": "not a simcore result",
         "short": "truncated",
-        "newer": "version 2.*Upgrade",
+        "newer": "version 3.*Upgrade",
     }
     for name, message in messages.items():
         with pytest.raises(InputError, match=message):

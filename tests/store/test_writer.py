@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from simcore.data.csr import CsrRows, Strip
 from simcore.errors import InputError, SimcoreError
 from simcore.store import checksums, growing_array
+from simcore.store.in_memory import collected
 from simcore.store.result import Result
 from simcore.store.writer import write_result
 from tests.store.files import header_of, scores, strips_of, write
@@ -32,13 +33,14 @@ def stored_checksums(path):
     density=st.sampled_from([0, 0.1, 0.9]),
     strip_rows=st.integers(1, 25),
     chunk=st.sampled_from([16, 200, 1 << 16]),
+    block=st.sampled_from([8, 52, 1000]),
     gzip=st.booleans(),
     some_rows=st.booleans(),
     wide=st.booleans(),
     dtype=st.sampled_from([np.float32, np.float64]),
 )
 def test_a_file_reads_back_as_written(
-    tmp_path_factory, size, seed, density, strip_rows, chunk, gzip, some_rows, wide, dtype
+    tmp_path_factory, size, seed, density, strip_rows, chunk, block, gzip, some_rows, wide, dtype
 ):
     folder, random = tmp_path_factory.mktemp("drawn"), np.random.default_rng(seed)
     first = scores(size, density, seed, dtype)
@@ -56,13 +58,21 @@ def test_a_file_reads_back_as_written(
         for name in ("SMALLEST_CHUNK", "LARGEST_CHUNK", "LARGEST_GZIP_CHUNK"):
             patch.setattr(growing_array, name, chunk)
         patch.setattr(checksums, "PIECE_BYTES", 3 * chunk)
+        patch.setattr(checksums, "BLOCK_BYTES", block)
         write(folder / "a.h5", matrices, strip_rows=strip_rows, gzip=gzip, threads=2, **options)
-    with Result(folder / "a.h5") as result:
-        assert result.damaged() == []
-        for key, values in matrices.items():
-            matrix = result.matrix(key)
-            assert matrix.dtype == values.dtype
-            assert np.array_equal(matrix.toarray(), values * computed[:, None])
+        header = header_of(matrices, **options)
+        in_memory = Result(collected(header, strips_of(header, matrices, strip_rows)))
+        in_memory.save(folder / "saved.h5")
+        for result in (Result(folder / "a.h5"), Result(folder / "a.h5").load(), in_memory):
+            assert result.damaged() == []
+            for key, values in matrices.items():
+                matrix, rows = result.matrix(key), random.permutation(np.flatnonzero(computed))[:4]
+                assert matrix.dtype == values.dtype
+                assert np.array_equal(matrix.toarray(), values * computed[:, None])
+                assert np.array_equal(result.block(rows, measure=key), values[rows])
+            result.close()
+    if not wide:
+        assert stored_checksums(folder / "a.h5") == stored_checksums(folder / "saved.h5")
     with h5py.File(folder / "a.h5") as file:
         assert np.array_equal(file["obsp/hybrid:lambda=0.2"], first.T * computed[:, None])
         for part in ("indices", "indptr"):
@@ -132,10 +142,11 @@ def test_offsets_pass_two_to_the_31(tmp_path, after_many_entries):
     values = scores(1100, density=1)
     path = write(tmp_path / "a.h5", {"md": values}, most_entries=2**32, strip_rows=300)
     with h5py.File(path) as file:
-        assert file["obsp/md/indptr"][0] < 2**31 < file["obsp/md/indptr"][-1]
-    with Result(path) as result:
-        rows = [*range(950, 958), 1099]
-        assert np.array_equal(result.block(rows), values[rows])
+        indptr = file["obsp/md/indptr"][:]
+        assert indptr[0] < 2**31 < indptr[-1]
+        for row in (*range(950, 958), 1099):
+            span = slice(indptr[row], indptr[row + 1])
+            assert np.array_equal(file["obsp/md/data"][span], values[row, file["obsp/md/indices"][span]])
 
 
 def test_narrow_offsets_never_wrap(tmp_path, after_many_entries):
@@ -181,13 +192,13 @@ def test_an_error_of_the_stream_is_not_blamed_on_the_disk(tmp_path):
 def test_ctrl_c_during_a_write_is_not_swallowed(tmp_path, monkeypatch):
     sent = []
 
-    def interrupt(values):
+    def interrupt(values, before):
         if values.dtype == np.float32 and not sent:
             sent.append(True)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return 1
+        return []
 
-    monkeypatch.setattr(checksums, "of_numbers", interrupt)
+    monkeypatch.setattr(checksums, "parts_of", interrupt)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):

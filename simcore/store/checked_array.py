@@ -1,0 +1,108 @@
+"""A dataset of numbers, from which nothing comes back unchecked."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import Positions
+from simcore.store import checksums
+from simcore.store.schema import BLOCKS_ATTRIBUTE, CHECKSUM_ATTRIBUTE
+
+
+class CheckedArray:
+    """Sliced like an array. A slice reads the blocks that it touches, and holds them against their checksums.
+
+    `rows` are the only rows that a dense matrix stores; the array is those rows alone. No value may reach `bound`.
+    `reading` turns whatever is raised here into the error for a damaged file.
+    """
+
+    def __init__(
+        self,
+        dataset: h5py.Dataset,
+        reading: Callable[[], AbstractContextManager[None]],
+        rows: Positions | None = None,
+        bound: int | None = None,
+    ) -> None:
+        self._dataset, self._reading, self._rows, self._bound = dataset, reading, rows, bound
+        self.dtype: np.dtype[Any] = dataset.dtype
+        self.shape: tuple[int, ...] = dataset.shape if rows is None else (len(rows), *dataset.shape[1:])
+        self._row_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
+        self._recent = 0, np.empty((0, *self.shape[1:]), self.dtype)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        start, stop, _ = span.indices(len(self))
+        with self._reading():
+            if start >= stop:
+                return np.empty((0, *self.shape[1:]), self.dtype)
+            first, values = self._recent
+            if not first <= start <= stop <= first + len(values):
+                first, values = self._checked(start, stop)
+                if values.nbytes > 4 * checksums.BLOCK_BYTES or len(values) == stop - start:
+                    return values[start - first : stop - first]
+                self._recent = first, values  # the next row is likely to be in the same block
+            return values[start - first : stop - first].copy()
+
+    def check(self) -> None:
+        with self._reading():
+            if self._summed() != self._at_borders:
+                raise ValueError("A checksum differs.")
+
+    def _checked(self, start: int, stop: int) -> tuple[int, NDArray[Any]]:
+        """The first row and the values of all the rows that lie wholly in the blocks of these."""
+        block, row = checksums.BLOCK_BYTES, self._row_bytes
+        first_block, stop_block = start * row // block, -(-stop * row // block)
+        first_byte, stop_byte = first_block * block, min(stop_block * block, len(self) * row)
+        first = first_byte // row
+        values = self._unchecked(first, -(-stop_byte // row))
+        data = checksums.bytes_of(values)[first_byte - first * row : stop_byte - first * row]
+        if zlib.adler32(data.data, self._at_borders[first_block]) != self._at_borders[stop_block]:
+            raise ValueError("A checksum differs.")
+        whole = -(-first_byte // row)
+        values = values[whole - first : stop_byte // row - first]
+        # Kernels trust these values, and another program may have written both them and their checksums.
+        if self._bound is not None and values.view(f"u{self.dtype.itemsize}").max() >= self._bound:
+            raise ValueError("A column lies outside the matrix.")
+        if self.dtype.kind == "f" and not np.isfinite(values).all():
+            raise ValueError("A score is not finite.")
+        return whole, values
+
+    @cached_property
+    def _at_borders(self) -> list[int]:
+        attributes = self._dataset.attrs
+        total = int(attributes[CHECKSUM_ATTRIBUTE])
+        if BLOCKS_ATTRIBUTE in attributes:
+            return [checksums.EMPTY, *attributes[BLOCKS_ATTRIBUTE].tolist(), total]
+        if len(self) * self._row_bytes <= checksums.BLOCK_BYTES:
+            return [checksums.EMPTY, total]
+        borders = self._summed()  # format 1 has only the total, so it is read whole once
+        if borders[-1] != total:
+            raise ValueError("A checksum differs.")
+        return borders
+
+    def _summed(self) -> list[int]:
+        running, step = checksums.Running(), max(1, checksums.PIECE_BYTES // max(1, self._row_bytes))
+        for start in range(0, len(self), step):
+            running.extend(self._unchecked(start, start + step))
+        return running.at_borders
+
+    def _unchecked(self, start: int, stop: int) -> NDArray[Any]:
+        if self._rows is None:
+            return self._dataset[start:stop]
+        return np.concatenate([self._dataset[span] for span in runs(self._rows[start:stop])])
+
+
+def runs(rows: Positions) -> Iterator[slice]:
+    """Each stretch of consecutive rows."""
+    gaps = (np.flatnonzero(np.diff(rows) != 1) + 1).tolist() if len(rows) > 1 else []
+    return (slice(int(rows[start]), int(rows[stop - 1]) + 1) for start, stop in pairwise([0, *gaps, len(rows)]))

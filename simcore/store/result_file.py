@@ -1,0 +1,209 @@
+"""A result file opened for reading: each way in which it can be wrong becomes one clear error."""
+
+import os
+import weakref
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property, partial
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.ids import Ids
+from simcore.errors import InputError
+from simcore.runtime.atomic_writes import PathLike
+from simcore.store import checksums, schema
+from simcore.store.checked_array import CheckedArray
+from simcore.store.header import Provenance
+from simcore.store.stored_matrices import DenseMatrix, SparseMatrix, StoredMatrix, StoredPattern, computed_rows
+from simcore.store.text_heaps import TextHeaps
+
+# What h5py and NumPy raise on bytes that are not what they should be.
+SIGNS_OF_DAMAGE = (OSError, LookupError, RuntimeError, ValueError, TypeError, AttributeError, OverflowError)
+# Holds the gzip chunks of a row; larger, plain chunks bypass it and are read only in part.
+CHUNK_CACHE_BYTES = 600 << 10
+
+
+class ResultFile:
+    """Opening reads the provenance and the degrees. All else is read, and checked, when it is asked for."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = os.fspath(path)
+        self._matrices: dict[str, StoredMatrix] = {}
+        self._patterns: dict[tuple[h5py.Dataset, h5py.Dataset], StoredPattern] = {}
+        with ExitStack() as opened:
+            self._file = opened.enter_context(self._open())
+            with self._reading("its header"):
+                self._heaps = opened.enter_context(TextHeaps(self.path))
+                self.bytes = self._heaps.size
+                self.format_version, self._paths = self._marks()
+            self.provenance: Provenance = {
+                path.removeprefix("uns/simcore/"): self._scalar(path)
+                for path in self._paths
+                if path.startswith("uns/simcore/")
+            }
+            with self._reading("its header"):
+                self.measures: list[str] = self.provenance.pop("measures").split(",")
+                self.degrees: NDArray[np.int64] = self._column("obs/degree")
+            self.computed, self.candidates = (
+                self._column(path) if path in self._paths else None for path in ("obs/computed", "obs/candidate")
+            )
+            self.close = weakref.finalize(self, opened.pop_all().close)
+        stored = dict.fromkeys(path.split("/")[1] for path in self._paths if path.startswith("obsp/"))
+        self._homes = {schema.present_key(key, self.format_version): f"obsp/{key}" for key in stored}
+        self.keys, self.has_names = list(self._homes), "obs/name" in self._paths
+
+    @cached_property
+    def objects(self) -> Ids:
+        return self._texts("obs/id")
+
+    @cached_property
+    def names(self) -> Ids | None:
+        return self._texts("obs/name") if self.has_names else None
+
+    def matrix(self, key: str) -> StoredMatrix:
+        if key not in self._matrices:
+            with self._reading(f"/{self._homes[key]}"):
+                self._matrices[key] = self._dense(key) if self._homes[key] in self._paths else self._sparse(key)
+        return self._matrices[key]
+
+    def damaged(self) -> list[str]:
+        """The datasets that are missing, unreadable or unlike their checksums."""
+        sound, failed = set(), []
+        self._check_open()
+        for path in self._paths:
+            try:
+                dataset = self._file[path]
+                if dataset in sound:  # a hard link
+                    continue
+                if dataset.ndim == 0:
+                    self._scalar(path)
+                elif dataset.dtype == object:
+                    self._texts(path)
+                else:
+                    self._array(path).check()
+                sound.add(dataset)
+            except SIGNS_OF_DAMAGE:
+                failed.append(f"/{path}")
+        return failed
+
+    def _dense(self, key: str) -> DenseMatrix:
+        size, measure = len(self.degrees), key.partition("@")[0]
+        if self._file[self._homes[key]].shape != (size, size):
+            raise ValueError("The matrix has the wrong shape.")
+        scores = None if measure == key else self._dense(measure)
+        return DenseMatrix(self._array(self._homes[key]), computed_rows(size, self.computed), scores)
+
+    def _sparse(self, key: str) -> SparseMatrix:
+        home, size = self._homes[key], len(self.degrees)
+        shared = self._file[f"{home}/indptr"], self._file[f"{home}/indices"]
+        if shared not in self._patterns:
+            pattern = StoredPattern(self._array(f"{home}/indptr"), self._array(f"{home}/indices", size))
+            self._patterns.setdefault(shared, pattern)
+        pattern, values = self._patterns[shared], self._array(f"{home}/data")
+        starts = pattern.starts
+        if len(starts) != size + 1 or starts[0] < 0 or np.any(starts[1:] < starts[:-1]):
+            raise ValueError("The offsets do not ascend.")
+        if not starts[-1] == len(pattern.indices) == len(values):
+            raise ValueError("The arrays differ in length.")
+        return SparseMatrix(pattern, values)
+
+    def _array(self, path: str, bound: int | None = None) -> CheckedArray:
+        dataset = self._file[path]
+        rows = np.flatnonzero(self.computed) if dataset.ndim == 2 and self.computed is not None else None
+        return CheckedArray(dataset, partial(self._reading, f"/{path}"), rows, bound)
+
+    def _column(self, path: str) -> NDArray[Any]:
+        with self._reading(f"/{path}"):
+            values = self._array(path)[:]
+        values.flags.writeable = False
+        return values
+
+    def _texts(self, path: str) -> Ids:
+        with self._reading(f"/{path}"):
+            dataset = self._file[path]
+            offsets, data = self._heaps.texts(dataset)
+            _expect(dataset, np.insert(data, offsets[1:], 0))
+            return Ids(len(offsets) - 1, (offsets, data), as_text=schema.TEXT_ATTRIBUTE in dataset.attrs)
+
+    def _scalar(self, path: str) -> Any:
+        with self._reading(f"/{path}"):
+            dataset = self._file[path]
+            if dataset.dtype == object:
+                text = self._heaps.text(dataset)
+                _expect(dataset, np.frombuffer(text + b"\0", np.uint8))
+                return text.decode()
+            value = np.asarray(dataset[()])
+            _expect(dataset, value)
+            return value.item()
+
+    @contextmanager
+    def _reading(self, part: str) -> Iterator[None]:
+        self._check_open()
+        try:
+            yield
+        except InputError:
+            raise
+        except SIGNS_OF_DAMAGE as error:
+            raise self._damage(part) from error
+
+    def _check_open(self) -> None:
+        if not self._file:
+            raise InputError(f"{self.path} has been closed. Read it inside the `with` block, or load() it there.")
+
+    def _open(self) -> h5py.File:
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise InputError(f"{self.path} is not a file. Give a file made by `simcore compute`.")
+        try:
+            return h5py.File(self.path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES)
+        except FileNotFoundError:
+            raise InputError(f"There is no file {self.path}. Make it with `simcore compute`.") from None
+        except BlockingIOError:
+            raise InputError(f"{self.path} is open for writing in another program. Close it there.") from None
+        except SIGNS_OF_DAMAGE as error:
+            if isinstance(error, OSError) and error.errno:
+                raise InputError(f"Cannot read {self.path}: {os.strerror(error.errno)}.") from error
+            if not h5py.is_hdf5(self.path):
+                raise self._foreign("is not an HDF5 file") from error
+            if "truncated" in str(error):
+                raise InputError(f"{self.path} is truncated. Copy or compute it again.") from error
+            raise self._damage("its header") from error
+
+    def _marks(self) -> tuple[int, list[str]]:
+        """The format's version, and the paths of the datasets."""
+        if schema.NAME_ATTRIBUTE not in self._file.attrs:
+            raise self._foreign("is an HDF5 file, but not a simcore result")
+        version = int(self._file.attrs[schema.VERSION_ATTRIBUTE])
+        if version > schema.FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format version {version}, and this simcore reads up to "
+                f"{schema.FORMAT_VERSION}. Upgrade simcore."
+            )
+        with h5py.File(self._heaps, "r") as guarded:
+            contents = guarded.attrs[schema.CONTENTS_ATTRIBUTE]
+        paths = contents.split("\n")
+        # The list has no checksum, and damage to it must not hide a dataset.
+        listed = {"/".join(path.split("/")[:2]) for path in paths}
+        for name in self._file["obsp"]:
+            if f"obsp/{name}" not in listed:
+                node = self._file["obsp"][name]
+                values = node.get("data", node) if isinstance(node, h5py.Group) else node
+                if schema.CHECKSUM_ATTRIBUTE in values.attrs:
+                    raise self._damage("its header")
+        if any(path not in self._file for path in listed) or any(path.count("/") > 2 for path in paths):
+            raise self._damage("its header")
+        return version, paths
+
+    def _damage(self, part: str) -> InputError:
+        return InputError(f"{self.path} is damaged in {part}. Copy or compute it again.")
+
+    def _foreign(self, finding: str) -> InputError:
+        return InputError(f"{self.path} {finding}. Give a file made by `simcore compute`.")
+
+
+def _expect(dataset: h5py.Dataset, values: NDArray[Any]) -> None:
+    if zlib.adler32(checksums.bytes_of(values).data) != dataset.attrs[schema.CHECKSUM_ATTRIBUTE]:
+        raise ValueError("A checksum differs.")
