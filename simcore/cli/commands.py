@@ -2,12 +2,14 @@
 
 import inspect
 import re
-import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args, get_origin
 
 import simcore
+from simcore.errors import flag
+from simcore.options.checks import kinds_of
+from simcore.options.docstrings import described, sections_of
 
 SUMMARIES = {
     "compute": "compute how similar the objects are, into an HDF5 file",
@@ -43,13 +45,12 @@ class Option:
 
     @property
     def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return flag(self.name)
 
     @property
     def kinds(self) -> tuple[Any, ...]:
         """The types that a value may have."""
-        single = get_origin(self.annotation) in (None, Literal)
-        return (self.annotation,) if single else get_args(self.annotation)
+        return kinds_of(self.annotation)
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -67,20 +68,10 @@ class Command:
     options: dict[str, Option]
 
 
-def sections_of(documented: object) -> tuple[str, dict[str, str]]:
-    """The opening text of a docstring, and what stands under each heading such as `Args:`."""
-    description, *parts = re.split(r"^([A-Z][a-z]+):\n", inspect.getdoc(documented) or "", flags=re.M)
-    titles = [title.replace("Examples", "Example") for title in parts[::2]]
-    return description.strip(), {
-        title: textwrap.dedent(text).strip() for title, text in zip(titles, parts[1::2], strict=True)
-    }
-
-
 def command_called(name: str) -> Command:
     function = getattr(simcore, name)
-    description, sections = sections_of(function)
-    listed = re.findall(r"^(\w+): (.*(?:\n {4}.*)*)", sections.get("Args", ""), re.M)
-    helps = {each: " ".join(help.split()) for each, help in listed}
+    description, sections = sections_of(inspect.unwrap(function).__doc__)
+    helps = described(sections.get("Args", ""))
     example = "\n".join(re.findall(r"^(?:\$ )?(simcore .*)", sections.get("Example", ""), re.M))
     groups = {}
     for record in getattr(function, "records", ()):

@@ -1,26 +1,57 @@
-"""Checks of option values, with errors that give the allowed range."""
+"""Checks of option values, with errors that say what is allowed."""
 
 import math
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, shortened, suggestion
 
 
-def check_whole(flag: str, value: Any, least: int = 1) -> None:
+def check_whole(flag: str, value: Any, least: float = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) < 2**63:
-        raise InputError(f"{flag} is {value!r}. Give a whole number from {least} up.")
+        raise _refusal(flag, value, f"a whole number, {least:g} or more.")
 
 
 def check_number(flag: str, value: Any, least: float = -math.inf, most: float = math.inf) -> None:
-    if isinstance(value, Real) and math.isfinite(value) and least <= float(value) <= most:
-        return
-    span = f" from {least:g}" if least > -math.inf else ""
-    span += f" to {most:g}" if most < math.inf else " up" if span else ""
-    raise InputError(f"{flag} is {value!r}. Give a number{span}.")
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and abs(value) < 1e308 and least <= value <= most):
+        span = f" from {least:g}" if least > -math.inf else ""
+        span += f" to {most:g}" if most < math.inf else " up" if span else ""
+        raise _refusal(flag, value, f"a number{span}." if span else "a finite number.")
 
 
 def check_word(flag: str, value: Any, words: Collection[str]) -> None:
-    if value not in words:
-        raise InputError(f"{flag} is {value!r}. Give one of {', '.join(words)}.{suggestion(str(value), words)}")
+    if not isinstance(value, str) or value not in words:
+        raise _refusal(flag, value, f"one of {', '.join(words)}.{suggestion(str(value), words)}")
+
+
+def check_typed(flag: str, value: Any, annotation: Any, least: float | None = None, most: float = math.inf) -> None:
+    """Against an annotation made of words, switches, numbers, text and None. Whoever reads any other checks it."""
+    kinds = kinds_of(annotation)
+    words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+    plain = {kind for kind in kinds if get_origin(kind) is not Literal}
+    if not plain <= {bool, int, float, str, NoneType}:
+        return
+    if isinstance(value, tuple(plain - {int, float})) or (isinstance(value, str) and value in words):
+        return
+    if float in plain:
+        check_number(flag, value, -math.inf if least is None else least, most)
+    elif int in plain and (str not in plain or isinstance(value, Integral)):
+        check_whole(flag, value, least or 0)
+    elif words:
+        check_word(flag, value, words)
+    else:
+        raise _refusal(
+            flag, value, "true or false." if bool in plain else "text or a whole number." if int in plain else "text."
+        )
+
+
+def kinds_of(annotation: Any) -> tuple[Any, ...]:
+    """The members of a union, or the one type."""
+    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+
+
+def _refusal(flag: str, value: Any, wanted: str) -> InputError:
+    return InputError(f"{flag} is {shortened(value)}. Give {wanted}")

@@ -1,37 +1,54 @@
 """Options that several jobs share, as small frozen records. The command line makes flags of their fields."""
 
+import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from simcore.options.checks import check_number, check_whole, check_word
+from simcore.errors import flag
+from simcore.options.checks import check_typed
 from simcore.options.sizes import parse_size
 
 
-def option(default: Any, help: str) -> Any:
-    return field(default=default, metadata={"help": help})
+def option(default: Any, help: str, *, least: float | None = None, most: float = math.inf, compare: bool = True) -> Any:
+    """A field of a record. Whole numbers start at 0 unless `least` says otherwise."""
+    return field(default=default, metadata={"help": help, "range": (least, most)}, compare=compare)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Controls:
+class Options:
+    """A record whose fields are checked against their annotations and ranges."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value = plain_value(getattr(self, each.name))
+            object.__setattr__(self, each.name, value)
+            check_typed(flag(each.name), value, each.type, *each.metadata.get("range", ()))
+
+
+def plain_value(value: Any) -> Any:
+    """A path or a date as text, which a result file can record and a command can repeat."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.isoformat() if isinstance(value, date) else value
+
+
+@dataclass(frozen=True, kw_only=True)
+class Controls(Options):
     """What changes the scores of every measure in a run. All act before a top-k cut."""
 
     weighting: Literal["none", "tfidf", "bm25"] = option(
         "none", "Replace the ratings by these weights, for the measures that use ratings."
     )
-    shrinkage: float = option(0.0, "h, to multiply each score by c / (c + h).")
+    shrinkage: float = option(
+        0.0, "Damp pairs with few shared users: a pair with this many keeps half of its score.", least=0, most=1e9
+    )
     min_overlap: int = option(0, "Score only pairs with at least this many shared users.")
-    min_score: float | None = option(None, "Keep only scores of at least this.")
-
-    def __post_init__(self) -> None:
-        check_word("--weighting", self.weighting, ("none", "tfidf", "bm25"))
-        check_number("--shrinkage", self.shrinkage, 0, 1e9)
-        check_whole("--min-overlap", self.min_overlap, 0)
-        if self.min_score is not None:
-            check_number("--min-score", self.min_score, -1e38, 1e38)
+    min_score: float | None = option(None, "Keep only scores of at least this.", least=-1e38, most=1e38)
 
     @property
     def use_overlap(self) -> bool:
@@ -40,18 +57,16 @@ class Controls:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resources:
+class Resources(Options):
     """Where a job runs and what it may use. Memory and threads change no bit of a result."""
 
-    memory: str | int = option("1GB", "Working memory, beyond the network itself.")
-    threads: int | None = option(None, "Threads to use; by default, one for each core.")
+    memory: str | float = option("1GB", "Working memory, beyond the network itself.")
+    threads: int | None = option(None, "Threads to use; by default, one for each core.", least=1)
     engine: Literal["numba", "numpy"] = option("numba", "numpy is slower, and needs no Numba.")
 
     def __post_init__(self) -> None:
         parse_size(self.memory, "--memory")
-        if self.threads is not None:
-            check_whole("--threads", self.threads)
-        check_word("--engine", self.engine, ("numba", "numpy"))
+        super().__post_init__()
 
     @property
     def budget(self) -> int:

@@ -2,49 +2,64 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast, get_origin
 
 import numpy as np
 
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, flag, in_python, suggestion
+from simcore.options.checks import check_typed, kinds_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def with_options(*records: type) -> Callable[[Function], Function]:
-    """The function takes them as **options. `help()` and the command line then show each by name."""
+    """The function takes them as **options. `help()`, the command line and the typing stub show each by name."""
 
     def decorate(function: Function) -> Function:
         signature = inspect.signature(function)
         parameters = {name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
-        for field in (each for record in records for each in fields(record)):
+        switches = {name: each.annotation for name, each in parameters.items() if _is_choice(each.annotation)}
+        shared = [each for record in records for each in fields(record) if each.name not in parameters]
+        for field in shared:
             keyword = inspect.Parameter.KEYWORD_ONLY
             parameters[field.name] = inspect.Parameter(
                 field.name, keyword, default=field.default, annotation=field.type
             )
 
         @functools.wraps(function)
-        def checked(*arguments: Any, **options: Any) -> Any:
+        def checked(*arguments: Any, **given: Any) -> Any:
+            options = {name: _plain(value) for name, value in given.items()}
             for name in options.keys() - parameters.keys():
                 raise InputError(f"{function.__name__} has no option {name!r}.{suggestion(name, parameters)}")
-            return function(*map(_plain, arguments), **{name: _plain(value) for name, value in options.items()})
+            for name in options.keys() & switches.keys():  # force="no" would be taken for yes
+                check_typed(flag(name), options[name], switches[name])
+            return function(*map(_plain, arguments), **options)
 
+        described = "".join(f"\n    {field.name}: {field.metadata['help']}" for field in shared)
+        text = re.sub(r"^Args:(\n    .*)*", lambda own: own[0] + described, inspect.getdoc(function) or "", flags=re.M)
+        checked.__doc__ = in_python(text)
         vars(checked).update(__signature__=signature.replace(parameters=list(parameters.values())), records=records)
         return cast(Function, checked)
 
     return decorate
 
 
+def _is_choice(annotation: Any) -> bool:
+    return annotation is bool or any(get_origin(kind) is Literal for kind in kinds_of(annotation))
+
+
 def _plain(value: Any) -> Any:
     """NumPy's scalars overflow and are no bools, and an iterator can be read only once."""
     if isinstance(value, np.generic):
-        return value.item()
-    return list(value) if isinstance(value, Iterator) and not hasattr(value, "read") else value
+        return value.item() if not isinstance(value, np.datetime64) else str(value)
+    is_stream = hasattr(value, "read") or hasattr(value, "__arrow_c_stream__")
+    return list(value) if isinstance(value, Iterator) and not is_stream else value
 
 
-def records_from(options: dict[str, Any], *records: type) -> list[Any]:
+def records_from(options: Mapping[str, Any], *records: type) -> list[Any]:
     """Each record, made of the options that are its fields, and so checked."""
     return [
         record(**{each.name: options[each.name] for each in fields(record) if each.name in options})

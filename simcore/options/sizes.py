@@ -2,7 +2,7 @@
 
 import re
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+)\s*([kmgtp]?)(i?)b?")
@@ -13,7 +13,7 @@ def parse_size(size: str | int | float, flag: str) -> int:
     match = _SIZE.fullmatch(str(size).strip().lower().replace("e+", "e"))
     count = int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]) if match else 0
     if count < 1:
-        raise InputError(f"{flag} is {size!r}. Give a size above zero, such as 256MB or 2GB.")
+        raise InputError(f"{flag} is {shortened(size)}. Give a size above zero, such as 256MB or 2GB.")
     return count
 
 

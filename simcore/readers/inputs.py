@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, suggestion
-from simcore.options.read_options import ReadOptions, plain_value
+from simcore.options.read_options import ReadOptions
+from simcore.options.records import plain_value
 from simcore.runtime.threads import at_most
 
 IdList = str | Iterable[Any]
