@@ -11,7 +11,7 @@ from simcore.errors import InputError, shortened, suggestion
 
 def check_whole(flag: str, value: Any, least: float = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) < 2**63:
-        raise _refusal(flag, value, f"a whole number, {least:g} or more.")
+        raise _refusal(flag, value, f"a whole number from {least:g} up." if least else "a whole number, 0 or more.")
 
 
 def check_number(flag: str, value: Any, least: float = -math.inf, most: float = math.inf) -> None:
