@@ -1,0 +1,142 @@
+"""Fits each measure's forecasts to a network, and checks the method on users that it did not fit on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import CsrRows, Positions
+from simcore.data.network import Network
+from simcore.engines.score_spec import ScoreSpec
+from simcore.errors import InputError
+from simcore.options.records import Resources
+from simcore.sampling.splits import Splitter
+from simcore.trust.learning import Examples, learned
+from simcore.trust.lister import Lister
+from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
+from simcore_fallback.forecasts import PAIR_FEATURES, Forecaster, forecasts
+
+FEWEST_USERS, _FEWEST_EXAMPLES = 40, 50
+_ROWS, _CHECK_ROWS = 2400, 800
+# One way of halving a small network is a noisy guide, and more ways cost little there.
+_LINKS_IN_ALL, _MOST_REPEATS = 800_000, 6
+
+
+class SelfCheck(NamedTuple):
+    """The whole method run on half of the users, and judged on the other half."""
+
+    forecast: float
+    """The share of neighbors that it said would come back."""
+    observed: float
+    calibration_error: float
+    coverage: float
+    """The share of fresh scores from `low` to `high`."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Each field is by measure."""
+
+    rankers: dict[str, Forecaster] = field(default_factory=dict)
+    """Empty where neighbors are ranked by score."""
+    forecasters: dict[str, Forecaster] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    """Why a measure has no forecaster."""
+    checks: dict[str, SelfCheck] = field(default_factory=dict)
+
+
+def calibrated(whole: Sample, keys: list[str], repeats: int, *, ranked: bool) -> Calibration:
+    """With 0 for `repeats`, their number follows from the size of the network."""
+    rankers = rankers_for(whole, repeats) if ranked else {}
+    if reason := _too_few_users(whole.network):
+        return Calibration(missing=dict.fromkeys(keys, reason))
+    repeats = repeats or _usual_repeats(whole.network)
+    forecasters = _fitted(whole, repeats, _ROWS, rankers)
+    missing = dict.fromkeys((key for key in keys if key not in forecasters), _TOO_FEW_PAIRS)
+    return Calibration(rankers, forecasters, missing, _checks(whole, -(-repeats // 2), ranked) if forecasters else {})
+
+
+def rankers_for(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
+    reason = _too_few_users(whole.network)
+    rankers = {} if reason else _fitted(whole, repeats or _usual_repeats(whole.network), _ROWS, None)
+    for key in whole.stage.keys:
+        if key not in rankers:
+            raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
+    return rankers
+
+
+def whole_of(
+    network: Network,
+    score_spec: ScoreSpec,
+    k: int,
+    resources: Resources,
+    seed: int,
+    completed: Callable[[Network, ScoreSpec], ScoreSpec] = lambda _, score_spec: score_spec,
+) -> Sample:
+    """`completed` adds to the score spec whatever depends on the sample."""
+    if solved := [spec.key for spec in score_spec.specs if spec.measure.solved]:
+        raise InputError(
+            f"--trust and --rank-by=expected judge a pair by its shared users, and {solved[0]} depends on all other "
+            "objects too. Compute it in a run without them."
+        )
+    splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
+    # Several samples' engines live at once.
+    stage = Stage(splitter, score_spec.keys, lambda sample: completed(sample, score_spec), k, resources.share(4))
+    return Sample(network, stage)
+
+
+def best_expected(
+    network: Network, score_spec: ScoreSpec, rows: Positions, k: int, resources: Resources, seed: int = 0
+) -> dict[str, CsrRows]:
+    """These rows' k neighbors by `expected`, which are also the values. Raises InputError if the network is small."""
+    rankers = rankers_for(whole_of(network, score_spec, k, resources, seed), 1)
+    lists = Lister(network, score_spec, k, resources).lists(rows, rankers)
+    return {key: CsrRows(each.starts, each.columns, each.merits) for key, each in lists.items()}
+
+
+def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: NDArray[Any]) -> float:
+    bins = np.minimum(confidence * 10, 9).astype(np.int64)
+    return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
+
+
+_TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
+
+
+def _too_few_users(network: Network) -> str | None:
+    users = int(np.count_nonzero(network.user_degrees > 1))
+    enough = users >= FEWEST_USERS
+    return None if enough else f"it takes {FEWEST_USERS} users with two or more links, and the network has {users}"
+
+
+def _usual_repeats(network: Network) -> int:
+    return min(max(_LINKS_IN_ALL // network.link_count, 1), _MOST_REPEATS)
+
+
+def _fitted(whole: Sample, repeats: int, rows: int, rankers: dict[str, Forecaster] | None) -> dict[str, Forecaster]:
+    """With None for rankers, it is they that are fitted."""
+    key, options = whole.stage.key(whole.number), {"feature_count": PAIR_FEATURES} if rankers is None else {}
+    return {
+        measure: learned(examples, key, **options)
+        for measure, examples in rehearsed(whole, repeats, rows, rankers).items()
+        if np.bincount(examples.halvings, minlength=3)[1:].min() >= _FEWEST_EXAMPLES * repeats
+    }
+
+
+def _checks(whole: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
+    half, unseen = whole.halves(0)
+    rankers = _fitted(half, repeats, _CHECK_ROWS, None) if ranked else {}
+    if ranked and len(rankers) < len(whole.stage.keys):
+        return {}
+    forecasters, examples = _fitted(half, repeats, _CHECK_ROWS, rankers), examples_of(half, unseen, _CHECK_ROWS, rankers)
+    return {key: _judged(each, examples[key]) for key, each in forecasters.items() if len(examples[key].scores)}
+
+
+def _judged(forecaster: Forecaster, examples: Examples) -> SelfCheck:
+    confidence, _, low, high = forecasts(forecaster, examples.features, examples.scores)
+    within = (low <= examples.fresh_scores) & (examples.fresh_scores <= high)
+    forecast, observed, coverage = (
+        float(np.average(each, weights=examples.weights)) for each in (confidence, examples.recurs, within)
+    )
+    return SelfCheck(forecast, observed, calibration_error(confidence, examples.recurs, examples.weights), coverage)

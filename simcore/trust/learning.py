@@ -1,0 +1,98 @@
+"""Fits a forecaster to what one set of users said of another's neighbors."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore_fallback.forecasts import FEATURES, UNITS, Forecaster, linked
+from simcore_fallback.splitting import mix
+
+Floats = NDArray[np.float32]
+# Products this small stay on one thread in every BLAS, so its thread count changes no bit.
+_BATCH = 448
+_STEPS, _RATE, _DECAY = 400, 0.04, 1e-3
+_TAIL = 0.05
+
+
+class Examples(NamedTuple):
+    """Listed pairs, along the last axis, and how they fared with as many other users."""
+
+    features: Floats
+    scores: NDArray[Any]
+    weights: NDArray[np.float64]
+    """How many listed pairs each stands for."""
+    halvings: NDArray[np.int64]
+    """How often the users were halved to make the sample that listed it."""
+    recurs: NDArray[np.bool_]
+    fresh_scores: NDArray[Any]
+
+
+def uniforms(key: np.uint64, count: int) -> NDArray[np.float64]:
+    """Draws from [0, 1) that no library version changes."""
+    return (mix(mix(np.arange(count, dtype=np.uint64)) + key) >> np.uint64(11)) / 2.0**53
+
+
+def learned(examples: Examples, key: np.uint64, feature_count: int = FEATURES) -> Forecaster:
+    """The forecaster for the whole: each output has a trend with the halvings, which is carried on to none."""
+    order = np.argsort(uniforms(key, len(examples.scores)), kind="stable")
+    features, scores, weights, halvings, recurs, fresh = (each[..., order] for each in examples)
+    signed = bool((fresh < 0).any())
+    pad, shift = (np.median(scores), 0.5) if signed else (0.0, 0.0)
+    ratios = (fresh / (scores + pad)).clip(-20, 20) + shift
+
+    centre, spread = features.mean(axis=1), features.std(axis=1)
+    gain = np.where((spread > 1e-4) & (np.arange(FEATURES) < feature_count), 1 / spread.clip(1e-4), 0)
+    inputs = np.vstack([(features - centre[:, None]) * gain[:, None], np.ones(len(order)), 1.5 - halvings])
+    # Popular rows were drawn more often. They keep some of that weight, as they are the ones that people look at.
+    weights = np.sqrt(weights)
+    given = (inputs, features[1], recurs, ratios, weights / weights.mean())
+    units, outputs = _descended(key, signed, *(np.ascontiguousarray(each, np.float32) for each in given))
+
+    outputs[:, -2] += 1.5 * outputs[:, -1]
+    outputs = outputs[:, :-1].copy()
+    for layer in (units, outputs):  # to read the features as they are
+        layer[:, -1 - FEATURES : -1] *= gain
+        layer[:, -1] -= (layer[:, -1 - FEATURES : -1] * centre).sum(axis=1)
+    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else 3e38
+    scale = np.array([pad, shift, -highest if signed else 0.0, highest], np.float32)
+    return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)
+
+
+def _descended(
+    key: np.uint64, signed: bool, inputs: Floats, noise: Floats, recurs: Floats, ratios: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Adam on four losses at once: logistic, Poisson, and one for each quantile."""
+
+    def layers(flat: Floats) -> tuple[Floats, Floats]:
+        return flat[: UNITS * (FEATURES + 1)].reshape(UNITS, -1), flat[UNITS * (FEATURES + 1) :].reshape(4, -1)
+
+    state = np.zeros((5, UNITS * (FEATURES + 1) + 4 * (UNITS + FEATURES + 2)), np.float32)
+    parameters, gradient, momentum, power, decay = state
+    (units, outputs), (of_units, of_outputs) = layers(parameters), layers(gradient)
+    units[:] = (uniforms(~key, units.size).reshape(units.shape) - 0.5) * np.sqrt(12 / FEATURES)
+    share = (recurs.sum() + 0.5) / (len(recurs) + 1)
+    outputs[:2, -2] = np.log([share / (1 - share), max(ratios.mean(), 1e-4)])
+    decay[:] = _DECAY
+    layers(decay)[1][:, -2:] = 0
+    size = min(_BATCH, len(recurs))
+    read, errors = np.empty((UNITS + len(inputs), size), np.float32), np.empty((4, size), np.float32)
+    for step in range(_STEPS):
+        first = step * size % (len(recurs) - size + 1)
+        batch = slice(first, first + size)
+        read[UNITS:], ratio = inputs[:, batch], ratios[batch]
+        np.maximum(units @ read[UNITS:-1], 0, out=read[:UNITS])
+        confidence, mean, low, high = linked(outputs @ read, noise[batch])
+        errors[0], errors[1] = confidence - recurs[batch], 2 * (mean - ratio)
+        errors[2], errors[3] = _TAIL - (ratio < low), _TAIL - (ratio > high)
+        if not signed:  # a low below 0 is shown as 0, and so hardly needs to rise
+            errors[2, low <= 0] *= 0.1
+        errors *= weights[batch] / size
+        of_outputs[:] = errors @ read.T
+        of_units[:] = ((outputs[:, :UNITS].T @ errors) * (read[:UNITS] > 0)) @ read[UNITS:-1].T
+        gradient += decay * parameters
+        momentum += 0.1 * (gradient - momentum)
+        power += 0.02 * (gradient * gradient - power)
+        rate = _RATE * (1 - step / _STEPS) * (1 - 0.98 ** (step + 1)) ** 0.5 / (1 - 0.9 ** (step + 1))
+        parameters -= rate * momentum / (np.sqrt(power) + 1e-8)
+    return units.copy(), outputs

@@ -1,0 +1,91 @@
+"""Lists each row's neighbors with their overlaps: the best by score, or the best by what fresh users would show."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.specs import select
+from simcore.data import csr
+from simcore.data.csr import CsrPattern, CsrRows, Positions
+from simcore.data.network import Network
+from simcore.engines.engine import Engine
+from simcore.engines.score_spec import ScoreSpec
+from simcore.options.records import Resources
+from simcore.trust.pair_figures import forecasts_of
+from simcore_fallback.forecasts import Forecaster, Lists
+
+# Only decides which pairs a ranker gets to see. Plain scores would fill those places with pairs that share one user.
+_POOL_SHRINKAGE = 20.0
+
+
+def pool_size(k: int) -> int:
+    return 2 * k + 40
+
+
+class Lister:
+    def __init__(self, network: Network, score_spec: ScoreSpec, k: int, resources: Resources) -> None:
+        self._network, self._resources, self.k = network, resources, k
+        self.engine = Engine(network, score_spec, resources)
+        self._activities = (self.engine.work / self.engine.degrees.clip(1)).clip(1)
+
+    def lists(self, rows: Positions, rankers: Mapping[str, Forecaster]) -> dict[str, Lists]:
+        """By score, unless there are rankers."""
+        if not rankers:
+            return self._described(rows, self.engine.sparse(rows, self.k))
+        return {key: self._best(pool, rankers[key]) for key, pool in self.pools(rows).items()}
+
+    def pools(self, rows: Positions) -> dict[str, Lists]:
+        """The pairs from which a ranker chooses."""
+        patterns: Mapping[str, CsrPattern] = self._shrunk.sparse(rows, pool_size(self.k))
+        score_spec = self.engine.score_spec
+        if score_spec.controls.min_score is not None or any(map(score_spec.is_everywhere, score_spec.specs)):
+            # Shrunk scores alone could then leave a row shorter than it need be.
+            patterns = {key: _united(patterns[key], each) for key, each in self.engine.sparse(rows, self.k).items()}
+        return {key: _keeping(each, each.scores > 0) for key, each in self._described(rows, patterns).items()}
+
+    def _described(self, rows: Positions, patterns: Mapping[str, CsrPattern]) -> dict[str, Lists]:
+        lists, score_spec, probes = {}, self.engine.score_spec, self.engine.probe(rows, patterns)
+        for spec in score_spec.specs:
+            pattern, scores, overlaps = patterns[spec.key], probes[spec.key].values, probes[spec.key].overlaps
+            if score_spec.is_everywhere(spec):
+                overlaps = self._counter.probe(rows, {"cn": pattern})["cn"].overlaps
+            entries = pattern.starts, pattern.columns, scores, overlaps, scores
+            lists[spec.key] = Lists(rows, *entries, self.k, self.engine.degrees, self._activities)
+        return lists
+
+    def _best(self, pool: Lists, ranker: Forecaster) -> Lists:
+        merits = merits_of(pool, ranker, self._resources)
+        kept = csr.among_best(CsrRows(pool.starts, pool.columns, merits), self.k)
+        return _keeping(pool._replace(merits=merits), kept)
+
+    @cached_property
+    def _shrunk(self) -> Engine:
+        score_spec = self.engine.score_spec
+        controls = replace(score_spec.controls, shrinkage=max(score_spec.controls.shrinkage, _POOL_SHRINKAGE))
+        shrunk = replace(score_spec, controls=replace(controls, min_score=None))
+        return Engine(self._network, shrunk, self._resources, top_only=True)
+
+    @cached_property
+    def _counter(self) -> Engine:
+        return Engine(self._network, ScoreSpec(select("cn").specs), self._resources)
+
+
+def merits_of(lists: Lists, ranker: Forecaster, resources: Resources) -> NDArray[Any]:
+    """The expected scores by which a ranker chooses, kept above 0 as the scores are."""
+    expected = forecasts_of(lists._replace(merits=lists.scores), ranker, resources)[1]
+    return np.maximum(expected, 1e-6 * lists.scores + np.finfo(expected.dtype).tiny)
+
+
+def _keeping(lists: Lists, kept: NDArray[np.bool_]) -> Lists:
+    places = np.flatnonzero(kept)
+    entries = (each[places] for each in (lists.columns, lists.scores, lists.overlaps, lists.merits))
+    return Lists(lists.rows, np.searchsorted(places, lists.starts), *entries, *lists[-3:])
+
+
+def _united(one: CsrPattern, other: CsrPattern) -> CsrPattern:
+    keys = np.union1d(csr.entry_keys(one), csr.entry_keys(other))
+    return CsrPattern(np.searchsorted(keys, np.arange(len(one.starts)) << 32), (keys & 0xFFFFFFFF).astype(np.int32))

@@ -1,0 +1,131 @@
+"""Rehearses the question on the data at hand: list neighbors with some users, and look them up with as many others."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from simcore.data import csr
+from simcore.data.csr import CsrPattern, Positions
+from simcore.data.network import Network
+from simcore.engines.score_spec import ScoreSpec
+from simcore.options.records import Resources
+from simcore.sampling.splits import Splitter, Stream, users_of
+from simcore.trust.learning import Examples, uniforms
+from simcore.trust.lister import Lister
+from simcore_fallback.forecasts import Forecaster, Lists, features
+from simcore_fallback.splitting import key_of
+
+_PAIRS_PER_ROW = 16
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What all samples of one network have in common."""
+
+    splitter: Splitter
+    keys: list[str]
+    score_spec_for: Callable[[Network], ScoreSpec]
+    k: int
+    resources: Resources
+
+    def key(self, number: int) -> np.uint64:
+        return key_of(self.splitter.seed, number, Stream.TRUST)
+
+
+class Sample:
+    """A network, or a half of a sample. The first way to halve it is kept, as the self-check needs it again."""
+
+    def __init__(self, network: Network, stage: Stage, number: int = 0) -> None:
+        self.network, self.stage, self.number = network, stage, number
+
+    @cached_property
+    def lister(self) -> Lister:
+        stage = self.stage
+        return Lister(self.network, stage.score_spec_for(self.network), stage.k, stage.resources)
+
+    def halves(self, repeat: int) -> tuple["Sample", "Sample"]:
+        return self._halved(repeat) if repeat else self._first_halves
+
+    @cached_property
+    def _first_halves(self) -> tuple["Sample", "Sample"]:
+        return self._halved(0)
+
+    def _halved(self, repeat: int) -> tuple["Sample", "Sample"]:
+        number, network = (self.number * 1021 + 2 * repeat + 1) % 2**31, self.network
+        if network.one_mode:
+            first, second = self.stage.splitter.both(network, number, stream=Stream.TRUST)
+        else:
+            # Users of like degree are dealt in pairs, so that no half is the more active by luck.
+            draws = self.stage.splitter.user_draws(number, Stream.TRUST)
+            order = np.argsort(draws - network.user_degrees, kind="stable")
+            leads = np.repeat(uniforms(self.stage.key(number), len(order))[::2] < 0.5, 2)[: len(order)]
+            side = np.empty(len(order), np.bool_)
+            side[order] = leads ^ (np.arange(len(order)) % 2 == 1)
+            first, second = users_of(network, side), users_of(network, ~side)
+        return Sample(first, self.stage, number), Sample(second, self.stage, number + 1)
+
+
+def rehearsed(
+    whole: Sample, repeats: int, row_count: int, rankers: Mapping[str, Forecaster] | None
+) -> dict[str, Examples]:
+    """Examples from halves and from quarters, about `row_count` rows in all. With None for rankers, from pools."""
+    parts = []
+    for halvings, share, (one, other) in _meetings(whole, repeats):
+        count = max(row_count * share / repeats, 20)
+        parts += [examples_of(*pair, count, rankers, halvings) for pair in ((one, other), (other, one))]
+    return {
+        key: Examples(*(np.concatenate(each, axis=-1) for each in zip(*(part[key] for part in parts), strict=True)))
+        for key in parts[0]
+    }
+
+
+def _meetings(whole: Sample, repeats: int) -> Iterator[tuple[int, float, tuple[Sample, Sample]]]:
+    for repeat in range(repeats):
+        halves = whole.halves(repeat)
+        yield 1, 1 / 4, halves
+        parted = halves if repeats > 1 else halves[:1]
+        for half in parted:
+            yield 2, 1 / 4 / len(parted), half.halves(0)
+
+
+def examples_of(
+    one: Sample, other: Sample, row_count: float, rankers: Mapping[str, Forecaster] | None, halvings: int = 0
+) -> dict[str, Examples]:
+    """Some of the pairs that one sample lists, and what the other says of them."""
+    key = one.stage.key(one.number)
+    # Rows are drawn by this sample's degrees alone: those of the whole would give away the other's.
+    rows, weights = drawn_rows(one.lister.engine.degrees, row_count, ~key)
+    lists = one.lister.pools(rows) if rankers is None else one.lister.lists(rows, rankers)
+    picks = {measure: _picked(each, key) for measure, each in lists.items()}
+    patterns = {
+        measure: CsrPattern(np.searchsorted(picks[measure], each.starts), each.columns[picks[measure]])
+        for measure, each in lists.items()
+    }
+    fresh = other.lister.engine.probe(rows, patterns, one.stage.k, with_totals=rankers == {})
+    ranked = other.lister.lists(rows, rankers) if rankers else {}
+    examples = {}
+    for measure, each in lists.items():
+        picked, pattern, recurs = picks[measure], patterns[measure], fresh[measure].inside
+        if rankers:
+            again = CsrPattern(ranked[measure].starts, ranked[measure].columns)
+            recurs = csr.places_in(csr.entry_keys(again), csr.entry_keys(pattern))[1]
+        stands_for = (weights * np.maximum(np.diff(each.starts) / _PAIRS_PER_ROW, 1))[csr.entry_rows(pattern)]
+        listed = features(each, picked), each.scores[picked], stands_for, np.full(len(picked), halvings)
+        examples[measure] = Examples(*listed, recurs, fresh[measure].values)
+    return examples
+
+
+def drawn_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, np.ndarray]:
+    """About this many rows, half of them evenly and half by degree; and how many rows each stands for."""
+    linked = np.flatnonzero(degrees)
+    odds = count / 2 * (1 / max(len(linked), 1) + degrees[linked] / max(degrees.sum(), 1))
+    odds = odds.clip(max=1) if count < len(linked) else np.ones(len(linked))
+    drawn = uniforms(key, len(linked)) < odds
+    return linked[drawn], 1 / odds[drawn]
+
+
+def _picked(lists: Lists, key: np.uint64) -> Positions:
+    lengths = np.diff(lists.starts)
+    return np.flatnonzero(uniforms(key, len(lists.columns)) * np.repeat(lengths, lengths) < _PAIRS_PER_ROW)
