@@ -129,7 +129,8 @@ def _checks(whole: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
     rankers = _fitted(half, repeats, _CHECK_ROWS, None) if ranked else {}
     if ranked and len(rankers) < len(whole.stage.keys):
         return {}
-    forecasters, examples = _fitted(half, repeats, _CHECK_ROWS, rankers), examples_of(half, unseen, _CHECK_ROWS, rankers)
+    forecasters = _fitted(half, repeats, _CHECK_ROWS, rankers)
+    examples = examples_of(half, unseen, _CHECK_ROWS, rankers)
     return {key: _judged(each, examples[key]) for key, each in forecasters.items() if len(examples[key].scores)}
 
 
