@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from simcore.api.info import info
     from simcore.api.measures import measures
     from simcore.api.neighbors import neighbors
-    from simcore.api.open import open_result as open
+    from simcore.api.open import open
     from simcore.api.recommend import recommend
     from simcore.api.similarity import similarity
     from simcore.api.stability import stability
@@ -75,7 +75,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'simcore' has no attribute {name!r}")
-    return getattr(import_module(f"simcore.{_HOMES[name]}"), "open_result" if name == "open" else name)
+    return getattr(import_module(f"simcore.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

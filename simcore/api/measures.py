@@ -8,8 +8,14 @@ from simcore.data.table import Table
 def measures() -> Table:
     """List the measures, with their formulas.
 
+    Returns:
+        A `Table` with a row for each measure: `measure` (what to type), `name`, `formula`, `in_all` (whether "all"
+        includes it), `needs_ratings`, `symmetric` and `aliases`.
+
     Example:
         simcore measures
+
+        >>> symmetric = [row["measure"] for row in simcore.measures() if row["symmetric"]]
     """
     return Table(
         {

@@ -1,9 +1,11 @@
 """Similarity matrices in memory."""
 
 import os
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.csr import CsrRows, starts_of, unflattened
@@ -16,17 +18,41 @@ from simcore.options.signatures import records_from, with_options
 from simcore.options.sizes import format_size, parse_size
 from simcore.readers.inputs import read_input
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
+OneMeasure = str | Callable[..., float]
+SeveralMeasures = Literal["all"] | list[Any] | tuple[Any, ...] | Mapping[str, Any]
+
+
+@overload
+def similarity(input: Any, measure: SeveralMeasures, **options: Any) -> dict[str, Any]: ...
+@overload
+def similarity(
+    input: Any, measure: OneMeasure = ..., *, layout: Literal["sparse"] = ..., **options: Any
+) -> "csr_array": ...
+@overload
+def similarity(
+    input: Any, measure: OneMeasure = ..., *, layout: Literal["dense"], **options: Any
+) -> NDArray[np.floating[Any]]: ...
+@overload
+def similarity(input: Any, measure: MeasureList = ..., **options: Any) -> Any: ...
 @with_options(Output, Controls, Resources, ReadOptions)
 def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
-    """The matrix of a measure, objects x objects: a `scipy.sparse.csr_array`, or if dense a NumPy array.
-
-    With `rows`, it has just those rows, in the order given. For a list of measures, or `all`, the result
-    is a dictionary of matrices, made in one pass.
+    """Compute how similar the objects are, as a SciPy or NumPy matrix.
 
     Args:
         input: A network, a users x objects matrix, or anything else that `simcore.read` takes.
         measure: A measure's name, your own function of c, k_a and k_b, or a list of these.
+
+    Returns:
+        A `scipy.sparse.csr_array`, objects x objects, or a NumPy array with `layout="dense"`. With `rows`, it has
+        just those rows, in the order given. For several measures, or "all", a dict of such matrices, made in one pass.
+
+    Example:
+        >>> network = simcore.read("data/imports.csv")
+        >>> matrix = simcore.similarity(network, "sal", top_k=10)  # row i is network.objects[i]
+        >>> matrices = simcore.similarity(network, ["jac", "md"], top_k=10)
     """
     selection = select(measure)
     output, controls, resources = records_from(options, Output, Controls, Resources)

@@ -1,0 +1,791 @@
+# Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file.
+# mypy: disable-error-code="overload-overlap"
+"""Similarity in bipartite networks, and whether it can be trusted."""
+
+from collections.abc import Iterable
+from collections.abc import Mapping
+from collections.abc import Sequence
+from datetime import date
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from simcore.api.similarity import OneMeasure
+from simcore.api.similarity import SeveralMeasures
+from simcore.api.verify import Verification
+from simcore.catalog.specs import MeasureList
+from simcore.data.averages import Row
+from simcore.data.network import Network as Network
+from simcore.data.table import Table as Table
+from simcore.errors import InputError as InputError
+from simcore.errors import SimcoreError as SimcoreError
+from simcore.options.read_options import Frame
+from simcore.ranking.recommendations import Recommendations
+from simcore.readers.inputs import IdList
+from simcore.runtime.atomic_writes import PathLike
+from simcore.store.result import Result as Result
+from typing import Any
+from typing import Literal
+from typing import overload
+import numpy as np
+import os
+
+__version__: str
+__all__ = [
+    'InputError', 'Network', 'Result', 'SimcoreError', 'Table', 'advise', 'compare', 'compute', 'evaluate', 'export',
+    'info', 'measures', 'neighbors', 'open', 'read', 'recommend', 'similarity', 'stability', 'verify',
+]
+
+def advise(
+    input: Any, measures: MeasureList = 'all,hybrid,rp3beta', *, length: int = 50, seed: int = 0,
+    test_share: float = 0.1, sample_users: int | None = None, figure: PathLike | None = None, force: bool = False,
+    scheduler: Any = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> list[Row]:
+    r"""Find which measure and settings give accurate recommendations that also stay stable.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        measures: The measures to try, each with several shrinkages and powers, and both filters.
+        length: The length of a list.
+        seed: The seed of the splits.
+        test_share: The share of the links held out for the test, and of the rest for validation.
+        sample_users: Take the mean rank from this many users; by default, from all.
+        figure: Draw the candidates and their Pareto front in this .png, .pdf or .svg file.
+        force: Replace the figure if it exists.
+        scheduler: The address of a Dask scheduler to run on.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Example:
+        simcore advise ratings.csv --length=20 --figure=advice.png
+    """
+
+def compare(
+    a: Any, b: Any, measures: MeasureList = 'all', *, objects: Literal['shared', 'paper', 'all'] = 'shared',
+    ranking: bool = False, length: int = 50, sample_users: int | None = None, seed: int = 0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> list[Row]:
+    r"""Measure how well the similarities agree between two inputs, such as two months or two sites.
+
+    Args:
+        a: The first sample.
+        b: The second. Users and objects are matched by id.
+        measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        objects: Compare the objects linked in both samples, those with the paper's mean, or all.
+        ranking: Also measure how stable the recommendations are.
+        length: The length of a list of recommendations.
+        sample_users: Rank for this many users, drawn by the seed; by default, for all.
+        seed: The seed of everything that is drawn.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Example:
+        simcore compare january.csv february.csv --measures=cn,jac,md
+    """
+
+def compute(
+    input: Any, output: PathLike | None = None, measures: MeasureList = 'all', *, force: bool = False,
+    resamples: int = 0, seed: int = 0, compression: str = 'none', scheduler: Any = None, top_k: int | None = None,
+    layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    max_size: str | int = '5GB', rows: IdList | None = None, rows_file: str | None = None,
+    columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Result | None:
+    r"""Compute how similar the objects are, into an HDF5 file.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        output: The result file. In Python, leave it out to get the result in memory.
+        measures: Names with commas between; `simcore measures` lists them.
+        force: Replace the output if it exists.
+        resamples: With top_k, give each neighbor a confidence from this many half-samples.
+        seed: The seed of those half-samples.
+        compression: none or gzip.
+        scheduler: The address of a Dask scheduler to run on.
+        top_k: Keep each row's k largest positive scores; by default, all scores.
+        layout: dense holds every pair, zeros too.
+        dtype: The precision of the scores.
+        max_size: Refuse a result larger than this.
+        rows: Compute only these objects' rows: ID,ID.
+        rows_file: The same from a file, one id a line.
+        columns: Allow only these objects as neighbors: ID,ID.
+        columns_file: The same from a file, one id a line.
+        pairs: Score only the pairs in this file, two ids a line.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Returns:
+        Without `output`, the result in memory. Otherwise nothing.
+
+    Example:
+        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100
+    """
+
+def evaluate(
+    input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, seed: int = 0,
+    split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1, include_seen: bool = False,
+    top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None,
+    power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Table:
+    r"""Measure how well each measure's recommendations find held-out links, beside a popularity baseline.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        length: The length of a list.
+        repeats: How many random splits to average over.
+        seed: The seed of the splits.
+        split: Hold out links at random, or the latest rows of the input.
+        test: Hold out the links of this file, and train on INPUT.
+        test_share: The share of the links to hold out.
+        include_seen: Let lists hold what the user already has, so that repeat purchases count.
+        top_k: Use only the k best neighbors of each of a user's objects.
+        filter: Keep for each object only its n most similar, or most stable, sources.
+        top_n: The n of `filter`; by default, a tenth of the objects.
+        power: Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Returns:
+        A row for each measure and baseline, the most precise first, with `precision`, `recall`, `user_recall`,
+        `ndcg`, `ranking_score`, `coverage`, `diversity`, `popularity` and, for a one-mode network, `auc`.
+        `ndcg_difference` is a row's NDCG less that of the first row, and `ndcg_difference_error` its standard
+        error; `precision` and `user_recall` have the same two.
+
+    Example:
+        simcore evaluate ratings.csv --measures=cn,sal,md --min-rating=3 --length=20
+
+        >>> simcore.evaluate("ratings.csv", "sal,md", split="time", length=10).to_pandas()
+    """
+
+def export(
+    file: PathLike | Result, output: PathLike, *, measures: str | Sequence[str] | None = None, top_k: int | None = None,
+    min_score: float | None = None, min_confidence: float | None = None, with_names: bool = False,
+    exact_ids: bool = False, threads: int | None = None, force: bool = False,
+) -> None:
+    r"""Write a result as a table, a matrix or a graph, for other tools.
+
+    Args:
+        file: A result made by `simcore compute`.
+        output: The file to write. Its extension picks the format: .csv, .tsv, .parquet, .mtx, .npz or
+            .graphml. Text formats may add .gz.
+        measures: The measures to write, such as jac,md. By default, all that are stored. A .mtx or .npz
+            file holds one.
+        top_k: Keep each object's K largest positive scores in each measure.
+        min_score: Keep scores of at least this.
+        min_confidence: Keep neighbors with at least this confidence, from 0 to 1. The result must have
+            been computed with `resamples`.
+        with_names: Write the display names as well as the ids.
+        exact_ids: Write ids and names exactly as they are, even where a spreadsheet would run them as
+            formulas.
+        threads: Threads that format and compress text, at most 8; by default, one for each core.
+        force: Replace the output if it exists.
+
+    Example:
+        simcore export result.h5 neighbors.csv --measures=jac,md --top-k=10
+    """
+
+def info(
+    file: PathLike | Result,
+) -> dict[str, Any]:
+    r"""Show what a result file holds and how it was made.
+
+    Args:
+        file: A result file; in Python also a `Result`.
+
+    Returns:
+        A dict with the file's name, size and format version, its `provenance` (the input and the options that made
+        it), and under `measures` a row for each matrix.
+
+    Example:
+        simcore info similar.h5
+
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
+        >>> print(simcore.info(result)["provenance"])
+    """
+
+def measures() -> Table:
+    r"""List the measures, with their formulas.
+
+    Returns:
+        A `Table` with a row for each measure: `measure` (what to type), `name`, `formula`, `in_all` (whether "all"
+        includes it), `needs_ratings`, `symmetric` and `aliases`.
+
+    Example:
+        simcore measures
+
+        >>> symmetric = [row["measure"] for row in simcore.measures() if row["symmetric"]]
+    """
+
+def neighbors(
+    file: PathLike | Result, id: str | int, measure: str | None = None, *, top_k: int = 10,
+    by: Literal['id', 'name'] | None = None,
+) -> Table:
+    r"""List the objects most similar to one object.
+
+    Args:
+        file: A result file; in Python also a `Result`.
+        id: The object's id or display name.
+        measure: By default jac or, if the file lacks it, the file's first measure.
+        top_k: How many neighbors to list.
+        by: Whether ID is an id or a name, where it could be either.
+
+    Returns:
+        A `Table` with a row for each neighbor, best first: its id, its name and its score, and whatever else the
+        result holds about the pair.
+
+    Example:
+        simcore neighbors similar.h5 227 --measure=jac
+
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
+        >>> frame = simcore.neighbors(result, "json", top_k=5).to_pandas()
+    """
+
+def open(
+    file: PathLike,
+) -> Result:
+    r"""Open a result file for reading, best in a `with` statement.
+
+    Args:
+        file: A file that `compute` or `Result.save` wrote.
+
+    Returns:
+        A `Result` that reads from the file only what each query needs. Its `load` holds all of it in memory.
+
+    Example:
+        >>> simcore.compute("data/imports.csv", "similar.h5", "jac", top_k=10, force=True)
+        >>> with simcore.open("similar.h5") as result:
+        ...     matrix = result.matrix("jac")
+    """
+
+def read(
+    source: Any,
+) -> Network:
+    r"""Read a network. The options are the fields of `ReadOptions`; docs/input.md has the layout rules.
+
+    `source` is a path, "-" for standard input, a SciPy or NumPy matrix (users x objects), a pandas,
+    Polars or Arrow table, a NetworkX graph, or a Network.
+    """
+
+def recommend(
+    input: Any, measure: MeasureList = 'md', *, users: IdList | None = None, users_file: PathLike | None = None,
+    history: IdList | None = None, by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3,
+    result: Any = None, output: Any = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
+    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
+    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Recommendations | None:
+    r"""Recommend to each user the objects most similar to those that the user has.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md. With `history`, it may be a result
+            file (.h5).
+        measure: The measure whose similarities are added up. With a result file that lacks md, by default
+            jac or else its first.
+        users: Only these users: ID,ID. By default, all.
+        users_file: The same from a file, one id a line.
+        history: Recommend for someone new, who has these objects: ID,ID. Put a name that holds a comma in
+            double quotes.
+        by: Whether `history` holds ids or names, where one could be either.
+        length: The most objects in a list.
+        reasons: How many of the user's objects to name as the reasons for each.
+        result: Take the similarities from this result file, and only the histories from INPUT.
+        output: Write to this .csv, .tsv or .parquet file.
+        exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
+        force: Replace the output if it exists.
+        seed: The seed of the split that filter='stability' makes.
+        scheduler: The address of a Dask scheduler to run on.
+        top_k: Use only the k best neighbors of each of a user's objects.
+        filter: Keep for each object only its n most similar, or most stable, sources.
+        top_n: The n of `filter`; by default, a tenth of the objects.
+        power: Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Example:
+        simcore recommend ratings.csv --measure=md --users=7,12 --length=10
+    """
+
+@overload
+def similarity(
+    input: Any, measure: SeveralMeasures, *, top_k: int | None = None, layout: Literal['sparse', 'dense'] = 'sparse',
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
+    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> dict[str, Any]:
+    r"""Compute how similar the objects are, as a SciPy or NumPy matrix.
+
+    Args:
+        input: A network, a users x objects matrix, or anything else that `simcore.read` takes.
+        measure: A measure's name, your own function of c, k_a and k_b, or a list of these.
+        top_k: Keep each row's k largest positive scores; by default, all scores.
+        layout: dense holds every pair, zeros too.
+        dtype: The precision of the scores.
+        max_size: Refuse a result larger than this.
+        rows: Compute only these objects' rows: ID,ID.
+        rows_file: The same from a file, one id a line.
+        columns: Allow only these objects as neighbors: ID,ID.
+        columns_file: The same from a file, one id a line.
+        pairs: Score only the pairs in this file, two ids a line.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Returns:
+        A `scipy.sparse.csr_array`, objects x objects, or a NumPy array with `layout="dense"`. With `rows`, it has
+        just those rows, in the order given. For several measures, or "all", a dict of such matrices, made in one pass.
+
+    Example:
+        >>> network = simcore.read("data/imports.csv")
+        >>> matrix = simcore.similarity(network, "sal", top_k=10)  # row i is network.objects[i]
+        >>> matrices = simcore.similarity(network, ["jac", "md"], top_k=10)
+    """
+
+@overload
+def similarity(
+    input: Any, measure: OneMeasure = 'jac', *, layout: Literal['sparse'] = 'sparse', top_k: int | None = None,
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
+    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> csr_array: ...
+
+@overload
+def similarity(
+    input: Any, measure: OneMeasure = 'jac', *, layout: Literal['dense'], top_k: int | None = None,
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
+    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> NDArray[np.floating[Any]]: ...
+
+@overload
+def similarity(
+    input: Any, measure: MeasureList = 'jac', *, top_k: int | None = None,
+    layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    max_size: str | int = '5GB', rows: IdList | None = None, rows_file: str | None = None,
+    columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Any: ...
+
+def stability(
+    input: Any, folder: PathLike, measures: MeasureList = 'all', *, force: bool = False, scheduler: Any = None,
+    eta: str | float | Iterable[float] = '0.05,0.1,...,0.5', repeats: int = 20,
+    split: Literal['random', 'time'] = 'random', null_models: Literal['largest', 'all', 'none'] = 'largest',
+    filter_repeats: int = 2, objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False,
+    length: int = 50, sample_users: int | None = None, seed: int = 0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
+    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> list[Row]:
+    r"""Find which measures can be trusted on a network, by comparing them between samples of its links.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        folder: Where the tables, the figures and report.html go.
+        measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        force: Replace an earlier study in the folder. Other content is never replaced.
+        scheduler: The address of a Dask scheduler to run on.
+        eta: Each sample's share of the links, up to 0.5.
+        repeats: Splits at each eta.
+        split: time compares the earliest links with the latest.
+        null_models: At which etas to repeat the study on a reshuffled and on a random network.
+        filter_repeats: With ranking=True, how many splits also try the top-n filters; 0 for none.
+        objects: Compare the objects linked in both samples, those with the paper's mean, or all.
+        ranking: Also measure how stable the recommendations are.
+        length: The length of a list of recommendations.
+        sample_users: Rank for this many users, drawn by the seed; by default, for all.
+        seed: The seed of everything that is drawn.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Example:
+        simcore stability ratings.csv study/ --eta=0.1,0.3,0.5 --repeats=5
+    """
+
+def verify(
+    file: PathLike | Result, input: Any, *, sample: int = 100, seed: int = 0, measures: MeasureList | None = None,
+    user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
+    time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
+    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Verification:
+    r"""Check a result: every checksum, and sampled rows against the NumPy reference. Exit 1 on a mismatch.
+
+    The input is read with the options that the file records, unless others are given.
+
+    Args:
+        file: A result file.
+        input: The input that it was computed from.
+        sample: How many rows to recompute.
+        seed: The seed that picks them.
+        measures: Check only these. A measure of your own must be given here again.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Example:
+        simcore verify similar.h5 ratings.csv
+    """

@@ -1,0 +1,206 @@
+"""Writes simcore/__init__.pyi and docs/api.md from the code: `python -m tools.api_files`.
+
+The public functions take their shared options as **options, which editors cannot see into. The stub spells them out.
+"""
+
+import ast
+import builtins
+import inspect
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import simcore
+from simcore.errors import in_python
+from simcore.options.docstrings import described, sections_of
+
+ROOT = Path(__file__).parent.parent
+_ORIGIN = "Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file."
+_OPENING = """# Python API
+
+```python
+import simcore
+
+result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
+print(result.neighbors(result.objects[0]).to_pandas())
+```
+
+Each command is the function of the same name, and each flag is a keyword: `--top-k=10` is `top_k=10`. A function that
+returns rows returns a [`Table`](#table). Bad input raises [`InputError`](#inputerror). To see a run's notes and
+progress, call `logging.basicConfig(level="INFO")`. The examples below need only `import simcore`.
+"""
+
+
+@cache
+def _tree(module: str) -> ast.Module:
+    return ast.parse(inspect.getsource(sys.modules[module]))
+
+
+def _public() -> Iterator[tuple[str, Any]]:
+    return ((name, getattr(simcore, name)) for name in simcore.__all__)
+
+
+def _home(name: str, module: str) -> str:
+    """The import statement by which this module came by a name."""
+    for node in ast.walk(_tree(module)):
+        for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else ():
+            if (alias.asname or alias.name.partition(".")[0]) == name:
+                origin = f"from {node.module} " if isinstance(node, ast.ImportFrom) else ""
+                return f"{origin}import {ast.unparse(alias)}"
+    return f"from {module} import {name}"
+
+
+def _spelled(annotation: ast.expr | None, module: str, imports: dict[str, str]) -> str:
+    assert annotation is not None, f"{module} lacks an annotation"
+    if isinstance(annotation, ast.Constant) and isinstance(annotation.value, str):
+        annotation = ast.parse(annotation.value, mode="eval").body
+    for node in ast.walk(annotation):
+        if isinstance(node, ast.Name) and not hasattr(builtins, node.id):
+            imports.setdefault(node.id, _home(node.id, module))
+    return ast.unparse(annotation)
+
+
+def _parameters(definition: ast.FunctionDef, function: Any, imports: dict[str, str]) -> list[str]:
+    """Those of one overload, then the fields of the function's records."""
+    given, running = definition.args, inspect.signature(function).parameters
+    defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
+    spelled = {}
+    for each, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True):
+        ending = "" if default is None else f" = {_default(running[each.arg].default)}"
+        spelled[each.arg] = f"{each.arg}: {_spelled(each.annotation, function.__module__, imports)}{ending}"
+    for record in getattr(function, "records", ()):
+        for field in fields(record):
+            owner = next(kind for kind in record.__mro__ if field.name in inspect.get_annotations(kind))
+            (body,) = (node.body for node in _tree(owner.__module__).body if _is_called(node, owner.__name__))
+            (line,) = (node for node in body if isinstance(node, ast.AnnAssign) and _is_called(node.target, field.name))
+            annotation = _spelled(line.annotation, owner.__module__, imports)
+            spelled.setdefault(field.name, f"{field.name}: {annotation} = {_default(field.default)}")
+    parameters, positional = list(spelled.values()), len(given.args)
+    return [*parameters[:positional], *(["*"] if parameters[positional:] else []), *parameters[positional:]]
+
+
+def _is_called(node: ast.AST, name: str) -> bool:
+    return getattr(node, "name", getattr(node, "id", None)) == name
+
+
+def _default(value: object) -> str:
+    return repr(value) if isinstance(value, str | int | float | None) else "..."
+
+
+def _definitions(function: Any) -> list[ast.FunctionDef]:
+    """Its overloads, or else itself."""
+    body = _tree(function.__module__).body
+    found = [node for node in body if isinstance(node, ast.FunctionDef) and node.name == function.__name__]
+    return found[:-1] or found
+
+
+def _packed(parts: list[str], indent: str = "    ") -> str:
+    """With commas between, on as few lines as hold them."""
+    text = " ".join(part.replace(" ", "\0") + "," for part in parts)
+    lines = textwrap.wrap(text, 120 - len(indent), break_long_words=False, break_on_hyphens=False)
+    return "".join(f"\n{indent}{line}" for line in lines).replace("\0", " ") + ("\n" if lines else "")
+
+
+def stub() -> str:
+    imports = {name: f"from {each.__module__} import {name} as {name}" for name, each in _public() if name[0].isupper()}
+    imports["overload"] = "from typing import overload"
+    parts = []
+    for name, function in (each for each in _public() if each[0].islower()):
+        definitions = _definitions(function)
+        docstring = textwrap.indent(f'r"""{in_python(inspect.getdoc(function) or "")}\n"""', "    ")
+        for definition in definitions:
+            parameters = _packed(_parameters(definition, function, imports))
+            returned = _spelled(definition.returns, function.__module__, imports)
+            body = f"\n{docstring}" if definition is definitions[0] else " ..."
+            parts.append("@overload\n" * (len(definitions) > 1) + f"def {name}({parameters}) -> {returned}:{body}")
+    head = f'# {_ORIGIN}\n# mypy: disable-error-code="overload-overlap"\n"""{simcore.__doc__}"""'
+    names = f"__version__: str\n__all__ = [{_packed([repr(name) for name in simcore.__all__])}]"
+    return "\n\n".join([head, "\n".join(sorted(set(imports.values()))), names, *parts]) + "\n"
+
+
+def _prose(text: str) -> str:
+    """Pages are named as seen from the repository's root."""
+    text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", in_python(text))
+    return re.sub(r"`[^`]*`|[<*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], text)
+
+
+def _table(rows: list[tuple[str, str, str]]) -> str:
+    lines = [("Argument", "Default", "Meaning"), ("---",) * 3, *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
+
+
+def _row(name: str, default: object, annotation: object, help: str) -> tuple[str, str, str]:
+    words = re.findall(r"'[^']*'", "".join(re.findall(r"Literal\[.*?\]", str(annotation))))
+    choices = f" One of {', '.join(f'`{word}`' for word in words)}." if words else ""
+    return f"`{name}`", "" if default is inspect.Parameter.empty else f"`{_default(default)}`", _prose(help) + choices
+
+
+def python_example(docstring: str | None) -> str:
+    return "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", sections_of(docstring)[1].get("Example", ""), re.M))
+
+
+def _title(record: type) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", " ", record.__name__.removesuffix("Options")).capitalize() + " options"
+
+
+def _function_page(name: str, function: Any) -> Iterator[str]:
+    own = inspect.unwrap(function)
+    description, sections = sections_of(own.__doc__)
+    parameters, helps = inspect.signature(own).parameters, described(sections.get("Args", ""))
+    yield from (f"## {name}", f"`simcore.{name}{_brief(own)}`", _prose(description))
+    if example := python_example(own.__doc__):
+        yield f"```python\n{example}\n```"
+    if "Returns" in sections:
+        yield "**Returns:** " + _prose(sections["Returns"])
+    if helps:
+        yield _table([_row(key, parameters[key].default, parameters[key].annotation, helps[key]) for key in helps])
+    if titles := [_title(record) for record in getattr(function, "records", ())]:
+        yield "It also takes the " + ", ".join(f"[{t.lower()}](#{t.lower().replace(' ', '-')})" for t in titles) + "."
+
+
+def _brief(function: Any) -> str:
+    """The signature without its annotations."""
+    signature = inspect.signature(function)
+    kept = [each.replace(annotation=each.empty) for each in signature.parameters.values() if each.name != "self"]
+    return str(inspect.Signature(kept))
+
+
+def _class_page(name: str, kind: type) -> Iterator[str]:
+    description, sections = sections_of(kind.__doc__)
+    yield from (f"## {name}", _prose(description))
+    if example := python_example(kind.__doc__):
+        yield f"```python\n{example}\n```"
+    entries = list(described(sections.get("Attributes", "")).items())
+    for base in (each for each in kind.__mro__ if each.__module__.startswith("simcore")):
+        for key, member in vars(base).items():
+            is_value = isinstance(member, property | cached_property)
+            if not key.startswith("_") and (is_value or inspect.isfunction(member)) and member.__doc__:
+                text, parts = sections_of(member.__doc__)
+                text += "".join(f" `{each}`: {help}" for each, help in described(parts.get("Args", "")).items())
+                text += f" Returns: {parts['Returns']}" if "Returns" in parts else ""
+                entries.append((key if is_value else key + _brief(member), " ".join(text.split())))
+    if entries:
+        yield "\n".join(f"- `{head}`: {_prose(text)}" for head, text in entries)
+
+
+def reference() -> str:
+    functions = {name: each for name, each in _public() if name.islower()}
+    parts = [f"<!-- {_ORIGIN} -->\n{_OPENING}", " · ".join(f"[{name}](#{name.lower()})" for name in functions)]
+    parts += (part for name, each in functions.items() for part in _function_page(name, each))
+    parts += (part for name, each in _public() if name not in functions for part in _class_page(name, each))
+    for record in dict.fromkeys(record for each in functions.values() for record in getattr(each, "records", ())):
+        rows = [_row(each.name, each.default, each.type, each.metadata["help"]) for each in fields(record)]
+        parts += [f"## {_title(record)}", _prose(inspect.getdoc(record) or ""), _table(rows)]
+    return "\n\n".join(part.strip() for part in parts) + "\n"
+
+
+FILES = {ROOT / "simcore" / "__init__.pyi": stub, ROOT / "docs" / "api.md": reference}
+
+if __name__ == "__main__":
+    for path, make in FILES.items():
+        path.write_text(make(), encoding="utf-8")
