@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .ease import ease_weights
 from .formulas import Setting, Values, scores
+from .links import Links
 
 
 class DensePairs:
@@ -46,6 +48,13 @@ class DensePairs:
     def norms(self, name: str) -> Values:
         norms = np.linalg.norm(self._values[name], axis=0)
         return np.outer(norms, norms)
+
+    def ease(self, parameters: tuple[float, ...]) -> Values:
+        starts = np.append(0, np.cumsum(self._ku)).astype(int)
+        objects, weights = ease_weights(Links(starts, np.nonzero(self._links)[1], None, len(self.c)), parameters)
+        matrix = np.zeros_like(self.c)
+        matrix[np.ix_(objects, objects)] = weights
+        return matrix
 
 
 def _less_mean(rating: Values, rated: Values, axis: int) -> Values:

@@ -26,6 +26,9 @@ class Pairs(Protocol):
     def norms(self, name: str) -> Values:
         """The product of a's and b's norms, each over all its links."""
 
+    def ease(self, parameters: tuple[float, ...]) -> Values:
+        """Their part of the matrix that ease.py solves for."""
+
 
 class Setting(NamedTuple):
     """A measure's name, or a function of c, k_a and k_b, with all else that shapes its scores."""
@@ -40,7 +43,7 @@ class Setting(NamedTuple):
 
     @property
     def everywhere(self) -> bool:
-        return self.measure == "pa" and not self.shrinkage and not self.min_overlap
+        return self.measure in ("pa", "ease") and not self.shrinkage and not self.min_overlap
 
 
 def _bounded(values: Values) -> Values:
@@ -108,6 +111,7 @@ FORMULAS: dict[str, Callable[..., Values]] = {
     "llr": _llr,
     "dot": lambda p: p.over_links("rating", "rating"),
     "adjusted-cosine": lambda p: _bounded(p.over_links("adjusted", "adjusted") / p.norms("adjusted")),
+    "ease": lambda p, *parameters: p.ease(parameters),
 }
 
 

@@ -122,7 +122,7 @@ def _with_attachment_settled(job: Job, selection: Selection) -> Job:
     """`pa` has no zeros, so in a full sparse run it is dense if it was named, and else left to the reader."""
     score_spec = job.score_spec
     full = job.top_k is None and job.pairs is None and not job.dense and score_spec.controls.min_score is None
-    wide = [spec for spec in score_spec.specs if score_spec.is_everywhere(spec)]
+    wide = [spec for spec in score_spec.specs if score_spec.is_everywhere(spec) and not spec.measure.solved]
     if not (full and wide):
         return job
     if wide[0].key not in selection.implied:

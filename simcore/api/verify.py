@@ -157,6 +157,7 @@ class _Checker:
         floor = 1.0 if spec.needs_ratings else 0.0
         scale = row.norms("rating") if spec.name == "dot" else floor
         errors[row.columns] = self._precision * np.maximum(np.abs(scores[row.columns]), scale)
+        errors[row.columns] += _PRECISION["float64"] * spec.measure.solved
         return _Standing(scores, errors, self._controls.min_score, self._top_k), overlaps
 
     def faults(self, spec: MeasureSpec) -> Iterator[str]:

@@ -118,7 +118,8 @@ FURTHER = (
     Measure("adjusted-cosine", "adjusted cosine", "cos of the ratings less each user's mean", _cosine,
             sums=lambda: (Sum("adjusted", "adjusted"),), powers=lambda: (1, 1), size="adjusted", signed=True),
     Measure("ease", "EASE", "-P(a,b) / P(b,b), where P = (G + lambda I)^-1 and G holds every c", _total,
-            parameters=(Parameter("lambda", 500, 0.01, 1e9), Parameter("objects", 10_000, 1, 1e9, whole=True)),
+            parameters=(Parameter("lambda", 500, 0.01, 1e9), Parameter("objects", 10_000, 1, 1e9, whole=True),
+                        *(Parameter(name, 0, 0, 2, optional=True) for name in ("alpha", "beta", "gamma"))),
             symmetric=False, signed=True, everywhere=True, solved=True),
 )
 # fmt: on

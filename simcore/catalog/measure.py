@@ -45,6 +45,8 @@ class Parameter(NamedTuple):
     least: float
     most: float
     whole: bool = False
+    optional: bool = False
+    """At its default it is left out of the measure's key."""
 
 
 @dataclass(frozen=True)

@@ -114,7 +114,8 @@ def from_catalogue(text: str) -> MeasureSpec:
         )
     measure = _NAMES[name]
     values = _parameter_values(measure, settings)
-    spelled = [f"{each}={value!r}".removesuffix(".0") for each, value in values.items()]
+    unsaid = {each.name for each in measure.parameters if each.optional and values[each.name] == each.default}
+    spelled = [f"{each}={value!r}".removesuffix(".0") for each, value in values.items() if each not in unsaid]
     return MeasureSpec(":".join([measure.name, *spelled]), measure.name, tuple(values.values()))
 
 

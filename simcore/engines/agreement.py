@@ -1,6 +1,7 @@
 """μ, σ and ρ of two samples, from sums over their pairs. No matrix is ever held."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from numpy.typing import NDArray
 
 from simcore.data.network import Network
 from simcore.engines.backends import uses_numba
-from simcore.engines.engine import out_of_range
+from simcore.engines.ease import Ease, ease_sums
+from simcore.engines.ease_solution import check_fit
+from simcore.engines.engine import Engine, out_of_range
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 
@@ -35,8 +38,16 @@ class Agreement:
         linked = [sample.object_degrees > 0 for sample in samples]
         everything = np.ones(len(linked[0]), np.bool_)
         self.compared: NDArray[np.bool_] = everything if rule == "all" else linked[0] & linked[1]
-        self._sums = _sums_for(samples, score_spec, resources)
-        totals, _ = self._sums.sums(everything if rule == "paper" else self.compared, None)
+        self._eases = {
+            index: [Ease(sample, spec, score_spec, resources, Engine) for sample in samples]
+            for index, spec in enumerate(score_spec.specs)
+            if spec.measure.solved
+        }
+        check_fit([each.solution for both in self._eases.values() for each in both], resources)
+        self._others = [index for index in range(len(score_spec.specs)) if index not in self._eases]
+        others = replace(score_spec, specs=tuple(score_spec.specs[index] for index in self._others))
+        self._backend = _sums_for(samples, others, resources)
+        totals, _ = self._sums(everything if rule == "paper" else self.compared, None)
         bases = linked if rule == "paper" else [self.compared] * 2
         self.normalisers = np.zeros((len(totals), 2))
         """By measure, then by sample."""
@@ -51,9 +62,18 @@ class Agreement:
         scales = np.zeros((len(self.normalisers), 3))
         np.divide(1, self.normalisers, out=scales[:, :2], where=self.normalisers > 0)
         scales[:, 2] = [spec.measure.shift for spec in self.score_spec.specs] * (scales[:, 0] - scales[:, 1])
-        sums, sizes = self._sums.sums(self.compared, scales)
+        sums, sizes = self._sums(self.compared, scales)
         pairs = _pairs(self.compared)
         return {key: _figures(sums[i], scales[i], pairs) for i, key in enumerate(self.score_spec.keys)}, sizes
+
+    def _sums(
+        self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        sums = np.zeros((len(self.score_spec.specs), 7))
+        sums[self._others], sizes = self._backend.sums(included, None if scales is None else scales[self._others])
+        for index, both in self._eases.items():
+            sums[index] = ease_sums(both, included, None if scales is None else scales[index])
+        return sums, sizes
 
 
 def _sums_for(samples: tuple[Network, Network], score_spec: ScoreSpec, resources: Resources) -> Any:

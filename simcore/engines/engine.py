@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.data.network import Network
 from simcore.engines.attachment import Attachment
 from simcore.engines.backends import uses_numba
+from simcore.engines.ease import Ease
+from simcore.engines.ease_solution import Ridge, check_fit
 from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.errors import InputError
 from simcore.log import log
@@ -23,8 +25,9 @@ def score_spec_for(networks: Sequence[Network], selection: Selection, controls: 
     """The measures asked for that these networks allow, in float64."""
     weighting = controls.weighting
     specs = selection.available(weighting != "none" or all(each.ratings is not None for each in networks))
-    if any(spec.measure.solved for spec in specs):
-        raise InputError("ease is not available yet.")
+    for most in sorted({Ridge.of(spec).objects for spec in specs if spec.measure.solved}):
+        if (linked := max(int(np.count_nonzero(each.object_degrees)) for each in networks)) > most:
+            log.warning(f"ease covers the {most:,} most popular objects, and leaves out {linked - most:,}.")
     if weighting != "none" and not any(spec.needs_ratings for spec in specs):
         log.warning("--weighting changes only measures that use ratings, such as cos and dot; none is here.")
     for ratings in (each.ratings for each in networks if weighting != "none"):
@@ -45,6 +48,16 @@ def out_of_range(spec: MeasureSpec, dtype: str) -> InputError:
     return InputError(f"Some values of {spec.key} are too large or too small for {dtype}. Use --dtype=float64.")
 
 
+class DirectRows(Protocol):
+    """The rows of a measure that walks no user's list: `pa` and `ease`."""
+
+    def dense(self, rows: Positions) -> NDArray[Any]: ...
+
+    def sparse(self, rows: Positions, k: int | None) -> CsrRows: ...
+
+    def probe(self, rows: Positions, pattern: CsrPattern, k: int) -> PairScores: ...
+
+
 class Engine:
     """Every method is a pure function of the network, the recipe and its own arguments."""
 
@@ -53,8 +66,11 @@ class Engine:
     ) -> None:
         """`top_only` promises that only top-k rows will be asked for, which spares some counting."""
         self.score_spec = score_spec
-        self._everywhere = [spec for spec in score_spec.specs if score_spec.is_everywhere(spec)]
-        self._gathered = replace(score_spec, specs=tuple(c for c in score_spec.specs if c not in self._everywhere))
+        self._gathered = replace(score_spec, specs=tuple(filter(score_spec.is_gathered, score_spec.specs)))
+        solved = [spec for spec in score_spec.specs if spec.measure.solved]
+        eases = {spec.key: Ease(network, spec, score_spec, resources, Engine) for spec in solved}
+        check_fit([each.solution for each in eases.values()], resources)
+        self._solved_entries = sum(len(each.objects) for each in eases.values())
         self._rows: Any
         if uses_numba(resources):
             from simcore.engines.numba_rows import NumbaRows
@@ -68,13 +84,17 @@ class Engine:
         self.work: Positions = self._rows.work
         self.most_entries: Positions = np.minimum(self.work - self.degrees, len(network.objects) - 1)
         """A bound on the length of each row, for the measures that need a shared user."""
-        if self._everywhere:
-            self.attachment = Attachment(self.degrees, score_spec)
+        self.direct: dict[str, DirectRows] = {
+            spec.key: eases.get(spec.key) or Attachment(self.degrees, score_spec)
+            for spec in score_spec.specs
+            if not score_spec.is_gathered(spec)
+        }
 
     def seconds(self, rows: Positions) -> NDArray[np.float64]:
         """Roughly how long each row takes one thread."""
         sums = len({each for spec in self.score_spec.specs for each in spec.sums})
         scored = (2 * self.most_entries[rows] + UPDATES_PER_ROW) * len(self.score_spec.specs)
+        scored += 10 * self._solved_entries
         return (self.work[rows] * (1 + sums) + scored) / self._rows.updates_per_second
 
     def gathered(self, rows: Positions, top_k: int | None = None) -> dict[str, CsrRows]:
@@ -91,17 +111,17 @@ class Engine:
 
     def sparse(self, rows: Positions, top_k: int | None = None) -> dict[str, CsrRows]:
         blocks = self.gathered(rows, top_k)
-        return blocks | {spec.key: self.attachment.sparse(rows, top_k) for spec in self._everywhere}
+        return blocks | {key: each.sparse(rows, top_k) for key, each in self.direct.items()}
 
     def probe(
         self, rows: Positions, patterns: Mapping[str, CsrPattern], top_k: int = 0, *, with_totals: bool = False
     ) -> dict[str, PairScores]:
-        """Scores given pairs. `inside` and `totals` are filled only `with_totals`; `overlaps` never for `pa`."""
+        """Scores given pairs. `inside` and `totals` need `with_totals`; `overlaps` are 0 if `is_everywhere`."""
         k = min(int(top_k), len(self.degrees))
         probes = self._rows.probe(rows, patterns, k, with_totals) if self._gathered.specs else {}
         self._check_range({key: probe.values for key, probe in probes.items()})
         self._check_range({key: probe.totals for key, probe in probes.items()})
-        return probes | {c.key: self.attachment.probe(rows, patterns[c.key], k) for c in self._everywhere}
+        return probes | {key: each.probe(rows, patterns[key], k) for key, each in self.direct.items()}
 
     def _check_range(self, values: Mapping[str, NDArray[Any]]) -> None:
         for spec in self._gathered.specs:

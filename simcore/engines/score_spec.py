@@ -39,6 +39,10 @@ class ScoreSpec:
         """Whether this measure scores pairs that share no user."""
         return spec.measure.everywhere and not self.controls.use_overlap
 
+    def is_gathered(self, spec: MeasureSpec) -> bool:
+        """Whether its rows come from walking the users' lists."""
+        return not (self.is_everywhere(spec) or spec.measure.solved)
+
 
 class PairScores(NamedTuple):
     """One measure on some pairs, which lie in candidate columns."""

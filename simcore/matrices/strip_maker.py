@@ -42,9 +42,9 @@ class StripMaker:
         gathered = engine.gathered(rows, job.top_k)
         for key in job.score_spec.keys:
             if key not in gathered and key in job.dense and job.top_k is None:
-                blocks[key] = engine.attachment.dense(rows)
+                blocks[key] = engine.direct[key].dense(rows)
                 continue
-            block = gathered[key] if key in gathered else engine.attachment.sparse(rows, job.top_k)
+            block = gathered[key] if key in gathered else engine.direct[key].sparse(rows, job.top_k)
             blocks[key] = csr.as_dense(block, len(engine.degrees)) if key in job.dense else block
         return blocks
 

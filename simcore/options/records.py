@@ -3,7 +3,7 @@
 import math
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -74,11 +74,26 @@ class Resources(Options):
 
     def share(self, parts: int) -> "Resources":
         """The same, with one of this many equal parts of the memory."""
-        return replace(self, memory=max(1, self.budget // parts))
+        memory = max(1, self.budget // parts)
+        return _Share(memory=memory, threads=self.threads, engine=self.engine, whole=self.whole_budget)
+
+    @property
+    def whole_budget(self) -> int:
+        """What the user gave, for work that cannot be cut to fit a share."""
+        return self.budget
 
     @property
     def thread_count(self) -> int:
         return min(int(self.threads or usable_cores()), 1024)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Share(Resources):
+    whole: int
+
+    @property
+    def whole_budget(self) -> int:
+        return self.whole
 
 
 def usable_cores() -> int:
