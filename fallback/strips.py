@@ -1,5 +1,6 @@
 """The strip engine: rows of a network of any size, one at a time."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from typing import Any
@@ -27,7 +28,14 @@ class StripEngine:
         self.links = links = Links(user_starts, link_objects, ratings, object_count, weighting, population)
         self.work = np.bincount(link_objects, links.user_degrees[links.users], object_count).astype(np.int64)
         self.updates_at_once = max(1, memory // _BYTES_PER_UPDATE)
-        self.totals = np.zeros(object_count)
+        self._of_thread = threading.local()
+
+    @property
+    def totals(self) -> Values:
+        """A row of zeros for this thread to add up in."""
+        if not hasattr(self._of_thread, "totals"):
+            self._of_thread.totals = np.zeros(self.links.object_count)
+        return np.asarray(self._of_thread.totals)
 
     def row(self, position: int, candidates: Values | None = None, everywhere: bool = False) -> "Row":
         return Row(self, position, candidates, everywhere)

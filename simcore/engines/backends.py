@@ -17,8 +17,8 @@ def engine_name(resources: Resources) -> str:
 @cache
 def _numba_imports() -> bool:
     try:
-        import numba  # noqa: F401
+        import numba
     except (ImportError, OSError) as error:
         log.warning("Numba cannot be imported (%s), so the slower NumPy engine takes over.", error)
         return False
-    return True
+    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]

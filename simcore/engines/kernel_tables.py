@@ -142,8 +142,8 @@ def scoring_for(
     ]
     measure_rows = [
         (
-            scorer_for(spec.measure, dtype, score_spec.transposed and not spec.measure.symmetric).address,
-            scorer_for(spec.measure, dtype, True).address if mirrored and not spec.measure.symmetric else 0,
+            scorer_for(spec.measure, dtype, score_spec.transposed and not spec.measure.symmetric),
+            scorer_for(spec.measure, dtype, True) if mirrored and not spec.measure.symmetric else 0,
             *[*map(sums.index, spec.sums), 0, 0, 0][:3],
             *map(factors.index, pair),
         )

@@ -16,7 +16,7 @@ from simcore.engines.twins import twins_among
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
 from simcore.kernels.jit.launcher import launch
-from simcore.kernels.rows.arguments import Scoring
+from simcore.kernels.rows.arguments import Scoring, Workspace
 from simcore.kernels.rows.full_rows import FullRows, drop_zeros, full_rows
 from simcore.kernels.rows.given_pairs import Probes, probe_rows
 from simcore.kernels.rows.top_rows import TopRows, close_gaps, top_rows, top_rows_in_order
@@ -37,14 +37,19 @@ class NumbaRows:
         self._scoring = scoring_for(network, graph, score_spec, resources.thread_count, counted=not top_only)
         self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
-        self._workspace = workspace_for(self._scoring, self._workers, score_spec.dtype)
+        self._idle: list[Workspace] = []
         self._score_spec, self._ratings = score_spec, network.ratings if rated else None
         self.work: Positions = graph.work
         self.degrees: Positions = np.diff(graph.object_starts)
 
     def _run(self, kernel: Any, scoring: Scoring, rows: Positions, out: Any) -> None:
         queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
-        launch(kernel, self._workers, self._graph, scoring, self._workspace, queue, out)
+        try:
+            workspace = self._idle.pop()
+        except IndexError:  # each caller has a workspace to itself
+            workspace = workspace_for(self._scoring, self._workers, self._score_spec.dtype)
+        launch(kernel, self._workers, self._graph, scoring, workspace, queue, out)
+        self._idle.append(workspace)
 
     def top(self, rows: Positions, k: int, most: Positions) -> dict[str, CsrRows]:
         """`most` bounds the length of each row."""

@@ -1,103 +1,130 @@
-"""The one place for Numba's options, and for where compiled code is kept.
+"""The one place for Numba's options, and for turning kernels into machine code.
 
-Numba's own cache misses edits to helpers in other files. Ours is a folder named by a hash of every source
-file that compiled code can come from, so stale code is never found.
+Numba would optimise and emit every helper by itself, and then again inside each caller. Here a helper only becomes
+LLVM code. A kernel is linked with all of its helpers, and optimised and emitted once.
 """
 
-import hashlib
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
-from types import FunctionType
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
-from numba.core import caching, event
-from numba.core.ccallback import CFunc
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, codegen, compiler, compiler_lock, registry
 from numba.core.runtime import rtsys
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 
+from simcore.kernels.jit import code_cache
 from simcore.log import log
-from simcore.runtime.paths import cache_home
 
-_PACKAGE = Path(__file__).parents[2]
-# Kernels allocate nothing. Without reference counts, threads share no counter.
-_INNER: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
+Function = Callable[..., Any]
+
+
+class _Unoptimised(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        """Left to `_machine_code`."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _context() -> Any:
+    return registry.cpu_target.target_context
 
 
 @cache
-def _cache_folder() -> str | None:
-    digest = hashlib.sha256(numba.__version__.encode())
-    for path in sorted([*_PACKAGE.glob("kernels/*/*.py"), *_PACKAGE.glob("catalog/*.py")]):
-        digest.update(path.read_bytes())
-    folder = Path(numba.config.CACHE_DIR or cache_home(), "simcore", digest.hexdigest()[:16])  # type: ignore[attr-defined]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        log.warning("Cannot keep compiled kernels in %s. Set NUMBA_CACHE_DIR to a writable folder.", folder)
-        return None
-    return str(folder)
+def _translated(function: Function, kinds: tuple[Any, ...]) -> Any:
+    flags: Any = compiler.Flags()
+    flags.error_model = "numpy"
+    flags.nrt = False  # kernels allocate nothing, so threads share no reference count
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    library = _Unoptimised(_context().codegen(), function.__qualname__)
+    typing = registry.cpu_target.typing_context
+    return compiler.compile_extra(typing, _context(), function, kinds, None, flags, {}, library)
 
 
-class _Cache(caching.FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Numba would first import all that it can compile, SciPy's LAPACK too. Running needs only its runtime."""
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+def inner(function: Function) -> Any:
+    """A function that only kernels call, with every argument given by position."""
+
+    class Template(templates.AbstractTemplate):
+        key = function
+
+        def generic(self, kinds: Any, keywords: Any) -> Any:
+            return None if keywords else _translated(function, tuple(map(types.unliteral, kinds))).signature
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        callee = _translated(function, signature.args)
+        context.add_linking_libs([callee.library])
+        return context.call_internal(builder, callee.fndesc, signature, values)
+
+    templates.infer_global(function, types.Function(Template))
+    return function
 
 
-def _cache_for(function: Callable[..., Any]) -> Any:
-    """Numba reads its cache folder only here; the caller's setting is put back."""
-    if (folder := _cache_folder()) is None:
-        return caching.NullCache()
-    config: Any = numba.config
-    theirs, config.CACHE_DIR = config.CACHE_DIR, folder
-    try:
-        return _Cache(function)
-    finally:
-        config.CACHE_DIR = theirs
+def _entry(callee: Any, symbol: str, packed: bool) -> ir.Module:
+    """A C function that calls `callee`. If `packed`, all arguments but the first lie in memory."""
+    context, kinds = _context(), callee.signature.args
+    module, given = context.create_module(symbol), [context.get_value_type(kind) for kind in kinds]
+    if packed:
+        given = [given[0], ir.LiteralStructType(given[1:]).as_pointer()]
+    builder = ir.IRBuilder(ir.Function(module, ir.FunctionType(ir.VoidType(), given), symbol).append_basic_block())
+    values = builder.function.args
+    if packed:
+        values = [values[0], *cgutils.unpack_tuple(builder, builder.load(values[1]), len(kinds) - 1)]
+    context.call_internal_no_propagate(builder, callee.fndesc, callee.signature, values)
+    builder.ret_void()
+    return module
 
 
-def inner(function: Callable[..., Any]) -> Any:
-    """A function that only kernels call."""
-    return numba.njit(**_INNER)(function)
+def _machine_code(function: Function, kinds: Sequence[Any], symbol: str, packed: bool) -> bytes:
+    _announce()
+    callee = _translated(function, tuple(kinds))
+    library = _Unoptimised(_context().codegen(), symbol)
+    library.add_ir_module(_entry(callee, symbol, packed))
+    library.add_linking_library(callee.library)
+    library.finalize()
+    module, machine = library._final_module, _context().codegen()._tm
+    for each in (*module.functions, *module.global_variables):
+        if not each.is_declaration and each.name != symbol:
+            each.linkage = "internal"
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))
 
 
-def parallel(function: Callable[..., Any]) -> Any:
+@cache
+def _loader() -> Any:
+    rtsys.initialize(_context())
+    return llvm.create_mcjit_compiler(
+        llvm.parse_assembly(""), llvm.Target.from_default_triple().create_target_machine()
+    )
+
+
+@compiler_lock.global_compiler_lock
+def address_of(function: Function, kinds: Sequence[Any], *, variant: str = "", packed: bool = False) -> int:
+    """Where a function that returns nothing lies, as C code. `variant` tells closures of one function apart."""
+    symbol = code_cache.name_for(function, _context(), (variant, *map(str, kinds)))
+    if not _loader().get_function_address(symbol):
+        if (code := code_cache.read(symbol)) is None:
+            code_cache.write(symbol, code := _machine_code(function, kinds, symbol, packed))
+        _loader().add_object_file(llvm.ObjectFileRef.from_data(code))
+        _loader().finalize_object()
+    return int(_loader().get_function_address(symbol))
+
+
+def parallel(function: Function) -> Any:
     compiled: Any = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
-    compiled._cache = _cache_for(function)
+    compiled._cache = code_cache.DispatcherCache(function)
     return compiled
 
 
-def renamed(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    copy.__qualname__ = name
-    return copy
-
-
-def by_address(function: Callable[..., Any], signature: Any, name: str | None) -> Any:
-    """A function that kernels call through its `.address`. It is cached under `name`, if it has one."""
-    # With a name, and so a cache file, for each variant, processes that compile at once cannot mix them up.
-    function = renamed(function, name) if name else function
-    compiled: Any = CFunc(function, (signature.args, signature.return_type), {}, {"error_model": "numpy"})
-    if name:
-        compiled._cache = _cache_for(function)
-    compiled.compile()
-    return compiled
-
-
-class _Announcer(event.Listener):
-    said = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("simcore."):
-            self.said = True
-            log.info("Compiling kernels for this machine. Later runs reuse them.")
-
-    def on_end(self, ended: Any) -> None:
-        """Only the start is of interest."""
-
-
-event.register("numba:compile", _Announcer())
+@cache
+def _announce() -> None:
+    log.info("Compiling kernels for this machine. Later runs reuse them.")

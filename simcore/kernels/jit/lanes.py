@@ -13,6 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from simcore.kernels.jit.bounds import reached
 from simcore.kernels.jit.pointers import intrinsic
 
 LANES = 8
@@ -45,7 +46,9 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType)
 
 
 def _place(context: Any, builder: Any, pointer: Any, offset: Any, lanes: LanesType) -> Any:
-    return builder.bitcast(builder.gep(pointer, [offset]), context.get_value_type(lanes).as_pointer())
+    return builder.bitcast(
+        reached(context, builder, lanes, pointer, offset, LANES), context.get_value_type(lanes).as_pointer()
+    )
 
 
 @intrinsic

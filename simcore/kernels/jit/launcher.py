@@ -1,14 +1,13 @@
 """Runs a kernel's workers in parallel, safely, whatever threads and processes the caller has.
 
-A kernel is a function `(worker, given)`, where `given[0]` is the tuple of its arguments, with a pointer in
-place of each array. One prange calls them all by address. A prange of its own would have Numba optimise each
-kernel three more times, which doubles the first run.
+A kernel is a function of its worker's number and of the arguments of `launch`, with a pointer in place of each
+array. One prange calls them all by address. A prange of its own would have Numba optimise each kernel three more times.
 """
 
 import ctypes
-import hashlib
 import multiprocessing
 import os
+import struct
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -19,10 +18,11 @@ import numpy as np
 from numba import prange, types
 from numpy.typing import NDArray
 
-from simcore.kernels.jit.compiler import by_address, parallel
+from simcore.kernels.jit import bounds
+from simcore.kernels.jit.compiler import address_of, parallel
 from simcore.kernels.jit.pointers import call
 
-Kernel = Callable[[int, Any], None]
+Kernel = Callable[..., None]
 _AS_C_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)
 
 
@@ -33,22 +33,34 @@ def _run_workers(workers: int, kernel: int, given: int) -> None:
 
 
 def launch(kernel: Kernel, workers: int, *arguments: Any, threads: int | None = None) -> None:
-    """Arguments are contiguous arrays, whole numbers, and named tuples of those. By default a worker has a thread."""
-    threads = min(workers, threads or workers)
-    words: list[int] = []
-    compiled = _compiled(kernel, _pack(arguments, words))
-    given = np.array(words, np.int64)
-    if threads == 1 or _openmp_inherited:
-        for worker in range(workers):
-            _AS_C_FUNCTION(compiled.address)(worker, given.ctypes.data)
-        return
-    with _turn:
-        before = numba.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
-        try:
-            _run_workers(workers, compiled.address, given.ctypes.data)
-        finally:
-            numba.set_num_threads(before)
+    """Arguments are contiguous arrays, numbers, and named tuples of those. By default a worker has a thread."""
+    Call(kernel, *arguments).run(workers, threads)
+
+
+class Call:
+    """A kernel with its arguments, which can be run many times. With one thread it takes no lock."""
+
+    def __init__(self, kernel: Kernel, *arguments: Any) -> None:
+        words: list[int] = []
+        self._address, self._function = _compiled(kernel, _pack(arguments, words))
+        self._arguments, self._words = arguments, (ctypes.c_int64 * len(words))(*words)
+
+    def run(self, workers: int = 1, threads: int | None = None) -> None:
+        threads = min(workers, threads or workers)
+        if threads == 1 or _openmp_inherited:
+            for worker in range(workers):
+                self._function(worker, self._words)
+        else:
+            with _turn:
+                before = numba.get_num_threads()
+                numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+                try:
+                    _run_workers(workers, self._address, ctypes.addressof(self._words))
+                finally:
+                    numba.set_num_threads(before)
+        if bounds.CHECKED and (function := bounds.fault.value):
+            bounds.fault.value = None
+            raise IndexError(f"out of bounds in {function.decode().partition('B2v')[0][:120]}")
 
 
 def aligned_zeros(size: int, dtype: Any) -> NDArray[Any]:
@@ -65,24 +77,28 @@ def _pack(value: Any, words: list[int]) -> Any:
     if isinstance(value, np.ndarray):
         if not value.flags.c_contiguous:
             raise ValueError("kernels need contiguous arrays")
-        words.append(value.ctypes.data)
+        words += bounds.words_of(value.ctypes.data, value.nbytes)
         return np.dtype(np.uint8) if value.dtype == np.bool_ else value.dtype
+    if isinstance(value, float):
+        words += struct.unpack("q", struct.pack("d", value))
+        return "a float"
     words.append(int(value))
-    return None
+    return "an integer"
 
 
 def _numba_type(described: Any) -> Any:
     if isinstance(described, tuple):
         members = [_numba_type(each) for each in described[1]]
         return types.BaseTuple.from_types(members, None if described[0] is tuple else described[0])
-    return types.int64 if described is None else types.CPointer(numba.from_dtype(described))
+    if isinstance(described, np.dtype):
+        return bounds.pointer_to(numba.from_dtype(described))
+    return types.int64 if described == "an integer" else types.float64
 
 
 @cache
-def _compiled(kernel: Kernel, described: Any) -> Any:
-    variant = hashlib.sha256(repr(described).encode()).hexdigest()[:8]
-    signature = types.void(types.int64, types.CPointer(_numba_type(described)))
-    return by_address(kernel, signature, f"{kernel.__name__}_{variant}")
+def _compiled(kernel: Kernel, described: Any) -> tuple[int, Any]:
+    address = address_of(kernel, [types.int64, *map(_numba_type, described[1])], packed=True)
+    return address, _AS_C_FUNCTION(address)
 
 
 def _uses_openmp() -> bool:

@@ -6,6 +6,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from simcore.kernels.jit.bounds import CHECKED, moved, pointer_to, raw, reached
+
 Pointer = Any
 # Callers leave out the first parameter, which a type checker cannot know.
 intrinsic: Any = extending.intrinsic
@@ -16,18 +18,28 @@ def at(typing: Any, pointer: Any, offset: Any) -> Any:
     """A pointer `offset` elements further on."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.gep(arguments[0], [arguments[1]], inbounds=True)
+        return moved(builder, pointer, *arguments)
 
     return pointer(pointer, types.int64), build
 
 
 @intrinsic
-def as_integers(typing: Any, floats: Any) -> Any:
-    """Floats seen as integers of their width. Positive floats keep their order; negative ones stay negative."""
-    integers = types.CPointer(types.Integer.from_bitwidth(floats.dtype.bitwidth))
+def part(typing: Any, pointer: Any, offset: Any, size: Any) -> Any:
+    """The same, for a run of `size` elements that the checked mode lets no access leave."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(integers))
+        return moved(builder, pointer, *arguments)
+
+    return pointer(pointer, types.int64, types.int64), build
+
+
+@intrinsic
+def as_integers(typing: Any, floats: Any) -> Any:
+    """Floats seen as integers of their width. Positive floats keep their order; negative ones stay negative."""
+    integers = pointer_to(types.Integer.from_bitwidth(floats.dtype.bitwidth))
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return arguments[0] if CHECKED else builder.bitcast(arguments[0], context.get_value_type(integers))
 
     return integers(floats), build
 
@@ -37,7 +49,8 @@ def move(typing: Any, target: Any, source: Any, size: Any) -> Any:
     """Copies `size` elements; the two runs may overlap."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        cgutils.raw_memmove(builder, arguments[0], arguments[1], arguments[2], target.dtype.bitwidth // 8)
+        ends = (reached(context, builder, target, each, 0, arguments[2]) for each in arguments[:2])
+        cgutils.raw_memmove(builder, *ends, arguments[2], target.dtype.bitwidth // 8)
 
     return types.void(target, source, types.int64), build
 
@@ -50,7 +63,7 @@ def add_two(typing: Any, pointer: Any, one: Any, other: Any) -> Any:
         vector = ir.Constant(ir.VectorType(ir.DoubleType(), 2), None)
         for lane in (0, 1):
             vector = builder.insert_element(vector, arguments[1 + lane], cgutils.int32_t(lane))
-        place = builder.bitcast(arguments[0], vector.type.as_pointer())
+        place = builder.bitcast(reached(context, builder, pointer, arguments[0], 0, 2), vector.type.as_pointer())
         builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
 
     return types.void(pointer, types.float64, types.float64), build
@@ -61,7 +74,9 @@ def claim_next(typing: Any, counter: Any) -> Any:
     """Adds 1 to a counter that threads share, and returns what it held."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.atomic_rmw("add", arguments[0], ir.IntType(64)(1), "monotonic")
+        return builder.atomic_rmw(
+            "add", reached(context, builder, counter, arguments[0], 0, 1), ir.IntType(64)(1), "monotonic"
+        )
 
     return types.int64(counter), build
 
@@ -94,7 +109,9 @@ def prefetch(typing: Any, pointer: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # to read, in every cache, as data
-        builder.call(function, [builder.bitcast(arguments[0], cgutils.voidptr_t), *hints])
+        builder.call(
+            function, [builder.bitcast(raw(context, builder, pointer, arguments[0]), cgutils.voidptr_t), *hints]
+        )
 
     return types.void(pointer), build
 

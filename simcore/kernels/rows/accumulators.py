@@ -1,10 +1,9 @@
 """Gathers one row's pair statistics in a worker's accumulators, and takes them out again."""
 
-import numpy as np
 
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES
-from simcore.kernels.jit.pointers import Pointer, at, per_cache_line, prefetch
+from simcore.kernels.jit.pointers import Pointer, at, part, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph, Scoring, Workspace
 from simcore.kernels.rows.bit_counts import USERS_PER_FLUSH, count_head
 from simcore.kernels.rows.sums import add_sums, sum_and_list
@@ -13,23 +12,23 @@ from simcore.kernels.rows.walks import count_and_list, fetch_coming
 
 @inner
 def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
-    row = worker * scoring.stride
-    sum_rows = row * scoring.sum_count
+    size = scoring.stride
+    sums, factors = size * scoring.sum_count, size * scoring.column_factors_to
     return Workspace(
-        at(work.counts, row),
-        at(work.sums, sum_rows),
-        at(work.stamps, row),
-        at(work.columns, row),
-        at(work.listed, row),
-        at(work.listed_counts, row),
-        at(work.listed_sums, sum_rows),
-        at(work.listed_factors, row * scoring.column_factors_to),
-        at(work.scores, row),
-        at(work.kept_scores, row),
-        at(work.kept_columns, row),
-        at(work.order, row),
-        at(work.spare, row),
-        at(work.marks, row // 16),
+        part(work.counts, worker * size, size),
+        part(work.sums, worker * sums, sums),
+        part(work.stamps, worker * size, size),
+        part(work.columns, worker * size, size),
+        part(work.listed, worker * size, size),
+        part(work.listed_counts, worker * size, size),
+        part(work.listed_sums, worker * sums, sums),
+        part(work.listed_factors, worker * factors, factors),
+        part(work.scores, worker * size, size),
+        part(work.kept_scores, worker * size, size),
+        part(work.kept_columns, worker * size, size),
+        part(work.order, worker * size, size),
+        part(work.spare, worker * size, size),
+        part(work.marks, worker * (size // 16), size // 16),
     )
 
 
@@ -65,7 +64,7 @@ def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with
             _count_swept(graph, work, row, graph.narrow_tail)
         else:
             _count_swept(graph, work, row, graph.tail_ranks)
-    add_sums(graph, scoring, work, row, np.bool_(True))
+    add_sums(graph, scoring, work, row, True)
     if not with_itself:
         forget(scoring, work, graph.rank_of[row])
 
@@ -80,7 +79,7 @@ def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itsel
     if scoring.counted:
         work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
         size = count_and_list(graph, row, work.counts, work.listed)
-        add_sums(graph, scoring, work, row, np.bool_(False))
+        add_sums(graph, scoring, work, row, False)
     else:
         size = sum_and_list(graph, scoring, row, work.sums, work.listed)
     if not with_itself:

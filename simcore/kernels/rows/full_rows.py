@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from simcore.kernels.jit.batches import claimed
+from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.pointers import Pointer, at, move
 from simcore.kernels.rows.accumulators import own_rows
-from simcore.kernels.rows.arguments import Array
+from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.ordered_rows import gather_in_order
 from simcore.kernels.rows.scorers import score_row
 
@@ -20,21 +20,27 @@ class FullRows(NamedTuple):
     values: Array
 
 
-def full_rows(worker: int, given: Pointer) -> None:
-    g, s, work, q, o = given[0]
-    w = own_rows(work, s, worker)
-    for i in claimed(q):
-        o.lengths[i] = size = gather_in_order(g, s, w, q.rows[i], False)
-        if s.measure_count:
-            move(at(o.columns, o.starts[i]), w.columns, size)
-        for index in range(s.measure_count):
-            values = at(o.values, index * o.room + o.starts[i])
-            score_row(s, w, index, g.rank_of[q.rows[i]], size, False, False, values)
+def full_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace, queue: Queue, out: FullRows) -> None:
+    work = own_rows(workspaces, scoring, worker)
+    for i in claimed(queue):
+        out.lengths[i] = size = gather_in_order(graph, scoring, work, queue.rows[i], False)
+        if scoring.measure_count:
+            move(at(out.columns, out.starts[i]), work.columns, size)
+        for index in range(scoring.measure_count):
+            values = at(out.values, index * out.room + out.starts[i])
+            score_row(scoring, work, index, graph.rank_of[queue.rows[i]], size, False, False, values)
 
 
-def drop_zeros(worker: int, given: Pointer) -> None:
+def drop_zeros(
+    worker: int,
+    row_count: int,
+    starts: Pointer,
+    old_columns: Pointer,
+    scores: Pointer,
+    kept_starts: Pointer,
+    new_columns: Pointer,
+) -> None:
     """Moves the values that are not 0 together, in place, and writes their pattern."""
-    row_count, starts, old_columns, scores, kept_starts, new_columns = given[0]
     kept = 0
     for row in range(row_count):
         for place in range(starts[row], starts[row + 1]):

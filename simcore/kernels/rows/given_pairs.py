@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from simcore.kernels.jit.batches import claimed
-from simcore.kernels.jit.pointers import Pointer, as_integers, at
+from simcore.kernels.jit.batches import Queue, claimed
+from simcore.kernels.jit.pointers import as_integers, at
 from simcore.kernels.rows.accumulators import clear_swept, gather, own_rows, take
-from simcore.kernels.rows.arguments import Array
+from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.moments import add_up
 from simcore.kernels.rows.scorers import score_row
 from simcore.kernels.rows.top_k import select
@@ -26,33 +26,32 @@ class Probes(NamedTuple):
     """Σ s and Σ |s| over each whole row, by measure."""
 
 
-def probe_rows(worker: int, given: Pointer) -> None:
-    g, s, work, q, o = given[0]
-    w = own_rows(work, s, worker)
-    for i in claimed(q):
-        rank = g.rank_of[q.rows[i]]
-        size = gather(g, s, w, q.rows[i], False)
+def probe_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace, queue: Queue, out: Probes) -> None:
+    work = own_rows(workspaces, scoring, worker)
+    for i in claimed(queue):
+        rank = graph.rank_of[queue.rows[i]]
+        size = gather(graph, scoring, work, queue.rows[i], False)
         swept = size < 0
-        for index in range(s.measure_count):
-            start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
+        for index in range(scoring.measure_count):
+            start, stop = out.starts[index * (queue.size + 1) + i], out.starts[index * (queue.size + 1) + i + 1]
             for place in range(start, stop):
-                w.order[place - start] = g.rank_of[o.columns[place]]
-            take(s, w, w.order, stop - start, True)
-            score_row(s, w, index, rank, stop - start, False, False, at(o.values, start))
+                work.order[place - start] = graph.rank_of[out.columns[place]]
+            take(scoring, work, work.order, stop - start, True)
+            score_row(scoring, work, index, rank, stop - start, False, False, at(out.values, start))
             for place in range(start, stop):
-                o.overlaps[place] = w.listed_counts[place - start]
+                out.overlaps[place] = work.listed_counts[place - start]
         if swept:
-            size = g.width
+            size = graph.width
         else:
-            take(s, w, w.listed, size, False)
-        for index in range(s.measure_count if o.with_totals else 0):
-            score_row(s, w, index, rank, size, swept, False, w.scores)
-            add_up(w.scores, size, at(o.totals, 2 * (index * q.size + i)))
-            start, stop = o.starts[index * (q.size + 1) + i], o.starts[index * (q.size + 1) + i + 1]
-            if o.k and stop > start:
-                _, cut, last = select(w, size, swept, g.object_at, o.k)
-                keys = as_integers(o.values)
+            take(scoring, work, work.listed, size, False)
+        for index in range(scoring.measure_count if out.with_totals else 0):
+            score_row(scoring, work, index, rank, size, swept, False, work.scores)
+            add_up(work.scores, size, at(out.totals, 2 * (index * queue.size + i)))
+            start, stop = out.starts[index * (queue.size + 1) + i], out.starts[index * (queue.size + 1) + i + 1]
+            if out.k and stop > start:
+                _, cut, last = select(work, size, swept, graph.object_at, out.k)
+                keys = as_integers(out.values)
                 for place in range(start, stop):
-                    o.inside[place] = keys[place] + (o.columns[place] <= last) > cut
+                    out.inside[place] = keys[place] + (out.columns[place] <= last) > cut
         if swept:
-            clear_swept(g, s, w, 0)
+            clear_swept(graph, scoring, work, 0)

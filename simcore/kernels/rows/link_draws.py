@@ -13,8 +13,18 @@ def _mix(x: np.uint64) -> np.uint64:
     return x ^ (x >> np.uint64(31))
 
 
-def mark_links(worker: int, given: Pointer) -> None:
-    cuts, user_starts, link_objects, user_hashes, object_hashes, keys, one_mode, bounds, kept = given[0]
+def mark_links(
+    worker: int,
+    cuts: Pointer,
+    user_starts: Pointer,
+    link_objects: Pointer,
+    user_hashes: Pointer,
+    object_hashes: Pointer,
+    keys: Pointer,
+    one_mode: bool,
+    bounds: Pointer,
+    kept: Pointer,
+) -> None:
     key, above, most = keys[0], bounds[0], bounds[1]
     for user in range(cuts[worker], cuts[worker + 1]):
         of_user = user_hashes[user]

@@ -90,5 +90,5 @@ def gather_in_order(graph: Graph, scoring: Scoring, work: Workspace, row: int, w
         rank = graph.rank_of[column]
         work.listed[size], work.columns[size] = rank, column
         size += work.counts[rank] != 0 if scoring.counted else work.sums[rank] != 0
-    take(scoring, work, work.listed, size, np.bool_(False))
+    take(scoring, work, work.listed, size, False)
     return size

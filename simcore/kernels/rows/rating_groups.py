@@ -6,12 +6,11 @@ from simcore.catalog.formulas import NOISE
 from simcore.kernels.jit.pointers import Pointer
 
 
-def centre(worker: int, given: Pointer) -> None:
+def centre(worker: int, cuts: Pointer, starts: Pointer, links: Pointer, ratings: Pointer, centred: Pointer) -> None:
     """Each rating less its group's mean; 0 for a link without a rating, and for rounding noise.
 
     Group g's links are `links[starts[g] : starts[g + 1]]`.
     """
-    cuts, starts, links, ratings, centred = given[0]
     for group in range(cuts[worker], cuts[worker + 1]):
         total, lost, largest, rated = 0.0, 0.0, 0.0, 0
         for member in range(starts[group], starts[group + 1]):
@@ -28,8 +27,7 @@ def centre(worker: int, given: Pointer) -> None:
             centred[links[member]] = value if abs(value) > NOISE * largest else 0.0
 
 
-def add_squares(worker: int, given: Pointer) -> None:
-    cuts, starts, links, values, squares = given[0]
+def add_squares(worker: int, cuts: Pointer, starts: Pointer, links: Pointer, values: Pointer, squares: Pointer) -> None:
     for group in range(cuts[worker], cuts[worker + 1]):
         total = 0.0
         for member in range(starts[group], starts[group + 1]):

@@ -5,32 +5,31 @@ A run thus compiles only the formulas that it uses, and a new measure needs no n
 
 import ctypes
 import math
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.extending import register_jitable
 
 from simcore.catalog.formulas import OWN
 from simcore.catalog.measure import Measure, Pair
-from simcore.catalog.own_measures import OwnFunction
-from simcore.kernels.jit.compiler import by_address, inner, renamed
+from simcore.catalog.own_measures import OwnFunction, behaviour_of
+from simcore.kernels.jit.bounds import pointer_to
+from simcore.kernels.jit.compiler import address_of, inner
 from simcore.kernels.jit.pointers import Pointer, at, call, call_for_float
 from simcore.kernels.rows import arguments
 from simcore.kernels.rows.arguments import Scoring, Workspace
 from simcore.log import log
 
-_FLOATS = types.CPointer(types.float64)
+_as_inner = cache(inner)
+_FLOATS = pointer_to(types.float64)
 
 
 @cache
-def scorer_for(measure: Measure, dtype: str, mirrored: bool) -> Any:
-    """The loop for s(a, b) over a row's columns b or, mirrored, for s(b, a)."""
-    # Machine code is linked by name, and every lambda has the same one.
-    name = f"{measure.name.replace('-', '_')}_{dtype}_{mirrored:d}"
-    formula = register_jitable(error_model="numpy")(renamed(formula_of(measure, dtype), name))
+def scorer_for(measure: Measure, dtype: str, mirrored: bool) -> int:
+    """The address of the loop for s(a, b) over a row's columns b or, mirrored, for s(b, a)."""
+    formula = _as_inner(formula_of(measure, dtype))
     stored, own, guarded = np.dtype(dtype).type, measure is OWN, measure.wide_range
     smallest, largest = float(np.finfo(dtype).tiny), float(np.finfo(dtype).max)
 
@@ -57,17 +56,9 @@ def scorer_for(measure: Measure, dtype: str, mirrored: bool) -> Any:
             rounded = stored(value)
             scores[i] = rounded if (counts[i] >= min_overlap) & (rounded >= min_score) else stored(0)
 
-    scores = types.CPointer(numba.from_dtype(np.dtype(dtype)))
-    signature = types.void(
-        types.int64,
-        types.CPointer(types.int32),
-        *[_FLOATS] * 5,
-        types.float64,
-        types.float64,
-        _FLOATS,
-        scores,
-    )
-    return by_address(score, signature, f"score_{name}")
+    scores = pointer_to(numba.from_dtype(np.dtype(dtype)))
+    kinds = [types.int64, pointer_to(types.int32), *[_FLOATS] * 5, types.float64, types.float64, _FLOATS, scores]
+    return address_of(score, kinds, variant=f"{measure.name} {dtype} {mirrored}")
 
 
 def formula_of(measure: Measure, dtype: str) -> Any:
@@ -109,8 +100,13 @@ def score_row(
     call(scorer, passed)
 
 
-@lru_cache(maxsize=64)
 def own_function(function: OwnFunction) -> tuple[int, Any]:
+    # Numba freezes the globals that a function reads, so it is compiled again when they change.
+    return _own_function(function, behaviour_of(function))
+
+
+@cache
+def _own_function(function: OwnFunction, behaviour: str) -> tuple[int, Any]:
     """The address of a user's function, and what keeps it alive.
 
     There, NaN and infinity become 0, and an exception becomes infinity, which the engine looks for.
@@ -131,8 +127,8 @@ def own_function(function: OwnFunction) -> tuple[int, Any]:
             return function(np.float64(c), np.float64(ka), np.float64(kb))
 
     try:
-        jitted = numba.njit(error_model="numpy")(getattr(function, "py_func", function))
-        compiled = by_address(guard(jitted), types.float64(*[types.float64] * 3), None)
+        jitted = numba.njit(error_model="numpy", boundscheck=True)(getattr(function, "py_func", function))
+        compiled = numba.cfunc(types.float64(*[types.float64] * 3), error_model="numpy")(guard(jitted))
     except Exception:
         log.warning("Numba cannot compile your function, so it is called as Python, which is far slower.")
         callback = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(guard(in_python))

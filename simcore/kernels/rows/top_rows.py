@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simcore.kernels.jit.batches import claimed
+from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, at, move
 from simcore.kernels.rows.accumulators import clear_swept, gather, own_rows, take
-from simcore.kernels.rows.arguments import Array
+from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.column_order import order_columns
 from simcore.kernels.rows.ordered_rows import gather_in_order
 from simcore.kernels.rows.scorers import score_row
@@ -64,47 +64,65 @@ def _are_twins(out: TopRows, group: int) -> bool:
     return out.groups[group + 1] - out.groups[group] > 1
 
 
-def top_rows(worker: int, given: Pointer) -> None:
+def top_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace, queue: Queue, out: TopRows) -> None:
     """Selects first, and then orders the few columns that are kept."""
-    g, s, work, q, o = given[0]
-    w = own_rows(work, s, worker)
-    for group in claimed(q):
-        row, twins, swept = q.rows[group], _are_twins(o, group), False
-        degree = g.object_starts[row + 1] - g.object_starts[row]
-        if o.sift_work < g.work[row] <= g.sweep_work and degree < LARGEST_SIFTED_DEGREE:
-            size = sift(g, s, w, row, twins, o.k)
+    work = own_rows(workspaces, scoring, worker)
+    for group in claimed(queue):
+        row, twins, swept = queue.rows[group], _are_twins(out, group), False
+        degree = graph.object_starts[row + 1] - graph.object_starts[row]
+        if out.sift_work < graph.work[row] <= graph.sweep_work and degree < LARGEST_SIFTED_DEGREE:
+            size = sift(graph, scoring, work, row, twins, out.k)
         else:
-            size = gather(g, s, w, row, twins)
+            size = gather(graph, scoring, work, row, twins)
             if size < 0:
-                size, swept = g.width, True
+                size, swept = graph.width, True
             else:
-                take(s, w, w.listed, size, False)
-        for index in range(s.measure_count):
-            score_row(s, w, index, g.rank_of[row], size, swept, False, w.scores)
-            kept = select(w, size, swept, g.object_at, o.k + twins)[0]
-            order_columns(w, kept, g.object_count)
+                take(scoring, work, work.listed, size, False)
+        for index in range(scoring.measure_count):
+            score_row(scoring, work, index, graph.rank_of[row], size, swept, False, work.scores)
+            kept = select(work, size, swept, graph.object_at, out.k + twins)[0]
+            order_columns(work, kept, graph.object_count)
             for place in range(kept):
-                w.columns[place], w.scores[place] = w.kept_columns[w.order[place]], w.kept_scores[w.order[place]]
-            _write(o, index, group, kept, w.columns, w.scores)
+                work.columns[place], work.scores[place] = (
+                    work.kept_columns[work.order[place]],
+                    work.kept_scores[work.order[place]],
+                )
+            _write(out, index, group, kept, work.columns, work.scores)
         if swept:
-            clear_swept(g, s, w, 0)
+            clear_swept(graph, scoring, work, 0)
 
 
-def top_rows_in_order(worker: int, given: Pointer) -> None:
+def top_rows_in_order(
+    worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace, queue: Queue, out: TopRows
+) -> None:
     """Orders the whole row once, for all its measures."""
-    g, s, work, q, o = given[0]
-    w = own_rows(work, s, worker)
-    for group in claimed(q):
-        row, twins = q.rows[group], _are_twins(o, group)
-        size = gather_in_order(g, s, w, row, twins)
-        for index in range(s.measure_count):
-            score_row(s, w, index, g.rank_of[row], size, False, False, w.scores)
-            _write(o, index, group, select_in_order(w, size, w.columns, o.k + twins), w.kept_columns, w.kept_scores)
+    work = own_rows(workspaces, scoring, worker)
+    for group in claimed(queue):
+        row, twins = queue.rows[group], _are_twins(out, group)
+        size = gather_in_order(graph, scoring, work, row, twins)
+        for index in range(scoring.measure_count):
+            score_row(scoring, work, index, graph.rank_of[row], size, False, False, work.scores)
+            _write(
+                out,
+                index,
+                group,
+                select_in_order(work, size, work.columns, out.k + twins),
+                work.kept_columns,
+                work.kept_scores,
+            )
 
 
-def close_gaps(worker: int, given: Pointer) -> None:
+def close_gaps(
+    worker: int,
+    cuts: Pointer,
+    room_starts: Pointer,
+    starts: Pointer,
+    room_columns: Pointer,
+    room_values: Pointer,
+    columns: Pointer,
+    values: Pointer,
+) -> None:
     """Moves rows that came out shorter than their room together. Each worker has a run of them in one array."""
-    cuts, room_starts, starts, room_columns, room_values, columns, values = given[0]
     run, has_values = worker // 2, worker % 2
     for row in range(cuts[run], cuts[run + 1]):
         source, target, size = room_starts[row], starts[row], starts[row + 1] - starts[row]

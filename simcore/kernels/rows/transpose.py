@@ -4,11 +4,18 @@ import numpy as np
 
 from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, at, prefetch
-from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK
+from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph
 
 
-def tally_objects(worker: int, given: Pointer) -> None:
-    cuts, user_starts, link_objects, object_count, tallies, longest_lists = given[0]
+def tally_objects(
+    worker: int,
+    cuts: Pointer,
+    user_starts: Pointer,
+    link_objects: Pointer,
+    object_count: int,
+    tallies: Pointer,
+    longest_lists: Pointer,
+) -> None:
     longest = 0
     for user in range(cuts[worker], cuts[worker + 1]):
         longest = max(longest, user_starts[user + 1] - user_starts[user])
@@ -18,9 +25,8 @@ def tally_objects(worker: int, given: Pointer) -> None:
         tally[link_objects[link]] += 1
 
 
-def transpose(worker: int, given: Pointer) -> None:
+def transpose(worker: int, cuts: Pointer, graph: Graph, places: Pointer, works: Pointer, with_links: bool) -> None:
     """`places` says where each worker's first link to each object goes, so users come out ascending."""
-    cuts, graph, places, works, with_links = given[0]
     next_place, work = at(places, worker * graph.object_count), at(works, worker * graph.object_count)
     link_objects, last = graph.link_objects, graph.link_count - 1
     for user in range(cuts[worker], cuts[worker + 1]):
@@ -39,8 +45,7 @@ def transpose(worker: int, given: Pointer) -> None:
                 graph.object_links[place] = link
 
 
-def split_head(worker: int, given: Pointer) -> None:
-    cuts, graph = given[0]
+def split_head(worker: int, cuts: Pointer, graph: Graph) -> None:
     head = graph.head_blocks * HEAD_BLOCK
     for user in range(cuts[worker], cuts[worker + 1]):
         row = at(graph.head_bits, user * graph.head_blocks * LANES)

@@ -5,7 +5,7 @@ Each pair is gathered once, below the diagonal. An asymmetric measure scores it 
 
 from typing import NamedTuple
 
-from simcore.kernels.jit.batches import claim_batch
+from simcore.kernels.jit.batches import Queue, claim_batch
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, at
 from simcore.kernels.rows import arguments
@@ -64,26 +64,35 @@ def _list_either(
     return size
 
 
-def compare_rows(worker: int, given: Pointer) -> None:
-    g1, s1, work1, g2, s2, work2, q, o = given[0]
+def compare_rows(
+    worker: int,
+    g1: Graph,
+    s1: Scoring,
+    work1: Workspace,
+    g2: Graph,
+    s2: Scoring,
+    work2: Workspace,
+    queue: Queue,
+    out: Comparison,
+) -> None:
     w1, w2 = own_rows(work1, s1, worker), own_rows(work2, s2, worker)
     while True:
-        batch = claim_batch(q)
+        batch = claim_batch(queue)
         if batch < 0:
             break
-        for i in range(q.cuts[batch], q.cuts[batch + 1]):
-            row = q.rows[i]
-            size = _list_either(g1, s1, w1, g2, s2, w2, row, o.included)
-            o.sizes[i] = size
+        for i in range(queue.cuts[batch], queue.cuts[batch + 1]):
+            row = queue.rows[i]
+            size = _list_either(g1, s1, w1, g2, s2, w2, row, out.included)
+            out.sizes[i] = size
             take(s1, w1, w1.listed, size, False)
             take(s2, w2, w1.listed, size, False)
             for index in range(s1.measure_count if size else 0):
-                sums = at(o.sums, (batch * s1.measure_count + index) * SUMS)
+                sums = at(out.sums, (batch * s1.measure_count + index) * SUMS)
                 for side in range(2 if s1.measures[index * arguments.MEASURE_FIELDS + arguments.MIRROR_SCORER] else 1):
                     score_row(s1, w1, index, row, size, False, side == 1, w1.scores)
                     score_row(s2, w2, index, row, size, False, side == 1, w2.scores)
-                    if o.scaled:
-                        add_moments(w1.scores, w2.scores, size, at(o.scales, index * SCALES), sums)
+                    if out.scaled:
+                        add_moments(w1.scores, w2.scores, size, at(out.scales, index * SCALES), sums)
                     else:
                         add_up(w1.scores, size, sums)
                         add_up(w2.scores, size, at(sums, 2))

@@ -2,14 +2,25 @@
 
 import numpy as np
 
-from simcore.kernels.jit.batches import claimed
+from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.pointers import Pointer
-from simcore.kernels.users.user_scores import own_desk
+from simcore.kernels.users.user_scores import Desk, RowSpans, own_desk
 
 
-def strongest_terms(worker: int, given: Pointer) -> None:
+def strongest_terms(
+    worker: int,
+    queue: Queue,
+    desks: Desk,
+    left: RowSpans,
+    row_of: Pointer,
+    right: RowSpans,
+    length: int,
+    listed: Pointer,
+    count: int,
+    sources: Pointer,
+    terms: Pointer,
+) -> None:
     """For each listed column, keeps the `count` largest positive terms of its sum, and the rows they came from."""
-    queue, desks, left, row_of, right, length, listed, count, sources, terms = given[0]
     desk = own_desk(desks, worker)
     for i in claimed(queue):
         for j in range(i * length, (i + 1) * length):

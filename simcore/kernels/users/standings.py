@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simcore.kernels.jit.batches import claimed
+from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, as_integers
 from simcore.kernels.rows.column_order import order_columns
 from simcore.kernels.rows.top_k import positions_reaching, safe_cut, select
-from simcore.kernels.users.user_scores import Desk, Product, clear, own_desk, rounded, score_user
+from simcore.kernels.users.user_scores import Desk, Product, RowSpans, clear, own_desk, rounded, score_user
 
 
 class _Rivals(NamedTuple):
@@ -54,9 +54,18 @@ def _mid_rank(desk: Desk, rivals: _Rivals, column: int) -> float:
     return (halves + 1) / 2
 
 
-def rank_users(worker: int, given: Pointer) -> None:
+def rank_users(
+    worker: int,
+    queue: Queue,
+    desks: Desk,
+    product: Product,
+    length: int,
+    columns: Pointer,
+    values: Pointer,
+    targets: RowSpans,
+    ranks: Pointer,
+) -> None:
     """Each user's `length` largest positive scores, by ascending column, and the mid-ranks of the user's targets."""
-    queue, desks, product, length, columns, values, targets, ranks = given[0]
     desk = own_desk(desks, worker)
     for user in claimed(queue):
         size = score_user(desk, product, user)
@@ -88,9 +97,19 @@ def _place_list(listed: Pointer, length: int, desk: Desk, product: Product, user
     return total, count
 
 
-def cross_users(worker: int, given: Pointer) -> None:
+def cross_users(
+    worker: int,
+    queue: Queue,
+    desks1: Desk,
+    product1: Product,
+    desks2: Desk,
+    product2: Product,
+    length: int,
+    totals: Pointer,
+    counts: Pointer,
+    common: Pointer,
+) -> None:
     """Where each user's list from one product stands in the ranking from the other, both ways."""
-    queue, desks1, product1, desks2, product2, length, totals, counts, common = given[0]
     one, two = own_desk(desks1, worker), own_desk(desks2, worker)
     for user in claimed(queue):
         size1 = score_user(one, product1, user)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simcore.kernels.jit import lanes
-from simcore.kernels.jit.batches import claimed
+from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, as_integers, at, move
@@ -180,15 +180,13 @@ def score_user(desk: Desk, product: Product, user: int) -> int:
     return size
 
 
-def count_terms(worker: int, given: Pointer) -> None:
-    queue, product, terms = given[0]
+def count_terms(worker: int, queue: Queue, product: Product, terms: Pointer) -> None:
     for user in claimed(queue):
         terms[user] = _terms(product, user)
 
 
-def carry(worker: int, given: Pointer) -> None:
+def carry(worker: int, queue: Queue, desks: Desk, product: Product, out: RowSpans) -> None:
     """out = carried + left x right, without its zeros."""
-    queue, desks, product, out = given[0]
     desk = own_desk(desks, worker)
     for user in claimed(queue):
         size = _collect(desk, _add_left(desk, product, user), product.width)
