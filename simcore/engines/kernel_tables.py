@@ -185,7 +185,7 @@ def workspace_bytes(scoring: Scoring, dtype: str) -> int:
 
 def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     integers, scores = (scoring.stride, np.int32), (scoring.stride, dtype)
-    sums = (scoring.stride * scoring.sum_count, np.float64)
+    sums = (scoring.stride * max(scoring.sum_count, 1), np.float64)  # scorers load a sum that they may not use
     return Workspace(
         counts=integers,
         sums=sums,

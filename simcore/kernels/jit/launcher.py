@@ -7,6 +7,7 @@ array. One prange calls them all by address. A prange of its own would have Numb
 import ctypes
 import multiprocessing
 import os
+import re
 import struct
 import threading
 from collections.abc import Callable
@@ -60,7 +61,7 @@ class Call:
                     numba.set_num_threads(before)
         if bounds.CHECKED and (function := bounds.fault.value):
             bounds.fault.value = None
-            raise IndexError(f"out of bounds in {function.decode().partition('B2v')[0][:120]}")
+            raise IndexError(f"out of bounds in {re.split('B.v', function.decode())[0]}")
 
 
 def aligned_zeros(size: int, dtype: Any) -> NDArray[Any]:

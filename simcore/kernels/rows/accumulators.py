@@ -13,7 +13,7 @@ from simcore.kernels.rows.walks import count_and_list, fetch_coming
 @inner
 def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
     size = scoring.stride
-    sums, factors = size * scoring.sum_count, size * scoring.column_factors_to
+    sums, factors = size * max(scoring.sum_count, 1), size * scoring.column_factors_to
     return Workspace(
         part(work.counts, worker * size, size),
         part(work.sums, worker * sums, sums),
