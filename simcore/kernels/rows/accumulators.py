@@ -1,6 +1,5 @@
 """Gathers one row's pair statistics in a worker's accumulators, and takes them out again."""
 
-
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, at, part, per_cache_line, prefetch
