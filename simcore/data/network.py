@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -11,18 +12,21 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
+from simcore.data.network_checks import check_length, checked_ids, checked_links, checked_values
 from simcore.data.repeats import Repeats
 
-# Within this range the sums of squares in `cos` and `pc`, and their products, fit a float64.
-SMALLEST_RATING = 1e-50
-LARGEST_RATING = 1e50
 # Positions of users, objects and links are 32-bit in the kernels.
 LARGEST_COUNT = 2**31 - 1
+_ARRAYS = {"user_starts": np.int64, "link_objects": np.int32, "ratings": None, "times": np.float64}
+_CHECKED = ("users", "objects", "one_mode", *_ARRAYS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Distinct links, sorted by user and then by object. The arrays are never written to."""
+    """Distinct links, sorted by user and then by object.
+
+    The constructor checks its arrays and keeps read-only copies. `simcore.read` is the usual way to make one.
+    """
 
     users: Ids
     objects: Ids
@@ -43,11 +47,40 @@ class Network:
     """How the input was read: its file name, layout, columns, merged repeats."""
     repeats: Repeats | None = None
     """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
+    _sound: tuple[object, ...] | None = field(default=(), kw_only=True)
+    """The fields that have been checked, so that `replace` checks only what it changes. None vouches for all."""
 
     def __post_init__(self) -> None:
-        # Kernels read these two through raw pointers.
-        object.__setattr__(self, "user_starts", np.ascontiguousarray(self.user_starts, np.int64))
-        object.__setattr__(self, "link_objects", np.ascontiguousarray(self.link_objects, np.int32))
+        own = vars(self)
+        if self._sound is not None:
+            self._check({name for name, old in zip_longest(_CHECKED, self._sound) if own[name] is not old})
+        for name, dtype in _ARRAYS.items():
+            if own[name] is not None:
+                own[name] = _read_only(np.ascontiguousarray(own[name], dtype))
+        own["_sound"] = tuple(own[name] for name in _CHECKED)
+
+    def _check(self, new: set[str]) -> None:
+        own = vars(self)
+        own.update(users=checked_ids(self.users, "users"), objects=checked_ids(self.objects, "objects"))
+        if not self._sound or new - {"ratings", "times"}:
+            sides = len(self.users), len(self.objects)
+            links = checked_links(self.user_starts, self.link_objects, *sides, self.one_mode)
+            own["user_starts"], own["link_objects"] = links
+        for name in ("ratings", "times"):
+            if own[name] is not None and (name in new or len(own[name]) != self.link_count):
+                own[name] = checked_values(own[name], name, self.link_count)
+        if self.names is not None:
+            own["names"] = checked_ids(self.names, "names", distinct=False)
+            check_length("names", len(self.names), len(self.objects))
+
+    @classmethod
+    def unchecked(cls, *fields: Any, **named: Any) -> "Network":
+        """From arrays that simcore has built itself, which are neither checked nor copied."""
+        return cls(*fields, **named, _sound=None)  # type: ignore[misc]
+
+    def changed(self, **fields: Any) -> "Network":
+        """As `dataclasses.replace`, but unchecked."""
+        return replace(self, **fields, _sound=None)
 
     @property
     def link_count(self) -> int:
@@ -55,13 +88,13 @@ class Network:
 
     @cached_property
     def user_degrees(self) -> NDArray[np.int64]:
-        return np.diff(self.user_starts)
+        return _read_only(np.diff(self.user_starts))
 
     @cached_property
     def object_degrees(self) -> NDArray[np.int64]:
         degrees = np.zeros(len(self.objects), np.int64)
         np.add.at(degrees, self.link_objects, 1)  # bincount would copy the links to 64 bits
-        return degrees
+        return _read_only(degrees)
 
     @property
     def population(self) -> tuple[int, int]:
@@ -81,8 +114,7 @@ class Network:
     def keeping(self, kept: NDArray[np.bool_]) -> "Network":
         """The same users and objects, with only the marked links."""
         links = np.flatnonzero(kept)
-        return replace(
-            self,
+        return self.changed(
             user_starts=np.searchsorted(links, self.user_starts).astype(np.int64, copy=False),
             link_objects=self.link_objects[links],
             ratings=None if self.ratings is None else self.ratings[links],
@@ -113,3 +145,11 @@ class Network:
 
     def __repr__(self) -> str:
         return f"Network({len(self.users):,} users, {len(self.objects):,} objects, {self.link_count:,} links)"
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """A view, which leaves the array itself as it was."""
+    if array.flags.writeable:
+        array = array.view()
+        array.flags.writeable = False
+    return array

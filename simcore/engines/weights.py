@@ -1,7 +1,5 @@
 """TF-IDF and BM25 weights in place of ratings."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from simcore.data.network import Network
@@ -16,7 +14,7 @@ def weighted(network: Network, weighting: str) -> Network:
     ratings = np.ones(network.link_count) if network.ratings is None else network.ratings.astype(np.float64)
     idf = np.repeat(np.log(objects / (1.0 + network.user_degrees)), network.user_degrees)
     if weighting == "tfidf":
-        return replace(network, ratings=np.sqrt(ratings) * idf)
+        return network.changed(ratings=np.sqrt(ratings) * idf)
     totals = np.bincount(network.link_objects, np.nan_to_num(ratings), len(network.objects))
     lengths = 1 - _B + _B * totals / (totals.sum() / objects or 1.0)
-    return replace(network, ratings=idf * ratings * (_K1 + 1) / (ratings + _K1 * lengths[network.link_objects]))
+    return network.changed(ratings=idf * ratings * (_K1 + 1) / (ratings + _K1 * lengths[network.link_objects]))

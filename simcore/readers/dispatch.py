@@ -1,67 +1,83 @@
 """The way in: any source as a network. Each reader is imported only when its kind of source appears."""
 
-import os
 import sys
+from collections.abc import Set
 from typing import Any
+
+import numpy as np
 
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.options.read_options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
+from simcore.readers.file_sets import paths_in
 from simcore.readers.layouts.orientation import reoriented
 from simcore.readers.link_filters import pruned
 from simcore.readers.summary import announce, counted, with_usable_ratings
 
 
-def read(source: Any, **options: Any) -> Network:
-    """Read a network. The options are the fields of `ReadOptions`; docs/input.md has the layout rules.
-
-    `source` is a path, "-" for standard input, a SciPy or NumPy matrix (users x objects), a pandas,
-    Polars or Arrow table, a NetworkX graph, or a Network.
-    """
-    chosen = ReadOptions.of(options)
-    if isinstance(source, Network) and chosen == ReadOptions() and chosen.names is None:
+def network_from(source: Any, options: ReadOptions) -> Network:
+    """Read, filtered, named and announced."""
+    if isinstance(source, Network) and options == ReadOptions() and options.names is None:
         return source
-    if all(isinstance(each, str) and each == "-" for each in (source, chosen.names)):
+    if all(isinstance(each, str) and each == "-" for each in (source, options.names)):
         raise InputError("Standard input cannot hold both the links and the --names. Give a file for one.")
-    network = counted(pruned(with_usable_ratings(_network_from(source, chosen), chosen), chosen), chosen)
-    if chosen.names is not None:
+    network = counted(pruned(with_usable_ratings(_as_stored(source, options), options), options), options)
+    if options.names is not None:
         from simcore.readers.names import with_names
 
-        network = with_names(network, chosen.names, chosen.encoding, chosen.name_column)
+        network = with_names(network, options.names, options.encoding, options.name_column)
     else:
-        chosen.refuse("name_column", "an input without --names")
+        options.refuse("name_column", "an input without --names")
     announce(network)
     return network
 
 
-def _network_from(source: Any, options: ReadOptions) -> Network:
-    if isinstance(source, str | os.PathLike):
-        from simcore.readers.files import read_file
+def _as_stored(source: Any, options: ReadOptions) -> Network:
+    if paths := paths_in(source):
+        from simcore.readers.files import read_files
 
-        return read_file(os.fsdecode(source), options)
+        return read_files(paths, options)
+    if _is_a(source, "anndata", "AnnData"):
+        from simcore.readers.layouts.annotated import read_anndata
+
+        return read_anndata(source, options)
+    options.refuse("member", "anything but a zip archive or AnnData")
     if isinstance(source, Network):
-        options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} format duplicates", "a Network")
+        options.refuse(
+            f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates{' format' * (options.format != 'edges')}", "a Network"
+        )
         return reoriented(source, options)
     if _is_a(source, "networkx", "Graph"):
         from simcore.readers.layouts.graph import read_graph
 
         return read_graph(source, options)
-    if _is_a(source, "pandas", "DataFrame") or hasattr(source, "__arrow_c_stream__"):
+    if _is_a(source, "polars", "LazyFrame"):
+        source = source.collect()
+    if _is_table(source, options):
         from simcore.readers.layouts.by_format import read_grid
-        from simcore.readers.sources.arrow_table import grid_of_frame
+        from simcore.readers.sources.frames import grid_in_memory
 
-        options.refuse(f"{TEXT_OPTIONS} header", "a data frame")
-        return read_grid(grid_of_frame(source, options), options)
+        return read_grid(*grid_in_memory(source, options))
     if hasattr(source, "shape"):
-        from simcore.readers.layouts.matrix import network_from_matrix
+        from simcore.readers.layouts.matrix import network_from_matrix, refuse_grid_options
 
-        options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates", "a matrix")
-        if options.format != "matrix":
-            options.refuse("format", "a matrix")
+        is_array = isinstance(source, np.ndarray)
+        refuse_grid_options(options, "a matrix" + ", which an array is without --format=edges" * is_array)
         return reoriented(network_from_matrix(source), options)
     raise InputError(
-        f"Cannot read a network from a value of type {type(source).__name__}. Give a path, a SciPy or "
-        "NumPy matrix, a pandas, Polars or Arrow table, or a NetworkX graph."
+        f"Cannot read a network from a value of type {type(source).__name__}. Give a path, a pandas, Polars or "
+        "Arrow table, a list of (user, object) tuples, a SciPy or NumPy matrix, AnnData, or a NetworkX graph."
+    )
+
+
+def _is_table(source: Any, options: ReadOptions) -> bool:
+    if isinstance(source, np.ndarray):
+        return options.format not in ("auto", "matrix") or source.dtype.names is not None
+    return (
+        isinstance(source, list | tuple | Set)
+        or hasattr(source, "__arrow_c_stream__")
+        or _is_a(source, "pandas", "DataFrame")
+        or _is_a(source, "pyarrow.dataset", "Dataset")
     )
 
 

@@ -14,6 +14,7 @@ from simcore.data.network import Network
 from simcore.errors import InputError, suggestion
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import plain_value
+from simcore.readers.file_sets import file_set, label_files, paths_in
 from simcore.runtime.threads import at_most
 
 IdList = str | Iterable[Any]
@@ -37,10 +38,37 @@ def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def read_input(source: Any, options: dict[str, Any]) -> Network:
-    from simcore.readers.dispatch import read
+    from simcore.readers.dispatch import network_from
 
     with at_most(options.get("threads")):
-        return read(source, **reading_options(options))
+        return network_from(source, ReadOptions.of(reading_options(options)))
+
+
+def input_files(*sources: Any) -> list[str]:
+    """Every file that reading these would open, so that no output replaces one."""
+    files = []
+    for source in sources:
+        if paths := paths_in(source):
+            found = file_set(paths).paths
+            files += [*found, *label_files(found[0])]
+        elif hasattr(source, "get_fragments"):
+            files += getattr(source, "files", [])
+        elif getattr(type(source), "isbacked", False) and source.isbacked:
+            files.append(os.fspath(source.filename))
+    return files
+
+
+def is_result(source: Any) -> bool:
+    """Whether it is the path of a result. An h5ad file with a matrix X is an input."""
+    if not (paths_among(source) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
+        return False
+    import h5py
+
+    try:
+        with h5py.File(source) as file:
+            return "X" not in file
+    except Exception:  # opening it as a result will say what is wrong
+        return True
 
 
 def paths_among(*values: Any) -> list[Any]:

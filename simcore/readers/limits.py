@@ -1,15 +1,15 @@
 """The sizes past which an input is refused."""
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simcore.data.network import LARGEST_COUNT, LARGEST_RATING, SMALLEST_RATING
+from simcore.data.network import LARGEST_COUNT
+from simcore.data.network_checks import RANGE as RANGE
+from simcore.data.network_checks import out_of_range as out_of_range
 from simcore.errors import InputError
 
 LONGEST_ID = 4096  # bytes
 LONGEST_LINE = 2**24  # bytes
-LONGEST_SIDE = 2**28  # of a matrix in a file, whose empty rows cost memory too
-RANGE = f"A rating must be 0, or from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size"
+_FREE_SIDE, _SIDE_PER_ENTRY, _LONGEST_SIDE = 2**21, 64, 2**28
+# Real logs pack 5 to 50 times, and gzip can reach 1,030.
+_FREE_BYTES, _MOST_PACKING = 2**25, 500
 
 
 def check_count(count: int, what: str) -> None:
@@ -17,10 +17,22 @@ def check_count(count: int, what: str) -> None:
         raise InputError(f"The input has more than {LARGEST_COUNT:,} {what}, the limit. Take a sample of it.")
 
 
-def out_of_range(values: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """NaN, a missing rating, is in range."""
-    sizes = np.abs(values)
-    return (sizes > LARGEST_RATING) | ((sizes < SMALLEST_RATING) & (sizes > 0))
+def check_matrix_size(name: str, shape: tuple[int, ...], entries: int) -> None:
+    """Empty rows and columns cost memory too, so a small file must not announce a great many."""
+    longest = min(max(_FREE_SIDE, _SIDE_PER_ENTRY * entries), _LONGEST_SIDE)
+    if max(shape) > longest or entries > LARGEST_COUNT:
+        raise InputError(
+            f"{name} has a side of {max(shape):,} and {entries:,} entries. The limits are {LARGEST_COUNT:,} entries, "
+            f"and for these a side of {longest:,}. Give its links as an edge list, or take a sample."
+        )
+
+
+def check_unpacked(name: str, packed: int, size: int) -> None:
+    if size > _FREE_BYTES + _MOST_PACKING * packed:
+        raise InputError(
+            f"{name} unpacks to more than {_MOST_PACKING} times its size, the limit. "
+            "If it really holds links, unpack it first, or save it without compression."
+        )
 
 
 def quoted(text: str) -> str:

@@ -91,8 +91,7 @@ def _among(network: Network, users: NDArray[np.bool_], objects: NDArray[np.bool_
         repeats = repeats.keeping(users[repeats.users] & objects[repeats.objects])
         repeats = replace(repeats, users=user_places[repeats.users], objects=object_places[repeats.objects])
     object_ids = _marked(network.objects, objects)
-    return replace(
-        kept,
+    return kept.changed(
         users=object_ids if network.one_mode else _marked(network.users, users),
         objects=object_ids,
         user_starts=np.append(kept.user_starts[:-1][users], kept.link_count),

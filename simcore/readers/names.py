@@ -31,7 +31,7 @@ def with_names(network: Network, names: Any, encoding: str | None = None, column
             raise InputError("--name-column does not apply to a dict or a Series. Leave it out.")
         return _named(network, "the names", (("--names", _text(key), _text(name)) for key, name in names.items()))
     if hasattr(names, "iloc") or hasattr(names, "__arrow_c_stream__"):
-        from simcore.readers.sources.arrow_table import grid_of_frame
+        from simcore.readers.sources.frames import grid_of_frame
 
         return _named(network, "the names", _entries_of_grid(grid_of_frame(names, ReadOptions()), network, column))
     raise InputError(f"--names is {shortened(names)}. Give a file, a data frame, or a dict from ids to names.")

@@ -37,8 +37,7 @@ def onto(network: Network, users: Ids, objects: Ids) -> Network:
     keys = link_users << 32 | link_objects  # negative where either end is
     order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
     names = dict(zip(network.objects, network.names or (), strict=False))
-    return replace(
-        network,
+    return network.changed(
         users=users,
         objects=objects,
         user_starts=starts_of(np.bincount(link_users[order], minlength=len(users))),

@@ -1,6 +1,6 @@
 import pytest
 
-from simcore.readers.dispatch import read
+from simcore import read
 
 
 @pytest.fixture

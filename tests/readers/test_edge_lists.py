@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from simcore import read
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 from simcore.readers.sources import delimited, text_blocks
 from tests.readers.links import links_of
 

@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
+from simcore import read
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 from simcore.readers.event_log import EventLog
 from tests.readers.links import links_of
 

@@ -13,8 +13,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+from simcore import read
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 from tests.readers.links import links_of
 
 COLUMNS = {"item": ["a", "007", "a", "b"], "user": [1, 1, 2, None], "rating": [4.5, None, 1.0, 2.0]}
@@ -49,7 +49,7 @@ def test_frames_that_are_not_edge_lists():
     with pytest.raises(InputError, match="too large to be exact"):
         read(pd.DataFrame({"user": [2.0**53], "item": [1]}))
     with pytest.raises(InputError, match="one number or text a cell"):
-        read(pa.table({"user": [1], "item": [[1, 2]]}))
+        read(pa.table({"user": [1], "item": [{"a": 1}]}))
 
 
 def test_parquet(tmp_path):
@@ -96,8 +96,8 @@ def test_matrices_in_memory():
     for options in ({"one_mode": True}, {"user": 1}):
         with pytest.raises(InputError, match="Leave"):
             read(rows, **options)
-    with pytest.raises(InputError, match="type list"):
-        read([(1, 2), (1, 3)])  # rows of a matrix, or links?
+    with pytest.raises(InputError, match="type dict"):
+        read({"a": [1, 2], "b": [1, 3]})  # columns, or users?
 
 
 @pytest.mark.parametrize("corner", ["user,", ",", ""])
@@ -145,7 +145,7 @@ def test_graphs():
 )
 def test_start_up_imports_only_what_it_needs(saved, source, unwanted):
     path = saved('user,item,rating,time\n"u1",1,4.5,2024-01-31\nu1,1,,2024-01-30\nu2,,1,\n')
-    code = f"import sys; from simcore.readers.dispatch import read; read({source}); print(*sys.modules)"
+    code = f"import sys; from simcore import read; read({source}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True, check=True)
     assert not set(unwanted.split()) & set(loaded.stdout.split())
 

@@ -1,7 +1,7 @@
 import pytest
 
+from simcore import read
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 
 RETAIL = {"user": "InvoiceNo", "object": "StockCode"}
 

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from simcore import read
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 from simcore.readers.layouts import edges
 from simcore.readers.sources import text_blocks
 from simcore.readers.values.id_order import sorted_ids

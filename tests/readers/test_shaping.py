@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
+from simcore import read
 from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.readers.dispatch import read
 from simcore.readers.id_rows import read_id_rows
 from simcore.readers.values.links import Rows, merged
 from tests.readers.links import links_of

@@ -22,7 +22,9 @@ _ATTRIBUTES = {"rating": ("rating", "weight"), "time": ("time", "timestamp")}
 
 def read_graph(graph: Any, options: ReadOptions) -> Network:
     """Nodes without edges are kept."""
-    options.refuse(f"{TEXT_OPTIONS} user object header format", "a graph")
+    options.refuse(f"{TEXT_OPTIONS} user object header skip_cells list_separator missing", "a graph")
+    if options.format != "edges":
+        options.refuse("format", "a graph")
     edges = list(graph.edges(data=True))
     if not edges:
         raise InputError("The graph has no edges. Give one with an edge for each link.")
@@ -71,7 +73,7 @@ def _sides(graph: Any, one_mode: bool) -> tuple[list[Hashable], list[Hashable]]:
 
 def _numbered(nodes: list[Hashable]) -> tuple[Ids, dict[Hashable, int]]:
     texts = checked_labels((str(node).strip() for node in nodes), lambda n: f"The node {nodes[n]!r}")
-    ids = Ids.of(sorted_ids(texts))
+    ids = Ids.of(sorted_ids(texts), as_text=any(isinstance(node, str) for node in nodes))
     return ids, {node: ids.positions[text] for node, text in zip(nodes, texts, strict=True)}
 
 

@@ -1,146 +1,224 @@
-"""Typed columns as a grid: Parquet files, and pandas, Polars and Arrow tables."""
+"""Typed columns as a grid: Arrow tables and data sets, and Parquet files."""
 
 import io
+import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.options.read_options import ReadOptions
 from simcore.readers.sources.grid import BATCH_ROWS, HEAD_ROWS, Batch, Grid, Row
+from simcore.readers.values.buffers import arrow_numbers, arrow_texts
 from simcore.runtime.threads import thread_count
 
 
-class _TypedGrid(Grid):
+class TypedGrid(Grid):
     labelled = True
 
-    def __init__(self, name: str, labels: list[str]) -> None:
-        self.name, self.labels = name, labels
-        self.head = [Row(0, [label.strip() for label in labels])]
-        if not labels:
+    def __init__(self, name: str, schema: pa.Schema) -> None:
+        if not schema.names:
             raise InputError(f"{name} has no columns. Give a column of users and one of objects.")
-        for _, pieces in zip(range(HEAD_ROWS), self._pieces(HEAD_ROWS, None), strict=False):
-            self.head += _text_rows(pieces, len(self.head))
-            if len(self.head) > HEAD_ROWS:
-                break
+        self.name, self.schema, self.types = name, schema, schema.types
+        self.head = [Row(0, [label.strip() for label in schema.names])] if self.labelled else []
+
+    def plain_batch(self, pieces: list[pa.Array], columns: list[int], lines: Sequence[int]) -> Batch:
+        arrays = []
+        for piece, column in zip(pieces, columns, strict=True):
+            try:
+                arrays.append(_plain(piece))
+            except pa.ArrowException:
+                raise InputError(
+                    f"{self.name}: the column {shortened(self.schema.names[column])} has the type {piece.type}. "
+                    "Give one number or text a cell, or a list of them."
+                ) from None
+        return Batch(arrays, lines)
+
+
+class _StoredGrid(TypedGrid):
+    """One that can be read more than once. A pandas index, which is stored last, comes first as in its frame."""
+
+    def __init__(self, name: str, stored: pa.Schema, options: ReadOptions) -> None:
+        self._sources = _in_frame_order(stored, options)
+        super().__init__(name, pa.schema([field for field, _ in self._sources]))
+        self.head += [row for _, row in zip(range(HEAD_ROWS), self.rows(1), strict=False)]
 
     @abstractmethod
-    def _pieces(self, size: int, columns: list[int] | None) -> Iterator[list[pa.Array]]: ...
+    def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]: ...
 
     def rows(self, first_line: int) -> Iterator[Row]:
-        line = 1
-        for pieces in self._pieces(HEAD_ROWS, None):
-            yield from _text_rows(pieces, line)
-            line += len(pieces[0])
+        for pieces, lines in self._pieces(HEAD_ROWS, list(range(len(self.types)))):
+            yield from (row for row in text_rows(pieces, lines) if row.line >= first_line)
 
     def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
-        line = 1
-        for pieces in self._pieces(BATCH_ROWS, columns):
-            plain = [self._plain(piece, column) for piece, column in zip(pieces, columns, strict=True)]
-            yield partial(Batch, plain, range(line, line + len(pieces[0])))
-            line += len(pieces[0])
+        for pieces, lines in self._pieces(BATCH_ROWS, columns):
+            skipped = max(first_line - lines.start, 0)
+            yield partial(self.plain_batch, [piece[skipped:] for piece in pieces], columns, lines[skipped:])
 
-    def _plain(self, piece: pa.Array, column: int) -> pa.Array:
-        try:
-            piece = _decoded(piece)
-            if pa.types.is_primitive(piece.type) and not pa.types.is_null(piece.type):
-                return piece
-            return piece.cast(pa.large_string())
-        except pa.ArrowException:
-            raise InputError(
-                f"{self.name}: the column {self.labels[column]!r} has the type {piece.type}. "
-                "Give one number or text a cell."
-            ) from None
+    def _pieces(self, size: int, columns: list[int]) -> Iterator[tuple[list[pa.Array], range]]:
+        sources, done = [self._sources[column][1] for column in columns], 0
+        for pieces in self._stored(size, [source for source in sources if isinstance(source, int)] or [0]):
+            stored, rows = iter(pieces), np.s_[done : done + len(pieces[0])]
+            done = rows.stop
+            if len(pieces[0]):
+                pieces = [next(stored) if isinstance(each, int) else _counted(each[rows]) for each in sources]
+                yield pieces, range(rows.start + 1, rows.stop + 1)
 
 
-class ArrowTable(_TypedGrid):
-    def __init__(self, table: pa.Table, name: str) -> None:
-        self._table = table
-        super().__init__(name, table.column_names)
+class ArrowTable(_StoredGrid):
+    def __init__(self, table: pa.Table, name: str, options: ReadOptions, labelled: bool = True) -> None:
+        self._table, self.labelled = table, labelled
+        super().__init__(name, table.schema, options)
 
-    def _pieces(self, size: int, columns: list[int] | None) -> Iterator[list[pa.Array]]:
-        table = self._table if columns is None else self._table.select(columns)
+    def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
+        table = self._table.select(columns)
         for start in range(0, table.num_rows, size):
             yield [column.combine_chunks() for column in table.slice(start, size).columns]
 
 
-class ParquetTable(_TypedGrid):
-    def __init__(self, stream: io.BufferedReader, name: str) -> None:
+class ParquetTable(_StoredGrid):
+    def __init__(self, stream: io.BufferedReader, name: str, options: ReadOptions) -> None:
         import pyarrow.parquet
 
         try:
-            self._file = pyarrow.parquet.ParquetFile(stream)
-        except (pa.ArrowException, OSError) as error:
+            self._file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
+            schema = self._file.schema_arrow
+            self._labels = schema.names
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
-        super().__init__(name, self._file.schema_arrow.names)
+        super().__init__(name, schema, options)
 
-    def _pieces(self, size: int, columns: list[int] | None) -> Iterator[list[pa.Array]]:
-        by_name = columns is not None and len(set(self.labels)) == len(self.labels)
-        wanted = range(len(self.labels)) if columns is None else columns
-        names = [self.labels[column] for column in wanted]
+    def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
+        names = [self._labels[column] for column in columns] if len(set(self._labels)) == len(self._labels) else None
         try:
-            for batch in self._file.iter_batches(
-                size, columns=names if by_name else None, use_threads=thread_count() > 1
-            ):
-                yield [batch.column(column) for column in (names if by_name else wanted)]
+            for batch in self._file.iter_batches(size, columns=names, use_threads=_may_use_arrows_threads()):
+                yield [batch.column(column) for column in names or columns]
         except (pa.ArrowException, OSError) as error:
             raise _damaged(self.name, error) from None
+
+
+class ArrowDataset(_StoredGrid):
+    def __init__(self, dataset: Any, options: ReadOptions) -> None:
+        self._dataset = dataset
+        try:
+            # pyarrow would fill a column that a file lacks with nulls, and pass over one that it adds.
+            parts = dataset.get_fragments() if hasattr(dataset, "files") else ()
+            paths = {frozenset(part.physical_schema.names): part.path for part in parts}
+        except (pa.ArrowException, OSError, ValueError):  # a filtered data set does not list its files
+            paths = {}
+        if len(paths) > 1:
+            shown = " and ".join(f"{path} has {shortened(sorted(names))}" for names, path in list(paths.items())[:2])
+            raise InputError(f"The parts of the data set disagree: {shown}. Give them the same columns.")
+        super().__init__("the data set", dataset.schema, options)
+
+    def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
+        names = [self._dataset.schema.names[column] for column in columns]
+        try:
+            for batch in self._dataset.to_batches(names, batch_size=size, use_threads=_may_use_arrows_threads()):
+                yield batch.columns
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"Cannot read the data set ({error}). Check its files and their types.") from None
+
+
+def labels_rows(options: ReadOptions, index_is_text: bool, all_numbers: bool) -> bool:
+    """Whether a pandas index without a name labels the rows of an incidence table, and so is a column."""
+    wanted = options.format == "table" or (options.format in ("auto", "edges") and index_is_text)
+    return wanted and all_numbers and not (options.user or options.object)
+
+
+def array_of(values: Sequence[Any]) -> pa.Array:
+    """Python's values as a column. Where their types are mixed, as text."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+        pass
+    if any(isinstance(value, _LISTS) for value in values):
+        cells = [[] if value is None else [*value] if isinstance(value, _LISTS) else [value] for value in values]
+        return pa.array([[_text(each) for each in cell] for cell in cells], pa.list_(pa.large_string()))
+    return arrow_texts(map(_text, values))
+
+
+def text_rows(pieces: list[pa.Array], lines: Sequence[int]) -> list[Row]:
+    return [Row(line, list(cells)) for line, cells in zip(lines, zip(*map(_texts, pieces), strict=True), strict=False)]
+
+
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def _in_frame_order(stored: pa.Schema, options: ReadOptions) -> list[tuple[pa.Field, int | range]]:
+    """Each column, and where it is stored; or its values, for an index that only counts."""
+    columns: list[tuple[pa.Field, int | range]] = [(field, number) for number, field in enumerate(stored)]
+    levels = []
+    for level in (stored.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(level, dict):
+            if level["name"] is not None and str(level["name"]) not in stored.names:
+                values = range(level["start"], level["stop"], level["step"])
+                levels.append((pa.field(str(level["name"]), pa.int64()), values))
+        elif (number := stored.get_field_index(level)) >= 0:
+            levels.append(columns[number])
+    columns = [column for column in columns if column not in levels]
+    named = [level for level in levels if not level[0].name.startswith("__index_level_")]
+    if not named and stored.pandas_metadata:
+        field, source = levels[0] if levels else (pa.field("", pa.int64()), range(2**62))
+        numeric = all(_is_number(each.type) for each, _ in columns)
+        if labels_rows(options, not _is_number(field.type), numeric):
+            named = [(field.with_name(""), source)]
+    return columns if options.format == "matrix" else named + columns
+
+
+def _counted(values: range) -> pa.Array:
+    return arrow_numbers(np.arange(values.start, values.stop, values.step, dtype=np.int64))
+
+
+def _may_use_arrows_threads() -> bool:
+    """Arrow has one pool for the whole process, and uses all of it or none."""
+    return bool(1 < pa.cpu_count() <= thread_count())
 
 
 def _damaged(name: str, error: Exception) -> InputError:
     return InputError(f"{name} is a damaged Parquet file ({error}). Get a new copy.")
 
 
-def grid_of_frame(frame: Any, options: ReadOptions) -> Grid:
-    try:
-        table = _from_pandas(frame, options) if hasattr(frame, "iloc") else pa.table(frame)
-    except (pa.ArrowException, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"Cannot read the {type(frame).__name__} as a table of links ({error}).") from None
-    return ArrowTable(table, "the table")
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def _from_pandas(frame: Any, options: ReadOptions) -> pa.Table:
-    """An index is a column if it has a name, or if it labels the rows of an incidence table."""
-    levels = [(name, frame.index.get_level_values(n)) for n, name in enumerate(frame.index.names)]
-    columns = [(name, level) for name, level in levels if name is not None and name not in frame.columns]
-    numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
-    labels_rows = options.format == "table" or (options.format in ("auto", "edges") and frame.index.dtype.kind == "O")
-    if not columns and numeric and labels_rows and not (options.user or options.object):
-        columns = [("", frame.index)]
-    if options.format == "matrix":
-        columns = []
-    columns += list(frame.items())
-    return pa.Table.from_arrays([_from_series(values) for _, values in columns], [str(n) for n, _ in columns])
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind))
 
 
-def _from_series(values: Any) -> pa.Array:
-    try:
-        return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):  # numbers and text in one column
-        missing = values.isna()
-        return pa.array([None if gap else str(value) for value, gap in zip(values, missing, strict=True)])
-
-
-def _decoded(piece: pa.Array) -> pa.Array:
-    if not pa.types.is_dictionary(piece.type):
-        return piece
-    values = piece.dictionary
-    return (values if pa.types.is_primitive(values.type) else values.cast(pa.large_string())).take(piece.indices)
-
-
-def _text_rows(pieces: list[pa.Array], first_line: int) -> list[Row]:
-    cells = zip(*map(_texts, pieces), strict=True)
-    return [Row(line, list(row)) for line, row in enumerate(cells, first_line)]
+def _plain(piece: pa.Array) -> pa.Array:
+    """As numbers, times or text, or as lists of them."""
+    kind = piece.type
+    if pa.types.is_dictionary(kind):
+        return _plain(piece.dictionary).take(piece.indices)
+    if isinstance(kind, pa.BaseExtensionType):
+        return _plain(piece.storage)
+    if kind == pa.binary(16):
+        encoded = pc.dictionary_encode(piece)
+        return arrow_texts(str(uuid.UUID(bytes=each)) for each in encoded.dictionary.to_pylist()).take(encoded.indices)
+    if _is_list(kind) and not pa.types.is_nested(kind.value_type):
+        sizes = pc.list_value_length(piece).cast(pa.int64()).fill_null(0).to_numpy()
+        return pa.LargeListArray.from_arrays(arrow_numbers(np.append(0, np.cumsum(sizes))), _plain(piece.flatten()))
+    return piece if pa.types.is_primitive(kind) and not pa.types.is_null(kind) else piece.cast(pa.large_string())
 
 
 def _texts(piece: pa.Array) -> list[str]:
     try:
-        piece = _decoded(piece)
-        if pa.types.is_floating(piece.type):
-            return ["" if value is None else repr(value).removesuffix(".0") for value in piece.to_pylist()]
-        return [(text or "").strip() for text in piece.cast(pa.large_string()).to_pylist()]
+        piece = _plain(piece)
+        if not (pa.types.is_floating(piece.type) or _is_list(piece.type)):
+            piece = piece.cast(pa.large_string())
     except pa.ArrowException:
-        return ["" if value is None else str(value) for value in piece.to_pylist()]
+        pass
+    return list(map(_text, piece.to_pylist()))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    return "" if value is None else str(value).strip().encode(errors="backslashreplace").decode()

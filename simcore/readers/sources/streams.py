@@ -5,15 +5,16 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
+import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from simcore.errors import InputError, suggestion
-
-_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91AY": bz2.open, b"\xfd7zXZ": lzma.open}
+from simcore.readers.limits import check_unpacked
 
 
 def name_of(path: str) -> str:
@@ -22,29 +23,80 @@ def name_of(path: str) -> str:
 
 @contextmanager
 def opened(path: str) -> Iterator[io.BufferedReader]:
+    """Whatever goes wrong while it is being read is an InputError."""
     try:
-        with ExitStack() as stack:
-            stream: Any = _standard_input() if path == "-" else stack.enter_context(open(path, "rb"))
-            for magic, unpack in _UNPACKERS.items():
-                if stream.peek(8).startswith(magic):
-                    stream = stack.enter_context(unpack(stream))
-            yield stream
+        if path == "-":
+            yield unpacked(_standard_input(), name_of(path))
+        else:
+            with open(path, "rb") as stream:
+                yield unpacked(stream, name_of(path))
     except FileNotFoundError:
         folder, name = os.path.split(path)
         others = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         hint = suggestion(name, others) or " Check the path."
         raise InputError(f"The file {path} does not exist.{hint}") from None
-    except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Give a readable file.") from None
         raise InputError(f"{name_of(path)} is damaged or cut short ({error}). Get a new copy.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}. Give a readable file.") from None
 
 
-def _standard_input() -> Any:
-    stream: Any = sys.stdin.buffer
-    return stream if hasattr(stream, "peek") else io.BufferedReader(stream)
+def unpacked(stream: Any, name: str) -> io.BufferedReader:
+    start = stream.peek(10)
+    unpack = next((unpack for magic, unpack in _UNPACKERS.items() if re.match(magic, start)), None)
+    if unpack is None:
+        return stream
+    packed = _Metered(stream)
+    plain = _Metered(unpack(io.BufferedReader(packed)), lambda size: check_unpacked(name, packed.count, size))
+    return io.BufferedReader(plain)
+
+
+def forward_only(stream: Any) -> io.BufferedReader:
+    """For a member of a zip archive, which each seek backwards would unpack anew."""
+    return io.BufferedReader(_Metered(stream))
 
 
 def seekable(stream: io.BufferedReader) -> Any:
-    """Parquet and zip files are read from their end, which a pipe or a gzip stream cannot give."""
-    return stream if isinstance(stream, io.BufferedReader) and stream.seekable() else io.BytesIO(stream.read())
+    """Parquet, zip and HDF5 files are not read from front to back, as a pipe or a packed file must be."""
+    return stream if stream.seekable() else io.BytesIO(stream.read())
+
+
+class _Metered(io.RawIOBase):
+    def __init__(self, stream: Any, check: Callable[[int], None] = lambda count: None) -> None:
+        self._stream, self._check, self.count = stream, check, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        size: int = self._stream.readinto(buffer)
+        self.count += size
+        self._check(self.count)
+        return size
+
+
+def _to_the_end(file: Any) -> Any:
+    """Python takes a later stream of a bzip2 or xz file that starts badly for junk, and ends there in silence."""
+    file._buffer.raw._trailing_error = ()
+    return file
+
+
+def _zstandard(stream: io.BufferedReader) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(stream, "zstd")
+
+
+_UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": lambda stream: _to_the_end(bz2.open(stream)),  # noqa: SIM115
+    rb"\xfd7zXZ": lambda stream: _to_the_end(lzma.open(stream)),  # noqa: SIM115
+    rb"\x28\xb5\x2f\xfd": _zstandard,
+}
+
+
+def _standard_input() -> Any:
+    if sys.stdin is None:
+        raise InputError("Standard input is closed. Give a file.")
+    stream: Any = sys.stdin.buffer
+    return stream if hasattr(stream, "peek") else io.BufferedReader(stream)

@@ -8,9 +8,14 @@ from typing import Any
 
 import openpyxl
 
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, shortened, suggestion
+from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
+
+_LAST_ROW = 2**20
+# openpyxl makes up every empty cell to the left of a stored one, which a small file could use to stall it.
+_SPARE_CELLS, _CELLS_A_BYTE = 2**23, 20
 
 
 class Worksheet(Grid):
@@ -21,6 +26,7 @@ class Worksheet(Grid):
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
         except Exception as error:  # openpyxl passes on whatever its parsers raise
             raise self._damaged(error) from None
+        self._spare_cells = _SPARE_CELLS + _CELLS_A_BYTE * stream.seek(0, io.SEEK_END)
         self._sheet = self._chosen(book.worksheets, options.sheet)
         rows = (row for row in self._filled_rows(self._sheet) if row.line > (options.skip_lines or 0))
         head = list(islice(rows, HEAD_ROWS))
@@ -43,14 +49,16 @@ class Worksheet(Grid):
         titles = [sheet.title for sheet in sheets]
         listed = ", ".join(map(repr, titles))
         if typed is None:
-            filled = [sheet for sheet in sheets if next(self._filled_rows(sheet), None)]
-            filled = [sheet for sheet in filled if sheet.sheet_state == "visible"] or filled
+            used = [sheet for sheet in sheets if next(self._filled_rows(sheet), None)]
+            filled = [sheet for sheet in used if sheet.sheet_state == "visible"] or used
             tables = [each for each in filled if self._is_table(each)]
             filled = tables or filled
             if not filled:
                 raise InputError(f"{self.name} is empty. Give a sheet with one link a row.")
             if len(filled) > 1:
                 raise InputError(f"{self.name} has several sheets: {listed}. Choose one with --sheet.")
+            if others := [sheet.title for sheet in used if sheet is not filled[0]]:
+                log.warning(f"{self.name}: left out {shortened(others)}, as hidden or as notes. --sheet names one.")
             return filled[0]
         numbers = [str(number + 1) for number in range(len(sheets))]
         for keys in (titles, numbers):
@@ -66,10 +74,13 @@ class Worksheet(Grid):
         sheet.reset_dimensions()  # some writers state them wrongly
         try:
             for line, values in enumerate(sheet.iter_rows(), 1):
-                cells = list(map(_text, values))
-                while cells and not cells[-1]:
-                    cells.pop()
-                if cells:
+                self._spare_cells -= len(values)
+                if line > _LAST_ROW or self._spare_cells < 0:
+                    raise ValueError("it has cells far beyond the others, or below Excel's last row")
+                cells = [_text(cell) if cell.value is not None else "" for cell in values]
+                if any(cells):
+                    while not cells[-1]:
+                        cells.pop()
                     yield Row(line, cells)
         except Exception as error:
             raise self._damaged(error) from None
@@ -84,4 +95,4 @@ def _text(cell: Any) -> str:
         return repr(value).removesuffix(".0")
     if type(value) is int and set(cell.number_format) == {"0"}:
         return str(value).zfill(len(cell.number_format))  # shown as 007
-    return "" if value is None else str(value).strip()
+    return "" if cell.data_type == "e" else str(value).strip()  # an error, such as #N/A, is no value

@@ -1,0 +1,137 @@
+"""Tables that are held in memory, as grids: data frames, NumPy arrays of links, and Python's lists."""
+
+import numbers
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from simcore.errors import InputError, shortened
+from simcore.options.read_options import TEXT_OPTIONS, ReadOptions
+from simcore.readers.layouts.labels import roles_in
+from simcore.readers.sources.arrow_table import ArrowDataset, ArrowTable, array_of, labels_rows, text_rows
+from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
+
+
+def grid_in_memory(source: Any, options: ReadOptions) -> tuple[Grid, ReadOptions]:
+    """The options come back with what the kind of source settles: rows in memory have no titles or comments."""
+    options.refuse(TEXT_OPTIONS, "a table in memory")
+    if isinstance(source, np.ndarray):
+        return _grid_of_array(source, options)
+    if isinstance(source, list | tuple | Set):
+        return _grid_of_rows(list(source), options)
+    options.refuse("header", "a data frame")
+    is_dataset = hasattr(source, "get_fragments")
+    return ArrowDataset(source, options) if is_dataset else grid_of_frame(source, options), options
+
+
+def grid_of_frame(frame: Any, options: ReadOptions) -> Grid:
+    try:
+        table = _from_pandas(frame, options) if hasattr(frame, "iloc") else _from_stream(frame)
+    except (pa.ArrowException, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot read the {type(frame).__name__} as a table of links ({error}).") from None
+    return ArrowTable(table, "the table", options)
+
+
+def _grid_of_array(array: NDArray[Any], options: ReadOptions) -> tuple[Grid, ReadOptions]:
+    if array.ndim != (1 if array.dtype.names else 2):
+        raise InputError(f"The array has shape {array.shape}. Give one with a row for each link.")
+    if not isinstance(array, np.ma.MaskedArray):
+        array = np.asarray(array)  # the columns of an np.matrix have two dimensions
+    labels = array.dtype.names
+    if options.header and not labels:
+        return _grid_of_rows(array.tolist(), options)
+    return _grid_of_columns([array[label] for label in labels] if labels else list(array.T), labels, options)
+
+
+def _grid_of_rows(rows: Sequence[Any], options: ReadOptions) -> tuple[Grid, ReadOptions]:
+    """Tuples, lists or dicts, each a link; or, by --format, a basket or a user's list."""
+    if not rows:
+        raise InputError("The list is empty. Give one with a (user, object) tuple for each link.")
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        return _grid_of_columns([[row.get(key) for row in rows] for key in keys], keys, options)
+    for number, row in enumerate(rows, 1):
+        if isinstance(row, str | bytes | Mapping) or not isinstance(row, Collection):
+            raise InputError(
+                f"The list, row {number}: {shortened(row)} is no tuple or list. Give a list of (user, object) "
+                "tuples, of baskets, or of paths."
+            )
+    if any(isinstance(row, Set) for row in rows):
+        if options.format not in ("auto", "baskets"):
+            raise InputError("A set has no order, so it can only be a basket. Give tuples, or --format=baskets.")
+        options = replace(options, format="baskets")
+    if options.format in ("baskets", "adjacency"):
+        return _Lists(rows), replace(options, header=bool(options.header), skip_lines=0)
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows[0]):
+            raise InputError(
+                f"The list, row {number}: {shortened(row)} has {len(row)} cells where the first row has "
+                f"{len(rows[0])}. If each row is a list of objects, give --format=baskets, or --format=adjacency "
+                "where its user comes first."
+            )
+    unsaid = options.format == "auto" and options.user is None and not isinstance(rows[0], tuple)
+    if unsaid and all(isinstance(cell, numbers.Real) for cell in rows[0]):
+        raise InputError(
+            "Lists of numbers may be links, the rows of a matrix or baskets. "
+            "Give --format=edges, --format=matrix or --format=baskets."
+        )
+    labels = getattr(rows[0], "_fields", None)
+    named = all(isinstance(cell, str) for cell in rows[0]) and roles_in(list(rows[0])) >= {"user", "object"}
+    if options.header or (options.header is None and (named or options.format == "table")):
+        labels, rows = rows[0], rows[1:]
+    return _grid_of_columns([[row[n] for row in rows] for n in range(len(labels or rows[0]))], labels, options)
+
+
+def _grid_of_columns(columns: list[Any], labels: Any, options: ReadOptions) -> tuple[Grid, ReadOptions]:
+    table = pa.Table.from_arrays(list(map(array_of, columns)), list(map(str, labels or range(len(columns)))))
+    grid = ArrowTable(table, "the table", options, labelled=labels is not None)
+    return grid, options if labels is not None else replace(options, header=bool(options.header), skip_lines=0)
+
+
+class _Lists(Grid):
+    name = "the list"
+
+    def __init__(self, lists: Sequence[Collection[Any]]) -> None:
+        cells = array_of([cell for each in lists for cell in each])
+        if pa.types.is_nested(cells.type):
+            raise InputError("The list holds lists of lists. Give each row as one flat list of ids.")
+        texts = (row.cells[0] for row in text_rows([cells], range(len(cells))))
+        rows = (Row(line, [next(texts) for _ in each]) for line, each in enumerate(lists, 1))
+        self._rows = [row for row in rows if any(row.cells)]
+        self.head, self.types = self._rows[:HEAD_ROWS], [cells.type] * max(map(len, lists))
+
+    def rows(self, first_line: int) -> Iterator[Row]:
+        return (row for row in self._rows if row.line >= first_line)
+
+
+def _from_stream(frame: Any) -> pa.Table:
+    """Polars hands over a column of Python objects, such as UUIDs, as their addresses."""
+    table = pa.table(frame)
+    for number, kind in enumerate(getattr(frame, "dtypes", ())):
+        if str(kind) == "Object":
+            table = table.set_column(number, table.column_names[number], array_of(frame[:, number].to_list()))
+    return table
+
+
+def _from_pandas(frame: Any, options: ReadOptions) -> pa.Table:
+    """An index is a column if it has a name, or if it labels the rows of an incidence table."""
+    levels = [(name, frame.index.get_level_values(n)) for n, name in enumerate(frame.index.names)]
+    columns = [(name, level) for name, level in levels if name is not None and name not in frame.columns]
+    numeric = all(getattr(dtype, "kind", "O") in "biuf" for dtype in frame.dtypes)
+    if not columns and labels_rows(options, frame.index.dtype.kind == "O", numeric):
+        columns = [("", frame.index)]
+    if options.format == "matrix":
+        columns = []
+    columns += list(frame.items())
+    return pa.Table.from_arrays([_from_series(values) for _, values in columns], [str(n) for n, _ in columns])
+
+
+def _from_series(values: Any) -> pa.Array:
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # numbers and text in one column
+        return array_of([None if gap else value for value, gap in zip(values, values.isna(), strict=True)])
