@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from simcore.api.measures import measures
     from simcore.api.neighbors import neighbors
     from simcore.api.open import open
+    from simcore.api.read import read
     from simcore.api.recommend import recommend
     from simcore.api.similarity import similarity
     from simcore.api.stability import stability
     from simcore.api.verify import verify
     from simcore.data.network import Network
     from simcore.data.table import Table
-    from simcore.readers.dispatch import read
     from simcore.store.result import Result
 
 __version__ = VERSION
@@ -64,7 +64,7 @@ _HOMES = {
     "measures": "api.measures",
     "neighbors": "api.neighbors",
     "open": "api.open",
-    "read": "readers.dispatch",
+    "read": "api.read",
     "recommend": "api.recommend",
     "similarity": "api.similarity",
     "stability": "api.stability",
