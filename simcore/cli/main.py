@@ -13,7 +13,7 @@ from simcore.cli.commands import SUMMARIES, command_called
 from simcore.cli.displays.list_text import show_lists
 from simcore.cli.output import show
 from simcore.data.table_text import printable
-from simcore.errors import InputError, SimcoreError, suggestion
+from simcore.errors import InputError, SimcoreError, shortened, suggestion
 from simcore.log import log
 from simcore.version import VERSION
 
@@ -65,7 +65,7 @@ def _dispatch(words: list[str]) -> int:
         print(f"simcore {VERSION}")
         return DONE
     if name not in SUMMARIES:
-        raise InputError(f"There is no command {name!r}.{suggestion(name, SUMMARIES)} See simcore --help.")
+        raise InputError(f"There is no command {shortened(name)}.{suggestion(name, SUMMARIES)} See simcore --help.")
     command = command_called(name)
     if "--help" in rest or "-h" in rest:
         print(help.page(command))

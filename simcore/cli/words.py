@@ -6,7 +6,7 @@ from typing import Any
 import fire
 
 from simcore.cli.commands import Command, Option
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, shortened, suggestion
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # No typed word can hold this, so `-` stays a file name.
@@ -28,10 +28,11 @@ def bind(command: Command, words: list[str]) -> tuple[list[str], dict[str, Any]]
             arguments.insert(place, typed.pop(name))
     if len(arguments) != len(command.arguments):
         needs = " ".join(command.arguments).upper() or "no arguments"
-        given = ", ".join(map(repr, arguments)) or "none"
+        given = ", ".join([*map(shortened, arguments[:4]), *(["..."] if arguments[4:] else [])]) or "none"
         raise InputError(
             f"{command.name} takes {needs}, and was given {given}. Options are written --name=value, "
-            f"and text with spaces needs quotes. See simcore {command.name} --help."
+            f"and text with spaces, or a pattern such as 'logs/*.csv', needs quotes. "
+            f"See simcore {command.name} --help."
         )
     return arguments, {name: _converted(command.options[name], text) for name, text in typed.items()}
 
@@ -58,7 +59,9 @@ def _flags_and_arguments(command: Command, words: list[str]) -> tuple[list[str],
                 if value.startswith("--"):
                     raise InputError(f"{typed} needs a value, as in {typed}=VALUE.")
             if flags.setdefault(name, value) != value:
-                raise InputError(f"{typed} is given twice, as {flags[name]!r} and {value!r}. Give it once.")
+                raise InputError(
+                    f"{typed} is given twice, as {shortened(flags[name])} and {shortened(value)}. Give it once."
+                )
     return [f"--{name}={value}" for name, value in flags.items()], arguments
 
 
@@ -66,7 +69,7 @@ def _converted(option: Option, text: str) -> Any:
     kinds = option.kinds
     if bool in kinds:
         if text.lower() not in _TRUTHS:
-            raise InputError(f"{option.flag} is {text!r}. Give true or false, or the flag alone.")
+            raise InputError(f"{option.flag} is {shortened(text)}. Give true or false, or the flag alone.")
         return _TRUTHS[text.lower()]
     if str in kinds or not (int in kinds or float in kinds):
         return text
@@ -75,4 +78,6 @@ def _converted(option: Option, text: str) -> Any:
             return float(text)
         return int(float(text)) if "e" in text and float(text).is_integer() else int(text)
     except ValueError:
-        raise InputError(f"{option.flag} is {text!r}. Give a {'' if float in kinds else 'whole '}number.") from None
+        raise InputError(
+            f"{option.flag} is {shortened(text)}. Give a {'' if float in kinds else 'whole '}number."
+        ) from None

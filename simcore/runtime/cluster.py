@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import cloudpickle
 import distributed
 from distributed.client import FutureCancelledError
 
-from simcore.errors import InputError, SimcoreError
+from simcore.errors import InputError, SimcoreError, shortened
 from simcore.log import log
 from simcore.options.records import Resources
 from simcore.runtime.tasks import Arrays, Task, Worker, perform
@@ -59,15 +60,23 @@ class Cluster:
         self._client = _connect(scheduler) if self._ours else scheduler
         self._factory: object = None
         self._parcel: Any = None
+        self._paused_manager = False
         try:
             self._await_workers()
             self._check_workers()
+            # Dask's active memory manager would drop the workers' copies of the job every two seconds.
+            if self._client.amm.running():
+                self._paused_manager = True
+                self._client.amm.stop()
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         self._parcel = None
+        if self._paused_manager and self._client.status == "running":
+            with suppress(OSError):
+                self._client.amm.start()
         if self._ours:
             self._client.close(timeout=2)
 
@@ -137,6 +146,6 @@ def _connect(address: Any) -> Any:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError):
         raise InputError(
-            f"Cannot reach a Dask scheduler at {address!r}. Give the address that `dask scheduler` prints, "
+            f"Cannot reach a Dask scheduler at {shortened(address)}. Give the address that `dask scheduler` prints, "
             "such as --scheduler=tcp://127.0.0.1:8786."
         ) from None

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from concurrent.futures import CancelledError
 
 import pytest
 
@@ -90,6 +91,30 @@ def test_workers_may_die_and_join_midway(tmp_path, cluster, address, monkeypatch
     expected = stored(tmp_path)
     strips = after_third_strip(monkeypatch, upheaval)
     assert stored(tmp_path, scheduler=address) == expected and len(strips) > 20
+
+
+def test_workers_keep_the_job_and_the_scheduler_is_left_as_it_was(tmp_path, cluster, address, monkeypatch):
+    managing = []
+    after_third_strip(monkeypatch, lambda: managing.append(cluster.client.amm.running()))
+    stored(tmp_path, scheduler=address)
+    assert managing == [False] and cluster.client.amm.running()
+
+
+def test_a_job_gives_up_only_after_losses_without_progress(tmp_path, address, monkeypatch):
+    from simcore.runtime.cluster import Cluster
+
+    expected, in_order, lucky = stored(tmp_path), Cluster._in_order, [3]
+
+    def losing(self, tasks):
+        yield from in_order(self, tasks[: lucky[0]])
+        if tasks[lucky[0] :]:
+            raise CancelledError
+
+    monkeypatch.setattr(Cluster, "_in_order", losing)
+    assert stored(tmp_path, scheduler=address) == expected
+    lucky[0] = 0
+    with pytest.raises(simcore.SimcoreError, match="keeps losing"):
+        stored(tmp_path, scheduler=address)
 
 
 def test_workers_with_another_simcore_are_refused(tmp_path, address, monkeypatch):

@@ -94,6 +94,17 @@ def test_damaged_parts_are_redone(tmp_path, tasks, harm):
     assert tasks.of(compute, tmp_path / "broken") == whole and tasks.count == total - 3
 
 
+def test_damaged_parts_share_the_one_worker(tmp_path, tasks, monkeypatch):
+    tasks.of(compute, tmp_path, stop_at=4)
+    for part in tmp_path.rglob("*.npz"):
+        assert sys.platform == "win32" or not (part.stat().st_mode | part.parent.stat().st_mode) & 0o077
+        part.write_bytes(b"")
+    workers, perform = [], runner.perform
+    monkeypatch.setattr(runner, "perform", lambda worker, task: workers.append(worker) or perform(worker, task))
+    tasks.of(compute, tmp_path)
+    assert len(workers) > 4 and len(set(map(id, workers))) == 1
+
+
 @pytest.mark.parametrize(
     "change",
     [

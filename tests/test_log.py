@@ -1,0 +1,37 @@
+import logging
+
+import pytest
+
+from simcore import log
+
+
+@pytest.fixture
+def job(monkeypatch, caplog):
+    """Runs a job of 100 steps on a made-up clock, and gives what it said."""
+
+    def run(step, **options):
+        clock = [0.0]
+        monkeypatch.setattr(log.time, "monotonic", lambda: clock[0])
+        with caplog.at_level(logging.INFO), log.progress("Job", 100, cheaper="Lower --top-k.", **options) as advance:
+            before = list(caplog.messages)
+            for _ in range(100):
+                clock[0] += step
+                advance(1)
+        return before, caplog.messages[len(before) :]
+
+    return run
+
+
+def test_a_short_job_says_nothing(job):
+    assert job(0.2, seconds=20) == ([], [])
+
+
+def test_a_long_job_says_so_first_and_then_gives_an_occasional_line(job):
+    before, during = job(6, seconds=600)
+    assert before == ["Job will take about 10 minutes. Lower top_k."]
+    assert during[0] == "Job: 5% done in 30 s, about 10 minutes left." and 5 < len(during) < 20
+
+
+def test_a_job_that_proves_long_says_so_once(job):
+    before, during = job(360, seconds=1)
+    assert not before and [line for line in during if "top_k" in line] == ["Job will take about 10 hours. Lower top_k."]
