@@ -19,7 +19,9 @@ class SimcoreError(Exception):
     """A job could not be finished. The message says why; the command line exits with 1."""
 
     def __init__(self, message: str = "") -> None:
-        super().__init__(_cut(message, _LONGEST_MESSAGE))
+        # For values that did not pass through `shortened`, such as a path or a library's own message.
+        brief = re.sub(r"\S{400,}", lambda word: _cut(word[0], 200), _cut(message, _LONGEST_MESSAGE))
+        super().__init__(brief)
 
     @property
     def message(self) -> str:

@@ -10,7 +10,6 @@ from typing import Any
 
 from simcore.cli import help
 from simcore.cli.commands import SUMMARIES, command_called
-from simcore.cli.displays.list_text import show_lists
 from simcore.cli.output import show
 from simcore.data.table_text import printable
 from simcore.errors import InputError, SimcoreError, shortened, suggestion
@@ -75,6 +74,8 @@ def _dispatch(words: list[str]) -> int:
     arguments, options = bind(command, rest)
     as_json = options.pop("json", False)
     if name == "recommend":
+        from simcore.cli.displays.list_text import show_lists
+
         options.setdefault("output", partial(show_lists, as_json=as_json))
     outcome = command.function(*arguments, **options)
     if outcome is not None:

@@ -71,12 +71,14 @@ def study_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
 def table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     lines = [list(columns), *([cell(row.get(name)) for name in columns] for row in rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
-    padded = ([text + " " * (width - _width(text)) for text, width in zip(line, widths, strict=True)] for line in lines)
+    widths = [max(map(width_of, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        [text + " " * (width - width_of(text)) for text, width in zip(line, widths, strict=True)] for line in lines
+    )
     return "\n".join("  ".join(line).rstrip() for line in padded)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)

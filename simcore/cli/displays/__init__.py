@@ -1,1 +1,1 @@
-"""What each command prints: one file a job. Every command loads them all, so they import little."""
+"""What each command prints: one file a job. Every command loads all but list_text, so they import little."""
