@@ -57,13 +57,17 @@ class Agreement:
             found[:] = [spec.normaliser(sums[2 * i], sums[2 * i + 1], _pairs(bases[i])) for i in (0, 1)]
             found[found <= _NOISE * spec.measure.shift] = 0
 
-    def figures(self) -> tuple[dict[str, Figures], NDArray[np.int64]]:
-        """Each measure's figures, and for each object how many earlier compared ones share a user with it."""
+    def figures(self, among: NDArray[np.bool_] | None = None) -> tuple[dict[str, Figures], NDArray[np.int64]]:
+        """Each measure's figures, and for each object how many earlier compared ones share a user with it.
+
+        `among` narrows the compared objects. The scores are still normalised over all of them.
+        """
+        compared = self.compared if among is None else self.compared & among
         scales = np.zeros((len(self.normalisers), 3))
         np.divide(1, self.normalisers, out=scales[:, :2], where=self.normalisers > 0)
         scales[:, 2] = [spec.measure.shift for spec in self.score_spec.specs] * (scales[:, 0] - scales[:, 1])
-        sums, sizes = self._sums(self.compared, scales)
-        pairs = _pairs(self.compared)
+        sums, sizes = self._sums(compared, scales)
+        pairs = _pairs(compared)
         return {key: _figures(sums[i], scales[i], pairs) for i, key in enumerate(self.score_spec.keys)}, sizes
 
     def _sums(
