@@ -22,6 +22,7 @@ from simcore.matrices.job import Job, Output, job_for
 from simcore.matrices.provenance import header_of, provenance_of
 from simcore.matrices.size_estimate import Size, Sizing, too_large
 from simcore.matrices.strip_maker import StripMaker
+from simcore.matrices.trust_job import fitted, trust_record
 from simcore.options.checks import check_whole, check_word
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
@@ -52,8 +53,8 @@ def compute(
     measures: MeasureList = "all",
     *,
     force: bool = False,
+    trust: bool = False,
     resamples: int = 0,
-    seed: int = 0,
     compression: str = "none",
     scheduler: Any = None,
     **options: Any,
@@ -65,8 +66,10 @@ def compute(
         output: The result file. In Python, leave it out to get the result in memory.
         measures: Names with commas between; `simcore measures` lists them.
         force: Replace the output if it exists.
-        resamples: With --top-k, give each neighbor a confidence from this many half-samples.
-        seed: The seed of those half-samples.
+        trust: With --top-k, say of each neighbor whether it would come back with new users, and whether it
+            beats chance.
+        resamples: How many ways of halving the users --trust learns from; by default 1 to 6, by the network's
+            size. It implies --trust.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
 
@@ -79,7 +82,10 @@ def compute(
     selection = select(measures)
     wanted, controls, resources = records_from(options, Output, Controls, Resources)
     check_word("--compression", compression, ("none", "gzip"))
-    _check_resamples(resamples, seed, wanted)
+    check_whole("--resamples", resamples, 0)
+    if trust or resamples:
+        wanted.check_lists("--trust" if trust else "--resamples")
+    trust = bool(trust or resamples or wanted.rank_by == "expected")
     inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
     inputs += paths_among(*(spec.file for spec in selection.specs))
     limit = SizeLimit(parse_size(wanted.max_size, "--max-size"))
@@ -88,16 +94,18 @@ def compute(
         cluster = stack.enter_context(connected(scheduler))
         job = job_for(read_input(input, options), selection, controls, wanted)
         keys = job.score_spec.keys
-        job = replace(_with_attachment_settled(job, selection), resamples=int(resamples), seed=int(seed))
         with ThreadPoolExecutor(1) as thread:  # hashing needs no interpreter, and importing Numba nothing else
             thread.submit(lambda: job.network.fingerprint)
             engine = engine_name(resources)
-        provenance = provenance_of(job, wanted.layout, engine, recorded_reading(options))
+        job = fitted(job, wanted, resources, trust=trust, resamples=int(resamples))
+        job = _with_attachment_settled(job, selection)
+        provenance = provenance_of(job, wanted, engine, recorded_reading(options))
+        provenance |= {"resamples": int(resamples)} if resamples else {}
         saved = None if output is None else stack.enter_context(saving(output, lambda: (provenance, _fingerprint(job))))
         runner = Runner(partial(StripMaker, job), resources, cluster, saved)
         sizing = Sizing(runner.worker)
         _check_fits(job, sizing, wanted, resources, None if target is None else target.draft.parent)
-        header = header_of(job, sizing, keys, provenance)
+        header = header_of(job, sizing, keys, provenance | trust_record(runner.worker))
         with closing(_strips(job, sizing, runner, resources)) as strips:
             if target is None:
                 return Result(collected(header, strips, limit))
@@ -106,16 +114,6 @@ def compute(
         target.publish()
     log.info("Wrote %s: %s.", output, format_size(target.target.stat().st_size))
     return None
-
-
-def _check_resamples(resamples: int, seed: int, wanted: Output) -> None:
-    check_whole("--resamples", resamples, 0)
-    check_whole("--seed", seed, 0)
-    if resamples and (wanted.top_k is None or wanted.layout == "dense" or wanted.pairs is not None):
-        raise InputError(
-            "--resamples asks how often a neighbor stays in the top K. Give it with --top-k=K, "
-            "and without --layout=dense or --pairs."
-        )
 
 
 def _with_attachment_settled(job: Job, selection: Selection) -> Job:
@@ -155,21 +153,10 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
 
 
 def _strips(job: Job, sizing: Sizing, runner: Runner[StripMaker], resources: Resources) -> Generator[Strip, None, None]:
-    if job.resamples:
-        cuts = sizing.strips(resources.budget * 0.75, resources.thread_count)
-    else:  # one strip is made while another is written and a third is let go
-        cuts = sizing.strips(
-            min(resources.budget / 6, _LARGEST_STRIP), 1 if runner.cluster else resources.thread_count / 2
-        )
-    normalisers = None
-    if job.resamples and cuts != [(0, len(job.network.objects))]:
-        normalisers = []
-        with progress("Resampling", job.resamples) as advance:
-            for arrays in runner.results([Task(StripMaker.normalisers, each) for each in range(job.resamples)]):
-                normalisers.append(arrays["normalisers"].tolist())
-                advance(1)
+    # One strip is made while another is written and a third is let go.
+    cuts = sizing.strips(min(resources.budget / 6, _LARGEST_STRIP), 1 if runner.cluster else resources.thread_count / 2)
     seconds = runner.worker.engine.seconds(job.rows)
-    results = runner.results([Task(StripMaker.strip, *each, normalisers) for each in cuts], ahead=not job.resamples)
+    results = runner.results([Task(StripMaker.strip, *each) for each in cuts], ahead=True)
     with progress("Computing", seconds.sum()) as advance, closing(results):
         for (first, stop), arrays in zip(cuts, results, strict=True):
             yield Strip(job.rows[first:stop], unflattened(arrays))

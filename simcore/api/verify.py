@@ -21,7 +21,6 @@ from simcore.options.records import Controls, Resources
 from simcore.options.signatures import with_options
 from simcore.readers.inputs import read_input, reading_options
 from simcore.runtime.atomic_writes import PathLike
-from simcore.sampling.splits import Splitter
 from simcore.store.result import Result, opened
 from simcore_fallback.strips import StripEngine
 
@@ -80,7 +79,6 @@ def verify(
         if same:
             checker = _Checker(result, network, _sampled_rows(result, sample, seed))
             checks += [_check("rows", spec.key, next(checker.faults(spec), None)) for spec in specs]
-            checks += checker.confidence_checks(specs)
         return Verification(checks)
 
 
@@ -176,22 +174,3 @@ class _Checker:
                 yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {standing.least} expected"
             if figures and np.any(self._stored(f"{spec.key}@overlap", row).values != overlaps[stored.columns]):
                 yield f"{ids[row]}: wrong numbers of shared users"
-
-    def confidence_checks(self, specs: list[MeasureSpec]) -> list[dict[str, Any]]:
-        resamples = self._result.provenance.get("resamples", 0)
-        if not resamples or "resample_share" in self._result.figures():
-            return []
-        splitter = Splitter(self._network, self._result.provenance["seed"], _NUMPY)
-        stored = {(c, row): self._stored(f"{c.key}@confidence", row) for c in specs for row in self._rows}
-        bounds = {place: np.zeros((2, len(block.columns))) for place, block in stored.items()}
-        for resample in range(resamples):
-            reference = reference_for(splitter.first(self._network, resample), self._controls, _NUMPY.budget)
-            for place, block in stored.items():
-                standing = self._standing(reference, *place)[0]
-                bounds[place] += standing.must[block.columns], standing.may[block.columns]
-        faults: dict[MeasureSpec, str] = {}
-        for (spec, row), block in stored.items():
-            stays, (least, most) = np.rint(block.values * resamples), bounds[spec, row]
-            if np.any((stays < least) | (stays > most)):
-                faults.setdefault(spec, f"{self._network.objects[row]}: a confidence is wrong")
-        return [_check("confidence", spec.key, faults.get(spec)) for spec in specs]

@@ -1,12 +1,13 @@
 """A similarity job: checked options first, then the network, then the job that they make together."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.catalog.figures import FIGURES, Figure
 from simcore.catalog.specs import Selection
 from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
@@ -19,6 +20,8 @@ from simcore.options.checks import check_whole, check_word
 from simcore.options.records import Controls, option
 from simcore.options.sizes import parse_size
 from simcore.readers.inputs import IdList, id_rows, named_ids, positions_of
+from simcore.trust.calibration import Calibration
+from simcore_fallback.chance import ChanceModel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,10 @@ class Output:
     """Which scores are kept, and in what form."""
 
     top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.")
+    rank_by: Literal["score", "expected"] = option(
+        "score", "With --top-k, expected keeps the neighbors that would score best with new users."
+    )
+    seed: int = option(0, "The seed of the samples that --trust and --rank-by=expected learn from.")
     layout: Literal["sparse", "dense"] = option("sparse", "dense holds every pair, zeros too.")
     dtype: Literal["float32", "float64"] = option("float32", "The precision of the scores.")
     max_size: str | int = option("5GB", "Refuse a result larger than this.")
@@ -38,6 +45,10 @@ class Output:
     def __post_init__(self) -> None:
         if self.top_k is not None:
             check_whole("--top-k", self.top_k)
+        check_word("--rank-by", self.rank_by, ("score", "expected"))
+        check_whole("--seed", self.seed, 0)
+        if self.rank_by == "expected":
+            self.check_lists("--rank-by=expected")
         check_word("--layout", self.layout, ("sparse", "dense"))
         if any(self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind) for kind in _FLOATS):
             object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
@@ -45,6 +56,13 @@ class Output:
         parse_size(self.max_size, "--max-size")
         if self.pairs is not None and self.layout == "dense":
             raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
+
+    def check_lists(self, flag: str) -> None:
+        if self.top_k is None or self.layout == "dense" or self.pairs is not None:
+            raise InputError(
+                f"{flag} is about each object's K best neighbors. Give it with --top-k=K, "
+                "and without --layout=dense or --pairs."
+            )
 
 
 _FLOATS = (np.float32, np.float64, float)
@@ -61,8 +79,14 @@ class Job:
     """Keys of the measures that are wanted as dense blocks."""
     pairs: CsrPattern | None = None
     """The only pairs to score; one row for each of `rows`."""
-    resamples: int = 0
-    seed: int = 0
+    calibration: Calibration = field(default_factory=Calibration)
+    chance: ChanceModel | None = None
+    """Only where the neighbors get figures."""
+
+    def figures(self, key: str) -> list[Figure]:
+        """Those that are stored for a measure."""
+        forecast = key in self.calibration.forecasters
+        return [] if self.chance is None else [each for each in FIGURES.values() if forecast or not each.is_forecast]
 
 
 def job_for(network: Network, selection: Selection, controls: Controls, output: Output) -> Job:

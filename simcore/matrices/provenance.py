@@ -6,24 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from simcore.matrices.job import Job
+from simcore.matrices.job import Job, Output
 from simcore.matrices.size_estimate import Sizing
 from simcore.matrices.strip_maker import REQUESTED
 from simcore.store.header import Header, MatrixSpec
 from simcore.version import VERSION
 
 
-def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
+def provenance_of(job: Job, output: Output, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
     network = job.network
     controls = {name: value for name, value in asdict(job.score_spec.controls).items() if value is not None}
     return {
         "version": VERSION,
         "engine": engine,
-        "layout": layout,
+        "layout": output.layout,
         "dtype": job.score_spec.dtype,
         "top_k": job.top_k or 0,
         **controls,
-        **({"resamples": job.resamples, "seed": job.seed} if job.resamples else {}),
+        **({"rank_by": output.rank_by} if job.calibration.rankers else {}),
+        **({"seed": int(output.seed), "trust_model": job.calibration.as_text()} if job.chance else {}),
         **({"pairs": len(job.pairs.columns)} if job.pairs else {}),
         "users": len(network.users),
         "objects": len(network.objects),
@@ -36,13 +37,10 @@ def provenance_of(job: Job, layout: str, engine: str, reading: dict[str, Any]) -
 
 
 def header_of(job: Job, sizing: Sizing, measures: list[str], provenance: dict[str, Any]) -> Header:
-    network, dtype = job.network, np.dtype(job.score_spec.dtype)
-    figures = {"@overlap": np.dtype(np.int32), "@confidence": dtype, "@spread": dtype} if job.resamples else {}
-    matrices = [
-        MatrixSpec(key + figure, key in job.dense, kind, sizing.most_entries(key))
-        for key in job.score_spec.keys
-        for figure, kind in ({"": dtype} | figures).items()
-    ]
+    network, dtype, matrices = job.network, job.score_spec.dtype, []
+    for key in job.score_spec.keys:
+        kinds = {key: np.dtype(dtype)} | {f"{key}@{each.name}": each.dtype(dtype) for each in job.figures(key)}
+        matrices += [MatrixSpec(name, key in job.dense, kind, sizing.most_entries(key)) for name, kind in kinds.items()]
     if job.pairs:
         matrices.append(MatrixSpec(REQUESTED, False, np.dtype(np.int8), len(job.pairs.columns)))
     computed = None

@@ -11,12 +11,13 @@ from simcore.errors import InputError
 from simcore.matrices.strip_maker import StripMaker
 from simcore.options.sizes import format_size
 from simcore.runtime.plan import cut
+from simcore.trust.lister import pool_size
 
 _SAMPLED_ROWS = 64
 # Under this many bytes, a bound is near enough.
 _SMALL = 16e6
-# A listed pair's three figures, its running tallies, and one sample's answer.
-_BYTES_PER_RESAMPLED_ENTRY = 72
+# A pair that a ranker may choose, with its working copies.
+_BYTES_PER_POOLED_PAIR = 100
 
 
 class Size(NamedTuple):
@@ -39,6 +40,8 @@ class Sizing:
         self._everywhere = np.broadcast_to(np.int64(longest), len(job.rows))
         if job.pairs is not None:
             self._gathered = self._everywhere = np.diff(job.pairs.starts)
+        figures = {each for key in job.score_spec.keys for each in job.figures(key)}
+        self._figure_bytes = sum(each.dtype(job.score_spec.dtype).itemsize for each in figures)
         self._wide = {spec.key for spec in job.score_spec.specs if job.score_spec.is_everywhere(spec)}
 
     def most_entries(self, key: str) -> int:
@@ -52,7 +55,9 @@ class Sizing:
     def strips(self, room: float, seconds: float) -> list[tuple[int, int]]:
         """Strips that take at most `room` bytes to make, and about these many seconds of one thread."""
         job = self._job
-        per_entry = self._item + 4 + (_BYTES_PER_RESAMPLED_ENTRY if job.resamples else 0)
+        per_entry = self._item + 4 + self._figure_bytes
+        if job.top_k and job.calibration.rankers:
+            per_entry += _BYTES_PER_POOLED_PAIR * pool_size(job.top_k) // job.top_k
         # Rows made with NumPy need working copies.
         sizes = self._row_bytes(job.score_spec.keys, per_entry * (5 if job.pairs or job.dense else 1))
         if self._wide:
@@ -65,7 +70,7 @@ class Sizing:
         job = self._job
         fixed = len(job.dense) * len(job.rows) * self._objects * self._item
         keys = [key for key in job.score_spec.keys if key not in job.dense]
-        figures = 4 + 2 * self._item if job.resamples else 0
+        figures = self._figure_bytes
         bounds = self._row_bytes(keys, self._item + 4 + figures)
         most = fixed + int(bounds.sum())
         near_enough = most <= limit and (most < _SMALL or job.top_k is not None)

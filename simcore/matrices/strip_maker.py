@@ -1,16 +1,15 @@
 """Makes the strips of a job. The same code runs in this process and on a cluster's workers."""
 
-from functools import cached_property
-
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data import csr
 from simcore.data.csr import Arrays, Block, CsrPattern, CsrRows
 from simcore.engines.engine import Engine
-from simcore.matrices.confidence import Normalisers, Resampler
 from simcore.matrices.job import Job
 from simcore.options.records import Resources
+from simcore.trust.lister import Lister
+from simcore.trust.pair_figures import figures_of
 
 REQUESTED = "@requested"
 """The key of the matrix that records a given list of pairs."""
@@ -18,23 +17,32 @@ REQUESTED = "@requested"
 
 class StripMaker:
     def __init__(self, job: Job, resources: Resources) -> None:
-        if job.resamples:  # a sample's engine lives beside this one
-            resources = resources.share(2)
-        self.job, self._resources = job, resources
-        top_only = job.top_k is not None and job.pairs is None and not job.resamples
-        self.engine = Engine(job.network, job.score_spec, resources, top_only=top_only)
+        self.job = job
+        if job.top_k is not None and (job.chance is not None or job.calibration.rankers):
+            self.lister = Lister(job.network, job.score_spec, job.top_k, resources)
+            self.engine = self.lister.engine
+        else:
+            top_only = job.top_k is not None and job.pairs is None
+            self.engine = Engine(job.network, job.score_spec, resources, top_only=top_only)
 
-    def strip(self, first: int, stop: int, normalisers: Normalisers | None = None) -> Arrays:
+    def strip(self, first: int, stop: int) -> Arrays:
         job, rows = self.job, self.job.rows[first:stop]
         if job.pairs is not None:
             return csr.flattened(self._given(rows, csr.some_rows(job.pairs, first, stop)))
-        if job.resamples:
-            listed = self.engine.sparse(rows, job.top_k)
-            return csr.flattened(listed | self._resampler.figures(self.engine, rows, listed, normalisers))
+        if job.chance is not None or job.calibration.rankers:
+            return csr.flattened(self._with_figures(rows))
         return csr.flattened(self.blocks(rows))
 
-    def normalisers(self, resample: int) -> Arrays:
-        return {"normalisers": np.array(self._resampler.normalisers(resample))}
+    def _with_figures(self, rows: NDArray[np.int64]) -> dict[str, Block]:
+        job, resources = self.job, self.lister.resources
+        blocks: dict[str, Block] = {}
+        for key, lists in self.lister.lists(rows, job.calibration.rankers).items():
+            blocks[key] = CsrRows(lists.starts, lists.columns, lists.scores)
+            if job.chance is not None:
+                figures = figures_of(lists, job.calibration.forecasters.get(key), job.chance, resources)
+                for name, values in figures.items():
+                    blocks[f"{key}@{name}"] = CsrRows(lists.starts, lists.columns, values)
+        return blocks
 
     def blocks(self, rows: NDArray[np.int64]) -> dict[str, Block]:
         job, engine = self.job, self.engine
@@ -55,7 +63,3 @@ class StripMaker:
             blocks[key] = csr.keeping(block, block.values != 0 if top_k is None else csr.among_best(block, top_k))
         blocks[REQUESTED] = CsrRows(pattern.starts, pattern.columns, np.ones(len(pattern.columns), np.int8))
         return blocks
-
-    @cached_property
-    def _resampler(self) -> Resampler:
-        return Resampler(self.job, self._resources)

@@ -1,5 +1,6 @@
 """Fits each measure's forecasts to a network, and checks the method on users that it did not fit on."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -15,7 +16,8 @@ from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
 from simcore.trust.learning import Examples, learned
 from simcore.trust.lister import Lister
-from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
+from simcore.trust.pair_figures import forecasts_of
+from simcore.trust.rehearsals import Sample, Stage, drawn_rows, examples_of, rehearsed
 from simcore_fallback.forecasts import PAIR_FEATURES, Forecaster, forecasts
 
 FEWEST_USERS, _FEWEST_EXAMPLES = 40, 50
@@ -46,10 +48,27 @@ class Calibration:
     """Why a measure has no forecaster."""
     checks: dict[str, SelfCheck] = field(default_factory=dict)
 
+    def as_text(self) -> str:
+        """The fitted formulas, from which `verify` works the figures out again."""
+        return json.dumps([_encoded(self.rankers), _encoded(self.forecasters)], separators=(",", ":"))
 
-def calibrated(whole: Sample, keys: list[str], repeats: int, *, ranked: bool) -> Calibration:
+    @classmethod
+    def from_text(cls, text: str) -> "Calibration":
+        rankers, forecasters = (
+            {key: Forecaster(*(np.array(each, np.float32) for each in arrays)) for key, arrays in part.items()}
+            for part in json.loads(text)
+        )
+        return cls(rankers, forecasters)
+
+
+def _encoded(forecasters: dict[str, Forecaster]) -> dict[str, list[Any]]:
+    # Through text, for the fewest digits that give the same float32.
+    return {key: [array.astype(str).astype(float).tolist() for array in each] for key, each in forecasters.items()}
+
+
+def calibrated(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
     """With 0 for `repeats`, their number follows from the size of the network."""
-    rankers = rankers_for(whole, repeats) if ranked else {}
+    rankers, keys = rankers_for(whole, repeats) if ranked else {}, whole.stage.keys
     if reason := _too_few_users(whole.network):
         return Calibration(missing=dict.fromkeys(keys, reason))
     repeats = repeats or _usual_repeats(whole.network)
@@ -94,6 +113,17 @@ def best_expected(
     rankers = rankers_for(whole_of(network, score_spec, k, resources, seed), 1)
     lists = Lister(network, score_spec, k, resources).lists(rows, rankers)
     return {key: CsrRows(each.starts, each.columns, each.merits) for key, each in lists.items()}
+
+
+def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:
+    """The mean confidence of these rows' neighbors, from a sample of the rows."""
+    drawn, weights = drawn_rows(lister.engine.degrees[rows], _ROWS, np.uint64(0))
+    shares = {}
+    for key, lists in lister.lists(rows[drawn], calibration.rankers).items():
+        if key in calibration.forecasters and len(lists.columns):
+            confidence = forecasts_of(lists, calibration.forecasters[key], lister.resources)[0]
+            shares[key] = float(np.average(confidence, weights=np.repeat(weights, np.diff(lists.starts))))
+    return shares
 
 
 def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: NDArray[Any]) -> float:

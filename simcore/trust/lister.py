@@ -28,7 +28,7 @@ def pool_size(k: int) -> int:
 
 class Lister:
     def __init__(self, network: Network, score_spec: ScoreSpec, k: int, resources: Resources) -> None:
-        self._network, self._resources, self.k = network, resources, k
+        self._network, self.resources, self.k = network, resources, k
         self.engine = Engine(network, score_spec, resources)
         self._activities = (self.engine.work / self.engine.degrees.clip(1)).clip(1)
 
@@ -58,7 +58,7 @@ class Lister:
         return lists
 
     def _best(self, pool: Lists, ranker: Forecaster) -> Lists:
-        merits = merits_of(pool, ranker, self._resources)
+        merits = merits_of(pool, ranker, self.resources)
         kept = csr.among_best(CsrRows(pool.starts, pool.columns, merits), self.k)
         return _keeping(pool._replace(merits=merits), kept)
 
@@ -67,11 +67,11 @@ class Lister:
         score_spec = self.engine.score_spec
         controls = replace(score_spec.controls, shrinkage=max(score_spec.controls.shrinkage, _POOL_SHRINKAGE))
         shrunk = replace(score_spec, controls=replace(controls, min_score=None))
-        return Engine(self._network, shrunk, self._resources, top_only=True)
+        return Engine(self._network, shrunk, self.resources, top_only=True)
 
     @cached_property
     def _counter(self) -> Engine:
-        return Engine(self._network, ScoreSpec(select("cn").specs), self._resources)
+        return Engine(self._network, ScoreSpec(select("cn").specs), self.resources)
 
 
 def merits_of(lists: Lists, ranker: Forecaster, resources: Resources) -> NDArray[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.catalog.figures import FIGURES
 from simcore.data.csr import Positions
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
@@ -14,6 +15,15 @@ from simcore_fallback.forecasts import Forecaster, Lists, features, forecasts
 
 # NumPy's working arrays take about 400 bytes a pair.
 _PAIRS_AT_ONCE = 2**13
+
+
+def figures_of(
+    lists: Lists, forecaster: Forecaster | None, model: ChanceModel, resources: Resources
+) -> dict[str, NDArray[Any]]:
+    """By name, in the order of the catalogue."""
+    forecast = [] if forecaster is None else forecasts_of(lists, forecaster, resources)
+    names = [name for name, figure in FIGURES.items() if forecast or not figure.is_forecast]
+    return dict(zip(names, [lists.overlaps, *forecast, *surprises_of(lists, model, resources)], strict=True))
 
 
 def forecasts_of(lists: Lists, forecaster: Forecaster, resources: Resources) -> list[NDArray[Any]]:
