@@ -12,6 +12,7 @@ from simcore.data.csr import CsrRows, starts_of, unflattened
 from simcore.matrices.job import Job, Output, chosen_rows, job_for
 from simcore.matrices.size_estimate import Size, Sizing, too_large
 from simcore.matrices.strip_maker import StripMaker
+from simcore.matrices.trust_job import fitted
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
@@ -56,12 +57,12 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
     """
     selection = select(measure)
     output, controls, resources = records_from(options, Output, Controls, Resources)
-    job = job_for(read_input(input, options), selection, controls, output)
+    job = fitted(job_for(read_input(input, options), selection, controls, output), output, resources)
     maker = StripMaker(job, resources)
     sizing, room = Sizing(maker, shares_patterns=False), resources.budget / 2
     size = _checked_size(sizing, output, room)
     # Top-k rows are made in place, so the matrices themselves can be the one strip.
-    in_place = job.top_k and size.is_bound and not (job.dense or job.pairs)
+    in_place = job.top_k and size.is_bound and not (job.dense or job.pairs or job.calibration.rankers)
     strips = [(0, len(job.rows))] if in_place else sizing.strips(room, resources.thread_count)
     shape = len(job.rows), len(job.network.objects)
     parts: dict[str, Any] = {key: np.empty(shape, output.dtype) if job.dense else [] for key in job.score_spec.keys}
