@@ -16,7 +16,6 @@ import numpy as np
 from simcore.catalog.specs import MeasureList, Selection, select
 from simcore.data.csr import Strip, unflattened
 from simcore.engines.backends import engine_name
-from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.matrices.job import Job, Output, job_for
 from simcore.matrices.provenance import header_of, provenance_of
