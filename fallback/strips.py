@@ -3,10 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from .ease import Inverter, ease_weights
 from .formulas import Setting, Values, scores
 from .links import Links
 
@@ -24,8 +26,10 @@ class StripEngine:
         weighting: str = "none",
         population: tuple[int, int] | None = None,
         memory: int = 2**28,
+        invert: Inverter = np.linalg.inv,
     ) -> None:
         self.links = links = Links(user_starts, link_objects, ratings, object_count, weighting, population)
+        self.ease = lru_cache(1)(partial(ease_weights, links, invert=invert))
         self.work = np.bincount(link_objects, links.user_degrees[links.users], object_count).astype(np.int64)
         self.updates_at_once = max(1, memory // _BYTES_PER_UPDATE)
         self._of_thread = threading.local()
@@ -132,6 +136,12 @@ class Row:
     def norms(self, name: str) -> Values:
         norms = self._links.norms(name)
         return norms[self._position] * norms[self.columns]
+
+    def ease(self, parameters: tuple[float, ...]) -> Values:
+        objects, weights = self._engine.ease(parameters)
+        row = np.zeros(self._links.object_count)
+        row[objects] = weights[objects == self._position].sum(axis=0)
+        return row[self.columns]
 
 
 def _distinct(values: Values) -> Values:

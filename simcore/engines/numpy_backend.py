@@ -18,7 +18,14 @@ from simcore_fallback.strips import StripEngine, best
 
 def reference_for(network: Network, controls: Controls, budget: int) -> StripEngine:
     arrays = (network.user_starts, network.link_objects, network.ratings)
-    return StripEngine(*arrays, len(network.objects), controls.weighting, network.population, budget // 4)
+    return StripEngine(*arrays, len(network.objects), controls.weighting, network.population, budget // 4, _inverse)
+
+
+def _inverse(symmetric: NDArray[np.float64]) -> NDArray[np.float64]:
+    """In place, where NumPy would hold the matrix four times."""
+    from scipy.linalg import inv
+
+    return np.asarray(inv(symmetric.T, overwrite_a=True, check_finite=False).T)
 
 
 def setting_for(spec: MeasureSpec, controls: Controls) -> Setting:
