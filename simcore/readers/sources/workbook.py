@@ -7,6 +7,8 @@ from itertools import chain, islice
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import ReadOnlyCell
+from openpyxl.worksheet._reader import WorkSheetParser
 
 from simcore.errors import InputError, shortened, suggestion
 from simcore.log import log
@@ -14,11 +16,13 @@ from simcore.options.read_options import ReadOptions
 from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
 
 _LAST_ROW = 2**20
-# openpyxl makes up every empty cell to the left of a stored one, which a small file could use to stall it.
+# Empty cells take no room in the file, but do here.
 _SPARE_CELLS, _CELLS_A_BYTE = 2**23, 20
 
 
 class Worksheet(Grid):
+    _width = 0
+
     def __init__(self, stream: io.BufferedReader, name: str, options: ReadOptions) -> None:
         self.name = name
         try:
@@ -43,6 +47,8 @@ class Worksheet(Grid):
         return (row for row in self._rows if row.line >= first_line)
 
     def _aligned(self, row: Row) -> Row:
+        if any(row.cells[: self._margin]):
+            raise InputError(f"{self.place(row.line)}: a cell stands to the left of the table. Move or clear it.")
         return Row(row.line, (row.cells + [""] * (self._width - len(row.cells)))[self._margin :])
 
     def _chosen(self, sheets: list[Any], typed: str | None) -> Any:
@@ -71,17 +77,21 @@ class Worksheet(Grid):
         return any(sum(map(bool, row.cells)) > 1 for row in islice(self._filled_rows(sheet), HEAD_ROWS))
 
     def _filled_rows(self, sheet: Any) -> Iterator[Row]:
-        sheet.reset_dimensions()  # some writers state them wrongly
+        """From openpyxl's parser itself: its sheets pass over a row that is out of order, and make up absent ones."""
+        book, last = sheet.parent, 0
         try:
-            for line, values in enumerate(sheet.iter_rows(), 1):
-                self._spare_cells -= len(values)
-                if line > _LAST_ROW or self._spare_cells < 0:
-                    raise ValueError("it has cells far beyond the others, or below Excel's last row")
-                cells = [_text(cell) if cell.value is not None else "" for cell in values]
-                if any(cells):
-                    while not cells[-1]:
-                        cells.pop()
-                    yield Row(line, cells)
+            with sheet._get_source() as source:
+                parser = WorkSheetParser(source, sheet._shared_strings, True, book.epoch, book._date_formats)
+                for line, stored in parser.parse():
+                    if not last < line <= _LAST_ROW:
+                        raise ValueError(f"row {line:,} follows row {last:,}")
+                    texts = {cell["column"]: text for cell in stored if (text := _text(ReadOnlyCell(sheet, **cell)))}
+                    last, width = line, max(texts, default=0)
+                    self._spare_cells -= max(width, self._width)
+                    if self._spare_cells < 0:
+                        raise ValueError("it has cells far to the right of the others")
+                    if texts:
+                        yield Row(line, [texts.get(column, "") for column in range(1, width + 1)])
         except Exception as error:
             raise self._damaged(error) from None
 
@@ -95,4 +105,4 @@ def _text(cell: Any) -> str:
         return repr(value).removesuffix(".0")
     if type(value) is int and set(cell.number_format) == {"0"}:
         return str(value).zfill(len(cell.number_format))  # shown as 007
-    return "" if cell.data_type == "e" else str(value).strip()  # an error, such as #N/A, is no value
+    return "" if value is None or cell.data_type == "e" else str(value).strip()  # an error, such as #N/A, is no value
