@@ -34,7 +34,7 @@ class ReadOptions(Options):
     delimiter: str | None = option(None, "What separates cells: tab, comma, semicolon, pipe, space or text.")
     header: bool | None = option(None, "Whether the first row names the columns.")
     skip_lines: int | None = option(None, "How many lines stand above the header or the first row.")
-    skip_cells: int = option(0, "How many cells to pass over before the objects of a basket or a user's list.")
+    skip_cells: int | None = option(None, "How many cells stand before the objects of a basket or a user's list.")
     list_separator: str | None = option(None, "What separates several objects in one cell, or none for one id.")
     missing: str | None = option(None, "A text that stands for an empty cell, such as NA; or none.")
     encoding: str | None = option(None, "The text encoding, if not UTF-8, UTF-16 or Windows-1252.")

@@ -7,13 +7,26 @@ from simcore.errors import InputError, suggestion
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, is_none
 from simcore.readers.layouts.header_rows import Heading
-from simcore.readers.layouts.labels import cannot_be_rating, is_remark, is_row_number, role_of
+from simcore.readers.layouts.labels import (
+    cannot_be_rating,
+    is_link_end,
+    is_remark,
+    is_row_number,
+    is_surely_time,
+    may_name_rating,
+    role_of,
+    roles_in,
+)
 from simcore.readers.limits import quoted
 from simcore.readers.values.cell_kinds import is_date, is_number, is_time, mostly
 
 ROLES = ("user", "object", "rating", "time")
 _BINARY = {"0", "1", "", "true", "false"}
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
+_OTHER_LAYOUTS = (
+    "Otherwise give --format=table (labelled rows and columns), --format=matrix (numbers only), "
+    "--format=baskets (a list of objects a line) or --format=adjacency (a user, then its objects)."
+)
 
 
 def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[str, int]:
@@ -25,6 +38,7 @@ def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[st
         )
     choice = _Choice(heading, name, options)
     choice.take_given()
+    choice.refuse_zeros_and_ones()
     if heading.labels:
         choice.take_familiar(heading.labels)
     choice.take_ids_by_position()
@@ -37,7 +51,7 @@ def column_number(heading: Heading, name: str, role: str, typed: str | int) -> i
     labels = heading.labels or []
     text = str(typed).strip()
     matches = [n for n, label in enumerate(labels) if label == text]
-    matches = matches or [n for n, label in enumerate(labels) if label.lower() == text.lower()]
+    matches = matches or [n for n, label in enumerate(labels) if label.lstrip("#% ").lower() == text.lower()]
     if len(matches) > 1:
         raise InputError(f"{name} has {len(matches)} columns named {text!r}. Give --{role} as a number.")
     if matches:
@@ -78,8 +92,13 @@ class _Choice:
 
     def take_familiar(self, labels: list[str]) -> None:
         found = {column: match for column in self.free() if (match := role_of(labels[column]))}
+        if not self.has_source_and_target(labels):
+            found = {column: match for column, match in found.items() if not is_link_end(labels[column])}
         for role in ROLES:
             ranks = {column: rank for column, (named, rank) in found.items() if named == role}
+            if role == "time":
+                evident = {n: rank for n, rank in ranks.items() if mostly(is_time, self.heading.cells(n))}
+                ranks = evident or {n: rank for n, rank in ranks.items() if is_surely_time(labels[n], labels)}
             if role == "rating" and self.options.rating is None:
                 for column in [n for n in ranks if mostly(is_time, self.heading.cells(n))]:
                     del ranks[column]
@@ -99,6 +118,14 @@ class _Choice:
                     f"{role}. Choose with {remedy}."
                 )
 
+    def has_source_and_target(self, labels: list[str]) -> bool:
+        """They are ids only as the first two columns that could be. Elsewhere `source` says where a row came from."""
+        given = [self.taken[role] for role in ("user", "object") if role in self.taken]
+        columns = sorted(given + [n for n in self.id_candidates() if not mostly(is_time, self.heading.cells(n))])
+        ends = [labels[column] for column in columns[:2] if is_link_end(labels[column])]
+        rivals = roles_in([labels[n] for n in columns[2:] if n not in given and not is_link_end(labels[n])])
+        return roles_in(ends) == {"user", "object"} and not rivals and set(given) <= set(columns[:2])
+
     def id_candidates(self) -> list[int]:
         labels = self.heading.labels
         columns = [column for column in self.free() if any(self.heading.cells(column))]
@@ -112,7 +139,7 @@ class _Choice:
         missing = [role for role in ("user", "object") if role not in self.taken]
         if not missing:
             return
-        self.refuse_matrix()
+        self.refuse_table()
         candidates = self.id_candidates()
         if self.heading.labels:
             candidates = [n for n in candidates if not mostly(is_date, self.heading.cells(n))]
@@ -132,7 +159,7 @@ class _Choice:
             self.refuse("it is unclear which columns hold the user and the object")
         for column in chosen:
             cells = self.heading.cells(column)
-            if mostly(_FRACTION.fullmatch, cells) or mostly(is_date, cells):
+            if (mostly(_FRACTION.fullmatch, cells) and not self.options.list_separator) or mostly(is_date, cells):
                 self.refuse(f"{self.heading.called(column)} holds fractions or dates, which are unlike ids")
 
     def may_be_rating(self, column: int) -> bool:
@@ -154,33 +181,45 @@ class _Choice:
         if labels:
             rest = [n for n in rest if not cannot_be_rating(labels[n]) and not role_of(labels[n])]
         numeric = [column for column in rest if self.may_be_rating(column)]
-        if len(rest) == len(numeric) == 1 and self.heading.width <= 5:
+        alone = len(rest) == len(numeric) == 1 and self.heading.width <= 5
+        if alone and (not labels or may_name_rating(labels[rest[0]])):
             self.taken["rating"] = rest[0]
-        elif numeric:
-            unused = _listed([self.heading.called(column) for column in numeric])
+        elif filled := [column for column in numeric if any(self.heading.cells(column))]:
+            unused = _listed([self.heading.called(column) for column in filled])
             log.warning(f"{self.name}: no ratings were read. If they are in {unused}, give --rating.")
 
-    def refuse_matrix(self) -> None:
+    def refuse_zeros_and_ones(self) -> None:
+        """Before the names count: a column of a one-hot table may well be called `book`."""
+        heading, labels = self.heading, self.heading.labels or []
+        if self.taken or roles_in(labels[:2]) == {"user", "object"}:
+            return
+        if self.has_enough_rows() and all(cell.lower() in _BINARY for row in heading.sample for cell in row.cells):
+            self.refuse(
+                "it looks like a matrix of zeros and ones", "If each column is an object, give --format=matrix."
+            )
+
+    def has_enough_rows(self) -> bool:
+        return len(self.heading.sample) > (1 if self.heading.labels and self.heading.width > 2 else 4)
+
+    def refuse_table(self) -> None:
         heading = self.heading
-        if self.taken.keys() - {"user"}:
+        if self.taken.keys() - {"user"} or self.options.user is not None:
             return
         body = [row.cells[1 : heading.width] for row in heading.sample]
         first = heading.cells(0)
-        enough = len(body) > (1 if heading.labels and heading.width > 2 else 4)
-        binary = enough and {cell.lower() for cells in body for cell in cells} <= _BINARY
-        if binary and {cell.lower() for cell in first} <= _BINARY:
-            self.refuse("it looks like a matrix of zeros and ones")
+        binary = self.has_enough_rows() and all(cell.lower() in _BINARY for cells in body for cell in cells)
         numeric = binary or all(is_number(cell) for cells in body[:50] for cell in cells if cell)
         distinct = len(set(first)) == len(first) > 1
         corner = (not first[0] or role_of(first[0])) and all(body[0]) and len(set(body[0])) == len(body[0])
-        tabular = heading.width > 2 and numeric and distinct and (heading.labels or corner or binary)
-        if tabular and self.options.user is None:
-            self.refuse("it looks like a table with a row for each user and a column for each object")
+        if heading.width > 2 and numeric and distinct and (heading.labels or corner or binary):
+            self.refuse(
+                "it looks like a table with a row for each user and a column for each object",
+                "If so, give --format=table, or --format=matrix if the first column is an object too.",
+            )
 
-    def refuse(self, reason: str) -> NoReturn:
+    def refuse(self, reason: str, otherwise: str = _OTHER_LAYOUTS) -> NoReturn:
         shown = self.heading.labels or self.heading.sample[0].cells
         raise InputError(
             f"{self.name}: {reason}. Its first row is {_listed(shown)}. For a list of links, name the "
-            "columns with --user and --object. Otherwise give --format=table (labelled rows and columns), "
-            "--format=matrix (numbers only) or --format=baskets (a list of objects a line)."
+            f"columns with --user and --object. {otherwise}"
         )

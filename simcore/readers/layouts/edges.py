@@ -92,7 +92,8 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     if not options.one_mode:
         note_odd_ids(rows.objects, "objects")
     if chunks.ratings:
-        rows.ratings = join_ratings(chunks.ratings, options.decimal, points_may_group=grid.delimiter == ";")
+        written = grid.delimiter is not None or grid.holds_text(columns["rating"])
+        rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
     time_fault = None
     try:
         rows.times = join_times(chunks.times, options.date_order) if chunks.times else None

@@ -47,7 +47,7 @@ def read_incidence(grid: Grid, options: ReadOptions) -> Network:
         return f"{grid.place(lines[link_users[link]])}, column {first + link_objects[link] + 1}"
 
     chunk = rating_chunk(arrow_texts(texts), place, options.decimal)
-    ratings = join_ratings([chunk], options.decimal, points_may_group=grid.delimiter == ";")
+    ratings = join_ratings([chunk], options.decimal, grid.delimiter is not None, grid.delimiter)
     users, objects = Ids(len(lines)), Ids(heading.width)
     if labelled:
         labels = (heading.labels or [])[1:]

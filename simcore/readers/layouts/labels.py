@@ -30,7 +30,9 @@ _RANKS = {
 }
 _ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "code", "node")
 _NAME_ENDINGS = ("name", "title")
-_CALENDAR_WORDS = {"year", "month", "week", "weekday", "hour"}
+_CALENDAR_WORDS = {"year", "month", "week", "weekday", "day", "hour", "minute", "yr", "dow"}
+# These name the rating only where it is the one column left.
+COUNT_WORDS = "n cnt freq quantity qty times visits views clicks purchases votes likes hits interactions abundance"
 
 
 def words_of(label: str) -> list[str]:
@@ -52,7 +54,7 @@ def role_of(label: str) -> tuple[str, int] | None:
         role, rank = _RANKS.get(words[-1]) or _RANKS.get(words[-1].removesuffix("s")) or ("", 0)
         if role == "time" or words[-1] == "at" or words[0] in ("date", "time", "timestamp"):
             return "time", 10
-        if role == "rating":
+        if role == "rating" and (words[-1] not in ("value", "values") or roles_in(words[:-1]) == {"rating"}):
             return role, 10 + rank
     return None
 
@@ -69,6 +71,30 @@ def is_remark(label: str) -> bool:
     return "".join(words_of(label)).removesuffix("s") in ("note", "remark", "comment")
 
 
-def cannot_be_rating(label: str) -> bool:
+def is_link_end(label: str) -> bool:
+    """`source` and `target`, which also have other meanings."""
+    role, rank = role_of(label) or ("", 0)
+    return role in ("user", "object") and rank >= 4
+
+
+def is_date_part(label: str) -> bool:
+    return not _CALENDAR_WORDS.isdisjoint(word.removesuffix("s") for word in words_of(label))
+
+
+def is_surely_time(label: str, labels: list[str]) -> bool:
+    """Whether even small numbers below it are times. Not so for `day`, `watch_time`, or `date` beside `month`."""
     words = words_of(label)
-    return is_row_number(label) or words[-1] in _ID_ENDINGS or not _CALENDAR_WORDS.isdisjoint(words)
+    if {"timestamp", "datetime", "unixtime", "epoch", "ts"} & {*words, "".join(words)}:
+        return True
+    return not any(map(is_date_part, labels)) and (len(words) == 1 or words[-1] in ("date", "at"))
+
+
+def may_name_rating(label: str) -> bool:
+    """A count, a phrase with `rating`, or a label such as `V3` that a program made up and that says nothing."""
+    words = words_of(label)
+    made_up = re.fullmatch(r"(column|col|field|var|[vxfc])?\d+", "".join(words))
+    return bool(made_up or {"rating", "preference", "num"} & set(words) or (words and words[-1] in COUNT_WORDS.split()))
+
+
+def cannot_be_rating(label: str) -> bool:
+    return is_row_number(label) or words_of(label)[-1] in _ID_ENDINGS or is_date_part(label)

@@ -87,7 +87,7 @@ class DelimitedText(Grid):
 def _from_line(blocks: Iterator[Block], line: int) -> Iterator[Block]:
     for block in blocks:
         rest = block.from_line(line) if block.first_line < line else block
-        if rest.data:
+        if rest.data and not rest.data.isspace():
             yield rest
 
 

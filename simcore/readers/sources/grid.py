@@ -48,6 +48,16 @@ class Grid(ABC):
         """What `Network.source` records of this grid."""
         return {}
 
+    def holds_text(self, column: int) -> bool:
+        """Whether the source typed this column, or its lists, as text."""
+        kind = self.types[column] if column < len(self.types) else pa.null()
+        while hasattr(kind, "value_type"):
+            kind = kind.value_type
+        return "string" in str(kind)
+
+    def holds_lists(self, column: int) -> bool:
+        return column < len(self.types) and hasattr(self.types[column], "value_field")
+
     def uncommented(self, row: Row) -> list[str]:
         return [row.cells[0].lstrip("#% "), *row.cells[1:]]
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -13,6 +14,8 @@ from simcore.log import log
 from simcore.readers.limits import LONGEST_LINE
 
 BLOCK_BYTES = 2**22
+# Bytes that are é, ł, “ or two letters of another script in UTF-8, and nonsense in Windows-1252.
+_UTF8_LETTERS = re.compile(rb"[\xc2-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:[\xc6-\xf4][\x80-\xbf]{1,3}){2}")
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def blocks_of(stream: io.BufferedReader, name: str, encoding: str | None) -> Ite
         line += _line_ends(rest + error.object[: error.start].decode(error.encoding, "replace").encode())
         raise InputError(
             f"{name}, line {line}: the bytes {error.object[error.start : error.end]!r} are not "
-            f"{encoding or error.encoding} text. If this is not a binary file, name its --encoding."
+            f"{encoding or error.encoding} text. Mend that line or, if the whole file is in another "
+            "encoding, name it with --encoding."
         ) from None
     except UnicodeError as error:
         raise InputError(f"{name} is not {encoding} text ({error}). Name another --encoding.") from None
@@ -73,8 +77,9 @@ def _as_utf8(stream: io.BufferedReader, name: str, encoding: str | None) -> Iter
         while piece[-1] > 127 and len(piece) < BLOCK_BYTES + 2**12 and (more := stream.read(2)):
             piece += more  # end on a whole character
         encoding = _encoding_of(piece)
-        if not encoding.startswith("utf") and b"\0" not in piece:
+        if encoding == "windows-1252" and b"\0" not in piece:
             log.warning(f"{name} is not UTF-8 and was read as {encoding}. --encoding names another.")
+            pieces = map(_unmixed, pieces)
     try:
         "".encode(encoding)
     except (LookupError, ValueError):
@@ -87,9 +92,18 @@ def _as_utf8(stream: io.BufferedReader, name: str, encoding: str | None) -> Iter
 
 
 def _encoding_of(data: bytes) -> str:
+    """Latin-1 takes any bytes, so the library never goes on to whichever detector happens to be installed."""
     from bs4 import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+    found = str(UnicodeDammit(data, user_encodings=["utf-8", "latin-1"]).original_encoding)
+    return found if found.startswith("utf") else "utf-8" if _UTF8_LETTERS.search(data) else "windows-1252"
+
+
+def _unmixed(data: bytes) -> bytes:
+    """Two encodings in one file would make two ids of one."""
+    if found := _UTF8_LETTERS.search(data):
+        raise UnicodeDecodeError("windows-1252", data, found.start(), found.end(), "they are UTF-8")
+    return data
 
 
 def _last_row_end(data: bytes) -> int:

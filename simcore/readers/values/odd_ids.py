@@ -1,5 +1,6 @@
 """Ids are kept exactly, even where they look like a slip. That deserves a note."""
 
+import re
 import unicodedata
 
 from simcore.data.ids import Ids
@@ -7,6 +8,7 @@ from simcore.log import log
 from simcore.readers.limits import quoted
 
 _CHECKED_BYTES = 2**22  # the check stays quick however many ids there are
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 
 def note_odd_ids(ids: Ids, side: str) -> None:
@@ -19,6 +21,11 @@ def note_odd_ids(ids: Ids, side: str) -> None:
     if "\n" in text:
         broken = next(each for each in checked if "\n" in each)
         log.warning(f"{quoted(broken)}, among the {side}, holds a line break. Check its quotes.")
+    if "+" in text and (rounded := next(filter(_ROUNDED.fullmatch, checked), None)):
+        log.warning(
+            f"{quoted(rounded)}, among the {side}, looks like a long id that a spreadsheet rounded, "
+            "so that different ids may have become one. Export the column as text."
+        )
     if ".0" in text or not unicodedata.is_normalized("NFKC", text):
         _note_lookalikes(checked, side)
 

@@ -81,9 +81,11 @@ def _may_group(texts: pa.Array, decimal: str) -> bool:
     )
 
 
-def join_ratings(chunks: list[Plain | Spelled], decimal: str, points_may_group: bool) -> NDArray[np.float64]:
-    """Empty cells become NaN. Empties `chunks` to save memory."""
-    mark = _decimal_mark(chunks, points_may_group) if decimal == "auto" else decimal
+def join_ratings(
+    chunks: list[Plain | Spelled], decimal: str, written: bool, delimiter: str | None = None
+) -> NDArray[np.float64]:
+    """Empty cells become NaN. `written` says that the source held text, not numbers. Empties `chunks`."""
+    mark = _decimal_mark(chunks, written, delimiter) if decimal == "auto" else decimal
     parts = [chunk.values if isinstance(chunk, Plain) else _parsed(chunk, mark) for chunk in chunks]
     chunks.clear()
     return np.concatenate(parts, dtype=np.float64)
@@ -100,7 +102,9 @@ def _number(text: str, mark: str) -> float | None:
     return 5e-324 if value == 0 and re.match(r"[^eE]*[1-9]", digits) else value
 
 
-def _decimal_mark(chunks: list[Plain | Spelled], points_may_group: bool) -> str:
+def _decimal_mark(chunks: list[Plain | Spelled], written: bool, delimiter: str | None) -> str:
+    # 3.503 is in doubt beside whole numbers such as 700, and in a file of semicolons, which come with decimal commas.
+    points_may_group = delimiter == ";" or (written and any(map(_has_whole_numbers, chunks)))
     shown: set[str] = set()
     unclear = comma_example = None
     plain_points = any(isinstance(chunk, Plain) and chunk.has_point for chunk in chunks)
@@ -124,6 +128,10 @@ def _decimal_mark(chunks: list[Plain | Spelled], points_may_group: bool) -> str:
     return "comma" if comma_example else "point"
 
 
+def _has_whole_numbers(chunk: Plain | Spelled) -> bool:
+    return not chunk.has_point if isinstance(chunk, Plain) else any(text.lstrip("+-").isdigit() for text in chunk.texts)
+
+
 def _refuse_mark(fault: str) -> NoReturn:
     raise InputError(f"{fault}. Write all ratings alike, or give --decimal=point or --decimal=comma.")
 
@@ -137,7 +145,7 @@ def _parsed(chunk: Spelled, mark: str) -> NDArray[np.float64]:
         if number is None:
             raise InputError(
                 f"{chunk.cite(code)} is not a rating. Write a finite number with a decimal {mark}, leave "
-                "the cell empty, or give --rating=none."
+                "the cell empty, name this text with --missing, or give --rating=none."
             )
         values[code] = number + 0.0
     if (bad := np.flatnonzero(out_of_range(values))).size:
