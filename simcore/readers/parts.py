@@ -92,7 +92,9 @@ class Parts(Grid):
         lead, keys = self._lead, list(self._files.partition(path))
         if not keys or self._options.format not in ("auto", "edges"):
             return []
-        labels = lead.head[0].cells if lead.labelled else find_heading(lead, self._options).labels
+        labels = (
+            lead.head[0].cells if lead.labelled else find_heading(lead, replace(self._options, format="edges")).labels
+        )
         if labels != lead.head[0].cells:
             log.warning(f"{self.name}: the files have no header, so the folders' {', '.join(keys)} is no column.")
             return []

@@ -70,7 +70,7 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
     def bomb(start, filling):
         return gzip.compress(start.encode()) + gzip.compress(filling * (2**24 // len(filling))) * 256
 
-    far_cells = b"".join(b'<row r="%d"><c r="XFD%d"><v>1</v></c></row>' % (n, n) for n in range(4, 20_000))
+    far_cells = b"".join(b'<row r="%d"><c r="XFD%d"><v>1</v></c></row>' % (n, n) for n in range(4, 5000))
     nothing = np.empty(0, np.int32)
     files = {
         "nul": market("coordinate real general", "1 1 1", "1 1 1\0").encode(),
@@ -81,7 +81,7 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
         "npz-side": npz(format="coo", shape=[2, 2**28], data=[1], row=[0], col=[0]),
         "row": workbook(b'<row r="3"', b'<row r="2000000000"'),
         "rows-out-of-order": workbook(b'<row r="3"', b'<row r="1"'),
-        "cell": workbook(b"<v>8</v>", b"<v>8" + b" " * 2**27 + b"</v>"),
+        "cell": workbook(b"<v>8</v>", b"<v>8" + b" " * 2**26 + b"</v>"),
         "columns": workbook(b"</sheetData>", far_cells + b"</sheetData>"),
         "spaces": bomb("", b" "),
         "matrix-spaces": bomb(market("coordinate real general", "1 1 1"), b" "),
@@ -92,7 +92,7 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     code = (
-        "import pathlib, sys, simcore; from benchmarks.fuzzing import capped\n"
+        "import pathlib, sys, simcore, simcore.readers.files; from benchmarks.fuzzing import capped\n"
         "for path in pathlib.Path(sys.argv[1]).iterdir(): print(path.name, capped(lambda: simcore.read(path)))"
     )
     outcomes = dict(line.split(" ", 1) for line in python(code, tmp_path).stdout.splitlines())

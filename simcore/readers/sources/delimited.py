@@ -65,7 +65,7 @@ class DelimitedText(Grid):
         return cells[1:] if self.delimiter == SPACES and not cells[0] else cells
 
     def rows(self, first_line: int) -> Iterator[Row]:
-        for block in _from_line(self._blocks, first_line):
+        for block in self._filled_blocks(first_line):
             yield from split_rows(block.data.decode(), block.first_line, self.delimiter)
 
     def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
@@ -75,8 +75,11 @@ class DelimitedText(Grid):
             for column in columns
             if all(cells[column].isdigit() for cells in rows)
         }
-        for block in _from_line(self._blocks, first_line):
+        for block in self._filled_blocks(first_line):
             yield partial(self._batch, block, width, columns, whole)
+
+    def _filled_blocks(self, first_line: int) -> Iterator[Block]:
+        return (block for block in _from_line(self._blocks, first_line) if not block.data.isspace())
 
     def _batch(self, block: Block, width: int, columns: list[int], whole: Kinds) -> Batch:
         return _parsed_by_arrow(block, self.delimiter, width, columns, whole) or self.batch_of(
