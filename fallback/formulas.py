@@ -40,10 +40,12 @@ class Setting(NamedTuple):
     min_score: float | None = None
     transposed: bool = False
     """Asks the strip engine for s(b, a) in row a."""
+    least_overlap: Callable[[Values, Values], Values] | None = None
+    """From k_a and k_b, the c that a pair needs."""
 
     @property
     def everywhere(self) -> bool:
-        return self.measure in ("pa", "ease") and not self.shrinkage and not self.min_overlap
+        return self.measure in ("pa", "ease") and not (self.shrinkage or self.min_overlap or self.least_overlap)
 
 
 def _bounded(values: Values) -> Values:
@@ -127,6 +129,8 @@ def scores(pairs: Pairs, setting: Setting, dtype: str = "float64") -> Values:
             values = values * (pairs.c / (pairs.c + setting.shrinkage))
         if not setting.everywhere:
             values = np.where(pairs.c >= max(setting.min_overlap, 1), values, 0.0)
+        if setting.least_overlap:
+            values = np.where(pairs.c >= setting.least_overlap(pairs.ka, pairs.kb), values, 0.0)
         stored = np.where((values != 0) & (np.abs(values) < np.finfo(dtype).tiny), np.inf, values).astype(dtype)
     if setting.min_score is not None:
         stored[stored < stored.dtype.type(setting.min_score)] = 0

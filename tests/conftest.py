@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 # Tests run side by side, and spinning threads would slow them all.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -13,6 +13,7 @@ settings.register_profile(
     deadline=None,
     max_examples=40,
     database=None,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a kernel that does not compile takes minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

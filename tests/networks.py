@@ -103,7 +103,6 @@ def tunings():
         head_updates=st.sampled_from([0, arrangement.TUNING.head_updates, 20, 1e9]),
         narrow_links=st.sampled_from([0, 1e9]),
         halves_share=st.sampled_from([-1, 1]),
-        sift_updates=st.sampled_from([0, 1e6]),
         in_order_measures=st.sampled_from([0, 99]),
         twin_share=st.sampled_from([0, 2]),
     )

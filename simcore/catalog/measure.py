@@ -67,8 +67,6 @@ class Measure:
     """A cheaper formula whose extra rounding is far below what float32 can show."""
     factorises: bool = False
     """It is fa · fb · (c or its one sum), with no ratings, so a user's scores can spread through the network."""
-    falls_with_degree: bool = False
-    """It needs only c and the degrees, rises with c, and at c = 1 falls at least as fast as 1 / sqrt(k_a + k_b)."""
     symmetric: bool = True
     signed: bool = False
     shift: float = 0.0

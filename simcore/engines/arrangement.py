@@ -24,8 +24,6 @@ class Tuning:
     """Beyond this many links the lists outgrow a core's own cache, and copies in narrower types pay."""
     halves_share: float = 0.5
     """Ratings in half steps are copied as small integers when swept rows hold more than this share of the work."""
-    sift_updates: float = 4.0
-    """Where the measures allow it, a listed row is sifted when it has more than this many updates a neighbor."""
     in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
     twin_share: float = 0.05

@@ -58,8 +58,24 @@ class DirectRows(Protocol):
     def probe(self, rows: Positions, pattern: CsrPattern, k: int) -> PairScores: ...
 
 
+class GatheredRows(Protocol):
+    """The rows of the other measures: `NumbaRows` or `NumpyRows`."""
+
+    updates_per_second: float
+    degrees: Positions
+    work: Positions
+
+    def top(self, rows: Positions, k: int, most: Positions, overlaps: bool) -> dict[str, CsrRows]: ...
+
+    def full(self, rows: Positions) -> dict[str, CsrRows]: ...
+
+    def probe(
+        self, rows: Positions, patterns: Mapping[str, CsrPattern], k: int, with_totals: bool
+    ) -> dict[str, PairScores]: ...
+
+
 class Engine:
-    """Every method is a pure function of the network, the recipe and its own arguments."""
+    """Every method is a pure function of the network, the score spec and its arguments. Threads may share one."""
 
     def __init__(
         self, network: Network, score_spec: ScoreSpec, resources: Resources, *, top_only: bool = False
@@ -71,7 +87,7 @@ class Engine:
         eases = {spec.key: Ease(network, spec, score_spec, resources, Engine) for spec in solved}
         check_fit([each.solution for each in eases.values()], resources)
         self._solved_entries = sum(len(each.objects) for each in eases.values())
-        self._rows: Any
+        self._rows: GatheredRows
         if uses_numba(resources):
             from simcore.engines.numba_rows import NumbaRows
 
@@ -97,20 +113,20 @@ class Engine:
         scored += 10 * self._solved_entries
         return (self.work[rows] * (1 + sums) + scored) / self._rows.updates_per_second
 
-    def gathered(self, rows: Positions, top_k: int | None = None) -> dict[str, CsrRows]:
-        """The rows of the measures that need a shared user."""
+    def gathered(self, rows: Positions, top_k: int | None = None, *, overlaps: bool = False) -> dict[str, CsrRows]:
+        """The rows of the measures that need a shared user. With `overlaps`, top-k rows have `<key>@overlap` too."""
         if not self._gathered.specs:
             return {}
         if top_k is None:
             blocks = self._rows.full(rows)
         else:
             k = min(int(top_k), len(self.degrees))
-            blocks = self._rows.top(rows, k, np.minimum(self.most_entries[rows], k))
+            blocks = self._rows.top(rows, k, np.minimum(self.most_entries[rows], k), overlaps)
         self._check_range({key: block.values for key, block in blocks.items()})
         return blocks
 
-    def sparse(self, rows: Positions, top_k: int | None = None) -> dict[str, CsrRows]:
-        blocks = self.gathered(rows, top_k)
+    def sparse(self, rows: Positions, top_k: int | None = None, *, overlaps: bool = False) -> dict[str, CsrRows]:
+        blocks = self.gathered(rows, top_k, overlaps=overlaps)
         return blocks | {key: each.sparse(rows, top_k) for key, each in self.direct.items()}
 
     def probe(

@@ -21,6 +21,7 @@ from simcore.options.records import Controls
 
 Floats = NDArray[np.float64]
 _DEGREE = ("degree", -1.0)
+_CLASS = ("class", -1.0)
 _RATINGS_PRODUCT = Sum("rating", "rating")
 _CACHED_LINKS = 2**15
 
@@ -115,17 +116,22 @@ def scoring_for(
     values = _LinkValues(network, graph, sums, workers)
     sums.sort(key=lambda each: values.index(each.other) >= 0)
     reads = [set(formula_of(spec.measure, dtype).__code__.co_names) for spec in specs]
-    counted = counted or len(sums) != 1 or controls.use_overlap or any("c" in names for names in reads)
+    counted = counted or len(sums) != 1 or score_spec.uses_overlap or any("c" in names for names in reads)
 
     pairs = [_factor_keys(spec, names) for spec, names in zip(specs, reads, strict=True)]
     pairs = [pair[::-1] for pair in pairs] if score_spec.transposed else pairs
     of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
+    least = score_spec.least_overlaps
+    of_columns |= {_CLASS: None} if least else {}
     factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
     stride = stride_for(graph.object_count)
     factor_table = aligned_zeros(len(factors) * stride, np.float64).reshape(-1, stride)
     degrees = np.diff(graph.object_starts)[graph.object_at].astype(np.float64)
     for (size, power), row in zip(factors, factor_table, strict=True):
-        _inverse_power(degrees if size == "degree" else values.norms(size), power, row[: len(degrees)])
+        if least and size == "class":
+            row[: len(degrees)] = least.classes[graph.object_at]
+        else:
+            _inverse_power(degrees if size == "degree" else values.norms(size), power, row[: len(degrees)])
 
     user_degrees = np.arange(graph.longest_list + 1.0).clip(1)
     weight_table = np.zeros((len(weights), len(user_degrees)))
@@ -168,6 +174,8 @@ def scoring_for(
         column_factors_from=0 if any(names & column_degree for names in reads) else 1,
         column_factors_to=len(of_columns),
         stride=stride,
+        class_count=len(least.table) if least else 0,
+        least_overlaps=np.ascontiguousarray(least.table if least else (), np.int32),
         measure_count=len(specs),
         measures=np.array(measure_rows, np.int64).reshape(-1, arguments.MEASURE_FIELDS),
         constants=np.array([_constants(network, spec, controls, counted) for spec in specs], np.float64),
@@ -189,7 +197,6 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     return Workspace(
         counts=integers,
         sums=sums,
-        stamps=(scoring.stride, np.uint16),
         columns=integers,
         listed=integers,
         listed_counts=integers,

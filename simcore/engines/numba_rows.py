@@ -51,44 +51,53 @@ class NumbaRows:
         launch(kernel, self._workers, self._graph, scoring, workspace, queue, out)
         self._idle.append(workspace)
 
-    def top(self, rows: Positions, k: int, most: Positions) -> dict[str, CsrRows]:
+    def top(self, rows: Positions, k: int, most: Positions, overlaps: bool) -> dict[str, CsrRows]:
         """`most` bounds the length of each row."""
+        assert self._scoring.counted or not overlaps, "overlaps need an engine that is not top_only"
         room_starts, count = starts_of(most), len(self._score_spec.specs)
         room = int(room_starts[-1])
-        columns, values = np.empty((count, room), np.int32), np.empty((count, room), self._score_spec.dtype)
-        lengths = np.empty((count, len(rows)), np.int64)
         members, groups = twins_among(rows, self.degrees[rows], self.work[rows], self._graph, self._ratings)
-        rows = np.ascontiguousarray(rows, np.int64)
         out = TopRows(
-            k, self._sift_work(k), len(rows), rows, members, groups, room_starts, room, lengths, columns, values
+            k=k,
+            row_count=len(rows),
+            rows=np.ascontiguousarray(rows, np.int64),
+            members=members,
+            groups=groups,
+            starts=room_starts,
+            room=room,
+            lengths=np.empty((count, len(rows)), np.int64),
+            columns=np.empty((count, room), np.int32),
+            values=np.empty((count, room), self._score_spec.dtype),
+            with_overlaps=overlaps,
+            overlaps=np.empty((count, room * overlaps), np.int32),
         )
         leaders = rows[members[groups[:-1]]]
-        kernel = top_rows_in_order if count >= arrangement.TUNING.in_order_measures else top_rows
+        kernel = top_rows_in_order if count >= arrangement.TUNING.in_order_measures and not overlaps else top_rows
         # Ctrl-C waits for a kernel, so each call takes a second or so.
         most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
         for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
             self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
-        return {
-            key: self._without_gaps(room_starts, lengths[index], columns[index], values[index])
-            for index, key in enumerate(self._score_spec.keys)
-        }
+        blocks = {}
+        for index, key in enumerate(self._score_spec.keys):
+            starts, rooms = starts_of(out.lengths[index]), [out.columns, out.values, out.overlaps][: 2 + overlaps]
+            columns, *values = self._without_gaps(room_starts, starts, [each[index] for each in rooms])
+            blocks |= {
+                key + name: CsrRows(starts, columns, each) for name, each in zip(("", "@overlap"), values, strict=False)
+            }
+        return blocks
 
-    def _without_gaps(self, room_starts: Positions, lengths: Positions, *rooms: NDArray[Any]) -> CsrRows:
-        starts = starts_of(lengths)
+    def _without_gaps(self, room_starts: Positions, starts: Positions, rooms: list[NDArray[Any]]) -> list[NDArray[Any]]:
         size, room = starts[-1], room_starts[-1]
         # In place, rows must move in order. New arrays take any number of workers, and free the room.
         in_place = 2 * size >= room
         arrays = [each[:size] if in_place else np.empty(size, each.dtype) for each in rooms]
         if size < room:
             cuts = even_cuts(starts, 1 if in_place else self._workers)
-            launch(close_gaps, 2 * len(cuts) - 2, cuts, room_starts, starts, *rooms, *arrays, threads=self._workers)
-        return CsrRows(starts, *arrays)
-
-    def _sift_work(self, k: int) -> int:
-        allowed = self._score_spec.candidates is None and all(
-            c.measure.falls_with_degree for c in self._score_spec.specs
-        )
-        return int(arrangement.TUNING.sift_updates * k) if allowed else self._graph.sweep_work
+            sides = [tuple(each.view(np.uint8) for each in (*side, side[0])[:3]) for side in (rooms, arrays)]
+            shape = len(rooms), np.array([each.itemsize for each in rooms])
+            tasks = len(rooms) * (len(cuts) - 1)
+            launch(close_gaps, tasks, cuts, room_starts, starts, *shape, *sides, threads=self._workers)
+        return arrays
 
     def full(self, rows: Positions) -> dict[str, CsrRows]:
         lengths, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
@@ -99,7 +108,8 @@ class NumbaRows:
         room = int(starts[-1])
         out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype))
         self._run(full_rows, self._scoring, rows, out)
-        may_vanish = self._score_spec.controls.min_overlap > 1 or self._score_spec.controls.min_score is not None
+        controls = self._score_spec.controls
+        may_vanish = controls.min_overlap > 1 or controls.min_score is not None or self._scoring.class_count
         blocks = {}
         for spec, values in zip(self._score_spec.specs, out.values, strict=True):
             block = CsrRows(starts, out.columns, values)

@@ -1,6 +1,7 @@
 """Rows from the NumPy implementation."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.data.network import Network
-from simcore.engines.score_spec import PairScores, ScoreSpec
+from simcore.engines.score_spec import LeastOverlaps, PairScores, ScoreSpec
 from simcore.options.records import Controls
 from simcore_fallback.formulas import Setting
 from simcore_fallback.stability import pair_sums
@@ -33,26 +34,41 @@ def setting_for(spec: MeasureSpec, controls: Controls) -> Setting:
     return Setting(spec.function or spec.name, spec.parameters, *limits)
 
 
+def by_degrees(least: LeastOverlaps, degrees: Positions) -> Callable[[NDArray[Any], NDArray[Any]], NDArray[Any]]:
+    classes = np.zeros(degrees.max() + 1, np.int64)
+    classes[degrees] = least.classes
+    return lambda ka, kb: least.table[classes[ka.astype(int)], classes[kb.astype(int)]]
+
+
 class NumpyRows:
     updates_per_second = 1e7
 
     def __init__(self, network: Network, score_spec: ScoreSpec, budget: int) -> None:
         self._engine = reference_for(network, score_spec.controls, budget)
+        least = score_spec.least_overlaps and by_degrees(score_spec.least_overlaps, network.object_degrees)
         self._settings = {
-            spec.key: setting_for(spec, score_spec.controls)._replace(transposed=score_spec.transposed)
+            spec.key: setting_for(spec, score_spec.controls)._replace(
+                transposed=score_spec.transposed, least_overlap=least
+            )
             for spec in score_spec.specs
         }
         self._score_spec = score_spec
         self.work: Positions = self._engine.work
         self.degrees: Positions = network.object_degrees
 
-    def top(self, rows: Positions, k: int | None, most: Positions | None) -> dict[str, CsrRows]:
+    def top(self, rows: Positions, k: int, most: Positions, overlaps: bool) -> dict[str, CsrRows]:
+        blocks = self._strip(rows, k)
+        for key, found in self.probe(rows, blocks, 0, False).items() if overlaps else ():
+            blocks[f"{key}@overlap"] = replace(blocks[key], values=found.overlaps)
+        return blocks
+
+    def full(self, rows: Positions) -> dict[str, CsrRows]:
+        return self._strip(rows, None)
+
+    def _strip(self, rows: Positions, k: int | None) -> dict[str, CsrRows]:
         score_spec = self._score_spec
         blocks = self._engine.strip(rows, list(self._settings.values()), score_spec.dtype, k, score_spec.candidates)
         return {key: CsrRows(*block) for key, block in zip(self._settings, blocks, strict=True)}
-
-    def full(self, rows: Positions) -> dict[str, CsrRows]:
-        return self.top(rows, None, None)
 
     def probe(
         self, rows: Positions, patterns: Mapping[str, CsrPattern], k: int, with_totals: bool

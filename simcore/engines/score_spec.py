@@ -10,6 +10,13 @@ from simcore.catalog.specs import MeasureSpec
 from simcore.options.records import Controls
 
 
+class LeastOverlaps(NamedTuple):
+    """A pair scores 0 where c < table[classes[a], classes[b]]. Objects of one degree are in one class."""
+
+    classes: NDArray[np.int32]
+    table: NDArray[np.int32]
+
+
 @dataclass(frozen=True, eq=False)
 class ScoreSpec:
     """All that decides a score, besides the network."""
@@ -21,6 +28,12 @@ class ScoreSpec:
     """The objects that may be columns."""
     transposed: bool = False
     """Row a then holds s(b, a)."""
+    least_overlaps: LeastOverlaps | None = None
+
+    @property
+    def uses_overlap(self) -> bool:
+        """Whether scores depend on c whatever the measure."""
+        return self.controls.use_overlap or self.least_overlaps is not None
 
     @property
     def keys(self) -> list[str]:
@@ -37,7 +50,7 @@ class ScoreSpec:
 
     def is_everywhere(self, spec: MeasureSpec) -> bool:
         """Whether this measure scores pairs that share no user."""
-        return spec.measure.everywhere and not self.controls.use_overlap
+        return spec.measure.everywhere and not self.uses_overlap
 
     def is_gathered(self, spec: MeasureSpec) -> bool:
         """Whether its rows come from walking the users' lists."""

@@ -16,7 +16,6 @@ def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
     return Workspace(
         part(work.counts, worker * size, size),
         part(work.sums, worker * sums, sums),
-        part(work.stamps, worker * size, size),
         part(work.columns, worker * size, size),
         part(work.listed, worker * size, size),
         part(work.listed_counts, worker * size, size),

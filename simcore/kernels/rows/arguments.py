@@ -92,6 +92,9 @@ class Scoring(NamedTuple):
     measure_count: int
     measures: Array
     constants: Array
+    class_count: int
+    least_overlaps: Array
+    """With classes of objects, the c that a pair needs, by its two classes. They are in the last column factor."""
 
 
 class Workspace(NamedTuple):
@@ -99,7 +102,6 @@ class Workspace(NamedTuple):
 
     counts: Array
     sums: Array
-    stamps: Array
     columns: Array
     listed: Array
     listed_counts: Array

@@ -98,6 +98,11 @@ def score_row(
         scores,
     )
     call(scorer, passed)
+    if scoring.class_count:
+        last = (scoring.column_factors_to - 1) * stride
+        least = at(scoring.least_overlaps, np.int64(scoring.factors[last + rank]) * scoring.class_count)
+        for i in range(size):
+            scores[i] = scores[i] if counts[i] >= least[np.int32(factors[last + i])] else 0
 
 
 def own_function(function: OwnFunction) -> tuple[int, Any]:

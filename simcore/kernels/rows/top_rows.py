@@ -7,12 +7,11 @@ import numpy as np
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, at, move
-from simcore.kernels.rows.accumulators import clear_swept, gather, own_rows, take
+from simcore.kernels.rows.accumulators import clear_swept, forget, gather, own_rows, take
 from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.column_order import order_columns
 from simcore.kernels.rows.ordered_rows import gather_in_order
 from simcore.kernels.rows.scorers import score_row
-from simcore.kernels.rows.sieve import LARGEST_SIFTED_DEGREE, sift
 from simcore.kernels.rows.top_k import select, select_in_order
 
 
@@ -20,8 +19,6 @@ class TopRows(NamedTuple):
     """The queue holds the first row of each group of twins; most groups are a single row."""
 
     k: int
-    sift_work: int
-    """A listed row with more work than this is sifted."""
     row_count: int
     rows: Array
     members: Array
@@ -33,6 +30,8 @@ class TopRows(NamedTuple):
     lengths: Array
     columns: Array
     values: Array
+    with_overlaps: bool
+    overlaps: Array
 
 
 @inner
@@ -60,6 +59,14 @@ def _write(out: TopRows, index: int, group: int, kept: int, columns: Pointer, va
 
 
 @inner
+def _write_overlaps(out: TopRows, index: int, group: int, rank_of: Pointer, counts: Pointer) -> None:
+    for member in range(out.groups[group], out.groups[group + 1]):
+        start = index * out.room + out.starts[out.members[member]]
+        for place in range(start, start + out.lengths[index * out.row_count + out.members[member]]):
+            out.overlaps[place] = counts[rank_of[out.columns[place]]]
+
+
+@inner
 def _are_twins(out: TopRows, group: int) -> bool:
     return out.groups[group + 1] - out.groups[group] > 1
 
@@ -68,16 +75,13 @@ def top_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace,
     """Selects first, and then orders the few columns that are kept."""
     work = own_rows(workspaces, scoring, worker)
     for group in claimed(queue):
-        row, twins, swept = queue.rows[group], _are_twins(out, group), False
-        degree = graph.object_starts[row + 1] - graph.object_starts[row]
-        if out.sift_work < graph.work[row] <= graph.sweep_work and degree < LARGEST_SIFTED_DEGREE:
-            size = sift(graph, scoring, work, row, twins, out.k)
+        row, twins = queue.rows[group], _are_twins(out, group)
+        size = gather(graph, scoring, work, row, twins)
+        swept = size < 0
+        if swept:
+            size = graph.width
         else:
-            size = gather(graph, scoring, work, row, twins)
-            if size < 0:
-                size, swept = graph.width, True
-            else:
-                take(scoring, work, work.listed, size, False)
+            take(scoring, work, work.listed, size, out.with_overlaps != 0)
         for index in range(scoring.measure_count):
             score_row(scoring, work, index, graph.rank_of[row], size, swept, False, work.scores)
             kept = select(work, size, swept, graph.object_at, out.k + twins)[0]
@@ -88,8 +92,13 @@ def top_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace,
                     work.kept_scores[work.order[place]],
                 )
             _write(out, index, group, kept, work.columns, work.scores)
+            if out.with_overlaps:
+                _write_overlaps(out, index, group, graph.rank_of, work.counts)
         if swept:
             clear_swept(graph, scoring, work, 0)
+        elif out.with_overlaps:
+            for i in range(size):
+                forget(scoring, work, work.listed[i])
 
 
 def top_rows_in_order(
@@ -117,16 +126,14 @@ def close_gaps(
     cuts: Pointer,
     room_starts: Pointer,
     starts: Pointer,
-    room_columns: Pointer,
-    room_values: Pointer,
-    columns: Pointer,
-    values: Pointer,
+    array_count: int,
+    widths: Pointer,
+    rooms: tuple[Pointer, ...],
+    arrays: tuple[Pointer, ...],
 ) -> None:
     """Moves rows that came out shorter than their room together. Each worker has a run of them in one array."""
-    run, has_values = worker // 2, worker % 2
+    run, array = divmod(worker, array_count)
+    source, target, width = rooms[array], arrays[array], widths[array]
     for row in range(cuts[run], cuts[run + 1]):
-        source, target, size = room_starts[row], starts[row], starts[row + 1] - starts[row]
-        if has_values:
-            move(at(values, target), at(room_values, source), size)
-        else:
-            move(at(columns, target), at(room_columns, source), size)
+        size = starts[row + 1] - starts[row]
+        move(at(target, width * starts[row]), at(source, width * room_starts[row]), width * size)
