@@ -1,4 +1,4 @@
-"""Users' scores, one user at a time. Rows are given as (starts, stops, columns, values)."""
+"""Users' scores, one user at a time. The Numba kernels take the same records."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,89 +7,153 @@ import numpy as np
 
 from .formulas import Values
 from .ranking import rounded
-from .strips import best as best_positions
 
-Rows = tuple[Values, Values, Values, Values]
+
+class Csr(NamedTuple):
+    starts: Values
+    columns: Values
+    values: Values
+    """Empty where only the places matter."""
+
+
+class Panel(NamedTuple):
+    """Some columns of the similarity matrix, for the objects that the users have."""
+
+    first: int
+    width: int
+    row_of: Values
+    """Each object's row."""
+    rows: Csr
+    """Its columns count from `first`."""
+    onward: Csr
+    """With `relays`, the columns of `rows` are relays, and each passes all that it gets to each of these objects."""
+    relays: int = 0
+    tiles: Values = np.empty(0)
+    """In place of `rows`, for the kernels: runs of dense columns, as tile x row x column."""
 
 
 class Product(NamedTuple):
-    """(carried + left x right) x further, without what each user has seen."""
+    """score(u, b) = factor(b) Σ weight(u, a) s(a, b) over u's objects a other than b, and 0 if u has seen b."""
 
-    left: Rows
-    row_of: Values
-    """Column a of `left` meets row `row_of[a]` of `right`, or none if that is -1."""
-    right: Rows
-    seen: Rows
-    width: int
-    carried: Rows | None = None
-    further: Rows | None = None
+    had: Csr
+    seen: Csr
+    panel: Panel
+    factors: Values
 
 
-def _row(rows: Rows, index: int) -> tuple[Values, Values]:
-    part = slice(rows[0][index], rows[1][index])
-    return rows[2][part], rows[3][part]
+class Standings(NamedTuple):
+    """What is known of some users' rankings. Each panel adds to it."""
+
+    length: int
+    listed: Values
+    """users x length, best first, padded with -1."""
+    scores: Values
+    targets: Csr
+    """Unseen objects to rank. A panel fills in the scores of those that it holds."""
+    counting: bool
+    """Whether the targets outside the panel have their scores, so that `halves` can be counted."""
+    halves: Values
+    """For each target, two for each unseen object with a higher score, and one for each with the same."""
 
 
-def _terms(left: Rows, index: int, row_of: Values, right: Rows) -> Iterator[tuple[int, Values, Values]]:
-    for source, weight in zip(*_row(left, index), strict=True):
-        if row_of[source] >= 0:
-            columns, values = _row(right, row_of[source])
-            yield source, columns, weight * values
+class Reasons(NamedTuple):
+    """For each listed object, the largest positive terms of its score so far, and the objects they came from."""
+
+    length: int
+    listed: Values
+    most: int
+    sources: Values
+    terms: Values
 
 
-def _sums(product: Product, user: int) -> Values:
-    sums = np.zeros(len(product.further[0]) if product.further else product.width)
-    if product.carried:
-        columns, values = _row(product.carried, user)
-        sums[columns] = values
-    for _, columns, values in _terms(product.left, user, product.row_of, product.right):
+def _row(rows: Csr, index: int) -> tuple[Values, Values]:
+    part = slice(rows.starts[index], rows.starts[index + 1])
+    return rows.columns[part], rows.values[part]
+
+
+def _terms(had: Csr, user: int, panel: Panel) -> Iterator[tuple[int, Values, Values]]:
+    for source, weight in zip(*_row(had, user), strict=True):
+        columns, values = _row(panel.rows, panel.row_of[source])
+        yield source, columns, weight * values
+
+
+def _sums(had: Csr, user: int, panel: Panel) -> Values:
+    sums = np.zeros(panel.relays or panel.width)
+    for _, columns, values in _terms(had, user, panel):
         sums[columns] += values
-    if not product.further:
+    if not panel.relays:
         return sums
-    spread = np.zeros(product.width)
-    for row in np.flatnonzero(sums).tolist():
-        columns, values = _row(product.further, row)
-        spread[columns] += sums[row] * values
+    spread = np.zeros(panel.width)
+    for relay in np.flatnonzero(sums).tolist():
+        spread[_row(panel.onward, relay)[0]] += sums[relay]
+    for source, relays, values in _terms(had, user, panel):
+        spread[source] = (sums[relays] - values).sum()
     return spread
 
 
-def carried(product: Product) -> Rows:
-    """The sums, as yet with what was seen and unrounded, for a later product to carry on."""
-    all_columns, all_values = [np.empty(0, np.int32)], [np.empty(0)]
-    for user in range(len(product.left[0])):
-        sums = _sums(product, user)
-        all_columns.append(np.flatnonzero(sums).astype(np.int32))
-        all_values.append(sums[all_columns[-1]])
-    starts = np.cumsum([len(columns) for columns in all_columns])
-    return starts[:-1], starts[1:], np.concatenate(all_columns), np.concatenate(all_values)
+def rank(product: Product, found: Standings) -> None:
+    first, width = product.panel.first, product.panel.width
+    for user, (listed, best) in enumerate(zip(found.listed, found.scores, strict=True)):
+        scores = rounded(_sums(product.had, user, product.panel) * product.factors[first : first + width])
+        seen = _row(product.seen, user)[0] - first
+        scores[seen := seen[(seen >= 0) & (seen < width)]] = 0
+        new = np.flatnonzero(scores > 0)
+        columns, values = np.append(listed, new + first), np.append(best, scores[new])
+        order = np.lexsort((columns, -values))[: found.length]
+        listed[: found.length], best[: found.length] = columns[order], values[order]
+        targets, their_scores = _row(found.targets, user)
+        inside = (targets >= first) & (targets < first + width)
+        their_scores[inside] = scores[targets[inside] - first]
+        if found.counting and len(targets):
+            falling = np.sort(-np.delete(scores, seen))
+            halves = falling.searchsorted(-their_scores) + falling.searchsorted(-their_scores, "right")
+            found.halves[found.targets.starts[user] : found.targets.starts[user + 1]] += halves
 
 
-def standings(product: Product, length: int, targets: Rows) -> tuple[Values, Values, Values]:
-    """Each user's best columns and scores, best first, padded with -1 and 0; and the targets' mid-ranks."""
-    shape, ranks = (len(product.left[0]), length), np.empty(len(targets[2]))
-    listed, scores = np.full(shape, -1, np.int32), np.zeros(shape)
-    for user in range(len(listed)):
-        sums, seen, wanted = _sums(product, user), _row(product.seen, user)[0], _row(targets, user)[0]
-        sums[seen] = 0
-        columns = np.flatnonzero(sums)
-        sums[columns] = values = rounded(sums[columns])
-        kept = best_positions(values, length)
-        kept = kept[np.argsort(-values[kept], kind="stable")]
-        listed[user, : len(kept)], scores[user, : len(kept)] = columns[kept], values[kept]
-        if len(wanted):
-            falling = np.sort(-np.delete(sums, seen))
-            above, reaching = falling.searchsorted(-sums[wanted]), falling.searchsorted(-sums[wanted], "right")
-            ranks[targets[0][user] : targets[1][user]] = (above + 1 + reaching) / 2
-    return listed, scores, ranks
+def _values_at(columns: Values, values: Values, wanted: Values) -> Values:
+    return np.append(values, 0)[np.searchsorted(columns, wanted)] * np.isin(wanted, columns)
 
 
-def strongest(left: Rows, row_of: Values, right: Rows, listed: Values, sources: Values, terms: Values) -> None:
-    """Merges this part's terms into the largest so far, which `sources` and `terms` hold for each listed column."""
-    for index, wanted in enumerate(listed):
-        origins, found = [sources[index]], [terms[index]]
-        for source, columns, values in _terms(left, index, row_of, right):
-            value = np.append(values, 0)[np.searchsorted(columns, wanted)] * np.isin(wanted, columns)
-            origins.append(np.full((len(wanted), 1), source))
-            found.append(value[:, None])
-        order = np.argsort(-np.hstack(found), axis=1, kind="stable")[:, : terms.shape[2]]
-        sources[index], terms[index] = (np.take_along_axis(np.hstack(each), order, 1) for each in (origins, found))
+def _keep_strongest(sources: Values, terms: Values, new_sources: Values, new_terms: Values) -> None:
+    order = np.argsort(-np.append(terms, new_terms), kind="stable")[: len(terms)]
+    sources[:], terms[:] = np.append(sources, new_sources)[order], np.append(terms, new_terms)[order]
+
+
+def explain_by_rows(had: Csr, panel: Panel, found: Reasons) -> None:
+    for user, listed in enumerate(found.listed):
+        terms = np.array([_values_at(*row, listed - panel.first) for _, *row in _terms(had, user, panel)])
+        for place in np.flatnonzero(terms.any(axis=0)):
+            _keep_strongest(found.sources[user, place], found.terms[user, place], _row(had, user)[0], terms[:, place])
+
+
+def explain_by_columns(had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None:
+    """Row i of `columns` is a column of the matrix, and row i of `listings` says where in `listed` its object is."""
+    for index in range(len(columns.starts) - 1):
+        for listing in _row(listings, index)[0].tolist():
+            user, place = divmod(listing, found.length)
+            sources, weights = _row(had, user)
+            terms = weights * _values_at(*_row(columns, index), sources)
+            _keep_strongest(found.sources[user, place], found.terms[user, place], sources, terms)
+
+
+def paired(one: Csr, other: Csr, either: bool) -> tuple[Csr, Values]:
+    """The entries that both have, or `either`, with the values of the one; and the values of the other."""
+    rows = np.arange(len(one.starts))
+    keys = [np.repeat(rows[:-1], np.diff(each.starts)) << 32 | each.columns for each in (one, other)]
+    kept = np.union1d(*keys) if either else np.intersect1d(*keys, assume_unique=True)
+    values, others = _values_at(keys[0], one.values, kept), _values_at(keys[1], other.values, kept)
+    return Csr(np.searchsorted(kept, rows << 32), kept.astype(np.int32), values), others
+
+
+def nth_smallest(rows: Csr, counts: Values) -> tuple[Values, Values]:
+    """Entries are ordered by value and then by column. For each count n of each row, the n-th value and its column.
+
+    `counts` has a line for each row, ascending. The value is -inf where n is 0, and inf past the row's end.
+    """
+    lengths = np.diff(rows.starts)
+    order = np.lexsort((rows.columns, rows.values, np.repeat(np.arange(len(lengths)), lengths)))
+    inside = (counts > 0) & (counts <= lengths[:, None])
+    values, columns = np.where(counts > 0, np.inf, -np.inf), np.zeros(counts.shape, np.int32)
+    places = order[(rows.starts[:-1, None] + counts - 1)[inside]]
+    values[inside], columns[inside] = rows.values[places], rows.columns[places]
+    return values, columns

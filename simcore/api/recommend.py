@@ -21,12 +21,12 @@ from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
 from simcore.ranking.audience import known_users, new_history, on_objects_of, read_had_and_seen
 from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.rankers import TERMS_PER_SECOND
+from simcore.ranking.rankers import blocks_for
 from simcore.ranking.recommendations import ListMaker, Recommendations, Request
 from simcore.ranking.row_sources import MatrixRows, RowSource, StoredRows, raised
 from simcore.readers.inputs import IdList, named_ids, paths_among, reading_options
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
-from simcore.runtime.plan import UPDATES_PER_ROW, cut
+from simcore.runtime.plan import UPDATES_PER_ROW
 from simcore.runtime.runner import Runner, connected
 from simcore.runtime.tasks import Task
 from simcore.store.result import Result, opened
@@ -155,14 +155,8 @@ def _blocks(
     request: Request, network: Network, users: Any, runner: Runner[ListMaker], resources: Resources
 ) -> Generator[Recommendations, None, None]:
     maker = runner.worker
-    terms = maker.ranker.costs(request.histories)[1] + UPDATES_PER_ROW
-    seconds = 20 * resources.thread_count if maker.ranker.recomputes else 1
-    cuts = list(
-        cut(
-            (terms, seconds * TERMS_PER_SECOND),
-            (np.full(len(terms), maker.bytes_per_user), resources.budget / 8),
-        )
-    )
+    terms = maker.ranker.terms(request.histories) + UPDATES_PER_ROW
+    cuts = list(blocks_for([(maker.ranker, request.histories)], maker.bytes_per_user, resources, seconds=10))
     empty = 0
     with (
         progress("Recommending", terms.sum()) as advance,

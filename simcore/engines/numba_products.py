@@ -1,92 +1,105 @@
-"""Users' scores from the Numba kernels. fallback/products.py has the same methods, but for `crossing`."""
+"""Users' scores from the Numba kernels."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import starts_of
-from simcore.engines import arrangement
-from simcore.engines.kernel_tables import stride_for
-from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
+from simcore.data.csr import CsrRows, Positions
+from simcore.kernels.jit.batches import BATCHES_PER_WORKER, Queue, queue_of
 from simcore.kernels.jit.launcher import aligned_zeros, launch
-from simcore.kernels.users import reasons, user_scores
+from simcore.kernels.users import filter_limits, reasons, user_scores
 from simcore.kernels.users.standings import cross_users, rank_users
-from simcore.kernels.users.user_scores import Desk, Product, RowSpans
+from simcore.kernels.users.user_scores import BLOCK, TILE, Workspace
 from simcore.options.records import Resources
-from simcore_fallback import products
+from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
 
-_BYTES_PER_COLUMN = 41
+_WORK_ROWS = (np.float64, np.float64, np.float64, np.int32, np.int32)
+# More users at once would gain little, as each tile is already read many times while it is in the cache.
+_MOST_TILE_SUMS = 64_000_000
+# Ctrl-C waits for a kernel, so a worker reads about this many scores in one call.
+_SCORES_PER_CALL = 1_000_000_000
 
 
 class NumbaProducts:
-    """Rows are given as (starts, stops, columns, values), at most `width` columns wide."""
+    """Takes at most an eighth of the memory budget for the workers' rows, and as much for the sums of tiles."""
 
-    def __init__(self, width: int, resources: Resources) -> None:
-        stride = stride_for(width)
-        self._workers = max(1, min(resources.thread_count, resources.budget // 4 // (stride * _BYTES_PER_COLUMN)))
-        size = self._workers * stride
-        kinds = (np.float64, np.int32, np.float64, np.float64, np.int32, np.int32, np.int32)
-        self._desks = Desk(stride, *(aligned_zeros(size, kind) for kind in kinds), np.zeros(size // 16, np.int64))  # type: ignore[call-arg,arg-type]
+    def __init__(self, width: int, resources: Resources, sweep_share: float) -> None:
+        stride, self._room = 2 * _padded(width), resources.budget // 8
+        self._workers = max(1, min(resources.thread_count, self._room // (32 * width + 1)))
+        sums, scores, kept, listed, places = (aligned_zeros(self._workers * stride, kind) for kind in _WORK_ROWS)
+        self._work = Workspace(stride, sweep_share, sums, scores, kept, listed, places, 0, np.empty(0))
 
-    def _run(self, kernel: Any, rows: RowSpans, *arguments: Any, workers: int | None = None) -> None:
-        costs, workers = rows.stops - rows.starts + 10, workers or self._workers
-        queue = queue_of(np.arange(len(costs)), costs, BATCHES_PER_WORKER * workers)
-        launch(kernel, workers, queue, *arguments)
+    def _queue(self, starts: Positions, first: int = 0, stop: int | None = None) -> Queue:
+        rows = np.arange(first, len(starts) - 1 if stop is None else stop)
+        return queue_of(rows, starts[rows + 1] - starts[rows] + 10, BATCHES_PER_WORKER * self._workers)
 
-    def _product(self, given: products.Product) -> Product:
-        left = RowSpans(*given.left)
-        nothing = left._replace(stops=left.starts)
-        return Product(
-            left=left,
-            row_of=given.row_of,
-            right=RowSpans(*given.right),
-            carried=RowSpans(*given.carried or nothing),
-            spreads=given.further is not None,
-            further=RowSpans(*given.further or nothing),
-            seen=RowSpans(*given.seen),
-            inner_width=len(given.further[0]) if given.further else given.width,
-            width=given.width,
-            # Half a row's share, as this sweep skips zeros by the vector. A list must fit a work row.
-            sweep_share=int(1024 * min(1, arrangement.TUNING.sweep_share / 2)),
-        )
+    def _parts(self, product: Product, step: int) -> Iterator[tuple[int, int]]:
+        users = len(product.had.starts) - 1
+        step = -(-users // -(-users // step)) if users else 1
+        return ((first, min(first + step, users)) for first in range(0, users, step))
 
-    def carried(self, given: products.Product) -> RowSpans:
-        product = self._product(given)
-        terms = np.empty(len(product.left.starts), np.int64)
-        self._run(user_scores.count_terms, product.left, product, terms)
-        starts = starts_of(np.minimum(terms, product.width))
-        out = RowSpans(starts[:-1], terms, np.empty(starts[-1], np.int32), np.empty(starts[-1]))
-        self._run(user_scores.carry, product.left, self._desks, product, out)
-        return out
+    def _users_at_once(self, panel: Panel) -> int:
+        if not panel.tiles.size:
+            return max(1, _SCORES_PER_CALL * self._workers // panel.width)
+        return max(1, min(self._room, _MOST_TILE_SUMS) // (8 * _padded(panel.width)))
 
-    def standings(self, given: products.Product, length: int, targets: Any) -> tuple[NDArray[Any], ...]:
-        product = self._product(given)
-        shape, ranks = (len(product.left.starts), length), np.empty(len(targets[2]))
-        columns, values = np.full(shape, -1, np.int32), np.zeros(shape)
-        self._run(rank_users, product.left, self._desks, product, length, columns, values, RowSpans(*targets), ranks)
-        order = np.argsort(-values, axis=1, kind="stable")
-        return np.take_along_axis(columns, order, axis=1), np.take_along_axis(values, order, axis=1), ranks
+    def _workspace_for(self, product: Product, first: int, stop: int) -> Workspace:
+        """With the sums of these users, if the panel is dense."""
+        had, panel = product.had, product.panel
+        if not panel.tiles.size:
+            return self._work
+        stride, (count, height, _) = _padded(panel.width), panel.tiles.shape
+        if len(self._work.tile_sums) < (stop - first) * stride:
+            self._work = self._work._replace(tile_sums=aligned_zeros((stop - first) * stride, np.float64))
+        work, entries = self._work._replace(tile_stride=stride), slice(had.starts[first], had.starts[stop])
+        starts = had.starts[first : stop + 1] - entries.start
+        rows = Csr(starts, panel.row_of[had.columns[entries]], had.values[entries])
+        queue = self._queue(np.arange(count + 1))
+        launch(user_scores.sum_tiles, self._workers, queue, rows, panel.tiles, height, stop - first, work)
+        return work
 
-    def crossing(
-        self, given: products.Product, others: "NumbaProducts", theirs: products.Product, length: int
-    ) -> tuple[NDArray[Any], ...]:
-        one, two = self._product(given), others._product(theirs)
-        users = len(one.left.starts)
-        out = np.empty((2, users)), np.empty((2, users), np.int64), np.zeros(users, np.int64)
-        workers = min(self._workers, others._workers)
-        self._run(cross_users, one.left, self._desks, one, others._desks, two, length, *out, workers=workers)
-        return out
+    def rank(self, product: Product, found: Standings) -> None:
+        for part in self._parts(product, step=self._users_at_once(product.panel)):
+            work = self._workspace_for(product, *part)
+            launch(rank_users, self._workers, self._queue(product.had.starts, *part), work, product, found)
 
-    def strongest(
-        self,
-        left: Any,
-        row_of: NDArray[np.int32],
-        right: Any,
-        listed: NDArray[np.int32],
-        sources: Any,
-        terms: Any,
-    ) -> None:
-        _, length, kept = sources.shape
-        rows = RowSpans(*left), row_of, RowSpans(*right)
-        self._run(reasons.strongest_terms, rows[0], self._desks, *rows, length, listed, kept, sources, terms)
+    def cross(self, one: Product, found: Standings, others: "NumbaProducts", two: Product, theirs: Standings) -> None:
+        """Makes both lists, and counts the halves of each in the other's ranking. Each user is scored once a side."""
+        for part in self._parts(one, step=min(self._users_at_once(one.panel), others._users_at_once(two.panel))):
+            sides = self._workspace_for(one, *part), one, found, others._workspace_for(two, *part), two, theirs
+            launch(cross_users, min(self._workers, others._workers), self._queue(one.had.starts, *part), *sides)
+
+    def tiles(self, strips: Iterable[tuple[Positions, CsrRows]], height: int, first: int, width: int) -> NDArray[Any]:
+        """Some columns of these rows, dense. Each strip comes with the places of its rows."""
+        tiles = aligned_zeros(-(-width // TILE) * height * TILE, np.float64)
+        for places, block in strips:
+            queue = self._queue(block.starts)._replace(rows=places)
+            rows = Csr(block.starts, block.columns, block.values)
+            launch(user_scores.fill_tiles, self._workers, queue, rows, first, width, tiles, height)
+        return tiles.reshape(-1, height, TILE)
+
+    def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None:
+        launch(reasons.explain_by_rows, self._workers, self._queue(had.starts), self._work, had, panel, found)
+
+    def explain_by_columns(self, had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None:
+        queue = self._queue(listings.starts)
+        launch(reasons.explain_by_columns, self._workers, queue, self._work, had, columns, listings, found)
+
+    def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]:
+        room = 1 + (len(one.columns) + len(other.columns) if either else min(len(one.columns), len(other.columns)))
+        out, others = Csr(np.zeros_like(one.starts), np.empty(room, np.int32), np.empty(room)), np.empty(room)
+        launch(filter_limits.pair_rows, 1, len(one.starts) - 1, one, other, either, out, others)
+        size = out.starts[-1]
+        return Csr(out.starts, out.columns[:size], out.values[:size]), others[:size]
+
+    def nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        out = Csr(rows.starts, np.zeros(counts.shape, np.int32), np.empty(counts.shape))
+        counts, queue = np.ascontiguousarray(counts, np.int64), self._queue(rows.starts)
+        launch(filter_limits.nth_smallest, self._workers, queue, self._work, rows, counts.shape[1], counts, out)
+        return out.values, out.columns
+
+
+def _padded(width: int) -> int:
+    return (-(-width // BLOCK) + 1) * BLOCK + BLOCK // 8  # an odd number of cache lines, so that rows do not collide

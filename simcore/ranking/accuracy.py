@@ -1,5 +1,6 @@
 """How well lists made from training links find the held-out ones."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from simcore.data.csr import CsrRows, entry_keys, entry_rows, places_in, some_ro
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.popularity import PopularityRanker
-from simcore.ranking.rankers import Histories, Ranker, blocks_for
+from simcore.ranking.rankers import Histories, Ranker, blocks_for, list_keys
 from simcore.ranking.row_sources import MatrixRows
 from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling.holdouts import Holdout
@@ -49,22 +50,26 @@ class HoldoutEvaluator:
     def of_model(self, model: Model, seed: int) -> Accuracy:
         return self.of_ranker(model.ranker(self.training, self.histories, seed, self.resources))
 
-    def of_ranker(self, ranker: Ranker, weights: NDArray[np.float64] | None = None) -> Accuracy:
-        """`weights` has one for each entry of `histories.had`, by which that object's row is multiplied."""
-        histories, wanted, users = self.histories.weighted(weights), self._wanted, len(self.users)
+    def of_ranker(
+        self, ranker: Ranker, weights: NDArray[np.float64] | None = None, factors: NDArray[np.float64] | None = None
+    ) -> Accuracy:
+        """`weights` multiply the row of each entry of `histories.had`, and `factors` the column of each object."""
+        histories = replace(self.histories.weighted(weights), factors=factors)
+        wanted, users = self._wanted, len(self.users)
         length = min(self._length, ranker.width)
         discounts = 1 / np.log2(np.arange(length) + 2)
         ranks, gains, hits = np.empty(len(wanted.columns)), np.empty(users), np.empty(users)
         times_listed = np.zeros(ranker.width, np.int64)
-        for first, stop in blocks_for([ranker], [histories], 60 * length, self.resources):
-            scores, targets = ranker.scores(histories.between(first, stop)), some_rows(wanted, first, stop)
+        for first, stop in blocks_for([(ranker, histories)], 60 * length, self.resources):
+            block, targets = histories.between(first, stop), some_rows(wanted, first, stop)
             if self._with_ranks:
-                (listed, _), ranks[wanted.starts[first] : wanted.starts[stop]] = scores.standings(length, targets)
+                (listed, _), found = ranker.standings(block, length, targets)
+                ranks[wanted.starts[first] : wanted.starts[stop]] = found
             else:
-                listed = scores.best(length).objects
-            hit = places_in(entry_keys(targets), np.arange(stop - first)[:, None] << 32 | listed)[1] & (listed >= 0)
+                listed = ranker.best(block, length).objects
+            hit = places_in(entry_keys(targets), list_keys(listed))[1] & (listed >= 0)
             hits[first:stop], gains[first:stop] = hit.sum(axis=1), (hit * discounts).sum(axis=1)
-            np.add.at(times_listed, listed[listed >= 0], 1)
+            times_listed += np.bincount(listed.ravel() + 1, minlength=ranker.width + 1)[1:]
         candidates, counts = ranker.width - np.diff(histories.seen.starts), np.diff(wanted.starts)
         by_user = {
             "precision": hits / self._length,

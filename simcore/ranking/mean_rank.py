@@ -37,16 +37,17 @@ class RankComparison:
             [model.ranker(*each, seed, halved) for each in zip(self._samples, self.histories, strict=True)]
         )
 
-    def figures(self, rankers: list[Ranker]) -> dict[str, Any]:
+    def figures(self, rankers: Sequence[Ranker]) -> dict[str, Any]:
         count, length = len(self.histories[0]), min(self._length, rankers[0].width)
         ranks, common = np.full((2, count), np.nan), 0
-        for first, stop in blocks_for(rankers, self.histories, 100 * length, self._resources):
-            one, other = (
-                ranker.scores(each.between(first, stop)) for ranker, each in zip(rankers, self.histories, strict=True)
-            )
-            totals, counts, in_both = one.crossing(other, length)
-            np.divide(totals, counts * rankers[0].width, out=ranks[:, first:stop], where=counts > 0)
-            common += int(in_both.sum())
+        for first, stop in blocks_for(list(zip(rankers, self.histories, strict=True)), 100 * length, self._resources):
+            one, other = (each.between(first, stop) for each in self.histories)
+            sides = rankers[0].crossing(one, rankers[1], other, length)
+            for placed, means in zip(sides, ranks[:, first:stop], strict=True):
+                counts = np.isfinite(placed.ranks).sum(axis=1)
+                np.divide(np.nansum(placed.ranks, axis=1), counts * rankers[0].width, out=means, where=counts > 0)
+            both = np.sort(np.hstack([placed.objects for placed in sides]), axis=1)
+            common += int(np.count_nonzero((both[:, 1:] == both[:, :-1]) & (both[:, 1:] >= 0)))
         listed = [int(np.isfinite(each).sum()) for each in ranks]
         directions = ranks[np.flatnonzero(listed)]
         return {

@@ -1,39 +1,36 @@
 """A recommender: a measure, its controls, and the neighbors that it keeps."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
-from simcore.options.checks import check_number, check_whole, check_word
-from simcore.options.records import Controls, Resources, option
-from simcore.ranking.filters import BySimilarity, ByStability, Order, top_n
+from simcore.options.records import Controls, Options, Resources, option
+from simcore.ranking.filters import BySimilarity, ByStability, Differences, Filtered, Filters, Order, limits_of
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.row_sources import MeasureRows, RowSource, raised
-from simcore.ranking.sum_rankers import RowRanker, SpreadRanker
+from simcore.ranking.sum_rankers import AttachmentRanker, RowRanker, SpreadRanker, spreading_pays
 from simcore.sampling.splits import Splitter, Stream
 
 
 @dataclass(frozen=True, kw_only=True)
-class Neighborhood:
+class Neighborhood(Options):
     """Which similarities take part in the scores, and how. By default, all, as they are."""
 
-    top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.")
+    top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.", least=1)
     filter: Literal["none", "similarity", "stability"] = option(
         "none", "Keep for each object only its n most similar, or most stable, sources."
     )
-    top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.")
-    power: float = option(1.0, "Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.")
+    top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.", least=1)
+    power: float = option(
+        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=0.1, most=1
+    )
 
     def __post_init__(self) -> None:
-        check_number("--power", self.power, 0.1, 1)
-        check_word("--filter", self.filter, ("none", "similarity", "stability"))
-        for flag, count in (("--top-k", self.top_k), ("--top-n", self.top_n)):
-            if count is not None:
-                check_whole(flag, count)
+        super().__post_init__()
         if self.top_n and self.filter == "none":
             raise InputError("--top-n needs --filter=similarity or --filter=stability.")
         if self.top_k and self.filter != "none":
@@ -67,22 +64,27 @@ class Model:
         if kept.filter == "none":
             return raised(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
         n = kept.top_n or max(1, len(network.objects) // 10)
-        return raised(top_n(self._order(network, seed, resources.share(2)), [n])[0], kept.power)
+        order = self._order(network, seed, resources := resources.share(2))
+        return raised(Filtered(Filters(order, limits_of(order, [n], resources), resources), 0), kept.power)
 
     def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
         """Made from `network` alone, to serve these histories."""
+        kept, for_rows = self.neighborhood, resources.share(4)
 
-        def by_rows() -> Ranker:
-            return RowRanker(self.rows(network, seed, resources.share(2)), everyone, resources)
+        def columns() -> RowSource:
+            return raised(MeasureRows(network, replace(self.score_spec, transposed=True), for_rows), kept.power)
 
+        if self.is_popularity and everyone.include_seen:
+            return AttachmentRanker(network, self.spec, kept.power, resources, columns)
         if self.is_popularity:
-            return PopularityRanker(network.object_degrees**self.neighborhood.power)
-        if self._is_whole and self.spec.measure.factorises and self.neighborhood.power == 1:
-            return SpreadRanker(network, self.spec, resources, by_rows)
-        return by_rows()
+            return PopularityRanker(network.object_degrees**kept.power)
+        if self._is_whole and self.spec.measure.factorises and kept.power == 1 and spreading_pays(network):
+            return SpreadRanker(network, self.spec, resources, columns)
+        cut = kept.top_k or kept.filter != "none" or self.spec.measure.solved
+        return RowRanker(self.rows(network, seed, for_rows), everyone, resources, None if cut else columns)
 
     def _order(self, network: Network, seed: int, resources: Resources) -> Order:
         if self.neighborhood.filter == "similarity":
             return BySimilarity(network, self.score_spec, resources)
         halves = Splitter(network, seed, resources).both(network, 0, stream=Stream.FILTER)
-        return ByStability(network, halves, self.score_spec, "shared", resources)
+        return ByStability(network, Differences(halves, self.score_spec, "shared", resources))

@@ -6,64 +6,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.csr import CsrPattern, entry_rows
-from simcore.ranking.rankers import Histories, Ranker, Scores, Top
+from simcore.ranking.rankers import Histories, Ranker, Top
+
+
+class ByDegree:
+    """The objects in falling order of degree, less those that each user has seen."""
+
+    def __init__(self, degrees: NDArray[Any], seen: CsrPattern) -> None:
+        self._degrees, self._seen, self._best_first = degrees, seen, np.argsort(-degrees, kind="stable")
+        place_of = np.empty(len(degrees), np.int64)
+        place_of[self._best_first] = np.arange(len(degrees))
+        self._seen_places = np.sort(entry_rows(seen) << 32 | place_of[seen.columns])
+
+    def first(self, length: int) -> NDArray[np.int32]:
+        """users x length, padded with -1. An object of degree 0 is never listed."""
+        starts, wanted = self._seen.starts, np.arange(length)
+        # The j-th unseen object is pushed back by each seen one that has at most j unseen ones before it.
+        unseen_before = self._seen_places - (np.arange(starts[-1]) - starts[entry_rows(self._seen)])
+        keys = np.arange(len(starts) - 1)[:, None] << 32 | wanted
+        places = wanted + np.searchsorted(unseen_before, keys, side="right") - starts[:-1, None]
+        offered = np.append(self._best_first[: np.count_nonzero(self._degrees > 0)], -1).astype(np.int32)
+        return offered[np.minimum(places, len(offered) - 1)]
+
+    def mid_ranks(self, targets: CsrPattern, all_tie: NDArray[np.bool_]) -> NDArray[np.float64]:
+        users, falling, wanted = entry_rows(targets), -self._degrees[self._best_first], -self._degrees[targets.columns]
+        above = np.where(all_tie[users], 0, falling.searchsorted(wanted))
+        reaching = np.where(all_tie[users], len(falling), falling.searchsorted(wanted, "right"))
+        seen = sum(self._seen_places.searchsorted(users << 32 | each) for each in (above, reaching))
+        ranks: NDArray[np.float64] = (above + reaching - (seen - 2 * self._seen.starts[users]) + 1) / 2
+        return ranks
 
 
 class PopularityRanker(Ranker):
     def __init__(self, degrees: NDArray[Any]) -> None:
         """The degrees may be raised to a power, as (k_a k_b)^p is k_a^p k_b^p."""
-        self.degrees, self.width = degrees, len(degrees)
-        self.best_first = np.argsort(-degrees, kind="stable")
-        self.place_of = np.argsort(self.best_first)
-        self.falling = -degrees[self.best_first]
+        self._degrees, self.width = degrees.astype(np.float64), len(degrees)
 
-    def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        lengths = np.diff(histories.seen.starts)
-        return 4 * lengths, 100 * lengths
+    def terms(self, histories: Histories) -> NDArray[Any]:
+        return 100 * np.diff(histories.seen.starts)
 
-    def scores(self, histories: Histories) -> Scores:
-        return _PopularityScores(self, histories)
+    def _given(self, histories: Histories) -> NDArray[np.float64]:
+        return histories.weights * self._degrees[histories.had.columns]
 
-    def places(self, pattern: CsrPattern) -> NDArray[np.int64]:
-        """Each entry as its row and its place in the order of degree, ascending."""
-        return np.sort(entry_rows(pattern) << 32 | self.place_of[pattern.columns])
+    def standings(self, histories: Histories, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
+        degrees = self._degrees if histories.factors is None else self._degrees * histories.factors
+        totals = np.bincount(entry_rows(histories.had), self._given(histories), len(histories))
+        order = ByDegree(degrees, histories.seen)
+        objects = np.where(totals[:, None] > 0, order.first(length), np.int32(-1))
+        scores = np.where(objects >= 0, totals[:, None] * degrees[objects], 0.0)
+        return Top(objects, scores), order.mid_ranks(targets, totals == 0)
 
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
-        starts = histories.had.starts
-        wanted = starts[:-1, None] + np.arange(count)
-        objects = np.append(self.best_first[self.places(histories.had) & 0xFFFFFFFF], -1)
-        most_popular = objects[np.where(wanted < starts[1:, None], wanted, -1)]
+        had, given = histories.had, self._given(histories)
+        wanted = had.starts[:-1, None] + np.arange(count)
+        objects = np.append(np.where(given > 0, had.columns, -1)[np.lexsort((-given, entry_rows(had)))], -1)
+        most_popular = objects[np.where(wanted < had.starts[1:, None], wanted, -1)]
         return np.where(listed[:, :, None] >= 0, most_popular[:, None, :], -1).astype(np.int32)
-
-
-class _PopularityScores(Scores):
-    def __init__(self, ranker: PopularityRanker, histories: Histories) -> None:
-        self._ranker, self.histories, self._seen = ranker, histories, histories.seen
-        self._weights = np.bincount(entry_rows(histories.had), ranker.degrees[histories.had.columns], len(histories))
-        self._places = ranker.places(histories.seen)
-
-    def standings(self, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
-        return self.best(length), self._mid_ranks(targets)
-
-    def best(self, length: int) -> Top:
-        ranker, starts = self._ranker, self._seen.starts
-        # The j-th unseen object is pushed back by each seen one that has at most j unseen ones before it.
-        unseen_before = self._places - (np.arange(len(self._places)) - starts[entry_rows(self._seen)])
-        wanted = np.arange(min(length, ranker.width))
-        keys = np.arange(len(self._weights))[:, None] << 32 | wanted
-        places = wanted + np.searchsorted(unseen_before, keys, side="right") - starts[:-1, None]
-        objects = ranker.best_first[np.minimum(places, ranker.width - 1)]
-        scores: NDArray[Any] = (
-            (places < ranker.width) * self._weights[:, None] * ranker.degrees[objects].astype(np.float64)
-        )
-        return Top(np.where(scores > 0, objects, -1).astype(np.int32), scores)
-
-    def _mid_ranks(self, targets: CsrPattern) -> NDArray[np.float64]:
-        ranker, users = self._ranker, entry_rows(targets)
-        unseen = []
-        for side, tying_all in (("left", 0), ("right", ranker.width)):
-            places = np.searchsorted(ranker.falling, -ranker.degrees[targets.columns], side=side)  # type: ignore[call-overload]
-            places[self._weights[users] == 0] = tying_all
-            unseen.append(places - (np.searchsorted(self._places, users << 32 | places) - self._seen.starts[users]))
-        ranks: NDArray[np.float64] = (unseen[0] + 1 + unseen[1]) / 2
-        return ranks

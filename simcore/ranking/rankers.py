@@ -1,8 +1,9 @@
-"""What a ranker is: it scores blocks of users, given their histories."""
+"""What a ranker is: it ranks the objects for blocks of users, given their histories."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,11 @@ from numpy.typing import NDArray
 from simcore.data.csr import CsrPattern, CsrRows, Positions, entry_keys, picked_rows, places_in, some_rows, starts_of
 from simcore.data.network import Network
 from simcore.options.records import Resources
-from simcore.ranking.row_sources import BYTES_PER_ENTRY
 from simcore.runtime.plan import cut
 
-TERMS_PER_SECOND = 5e8
-# Where nothing is gained by larger blocks, ones of this size stay in the cache.
-_SMALL_BLOCK = 16e6
+TERMS_PER_SECOND = 1.5e9
+"""Roughly, for one thread."""
+_BYTES_PER_LINK = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +24,34 @@ class Histories:
     """What some users have, and what must not be recommended to them."""
 
     had: CsrPattern
+    """As `CsrRows`, it has a weight for each object."""
     seen: CsrPattern
+    include_seen: bool = False
+    """Whether `seen` may lack objects of `had`."""
+    factors: NDArray[np.float64] | None = None
+    """Multiplies every user's score of each object. 0 bars it from the lists."""
 
     @classmethod
     def of(cls, network: Network, users: Positions, include_seen: bool = False) -> "Histories":
         had = picked_rows(CsrPattern(network.user_starts, network.link_objects), users)
-        seen = CsrPattern(np.zeros_like(had.starts), had.columns[:0]) if include_seen else had
-        if not network.one_mode:
-            return cls(had, seen)
-        places = np.searchsorted(entry_keys(seen), np.arange(len(users)) << 32 | users)
-        return cls(had, CsrPattern(seen.starts + np.arange(len(users) + 1), np.insert(seen.columns, places, users)))
+        seen = no_entries(len(users)) if include_seen else had
+        if network.one_mode:  # a node has seen itself
+            places = np.searchsorted(entry_keys(seen), np.arange(len(users)) << 32 | users)
+            seen = CsrPattern(seen.starts + np.arange(len(users) + 1), np.insert(seen.columns, places, users))
+        return cls(had, seen, include_seen)
 
     def __len__(self) -> int:
         return len(self.had.starts) - 1
 
+    @cached_property
+    def weights(self) -> NDArray[np.float64]:
+        return self.had.values if isinstance(self.had, CsrRows) else np.ones(len(self.had.columns))
+
     def weighted(self, weights: NDArray[np.float64] | None) -> "Histories":
         """With a weight for each entry of `had`."""
-        return self if weights is None else replace(self, had=CsrRows(self.had.starts, self.had.columns, weights))
+        if weights is None:
+            return self
+        return replace(self, had=CsrRows(self.had.starts, self.had.columns, np.ascontiguousarray(weights, np.float64)))
 
     def between(self, first: int, stop: int) -> "Histories":
         part = replace(self, had=some_rows(self.had, first, stop), seen=some_rows(self.seen, first, stop))
@@ -48,8 +59,17 @@ class Histories:
             return part
         return part.weighted(self.had.values[self.had.starts[first] : self.had.starts[stop]])
 
-    def totals(self, of_objects: NDArray[Any]) -> NDArray[np.int64]:
+    def totals(self, of_objects: NDArray[Any]) -> NDArray[Any]:
         return np.diff(np.append(0, np.cumsum(of_objects[self.had.columns]))[self.had.starts])
+
+
+def no_entries(rows: int) -> CsrPattern:
+    return CsrPattern(np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
+
+
+def list_keys(listed: NDArray[np.int32]) -> NDArray[np.int64]:
+    """Each listed object with its user, as `entry_keys` has them; negative where a list is short."""
+    return np.arange(len(listed))[:, None] << 32 | listed
 
 
 class Top(NamedTuple):
@@ -59,63 +79,52 @@ class Top(NamedTuple):
     scores: NDArray[np.float64]
 
 
-class Crossing(NamedTuple):
-    """Each user's list from one set of scores in the ranking from another, and the other way round."""
+class Placed(NamedTuple):
+    """Lists, and where their objects stand in another ranking."""
 
-    totals: NDArray[np.float64]
-    """2 x users: the sum of the mid-ranks of the listed objects that are not seen on the other side."""
-    counts: NDArray[np.int64]
-    common: NDArray[np.int64]
-    """How many objects are in both of a user's lists."""
-
-
-class Scores(ABC):
-    histories: Histories
-
-    @abstractmethod
-    def standings(self, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
-        """The lists, and the mid-ranks, from 1, of some unseen objects."""
-
-    def best(self, length: int) -> Top:
-        return self.standings(length, CsrPattern(np.zeros(len(self.histories) + 1, np.int64), np.empty(0, np.int32)))[0]
-
-    def crossing(self, other: "Scores", length: int) -> Crossing:
-        users, keys, totals, counts = len(self.histories), [], [], []
-        listed = self.best(length).objects
-        for there in (other, self):
-            keys.append(np.sort((np.arange(users)[:, None] << 32 | listed)[listed >= 0]))
-            left = keys[-1][~places_in(entry_keys(there.histories.seen), keys[-1])[1]]
-            counts.append(np.bincount(left >> 32, minlength=users))
-            (listed, _), ranks = there.standings(length, CsrPattern(starts_of(counts[-1]), left.astype(np.int32)))
-            totals.append(np.bincount(left >> 32, ranks, users))
-        common = np.bincount(keys[1][places_in(*keys)[1]] >> 32, minlength=users)
-        return Crossing(np.array(totals), np.array(counts), common)
+    objects: NDArray[np.int32]
+    ranks: NDArray[np.float64]
+    """Mid-ranks, from 1; NaN where the list is short, or the object was seen on the other side."""
 
 
 class Ranker(ABC):
     width: int
     recomputes = False
-    """Whether each block computes rows again, so that larger blocks pay."""
+    """Whether each call computes similarities again, so that larger blocks of users pay."""
 
     @abstractmethod
-    def costs(self, histories: Histories) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Bounds on the entries that are held for each user, and on the terms of the user's scores."""
+    def terms(self, histories: Histories) -> NDArray[Any]:
+        """Roughly, the work for each user."""
 
     @abstractmethod
-    def scores(self, histories: Histories) -> Scores: ...
+    def standings(self, histories: Histories, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
+        """The lists, and the mid-ranks, from 1, of some unseen objects. `length` is at most `width`."""
 
     @abstractmethod
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
         """For each listed object, the user's objects that gave it most, padded with -1."""
 
+    def best(self, histories: Histories, length: int) -> Top:
+        return self.standings(histories, length, no_entries(len(histories)))[0]
+
+    def crossing(self, histories: Histories, other: "Ranker", theirs: Histories, length: int) -> list[Placed]:
+        """Each user's list from this ranker in the ranking from the other, and then the other way round."""
+        listed, placed = self.best(histories, length).objects, []
+        for ranker, there in ((other, theirs), (self, histories)):
+            left = (listed >= 0) & ~places_in(entry_keys(there.seen), list_keys(listed))[1]
+            placed.append(Placed(listed, np.full(listed.shape, np.nan)))
+            targets = CsrPattern(starts_of(left.sum(axis=1)), listed[left])
+            (listed, _), placed[-1].ranks[left] = ranker.standings(there, length, targets)
+        return placed
+
 
 def blocks_for(
-    rankers: list[Ranker], histories: list[Histories], extra_bytes: int, resources: Resources
+    sides: Sequence[tuple[Ranker, Histories]], bytes_per_user: int, resources: Resources, seconds: float = 2
 ) -> Iterator[tuple[int, int]]:
-    costs = [ranker.costs(each) for ranker, each in zip(rankers, histories, strict=True)]
-    entries, terms = np.sum(costs, axis=0)
-    sizes = entries * BYTES_PER_ENTRY + extra_bytes
-    if any(ranker.recomputes for ranker in rankers):  # the sums so far are held beside the next ones
-        return cut((sizes, resources.budget / 6), (terms, 20 * TERMS_PER_SECOND * resources.thread_count))
-    room = min(resources.budget / 4, _SMALL_BLOCK * resources.thread_count)
-    return cut((sizes, room), (terms, TERMS_PER_SECOND * resources.thread_count))
+    """Runs of users that fit an eighth of the budget, and take about this long unless similarities are recomputed."""
+    sizes = sum(np.diff(histories.had.starts) for _, histories in sides) * _BYTES_PER_LINK + bytes_per_user
+    limits = [(np.asarray(sizes), resources.budget / 8)]
+    if not any(ranker.recomputes for ranker, _ in sides):
+        terms = np.sum([ranker.terms(histories) for ranker, histories in sides], axis=0)
+        limits.append((terms, seconds * TERMS_PER_SECOND * resources.thread_count))
+    return cut(*limits)

@@ -13,7 +13,7 @@ from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
-from simcore.ranking.rankers import Histories, blocks_for
+from simcore.ranking.rankers import Histories
 from simcore.ranking.row_sources import RowSource
 from simcore.ranking.sum_rankers import RowRanker
 
@@ -93,17 +93,7 @@ class ListMaker:
         self.bytes_per_user = self.length * (40 + 12 * request.reasons)
 
     def lists(self, first: int, stop: int) -> Arrays:
-        count, length, reasons = stop - first, self.length, self._request.reasons
-        positions, scores = np.empty((count, length), np.int32), np.empty((count, length))
-        sources, histories = (
-            np.empty((count, length, reasons), np.int32),
-            self._request.histories.between(first, stop),
-        )
-        for part in (
-            slice(*each) for each in blocks_for([self.ranker], [histories], self.bytes_per_user, self._resources)
-        ):
-            block = histories.between(part.start, part.stop)
-            positions[part], scores[part] = self.ranker.scores(block).best(length)
-        if reasons:
-            sources = self.ranker.reasons(histories, positions, reasons)
-        return {"positions": positions, "scores": scores, "reasons": sources}
+        histories, count = self._request.histories.between(first, stop), self._request.reasons
+        positions, scores = self.ranker.best(histories, self.length)
+        reasons = self.ranker.reasons(histories, positions, count) if count else np.empty((*scores.shape, 0), np.int32)
+        return {"positions": positions, "scores": scores, "reasons": reasons}

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from simcore.store.result import Result
 
 Strips = Iterator[tuple[Positions, CsrRows]]
-BYTES_PER_ENTRY = 12
+# Larger strips gain nothing, and their arrays would be fresh pages from the system each time.
+_MOST_STRIP_ENTRIES = 3e6
 
 
 class RowSource(Protocol):
@@ -27,6 +28,11 @@ class RowSource(Protocol):
 
     def strips(self, objects: Positions) -> Strips:
         """These rows, which are ascending, in strips that fit the budget."""
+
+
+def in_strips(objects: Positions, lengths: Positions, entries: float = _MOST_STRIP_ENTRIES) -> list[Positions]:
+    """Runs of these objects, whose rows hold at most this many entries."""
+    return [objects[first:stop] for first, stop in cut((lengths, min(entries, _MOST_STRIP_ENTRIES)))]
 
 
 class MeasureRows:
@@ -41,15 +47,10 @@ class MeasureRows:
     def rows(self, objects: Positions) -> CsrRows:
         return self.engine.sparse(objects, self._top_k)[self.engine.score_spec.keys[0]]
 
-    def cuts(self, objects: Positions, bytes_per_entry: int) -> list[Positions]:
-        sizes = self.most[objects] * bytes_per_entry, self._resources.budget / 2
-        return [
-            objects[first:stop]
-            for first, stop in cut(sizes, (self.engine.seconds(objects), self._resources.thread_count))
-        ]
-
     def strips(self, objects: Positions) -> Strips:
-        return ((some, self.rows(some)) for some in self.cuts(objects, 2 * BYTES_PER_ENTRY))
+        sizes = self.most[objects], min(self._resources.budget / 48, _MOST_STRIP_ENTRIES)
+        for first, stop in cut(sizes, (self.engine.seconds(objects), self._resources.thread_count)):
+            yield objects[first:stop], self.rows(objects[first:stop])
 
 
 class StoredRows:
@@ -76,9 +77,12 @@ class MatrixRows:
         self.most = np.diff(self.matrix.starts)
 
     def strips(self, objects: Positions) -> Strips:
-        starts = starts_of(self.most[objects])
-        places = np.repeat(self.matrix.starts[objects] - starts[:-1], self.most[objects]) + np.arange(starts[-1])
-        yield objects, CsrRows(starts, self.matrix.columns[places], self.matrix.values[places])
+        for some in in_strips(objects, self.most[objects]):
+            starts = starts_of(self.most[some])
+            places: Any = slice(self.matrix.starts[some[0]], self.matrix.starts[some[-1] + 1])
+            if places.stop - places.start > starts[-1]:
+                places = np.repeat(self.matrix.starts[some] - starts[:-1], self.most[some]) + np.arange(starts[-1])
+            yield some, CsrRows(starts, self.matrix.columns[places], self.matrix.values[places])
 
 
 class _RaisedRows:

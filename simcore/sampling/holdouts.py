@@ -13,25 +13,20 @@ from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, shortened
 from simcore.log import log
-from simcore.options.checks import check_number, check_word
-from simcore.options.records import option
+from simcore.options.records import Options, option
 from simcore.readers.inputs import read_input
 from simcore.sampling.alignment import aligned, onto
 from simcore.sampling.splits import Splitter, Stream, sample_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class HoldoutOptions:
+class HoldoutOptions(Options):
     """Which links a recommender must find."""
 
     split: Literal["random", "time"] = option("random", "Hold out links at random, or the latest rows of the input.")
     test: Any = option(None, "Hold out the links of this file, and train on INPUT.")
-    test_share: float = option(0.1, "The share of the links to hold out.")
+    test_share: float = option(0.1, "The share of the links to hold out.", least=1e-6, most=0.99)
     include_seen: bool = option(False, "Let lists hold what the user already has, so that repeat purchases count.")
-
-    def __post_init__(self) -> None:
-        check_number("--test-share", self.test_share, 1e-6, 0.99)
-        check_word("--split", self.split, ("random", "time"))
 
     @property
     def is_random(self) -> bool:

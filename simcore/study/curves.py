@@ -6,14 +6,26 @@ from typing import Any
 from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, Order, top_n
+from simcore.ranking.filters import (
+    AsWritten,
+    AtRandom,
+    BySimilarity,
+    ByStability,
+    Differences,
+    Filtered,
+    Filters,
+    Order,
+    limits_of,
+)
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of
 
 PROTOCOLS = ("plain", "paper", "nested")
-"""Top-n-similarity needs no second sample; its protocol is `plain`."""
+"""Top-n-similarity needs no second sample; its protocol is `plain`. `literal` is the paper's Eq. 6 as written."""
+CURVE_USERS = 2000
+"""The curves rest on a seeded sample of this many users, unless --sample-users gives another number."""
 
 _SHARES_OF_OBJECTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
@@ -32,30 +44,33 @@ def filter_curves(
     repeat: int,
     resources: Resources,
 ) -> Iterator[dict[str, Any]]:
-    counts, for_rows = (
-        counts_for(len(samples[0].objects)),
-        resources.share(8),
-    )
+    counts, for_rows = counts_for(len(samples[0].objects)), resources.share(8)
+    # Under these protocols both samples keep the same pairs.
+    shared = protocol in ("paper", "literal")
 
-    def row(name: str, n: int | None, sources: Sequence[Filtered]) -> dict[str, Any]:
-        rankers = [RowRanker(*each, resources) for each in zip(sources, comparison.histories, strict=True)]
-        return {"protocol": protocol, "filter": name, "n": n} | comparison.figures(list(rankers))
-
-    def curve(name: str, orders: Sequence[Order]) -> Iterator[dict[str, Any]]:
-        for n, *sources in zip(counts, *(top_n(order, counts) for order in orders), strict=True):
-            yield row(name, n, sources)
+    def curve(name: str, orders: Sequence[Order], with_candidates: bool = False) -> Iterator[dict[str, Any]]:
+        limits = [limits_of(order, counts, for_rows) for order in orders[: 1 if shared else 2]]
+        filters = [
+            Filters(order, limits[0 if shared else side], for_rows, resources.budget // 5)
+            for side, order in enumerate(orders)
+        ]
+        for level, n in enumerate([*counts, None] if with_candidates else counts):
+            sides = zip(filters, comparison.histories, strict=True)
+            figures = comparison.figures([RowRanker(Filtered(each, level), h, resources.share(3)) for each, h in sides])
+            yield {"protocol": protocol, "filter": name if n else "candidates", "n": n} | figures
 
     if protocol == "plain":
         yield from curve("similarity", [BySimilarity(sample, score_spec, for_rows) for sample in samples])
         return
-    orders = []
-    for sample in samples:
-        halves = samples if protocol == "paper" else splitter.both(sample, repeat, stream=Stream.NESTED)
-        orders.append(ByStability(sample, halves, score_spec, rule, for_rows))
+    keys = [key_of(splitter.seed, 2 * repeat + (0 if shared else side), Stream.CONTROL) for side in (0, 1)]
+    if shared:
+        differences = [Differences(samples, score_spec, rule, for_rows)] * 2
+    else:
+        halves = (splitter.both(sample, repeat, stream=Stream.NESTED) for sample in samples)
+        differences = [Differences(each, score_spec, rule, for_rows) for each in halves]
+    if protocol == "literal":
+        yield from curve("stability", [AsWritten(*each) for each in zip(samples, differences, keys, strict=True)])
+        return
+    orders = [ByStability(*each) for each in zip(samples, differences, strict=True)]
     yield from curve("stability", orders)
-    # Each sample's control draws as its filter picks: once for both under `paper`, apart under `nested`.
-    keys = [
-        key_of(splitter.seed, 2 * repeat + (side if protocol == "nested" else 0), Stream.CONTROL) for side in (0, 1)
-    ]
-    yield from curve("random", [AtRandom(*each) for each in zip(orders, keys, strict=True)])
-    yield row("candidates", None, [Filtered(order) for order in orders])
+    yield from curve("random", [AtRandom(*each) for each in zip(orders, keys, strict=True)], with_candidates=True)

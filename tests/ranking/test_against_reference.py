@@ -12,7 +12,16 @@ from simcore.catalog.specs import select
 from simcore.engines.agreement import Agreement
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.ranking.filters import AtRandom, BySimilarity, ByStability, Filtered, top_n
+from simcore.ranking.filters import (
+    AsWritten,
+    AtRandom,
+    BySimilarity,
+    ByStability,
+    Differences,
+    Filtered,
+    Filters,
+    limits_of,
+)
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback import dense, ranking
 from tests.networks import (
@@ -21,11 +30,11 @@ from tests.networks import (
     computed,
     near,
     networks,
+    random_network,
     resources,
     tables_of,
-    tuned,
-    tunings,
 )
+from tests.ranking.tunings import tuned, tunings
 
 small = networks(ratings=["stars", "real"], shapes=[*SHAPES[2:6], (70, 12), (6, 200)])
 engines = st.sampled_from(["numba", "numba", "numpy"])
@@ -94,6 +103,12 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
         assert {name: row[name] for name in expected} == pytest.approx(expected)
 
 
+def top_n(order, counts, resources):
+    """A source for each n, and then one for all candidates."""
+    filters = Filters(order, limits_of(order, counts, resources), resources, resources.budget)
+    return [Filtered(filters, level) for level in range(len(counts) + 1)]
+
+
 def as_matrix(source, count):
     matrix = np.zeros((count, count))
     for rows, block in source.strips(np.arange(count)):
@@ -121,15 +136,34 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1]) if normalisers.all() else 0 * first
     )
     twice, counts = (first != 0) & (second != 0), [1, 4, 10**6]
+    differences = Differences(samples, score_spec, "shared", resources)
     for own, scores in ((network, whole), (samples[1], second)):
-        order = ByStability(own, samples, score_spec, "shared", resources)
-        np.testing.assert_array_equal(as_matrix(Filtered(order), count), scores * twice)
-        for n, source in zip(counts, top_n(order, counts), strict=True):
+        order = ByStability(own, differences)
+        for n, source in zip([*counts, 10**6], top_n(order, counts, resources), strict=True):
             np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
-    at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4])[0], count) != 0
+    at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4], resources)[0], count) != 0
     assert np.all(at_random <= twice) and np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
-    for n, source in zip(counts, top_n(BySimilarity(network, score_spec, resources), counts), strict=True):
+    for n, source in zip(counts, top_n(BySimilarity(network, score_spec, resources), counts, resources), strict=False):
         np.testing.assert_array_equal(as_matrix(source, count), dense.top_k(whole.T, n).T)
+
+    # Eq. 6 as written: whichever way ties fall, the pairs below the n-th δ are in, and those above it are out.
+    counts, delta = sorted({1, 1 + count // 2, count - 1}), delta + np.diag(np.full(count, np.inf))
+    for n, source in zip(
+        counts, top_n(AsWritten(samples[1], differences, np.uint64(1)), counts, resources), strict=False
+    ):
+        kept, last = as_matrix(source, count), np.sort(delta, axis=0)[n - 1]
+        np.testing.assert_array_equal(kept * (delta != last), second * (delta < last))
+        assert np.all((kept != 0).sum(axis=0) <= n)
+
+
+def test_a_hash_breaks_the_ties_of_equation_6():
+    """With two equal samples every δ is 0, so each pair is kept with the chance n / (M - 1), early or late."""
+    network, resources = random_network(0, 60, 401, 0.03), Resources()
+    differences = Differences((network, network), ScoreSpec(select("cn").specs), "shared", resources)
+    kept = as_matrix(top_n(AsWritten(network, differences, np.uint64(1)), [100], resources)[0], 401) != 0
+    scored = computed(network, "cn") != 0
+    for sources in (slice(200), slice(200, None)):
+        assert kept[sources].sum() / scored[sources].sum() == pytest.approx(0.25, abs=0.03)
 
 
 @given(small, engines)

@@ -125,7 +125,7 @@ def test_no_held_out_link_shapes_a_similarity_or_a_filter(monkeypatch, options):
 
     def watched(model, network, everyone, *rest):
         found = ranker(model, network, everyone, *rest)
-        made.append((tables_of(network), found.scores(everyone).best(10).scores))
+        made.append((tables_of(network), found.best(everyone, 10).scores))
         return found
 
     monkeypatch.setattr(Model, "ranker", watched)

@@ -1,43 +1,60 @@
-"""The kernel that finds which of a user's objects gave each recommendation most."""
+"""The kernels that find which of a user's objects gave each recommendation most."""
 
 import numpy as np
 
 from simcore.kernels.jit.batches import Queue, claimed
-from simcore.kernels.jit.pointers import Pointer
-from simcore.kernels.users.user_scores import Desk, RowSpans, own_desk
+from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.pointers import part
+from simcore.kernels.users.user_scores import Workspace, own_part
+from simcore_fallback.products import Csr, Panel, Reasons
 
 
-def strongest_terms(
-    worker: int,
-    queue: Queue,
-    desks: Desk,
-    left: RowSpans,
-    row_of: Pointer,
-    right: RowSpans,
-    length: int,
-    listed: Pointer,
-    count: int,
-    sources: Pointer,
-    terms: Pointer,
+@inner
+def _keep(found: Reasons, listing: int, source: int, term: float) -> float:
+    """Takes a term that beats the least one kept, and returns the least one now."""
+    slot = found.most - 1
+    terms = part(found.terms, listing * found.most, found.most)
+    sources = part(found.sources, listing * found.most, found.most)
+    while slot > 0 and term > terms[slot - 1]:
+        terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
+        slot -= 1
+    terms[slot], sources[slot] = term, source
+    least: float = terms[found.most - 1]
+    return least
+
+
+def explain_by_rows(worker: int, queue: Queue, workspace: Workspace, had: Csr, panel: Panel, found: Reasons) -> None:
+    """Walks the rows of each user's objects, which suits short rows."""
+    marks, rows = own_part(workspace, worker).sums, panel.rows
+    for user in claimed(queue):
+        for listing in range(user * found.length, (user + 1) * found.length):
+            if 0 <= found.listed[listing] - panel.first < panel.width:
+                marks[found.listed[listing] - panel.first] = listing + 1.0
+        for place in range(had.starts[user], had.starts[user + 1]):
+            row = panel.row_of[had.columns[place]]
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                mark, term = np.int64(marks[rows.columns[entry]]), had.values[place] * rows.values[entry]
+                if mark and term > found.terms[mark * found.most - 1]:
+                    _keep(found, mark - 1, had.columns[place], term)
+        for listing in range(user * found.length, (user + 1) * found.length):
+            if 0 <= found.listed[listing] - panel.first < panel.width:
+                marks[found.listed[listing] - panel.first] = 0.0
+
+
+def explain_by_columns(
+    worker: int, queue: Queue, workspace: Workspace, had: Csr, columns: Csr, listings: Csr, found: Reasons
 ) -> None:
-    """For each listed column, keeps the `count` largest positive terms of its sum, and the rows they came from."""
-    desk = own_desk(desks, worker)
-    for i in claimed(queue):
-        for j in range(i * length, (i + 1) * length):
-            if listed[j] >= 0:
-                desk.sums[listed[j]] = j + 1.0
-        for place in range(left.starts[i], left.stops[i]):
-            row = row_of[left.columns[place]]
-            if row < 0:
-                continue
-            for entry in range(right.starts[row], right.stops[row]):
-                stop = np.int64(desk.sums[right.columns[entry]]) * count
-                if stop and right.values[entry] > terms[stop - 1]:
-                    slot = stop - 1
-                    while slot > stop - count and right.values[entry] > terms[slot - 1]:
-                        terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
-                        slot -= 1
-                    terms[slot], sources[slot] = right.values[entry], left.columns[place]
-        for j in range(i * length, (i + 1) * length):
-            if listed[j] >= 0:
-                desk.sums[listed[j]] = 0.0
+    """Lays out a listed object's column once, and looks up in it the objects of every user who was offered it."""
+    column = own_part(workspace, worker).sums
+    for index in claimed(queue):
+        for entry in range(columns.starts[index], columns.starts[index + 1]):
+            column[columns.columns[entry]] = columns.values[entry]
+        for entry in range(listings.starts[index], listings.starts[index + 1]):
+            listing, least = listings.columns[entry], 0.0
+            user = listing // found.length
+            for place in range(had.starts[user], had.starts[user + 1]):
+                term = had.values[place] * column[had.columns[place]]
+                if term > least:
+                    least = _keep(found, listing, had.columns[place], term)
+        for entry in range(columns.starts[index], columns.starts[index + 1]):
+            column[columns.columns[entry]] = 0.0

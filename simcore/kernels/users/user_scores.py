@@ -1,4 +1,4 @@
-"""A user's scores, as a sum of rows."""
+"""A user's scores, as a sum of rows. Every path adds a column's terms in the order of the user's objects."""
 
 from typing import NamedTuple
 
@@ -7,190 +7,217 @@ import numpy as np
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import LANES
-from simcore.kernels.jit.pointers import Pointer, as_integers, at, move
+from simcore.kernels.jit.lanes import LANES, load, store
+from simcore.kernels.jit.pointers import Pointer, as_integers, at, part, prefetch
 from simcore.kernels.rows.arguments import Array
 from simcore.kernels.rows.top_k import list_bits
+from simcore_fallback.products import Csr, Panel, Product
+
+TILE = 4 * LANES
+# Scans read whole blocks of this many scores, so that many zeros follow the last.
+BLOCK = 64
 
 
-class RowSpans(NamedTuple):
-    """Sparse rows that may have gaps between them, and columns in any order."""
-
-    starts: Array
-    stops: Array
-    columns: Array
-    values: Array
-
-
-class Product(NamedTuple):
-    """As in fallback/products.py, with empty rows for what is left out."""
-
-    left: RowSpans
-    row_of: Array
-    right: RowSpans
-    carried: RowSpans
-    spreads: bool
-    """Whether there is a `further` step."""
-    further: RowSpans
-    seen: RowSpans
-    inner_width: int
-    """The columns of `right`."""
-    width: int
-    sweep_share: int
-    """A sum with more terms than this many 1024ths of its width is swept; one with fewer is listed."""
-
-
-class Desk(NamedTuple):
-    """Each worker's own rows, of `stride` elements. Kernels leave `sums` and `marks` zero."""
+class Workspace(NamedTuple):
+    """Each worker's own rows, of `stride` elements. Kernels leave `sums` zero."""
 
     stride: int
+    sweep_share: float
+    """A sum with more terms than this share of its width is read whole; one with fewer lists its columns."""
     sums: Array
-    listed: Array
     scores: Array
-    kept_scores: Array
-    kept_columns: Array
-    order: Array
-    spare: Array
-    marks: Array
+    kept: Array
+    listed: Array
+    places: Array
+    tile_stride: int
+    tile_sums: Array
+    """For a dense panel, the sums of the queue's users, which `sum_tiles` has made."""
+
+
+class UserScores(NamedTuple):
+    by_column: Pointer
+    values: Pointer
+    """The scores that may not be 0: all of `by_column` if `swept`, else those of the workspace's `listed` columns."""
+    size: int
+    swept: bool
+    unseen: int
+    """How many of the panel's columns are in the user's ranking."""
 
 
 @inner
-def own_desk(desk: Desk, worker: int) -> Desk:
-    row = worker * desk.stride
-    return Desk(
-        desk.stride,
-        at(desk.sums, row),
-        at(desk.listed, row),
-        at(desk.scores, row),
-        at(desk.kept_scores, row),
-        at(desk.kept_columns, row),
-        at(desk.order, row),
-        at(desk.spare, row),
-        at(desk.marks, row // 16),
+def own_part(work: Workspace, worker: int) -> Workspace:
+    first, size = worker * work.stride, work.stride
+    return Workspace(
+        size,
+        work.sweep_share,
+        part(work.sums, first, size),
+        part(work.scores, first, size),
+        part(work.kept, first, size),
+        part(work.listed, first, size),
+        part(work.places, first, size),
+        work.tile_stride,
+        work.tile_sums,
     )
 
 
 @inner
-def _add_row(desk: Desk, rows: RowSpans, row: int, weight: float, size: int) -> int:
-    """With a `size` of 0 or more, also lists the columns that were 0, and returns the new size."""
-    columns, values, sums = rows.columns, rows.values, desk.sums
-    if size < 0:
-        for place in range(rows.starts[row], rows.stops[row]):
-            sums[columns[place]] += weight * values[place]
-        return size
-    for place in range(rows.starts[row], rows.stops[row]):
-        column = columns[place]
-        before = sums[column]
-        desk.listed[size] = column
-        size += before == 0
-        sums[column] = before + weight * values[place]
-    return size
-
-
-@inner
-def _collect(desk: Desk, size: int, width: int) -> int:
-    """Leaves the sums that are not 0 in `listed` and `scores`, and returns their number. `size` is `_add_row`'s."""
-    found = 0
-    if size < 0:
-        for first in range(0, width, 64):
-            bits = 0
-            for i in range(0, 64, LANES):
-                bits |= lanes.bits_above(lanes.load(as_integers(desk.sums), first + i) & (2**63 - 1), 0) << i
-            found += list_bits(bits, first, at(desk.listed, found))
-        for i in range(found):
-            desk.scores[i] = desk.sums[desk.listed[i]]
-        return found
-    for i in range(size):  # a sum that came back to 0 on the way is listed twice
-        column = desk.listed[i]
-        value, desk.sums[column] = desk.sums[column], 0.0
-        desk.listed[found], desk.scores[found] = column, value
-        found += value != 0
-    for i in range(found):
-        desk.sums[desk.listed[i]] = desk.scores[i]
-    return found
-
-
-@inner
-def clear(desk: Desk, size: int, width: int) -> None:
-    if 8 * size > width:
-        for column in range(width):
-            desk.sums[column] = 0.0
-    else:
-        for i in range(size):
-            desk.sums[desk.listed[i]] = 0.0
-
-
-@inner
-def _terms(product: Product, user: int) -> int:
-    left, right = product.left, product.right
-    terms = product.carried.stops[user] - product.carried.starts[user]
-    for place in range(left.starts[user], left.stops[user]):
-        row = product.row_of[left.columns[place]]
-        terms += right.stops[row] - right.starts[row] if row >= 0 else 0
-    return terms
-
-
-@inner
-def _first_size(product: Product, terms: int, width: int) -> int:
-    return -1 if 1024 * terms > product.sweep_share * width else 0
-
-
-@inner
-def _add_left(desk: Desk, product: Product, user: int) -> int:
-    left, size = product.left, _first_size(product, _terms(product, user), product.inner_width)
-    size = _add_row(desk, product.carried, user, 1.0, size)
-    for place in range(left.starts[user], left.stops[user]):
-        row = product.row_of[left.columns[place]]
-        if row >= 0:
-            size = _add_row(desk, product.right, np.int64(row), left.values[place], size)
-    return size
-
-
-@inner
-def _add_further(desk: Desk, product: Product, reached: int) -> int:
-    clear(desk, reached, product.inner_width)
-    rows, further, terms = desk.order, product.further, 0
-    for i in range(reached):
-        rows[i] = row = desk.listed[i]
-        terms += further.stops[row] - further.starts[row]
-    size = _first_size(product, terms, product.width)
-    for i in range(reached):
-        size = _add_row(desk, further, np.int64(rows[i]), desk.scores[i], size)
-    return size
+def pad(values: Pointer, size: int) -> None:
+    for i in range(0, BLOCK, LANES):
+        store(values, size + i, 0)
 
 
 @inner
 def rounded(value: float) -> float:
-    """To 36 bits, by Veltkamp's split, so that sums which differ only by rounding tie."""
+    """To 36 bits, by Veltkamp's split, so that sums which differ only by rounding tie. Takes lanes too."""
     spread = value * (2.0**17 + 1)
     return spread - (spread - value)
 
 
 @inner
-def score_user(desk: Desk, product: Product, user: int) -> int:
-    """Fills `listed` and `scores`, and returns their length. `sums` keeps the scores, unrounded, until `clear`."""
-    size = _add_left(desk, product, user)
-    if product.spreads:
-        size = _add_further(desk, product, _collect(desk, size, product.inner_width))
-    for place in range(product.seen.starts[user], product.seen.stops[user]):
-        desk.sums[product.seen.columns[place]] = 0.0
-    size = _collect(desk, size, product.width)
-    for i in range(size):
-        desk.scores[i] = rounded(desk.scores[i])
+def _collect(work: Workspace, size: int, width: int) -> int:
+    """Leaves the sums that are not 0 in `listed` and `scores`, and returns their number. A negative `size` sweeps."""
+    found = 0
+    if size < 0:
+        for first in range(0, width, BLOCK):
+            bits = 0
+            for i in range(0, BLOCK, LANES):
+                bits |= lanes.bits_above(load(as_integers(work.sums), first + i) & (2**63 - 1), 0) << i
+            if bits:
+                found += list_bits(bits, first, at(work.listed, found))
+        size, found = found, 0
+    for i in range(size):  # a sum that came back to 0 on the way is listed twice
+        column = work.listed[i]
+        value, work.sums[column] = work.sums[column], 0.0
+        work.listed[found], work.scores[found] = column, value
+        found += value != 0
+    return found
+
+
+@inner
+def _first_size(work: Workspace, terms: int, width: int) -> int:
+    return -1 if terms > work.sweep_share * width else 0
+
+
+@inner
+def _add_rows(work: Workspace, had: Csr, user: int, panel: Panel) -> int:
+    """Returns how many columns it listed, or -1 if there were too many terms for that to pay."""
+    starts, columns, values, sums, terms = panel.rows.starts, panel.rows.columns, panel.rows.values, work.sums, 0
+    for place in range(had.starts[user], had.starts[user + 1]):
+        row = panel.row_of[had.columns[place]]
+        terms += starts[row + 1] - starts[row]
+        prefetch(at(columns, starts[row]))
+        prefetch(at(values, starts[row]))
+    size = _first_size(work, terms, panel.relays if panel.relays else panel.width)
+    for place in range(had.starts[user], had.starts[user + 1]):
+        row, weight = panel.row_of[had.columns[place]], had.values[place]
+        if size < 0:
+            for entry in range(starts[row], starts[row + 1]):
+                sums[columns[entry]] += weight * values[entry]
+            continue
+        for entry in range(starts[row], starts[row + 1]):
+            column = columns[entry]
+            before = sums[column]
+            work.listed[size] = column
+            size += before == 0
+            sums[column] = before + weight * values[entry]
     return size
 
 
-def count_terms(worker: int, queue: Queue, product: Product, terms: Pointer) -> None:
-    for user in claimed(queue):
-        terms[user] = _terms(product, user)
+@inner
+def _pass_on(work: Workspace, had: Csr, user: int, panel: Panel, size: int) -> int:
+    """From the relays' sums to the objects'. What an object sent is taken off what comes back to it."""
+    first, stop, rows, sums = had.starts[user], had.starts[user + 1], panel.rows, work.sums
+    for place in range(first, stop):
+        row, weight, total = panel.row_of[had.columns[place]], had.values[place], 0.0
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            total += sums[rows.columns[entry]] - weight * rows.values[entry]
+        work.kept[place - first] = total
+    reached, starts, columns, terms = _collect(work, size, panel.relays), panel.onward.starts, panel.onward.columns, 0
+    for i in range(reached):
+        work.places[i] = relay = work.listed[i]
+        terms += starts[relay + 1] - starts[relay]
+    size = _first_size(work, terms, panel.width)
+    for i in range(reached):
+        relay, amount = work.places[i], work.scores[i]
+        prefetch(at(columns, starts[work.places[min(i + 2, reached - 1)]]))
+        if size < 0:
+            for entry in range(starts[relay], starts[relay + 1]):
+                sums[columns[entry]] += amount
+            continue
+        for entry in range(starts[relay], starts[relay + 1]):
+            column = columns[entry]
+            work.listed[size] = column
+            size += sums[column] == 0
+            sums[column] += amount
+    for place in range(first, stop):
+        sums[had.columns[place]] = work.kept[place - first]
+    return size
 
 
-def carry(worker: int, queue: Queue, desks: Desk, product: Product, out: RowSpans) -> None:
-    """out = carried + left x right, without its zeros."""
-    desk = own_desk(desks, worker)
-    for user in claimed(queue):
-        size = _collect(desk, _add_left(desk, product, user), product.width)
-        move(at(out.columns, out.starts[user]), desk.listed, size)
-        move(at(out.values, out.starts[user]), desk.scores, size)
-        out.stops[user] = out.starts[user] + size
-        clear(desk, size, product.width)
+@inner
+def score_user(work: Workspace, product: Product, user: int, position: int) -> UserScores:
+    """`position` is the user's in the queue. Call `clear` when done with the scores."""
+    panel, sums, size = product.panel, work.sums, -1
+    if work.tile_stride:
+        sums = part(work.tile_sums, position * work.tile_stride, work.tile_stride)
+    else:
+        size = _add_rows(work, product.had, user, panel)
+        if panel.relays:
+            size = _pass_on(work, product.had, user, panel, size)
+    width, factors, unseen = panel.width, at(product.factors, panel.first), panel.width
+    for place in range(product.seen.starts[user], product.seen.starts[user + 1]):
+        column = product.seen.columns[place] - panel.first
+        if 0 <= column < width:
+            sums[column] = 0.0
+            unseen -= 1
+    if size < 0:
+        for column in range(width):
+            sums[column] = rounded(sums[column] * factors[column])
+        pad(sums, width)
+        return UserScores(sums, sums, width, width >= 0, unseen)
+    size = _collect(work, size, width)
+    for i in range(size):
+        column = work.listed[i]
+        sums[column] = work.scores[i] = rounded(work.scores[i] * factors[column])
+    pad(work.scores, size)
+    return UserScores(sums, work.scores, size, width < 0, unseen)
+
+
+@inner
+def clear(work: Workspace, scores: UserScores) -> None:
+    if not scores.swept:
+        for i in range(scores.size):
+            work.sums[work.listed[i]] = 0.0
+    elif not work.tile_stride:
+        for column in range(scores.size):
+            work.sums[column] = 0.0
+
+
+def sum_tiles(worker: int, queue: Queue, had: Csr, tiles: Pointer, height: int, users: int, work: Workspace) -> None:
+    """All users go over one tile while it is in the cache, and a user's sums stay in registers.
+
+    The columns of `had` are rows of the tiles.
+    """
+    for number in claimed(queue):
+        tile = part(tiles, number * height * TILE, height * TILE)
+        for user in range(users):
+            a = b = c = d = lanes.filled(tile, 0.0)
+            for place in range(had.starts[user], had.starts[user + 1]):
+                row, weight = np.int64(had.columns[place]) * TILE, had.values[place]
+                a, b = a + load(tile, row) * weight, b + load(tile, row + LANES) * weight
+                c, d = c + load(tile, row + 2 * LANES) * weight, d + load(tile, row + 3 * LANES) * weight
+            first = user * work.tile_stride + number * TILE
+            store(work.tile_sums, first, a)
+            store(work.tile_sums, first + LANES, b)
+            store(work.tile_sums, first + 2 * LANES, c)
+            store(work.tile_sums, first + 3 * LANES, d)
+
+
+def fill_tiles(worker: int, queue: Queue, rows: Csr, first: int, width: int, tiles: Pointer, height: int) -> None:
+    """Copies the columns from `first` on of each row to the row of the tiles that the queue names."""
+    for index in claimed(queue):
+        row = queue.rows[index]
+        for entry in range(rows.starts[index], rows.starts[index + 1]):
+            column = rows.columns[entry] - first
+            if 0 <= column < width:
+                tiles[(column // TILE * height + row) * TILE + column % TILE] = rows.values[entry]

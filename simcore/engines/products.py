@@ -1,0 +1,68 @@
+"""What sums and ranks users' scores, on either engine."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import CsrPattern, CsrRows
+from simcore.engines.backends import uses_numba
+from simcore.options.records import Resources
+from simcore_fallback import products as numpy_products
+from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Where each path for users' scores takes over. Tests force each both ways, and the benchmark times them."""
+
+    sweep_share: float = 0.12
+    """A user's sums are read whole when they have more terms than this share of their columns, at most 1."""
+    dense_speed: float = 10.0
+    """How many columns of a dense row are added in the time of one sparse term; 0 for no dense rows."""
+    narrow_width: int = 2**16
+    """Up to this many columns, their numbers are held in 16 bits."""
+    long_row: float = 500.0
+    uses_per_row: float = 5.0
+    """Where rows are longer, and more users add each, reasons are looked up in the listed objects' columns."""
+    least_room: int = 4_000_000
+    """Bytes that a panel may take whatever the budget."""
+
+
+TUNING = Tuning()
+
+
+class Products(Protocol):
+    """fallback/products.py says what each does."""
+
+    def rank(self, product: Product, found: Standings) -> None: ...
+    def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None: ...
+    def explain_by_columns(self, had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None: ...
+    def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]: ...
+    def nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]: ...
+
+
+def products_for(width: int, resources: Resources) -> Products:
+    """For rows of at most `width` columns. It has a workspace, so each caller needs its own."""
+    if uses_numba(resources):
+        from simcore.engines.numba_products import NumbaProducts
+
+        return NumbaProducts(width, resources, min(1.0, TUNING.sweep_share))
+    return numpy_products
+
+
+def as_csr(pattern: CsrPattern) -> Csr:
+    values = pattern.values if isinstance(pattern, CsrRows) else np.empty(0)
+    return Csr(pattern.starts, pattern.columns, values)
+
+
+def column_type(width: int) -> type[np.uint16 | np.int32]:
+    return np.uint16 if width <= TUNING.narrow_width else np.int32
+
+
+def dense_cost(links: float, rows: int, users: int, width: int) -> float:
+    """Of users' scores from dense rows, counted in sparse terms. Each row and each user's sums must be laid out."""
+    if not TUNING.dense_speed:
+        return np.inf
+    return (links + 40 * (rows + users)) * width / TUNING.dense_speed

@@ -1,0 +1,131 @@
+"""The similarities that some users need, held a panel of columns at a time.
+
+Usually one panel holds them all. If not, every user is scored on one panel before the next is made, so no
+partial sum has to be kept, and a column's terms are added in one order whatever the budget.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from simcore.data.csr import CsrRows, Positions, keeping, starts_of
+from simcore.engines import products
+from simcore.engines.backends import uses_numba
+from simcore.engines.products import as_csr, column_type, dense_cost, products_for
+from simcore.options.records import Resources
+from simcore.ranking.rankers import Histories
+from simcore.ranking.row_sources import MatrixRows, RowSource, Strips, in_strips
+from simcore_fallback.products import Csr, Panel
+
+if TYPE_CHECKING:
+    from simcore.engines.numba_products import NumbaProducts
+
+_SHARE_OF_BUDGET = 0.6
+_SAMPLED_ROWS = 48
+
+
+def _no_rows(width: int) -> Csr:
+    return Csr(np.zeros(1, np.int64), np.empty(0, column_type(width)), np.empty(0))
+
+
+class Panels:
+    def __init__(self, source: RowSource, everyone: Histories, resources: Resources) -> None:
+        self._source, self.width = source, len(source.most)
+        self.products = products_for(self.width, resources)
+        self._room = max(_SHARE_OF_BUDGET * resources.budget, products.TUNING.least_room)
+        uses = np.bincount(everyone.had.columns, minlength=self.width) * (source.most > 0)
+        self._objects, links = np.flatnonzero(uses), int(uses.sum())
+        # All other objects share one empty row.
+        self._row_of = np.full(self.width, len(self._objects), np.int32)
+        self._row_of[self._objects] = np.arange(len(self._objects))
+        self.row_length = self._mean_length(uses)
+        self.uses_per_row = links / max(len(self._objects), 1)
+        cost = dense_cost(links, len(self._objects), len(everyone), self.width)
+        self.dense = uses_numba(resources) and cost < links * self.row_length
+        self._spans = [(0, self.width)]
+        if self.dense:
+            self._spans = _split(0, self.width, 8 * self.width * (len(self._objects) + 1) / self._room)
+        self._held: Panel | None = None
+        while not self._hold(self._spans[0]):
+            pass
+
+    def _mean_length(self, uses: Positions) -> float:
+        """Of the rows that are added. Where the bound is long, from a sample."""
+        if not len(self._objects):
+            return 0.0
+        running = np.cumsum(uses)
+        bound = float(uses @ self._source.most.astype(float) / running[-1])
+        if bound < min(products.TUNING.long_row, self.width / 20) or len(self._objects) <= _SAMPLED_ROWS:
+            return bound
+        drawn = running.searchsorted((np.arange(_SAMPLED_ROWS) + 0.5) * running[-1] / _SAMPLED_ROWS)
+        objects, times = np.unique(drawn, return_counts=True)
+        lengths = np.concatenate([np.diff(block.starts) for _, block in self._source.strips(objects)])
+        return float(lengths @ times / _SAMPLED_ROWS)
+
+    @property
+    def whole(self) -> Panel | None:
+        """The one panel, if it holds every column."""
+        return self._held if len(self._spans) == 1 else None
+
+    def visit(self, work: Callable[[Panel], None]) -> None:
+        """Gives `work` each panel, beginning with the one that is held."""
+        done: list[tuple[int, int]] = []
+        while left := [span for span in self._spans if span not in done]:
+            span = next((each for each in left if self._held and each[0] == self._held.first), left[0])
+            if self._hold(span):
+                work(cast(Panel, self._held))
+                done.append(span)
+
+    def _hold(self, span: tuple[int, int]) -> bool:
+        """A span whose entries prove too many is split, and nothing is held."""
+        if self._held and self._held.first == span[0]:
+            return True
+        self._held = None  # freed before the next is made
+        self._held = self._dense(*span) if self.dense else self._sparse(*span)
+        return self._held is not None
+
+    def _dense(self, first: int, stop: int) -> Panel:
+        strips = ((self._row_of[rows].astype(np.int64), block) for rows, block in self._source.strips(self._objects))
+        tiles = cast("NumbaProducts", self.products).tiles(strips, len(self._objects) + 1, first, stop - first)
+        return Panel(first, stop - first, self._row_of, _no_rows(self.width), _no_rows(self.width), tiles=tiles)
+
+    def _sparse(self, first: int, stop: int) -> Panel | None:
+        if isinstance(self._source, MatrixRows):  # it is in memory already
+            rows = as_csr(self._source.matrix)
+            return Panel(0, self.width, np.arange(self.width, dtype=np.int32), rows, rows)
+        kind, most = column_type(self.width), np.minimum(self._source.most, stop - first)
+        bound = int(most[self._objects].sum())
+        room = min(bound, max(int(self._room / (8 + np.dtype(kind).itemsize)), len(self._objects)))
+        # Pages that are never written to take no memory.
+        columns, values, lengths = np.empty(room, kind), np.empty(room), np.zeros(len(self._objects) + 1, np.int64)
+        size = passed = 0
+        for objects, block in self._source.strips(self._objects):
+            if stop - first < self.width:
+                block = keeping(block, (block.columns >= first) & (block.columns < stop))
+                block = replace(block, columns=block.columns - np.int32(first))
+            entries, passed = slice(size, size := size + len(block.columns)), passed + int(most[objects].sum())
+            if size > room:
+                place = self._spans.index((first, stop))
+                self._spans[place : place + 1] = _split(first, stop, 1.1 * size / room * bound / passed)
+                return None
+            columns[entries], values[entries] = block.columns, block.values
+            lengths[self._row_of[objects]] = np.diff(block.starts)
+        rows = Csr(starts_of(lengths), columns[:size], values[:size])
+        return Panel(first, stop - first, self._row_of, rows, _no_rows(self.width))
+
+    def columns(self, panel: Panel, wanted: Positions) -> Strips:
+        """Those of these columns that a dense panel holds, as rows."""
+        inside, height = wanted[(wanted >= panel.first) & (wanted < panel.first + panel.width)], len(self._objects)
+        for some in in_strips(inside, np.full(len(inside), height), self._room / 100):
+            tiles, places = np.divmod(some - panel.first, panel.tiles.shape[2])
+            sources = np.tile(self._objects.astype(np.int32), len(some))
+            yield some, CsrRows(np.arange(len(some) + 1) * height, sources, panel.tiles[tiles, :-1, places].ravel())
+
+
+def _split(first: int, stop: int, parts: float) -> list[tuple[int, int]]:
+    count = max(1, min(stop - first, math.ceil(parts)))
+    return list(pairwise(first + (stop - first) * each // count for each in range(count + 1)))

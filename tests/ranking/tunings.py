@@ -1,0 +1,24 @@
+"""The thresholds of the paths for users' scores."""
+
+from unittest import mock
+
+from hypothesis import strategies as st
+
+from simcore.engines import products
+
+
+def tunings():
+    """Each as shipped, and forced both ways."""
+    return st.builds(
+        products.Tuning,
+        sweep_share=st.sampled_from([0, products.TUNING.sweep_share, 1]),
+        dense_speed=st.sampled_from([0, products.TUNING.dense_speed, 1e9]),
+        narrow_width=st.sampled_from([0, 2**16]),
+        long_row=st.sampled_from([0, 1e9]),
+        uses_per_row=st.sampled_from([0, 1e9]),
+        least_room=st.sampled_from([20_000, 10**9]),
+    )
+
+
+def tuned(tuning):
+    return mock.patch.object(products, "TUNING", tuning)
