@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import dropwhile
 from typing import Any
 
 from simcore.data.ids import Ids
@@ -12,7 +13,7 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.files import opened_grid
 from simcore.readers.layouts.columns import column_number
-from simcore.readers.layouts.header_rows import Heading, below_comments
+from simcore.readers.layouts.header_rows import Heading
 from simcore.readers.layouts.labels import role_of, words_of
 from simcore.readers.sources.grid import Grid, Row
 from simcore.readers.values.cell_kinds import is_date, is_number, mostly
@@ -67,7 +68,10 @@ def _named(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
 
 
 def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> Iterator[Entry]:
-    head = [row for row in below_comments(grid, ReadOptions()) if sum(map(bool, row.cells)) > 1]
+    def is_comment(row: Row) -> bool:
+        return not grid.labelled and row.cells[0].startswith(("#", "%", "sep=")) and row.cells[0] not in network.objects
+
+    head = [row for row in dropwhile(is_comment, grid.head) if sum(map(bool, row.cells)) > 1]
     if not head:
         raise InputError(f"{grid.name} has fewer than two columns. --names needs an id and a name a line.")
     first, width = head[0], len(head[0].cells)

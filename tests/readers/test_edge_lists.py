@@ -178,7 +178,7 @@ def test_ids_are_kept_exactly(read_text):
 def test_missing_ids_are_counted_and_leave_no_trace(read_text, caplog):
     network = read_text(CLEAN + "u9,,2\n,z,3\n,,\n")
     assert (network.users, network.objects, network.source["missing_ids"]) == (["u1", "u2"], ["a", "b"], 2)
-    assert "the first is line 5" in caplog.text
+    assert "the first is links.csv, line 5" in caplog.text
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])

@@ -12,7 +12,8 @@ from simcore.readers.layouts.labels import (
     is_link_end,
     is_remark,
     is_row_number,
-    is_surely_time,
+    is_timestamp,
+    may_count_time,
     may_name_rating,
     role_of,
     roles_in,
@@ -51,7 +52,9 @@ def column_number(heading: Heading, name: str, role: str, typed: str | int) -> i
     labels = heading.labels or []
     text = str(typed).strip()
     matches = [n for n, label in enumerate(labels) if label == text]
-    matches = matches or [n for n, label in enumerate(labels) if label.lstrip("#% ").lower() == text.lower()]
+    matches = matches or [
+        n for n, label in enumerate(labels) if label.lstrip("#% ").lower() == text.lstrip("#% ").lower()
+    ]
     if len(matches) > 1:
         raise InputError(f"{name} has {len(matches)} columns named {text!r}. Give --{role} as a number.")
     if matches:
@@ -97,8 +100,8 @@ class _Choice:
         for role in ROLES:
             ranks = {column: rank for column, (named, rank) in found.items() if named == role}
             if role == "time":
-                evident = {n: rank for n, rank in ranks.items() if mostly(is_time, self.heading.cells(n))}
-                ranks = evident or {n: rank for n, rank in ranks.items() if is_surely_time(labels[n], labels)}
+                sure = [n for n in ranks if is_timestamp(labels[n]) or mostly(is_time, self.heading.cells(n))]
+                ranks = {n: ranks[n] for n in sure or [n for n in ranks if may_count_time(labels[n], labels)]}
             if role == "rating" and self.options.rating is None:
                 for column in [n for n in ranks if mostly(is_time, self.heading.cells(n))]:
                     del ranks[column]
@@ -191,7 +194,7 @@ class _Choice:
     def refuse_zeros_and_ones(self) -> None:
         """Before the names count: a column of a one-hot table may well be called `book`."""
         heading, labels = self.heading, self.heading.labels or []
-        if self.taken or roles_in(labels[:2]) == {"user", "object"}:
+        if self.taken or (mostly(role_of, labels) and roles_in(labels) >= {"user", "object"}):
             return
         if self.has_enough_rows() and all(cell.lower() in _BINARY for row in heading.sample for cell in row.cells):
             self.refuse(

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from simcore.data.network import Network
 from simcore.errors import InputError
@@ -17,10 +18,12 @@ from simcore.readers.layouts.columns import choose_columns
 from simcore.readers.layouts.header_rows import Heading, find_heading
 from simcore.readers.limits import check_count, quoted
 from simcore.readers.sources.grid import Batch, Grid
-from simcore.readers.values.buffers import arrow_numbers
+from simcore.readers.values.buffers import arrow_numbers, with_nulls
 from simcore.readers.values.id_column import IdChunk, id_chunk
+from simcore.readers.values.id_lists import flattened, is_list, refuse_lists, separator_of
 from simcore.readers.values.id_order import compacted, encode_ids
 from simcore.readers.values.links import Rows, network_of
+from simcore.readers.values.missing_cells import missing_texts, without
 from simcore.readers.values.odd_ids import note_odd_ids
 from simcore.readers.values.ratings import Plain, Spelled, join_ratings, rating_chunk
 from simcore.readers.values.times import TimeChunk, are_dates, join_times, time_chunk
@@ -28,6 +31,9 @@ from simcore.runtime.threads import in_order, thread_count
 
 LOOSE_TEXT_BYTES = 200 * 2**20
 _MOST_THREADS = 8
+_SIDES = ("user", "object")
+Cells = dict[str, pa.Array]
+Lines = Sequence[int] | NDArray[np.int64]
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -88,9 +94,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         last_user = chunks.users[-1].text(-1)
         rows = _encoded(chunks, options.one_mode, pool)
     _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
-    note_odd_ids(rows.users, "users")
-    if not options.one_mode:
-        note_odd_ids(rows.objects, "objects")
+    _check_ids(rows, grid, columns, options)
     if chunks.ratings:
         written = grid.delimiter is not None or grid.holds_text(columns["rating"])
         rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
@@ -114,40 +118,32 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     return replace(network, source={**source, **network.source})
 
 
-def _placer(grid: Grid, lines: Sequence[int]) -> Callable[[int], str]:
-    return lambda row: grid.place(lines[row])
-
-
 def _converted(
     make_batch: Callable[[], Batch], grid: Grid, roles: list[str], heading: Heading, options: ReadOptions
 ) -> _Chunks:
     batch = make_batch()
-    lines, cells = batch.lines, dict(zip(roles, batch.columns, strict=True))
-    users, objects = (id_chunk(cells[role], _placer(grid, lines)) for role in ("user", "object"))
+    cells, lines = _one_link_a_row(dict(zip(roles, batch.columns, strict=True)), batch.lines, grid, options)
+    written = list(cells.values())
+    cells = {role: without(column, missing_texts(options, role in _SIDES)) for role, column in cells.items()}
+    users, objects = (id_chunk(cells[role], grid.placer(lines)) for role in _SIDES)
     chunks = _Chunks([], [], [], [])
     if min(users.codes.min(initial=0), objects.codes.min(initial=0)) < 0:
         kept = (users.codes >= 0) & (objects.codes >= 0)
         lacking = np.flatnonzero(~kept)
-        texts = zip(*(column.take(arrow_numbers(lacking)).to_pylist() for column in batch.columns), strict=True)
+        texts = zip(*(column.take(arrow_numbers(lacking)).to_pylist() for column in written), strict=True)
         # A row of bare delimiters is blank, not dropped.
-        dropped = [
-            row for row, found in zip(lacking, texts, strict=True) if grid.labelled or any(map(_is_filled, found))
-        ]
+        dropped = [row for row, found in zip(lacking, texts, strict=True) if grid.types or any(map(_is_filled, found))]
         chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
         users, objects = users.keeping(kept), objects.keeping(kept)
         cells = {role: column.take(arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
-        lines = np.asarray(lines)[kept]  # type: ignore[assignment]
+        lines = np.asarray(lines)[kept]
     if not len(lines):
         return chunks
-    place = _placer(grid, lines)
+    place = grid.placer(lines)
     if heading.labels and users.texts is not None and objects.texts is not None:
         _refuse_repeated_header(users, objects, heading.labels, place)
-    chunks.users, chunks.objects, chunks.row_count, chunks.last_line = (
-        [users],
-        [objects],
-        len(lines),
-        lines[-1],
-    )
+    chunks.users, chunks.objects = [users], [objects]
+    chunks.row_count, chunks.last_line = len(lines), lines[-1]
     if "rating" in cells:
         chunks.ratings = [rating_chunk(cells["rating"], place, options.decimal)]
     if "time" in cells:
@@ -155,8 +151,35 @@ def _converted(
     return chunks
 
 
+def _one_link_a_row(cells: Cells, lines: Lines, grid: Grid, options: ReadOptions) -> tuple[Cells, Lines]:
+    """A row with a list of ids becomes a row for each. Lists of ratings and times run beside the ids."""
+    separator = separator_of(options)
+    listed = [role for role, column in cells.items() if is_list(column) or (separator and role == "object")]
+    if not listed:
+        return cells, lines
+    if len(set(listed) & set(_SIDES)) != 1:
+        raise InputError(f"{grid.name}: either the users or the objects may be lists. Check --user and --object.")
+    lists = {role: flattened(cells[role], separator if role == "object" else None) for role in listed}
+    sizes = lists[listed[0]][1]
+    for role, (_, others) in lists.items():
+        if (unequal := np.flatnonzero(others != sizes)).size:
+            raise InputError(
+                f"{grid.place(lines[unequal[0]])}: {sizes[unequal[0]]} ids, but a list of {others[unequal[0]]} for the "
+                f"{role}. Make them as long, or give --{role}=none."
+            )
+    # An empty list gives one row without an id, which is dropped and counted.
+    rows = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
+    empty = (sizes == 0)[rows]
+    spread = with_nulls(arrow_numbers(np.cumsum(~empty) - 1), empty)
+    cells = {
+        role: lists[role][0].take(spread) if role in lists else column.take(arrow_numbers(rows))
+        for role, column in cells.items()
+    }
+    return cells, np.asarray(lines)[rows]
+
+
 def _is_filled(cell: object) -> bool:
-    return bool(str(cell).strip())
+    return cell is not None and bool(str(cell).strip())
 
 
 def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]) -> None:
@@ -173,8 +196,8 @@ def _report_dropped(chunks: _Chunks, grid: Grid) -> None:
         raise InputError(f"{grid.name}: no row has both a user and an object. Check --user and --object.")
     if chunks.dropped:
         log.warning(
-            f"{grid.name}: rows dropped for a missing user or object: {chunks.dropped:,}; "
-            f"the first is {grid.unit} {chunks.first_dropped}."
+            f"Rows dropped for a missing user or object: {chunks.dropped:,}; "
+            f"the first is {grid.place(chunks.first_dropped)}."
         )
 
 
@@ -186,6 +209,21 @@ def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Rows:
         return Rows(nodes, nodes, positions[: chunks.row_count], positions[chunks.row_count :])
     (users, link_users), (objects, link_objects) = pool.map(encode_ids, [chunks.users, chunks.objects])
     return Rows(users, objects, link_users, link_objects)
+
+
+def _check_ids(rows: Rows, grid: Grid, columns: dict[str, int], options: ReadOptions) -> None:
+    as_text = [grid.holds_text(columns[role]) for role in _SIDES]
+    rows.users.as_text, rows.objects.as_text = [any(as_text)] * 2 if options.one_mode else as_text
+    if options.list_separator is None and not any(grid.holds_lists(columns[role]) for role in _SIDES):
+        count = len(rows.link_users)
+        refuse_lists(rows.objects, grid.name, alone=len(rows.users) == count and not options.one_mode)
+        if not options.one_mode:
+            turn = "--transpose=false" if options.transpose else "--transpose"
+            swapped = f"--user={columns['object'] + 1} --object={columns['user'] + 1} {turn} "
+            refuse_lists(rows.users, grid.name, len(rows.objects) == count, swapped)
+    note_odd_ids(rows.users, "users", options)
+    if not options.one_mode:
+        note_odd_ids(rows.objects, "objects", options)
 
 
 def _refuse_total_row(rows: Rows, last_user: str, place: str, options: ReadOptions) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from simcore.errors import InputError
 from simcore.log import log
@@ -10,10 +11,11 @@ from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.labels import role_of, roles_in
 from simcore.readers.limits import quoted
 from simcore.readers.sources.grid import Grid, Row
-from simcore.readers.values.cell_kinds import is_date, is_number, mostly
+from simcore.readers.values.cell_kinds import is_date, is_number, mostly, shape_of
 
 _MOST_TITLE_ROWS = 30
 _FEW_ROWS = 10
+_TAG = re.compile(r"[#%][^\s#%]")
 
 
 @dataclass(frozen=True)
@@ -31,23 +33,54 @@ class Heading:
 
 
 def below_comments(grid: Grid, options: ReadOptions) -> list[Row]:
-    """Leading `#` and `%` lines are comments, unless rows further down begin so too (hashtags)."""
+    """Leading `#` and `%` lines are comments. One like `#tag,x` may be data, and is never dropped on a guess."""
     rows = grid.head
     if grid.labelled or options.skip_lines is not None:
         return rows
     if rows and re.fullmatch(r"sep=.?", rows[0].cells[0]):
         rows = rows[1:]
-    marked = [row.cells[0].startswith(("#", "%")) for row in rows]
-    count = marked.index(False) if False in marked else len(rows)
-    if count == len(rows) or any(re.match(r"[#%]\w", row.cells[0]) for row in rows[count:]):
-        count = next((n for n, row in enumerate(rows) if not re.match(r"[#%](\W|$)", row.cells[0])), count)
-    elif count and len(rows[count - 1].cells) == len(rows[count].cells):
-        last = rows[count - 1]
-        if last.cells[0] == "#" and _names_both_ids(last.cells):
-            count -= 1  # the label of a column of row numbers
-        elif re.match(r"[#%]\w", last.cells[0]) and not roles_in(grid.uncommented(last)):
-            _note_skipped(grid, last, "a comment")
-    return rows[count:]
+    count = next((n for n, row in enumerate(rows) if not row.cells[0].startswith(("#", "%"))), len(rows))
+    if count == len(rows):
+        return list(dropwhile(lambda row: not _TAG.match(row.cells[0]), rows))
+    if count and rows[count - 1].cells[0] == "#" and len(rows[count - 1].cells) == len(rows[count].cells):
+        count -= _names_both_ids(rows[count - 1].cells)  # the label of a column of row numbers
+    comments, data = rows[:count], rows[count:]
+    listed = options.format in ("baskets", "adjacency")
+    tags = [row for row in comments if _TAG.match(row.cells[0]) and (listed or len(row.cells) == len(data[0].cells))]
+    if not tags or _names_both_ids(data[0].cells):
+        return data
+    if not listed and tags[-1] == comments[-1]:
+        labels = grid.uncommented(tags[-1])
+        if _names_both_ids(labels) or _is_named(labels, options):
+            return data
+        if len(tags) == 1 and (options.format == "table" or _header_evidence(labels, data)):
+            return data
+    if any(_TAG.match(row.cells[0]) for row in data):
+        return rows[rows.index(tags[0]) :]
+    raise InputError(
+        f"{grid.place(tags[0].line)}: {quoted(' '.join(tags[0].cells))} may be a comment or data. Give "
+        f"--skip-lines={tags[0].line - 1} to keep it, or --skip-lines={data[0].line - 1} to pass over the comments."
+    )
+
+
+def _comment_as_header(grid: Grid, comment: Row, rows: list[Row], width: int, options: ReadOptions) -> list[str] | None:
+    """The last comment often names the columns. With spaces for a delimiter, it may as well be a sentence."""
+    labels, first = grid.uncommented(comment), rows[0].cells
+    if len(labels) != width or options.header is False or _names_both_ids(first) or _is_named(first, options):
+        return None
+    if _names_both_ids(labels) or _is_named(labels, options):
+        return labels
+    if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
+        return labels if all(is_number(cell) for cell in first[1:] if cell) else None
+    wanted = options.header or (grid.delimiter != " " and _header_evidence(labels, rows))
+    return labels if wanted and _header_evidence(first, rows[1:]) is False else None
+
+
+def _is_named(cells: list[str], options: ReadOptions) -> bool:
+    """Whether an option names a column by one of these cells."""
+    typed = [each for each in (options.user, options.object, options.rating, options.time) if isinstance(each, str)]
+    labels = {cell.lstrip("#% ").lower() for cell in cells} - {"none", ""}
+    return any(not name.isdigit() and name.lstrip("#% ").lower() in labels for name in typed)
 
 
 def find_heading(grid: Grid, options: ReadOptions) -> Heading:
@@ -60,7 +93,8 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     if not grid.labelled and options.skip_lines is None:
         titles = _title_count(rows, width)
         for row in rows[:titles]:
-            _note_skipped(grid, row, "a title")
+            text = quoted(" ".join(filter(None, row.cells)))
+            log.warning(f"{grid.place(row.line)}: skipped {text} as a title. --skip-lines overrides this.")
         rows = rows[titles:]
     first, below = rows[0], rows[1:]
     if len(first.cells) == width - 1 and _has_row_names(below, options):
@@ -70,13 +104,11 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     for row in [first, *below]:
         grid.check_width(row, width)
     first = Row(first.line, first.cells[:width])
-    if comments and options.header is not False and not _names_both_ids(first.cells):
-        labels = grid.uncommented(comments[-1])
-        if len(labels) == width and _names_both_ids(labels):
-            return Heading(labels, rows, width)
+    if comments and (labels := _comment_as_header(grid, comments[-1], rows, width, options)):
+        return Heading(labels, rows, width)
     header = grid.labelled or options.header
     if header is None:
-        header = options.format == "table" or (options.format == "edges" and _is_header(grid, first, below, options))
+        header = _is_header(grid, first, below, options)
     if not header:
         return Heading(None, rows, width)
     if not below and grid.labelled:
@@ -87,17 +119,6 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
             "If that row is a link, give --header=false."
         )
     return Heading(first.cells, below, width)
-
-
-def is_list_header(cells: list[str]) -> bool:
-    """Whether the first row of baskets or adjacency lists is like `user, items` or `order, item1, item2`."""
-    stems = [cells[0], *(cell.rstrip("0123456789 _") for cell in cells[1:] if cell)]
-    return _names_both_ids(stems) and all(map(role_of, stems))
-
-
-def _note_skipped(grid: Grid, row: Row, kind: str) -> None:
-    text = quoted(" ".join(filter(None, row.cells)))
-    log.warning(f"{grid.place(row.line)}: skipped {text} as {kind}. --skip-lines overrides this.")
 
 
 def _names_both_ids(cells: list[str]) -> bool:
@@ -131,8 +152,9 @@ def _title_count(rows: list[Row], width: int) -> int:
 
 
 def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -> bool:
-    chosen = (options.user, options.object, options.rating, options.time)
-    if any(isinstance(name, str) and not name.isdigit() and name in first.cells for name in chosen):
+    if options.format == "matrix":
+        return not any(is_number(cell) or cell.lower() in ("true", "false") for cell in first.cells)
+    if options.format == "table" or _is_named(first.cells, options):
         return True
     evidence = _header_evidence(first.cells, below)
     text = quoted(", ".join(first.cells))
@@ -162,9 +184,9 @@ def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
         values = [row.cells[column] for row in below]
         if not cell:
             continue
-        shapes = {_shape(value) for value in values if value}
+        shapes = {shape_of(value) for value in values if value}
         coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
-        if cell in values or coded or ("9" in _shape(cell) and _shape(cell) in shapes):
+        if cell in values or coded or ("9" in shape_of(cell) and shape_of(cell) in shapes):
             alike = True
         elif mostly(is_number, values) or mostly(is_date, values):
             if role_of(cell):
@@ -177,8 +199,4 @@ def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
     # Codes with digits above others are data; but `node1, node2` above words may well be a header.
     filled = [column for column, cell in enumerate(cells) if cell]
     rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
-    return False if any(all("9" in _shape(row[n]) for row in rows) for n in filled) else None
-
-
-def _shape(cell: str) -> str:
-    return re.sub(r"\d+", "9", cell)
+    return False if any(all("9" in shape_of(row[n]) for row in rows) for n in filled) else None

@@ -81,11 +81,14 @@ def is_date_part(label: str) -> bool:
     return not _CALENDAR_WORDS.isdisjoint(word.removesuffix("s") for word in words_of(label))
 
 
-def is_surely_time(label: str, labels: list[str]) -> bool:
-    """Whether even small numbers below it are times. Not so for `day`, `watch_time`, or `date` beside `month`."""
+def is_timestamp(label: str) -> bool:
     words = words_of(label)
-    if {"timestamp", "datetime", "unixtime", "epoch", "ts"} & {*words, "".join(words)}:
-        return True
+    return bool({"timestamp", "datetime", "unixtime", "epoch", "ts"} & {*words, "".join(words)})
+
+
+def may_count_time(label: str, labels: list[str]) -> bool:
+    """Whether small numbers below it are times. Not so for `day`, `watch_time`, or `date` beside `month`."""
+    words = words_of(label)
     return not any(map(is_date_part, labels)) and (len(words) == 1 or words[-1] in ("date", "at"))
 
 

@@ -19,9 +19,9 @@ def delimiter_name(delimiter: str) -> str:
     return next((name for name, text in NAMED_DELIMITERS.items() if text == delimiter), delimiter)
 
 
-def given_delimiter(typed: str) -> str:
+def given_delimiter(typed: str, flag: str = "--delimiter") -> str:
     if not typed or set(typed) & set('"\r\n'):
-        raise InputError(f"--delimiter is {typed!r}. Give one of {', '.join(NAMED_DELIMITERS)}, or its text.")
+        raise InputError(f"{flag} is {typed!r}. Give one of {', '.join(NAMED_DELIMITERS)}, or its text.")
     return {**NAMED_DELIMITERS, "\\t": "\t", "spaces": SPACES}.get(typed.lower(), typed)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -43,6 +43,10 @@ class Grid(ABC):
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
+
+    def placer(self, lines: Any) -> Callable[[int], str]:
+        """From a position among these lines to its place."""
+        return lambda row: self.place(lines[row])
 
     def described(self) -> dict[str, str]:
         """What `Network.source` records of this grid."""

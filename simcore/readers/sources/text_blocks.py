@@ -96,14 +96,20 @@ def _encoding_of(data: bytes) -> str:
     from bs4 import UnicodeDammit
 
     found = str(UnicodeDammit(data, user_encodings=["utf-8", "latin-1"]).original_encoding)
-    return found if found.startswith("utf") else "utf-8" if _UTF8_LETTERS.search(data) else "windows-1252"
+    return found if found.startswith("utf") else "utf-8" if _utf8_letters(data) else "windows-1252"
 
 
 def _unmixed(data: bytes) -> bytes:
     """Two encodings in one file would make two ids of one."""
-    if found := _UTF8_LETTERS.search(data):
+    if found := _utf8_letters(data):
         raise UnicodeDecodeError("windows-1252", data, found.start(), found.end(), "they are UTF-8")
     return data
+
+
+def _utf8_letters(data: bytes) -> re.Match[bytes] | None:
+    codes = np.frombuffer(data, np.uint8)
+    starts = np.flatnonzero((codes[:-1] >= 0xC2) & (codes[1:] >> 6 == 2))  # far quicker than a search
+    return next(filter(None, (_UTF8_LETTERS.match(data, start) for start in starts.tolist())), None)
 
 
 def _last_row_end(data: bytes) -> int:

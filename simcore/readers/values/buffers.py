@@ -43,6 +43,11 @@ def arrow_numbers(values: NDArray[Any]) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
+def with_nulls(array: pa.Array, missing: NDArray[np.bool_]) -> pa.Array:
+    valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    return array.take(pa.Array.from_buffers(pa.int64(), len(missing), [valid, pa.py_buffer(np.arange(len(missing)))]))
+
+
 def arrow_texts(texts: Iterable[str]) -> pa.Array:
     ids = texts if isinstance(texts, Ids) else Ids.of(texts)
     return pa.Array.from_buffers(pa.large_string(), len(ids), [None, *map(pa.py_buffer, ids.packed)])

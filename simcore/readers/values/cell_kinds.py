@@ -41,6 +41,11 @@ def units_per_second(count: float) -> int:
     return next((units for units in (1, 10**3, 10**6, 10**9) if 1e8 <= count / units < 4.1e9), 0)
 
 
+def shape_of(cell: str) -> str:
+    """`u17` and `u4` are both `u9`."""
+    return re.sub(r"\d+", "9", cell)
+
+
 def mostly(looks: Callable[[str], object], cells: Iterable[str]) -> bool:
     """Whether more than half of the filled cells look so: a few bad ones must not change a column's role."""
     filled = [cell for cell in cells if cell]

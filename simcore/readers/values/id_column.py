@@ -19,6 +19,7 @@ from simcore.readers.values.buffers import (
     floats_of,
     is_text,
     values_of,
+    with_nulls,
 )
 
 _TRIAL_ROWS = 2048
@@ -70,7 +71,7 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
         longest = int(lengths.argmax())
         raise InputError(
             f"{place(int(np.argmax(codes == longest)))}: the id {quoted(texts[longest].as_py())} is longer "
-            f"than the limit of {LONGEST_ID:,} bytes. Check the columns and the quotes."
+            f"than the limit of {LONGEST_ID:,} bytes. Check the columns and the quotes, or give --list-separator."
         )
     if not lengths.all():
         codes = np.where(lengths[codes] > 0, codes, np.int32(-1))
@@ -94,13 +95,8 @@ def _whole_if_possible(column: pa.Array, place: Callable[[int], str]) -> pa.Arra
         )
     missing = np.isnan(values)
     if np.all(missing | (values == np.floor(values))):
-        return arrow_numbers(np.where(missing, 0, values).astype(np.int64)).take(_positions_but(missing))
+        return with_nulls(arrow_numbers(np.where(missing, 0, values).astype(np.int64)), missing)
     return arrow_texts("" if value != value else repr(value).removesuffix(".0") for value in values.tolist())
-
-
-def _positions_but(missing: NDArray[np.bool_]) -> pa.Array:
-    valid = pa.py_buffer(np.packbits(~missing, bitorder="little"))
-    return pa.Array.from_buffers(pa.int64(), len(missing), [valid, pa.py_buffer(np.arange(len(missing)))])
 
 
 def _plain_numbers(texts: pa.Array) -> NDArray[Any] | None:

@@ -97,7 +97,7 @@ def merged(rows: Rows, duplicates: str = "merge") -> Network:
     if user_starts is None:
         user_starts, repeats = _sorted_and_distinct(rows, duplicates)
     source = {"merged_repeats": count - len(rows.link_objects)}
-    return Network(
+    return Network.unchecked(
         rows.users,
         rows.objects,
         user_starts,
@@ -237,4 +237,4 @@ def in_both_directions(half: Network) -> Network:
         None if half.ratings is None else np.tile(half.ratings, 2),
         None if half.times is None else np.tile(half.times, 2),
     )
-    return replace(merged(both), one_mode=True)
+    return merged(both).changed(one_mode=True)

@@ -3,15 +3,20 @@
 import re
 import unicodedata
 
+import pyarrow.compute as pc
+
 from simcore.data.ids import Ids
 from simcore.log import log
+from simcore.options.read_options import ReadOptions
 from simcore.readers.limits import quoted
+from simcore.readers.values.buffers import arrow_texts, flags_of
+from simcore.readers.values.missing_cells import USUAL_GAPS
 
 _CHECKED_BYTES = 2**22  # the check stays quick however many ids there are
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 
 
-def note_odd_ids(ids: Ids, side: str) -> None:
+def note_odd_ids(ids: Ids, side: str, options: ReadOptions) -> None:
     offsets, data = ids.packed
     count = int(offsets.searchsorted(_CHECKED_BYTES, side="right")) - 1
     checked = Ids(count, (offsets[: count + 1], data[: offsets[count]]))
@@ -21,6 +26,10 @@ def note_odd_ids(ids: Ids, side: str) -> None:
     if "\n" in text:
         broken = next(each for each in checked if "\n" in each)
         log.warning(f"{quoted(broken)}, among the {side}, holds a line break. Check its quotes.")
+    gaps = flags_of(pc.is_in(arrow_texts(checked), arrow_texts(USUAL_GAPS)))
+    if options.missing is None and gaps.any():
+        gap = checked[int(gaps.argmax())]
+        log.warning(f"{quoted(gap)} is among the {side}. If it marks an empty cell, name it with --missing.")
     if "+" in text and (rounded := next(filter(_ROUNDED.fullmatch, checked), None)):
         log.warning(
             f"{quoted(rounded)}, among the {side}, looks like a long id that a spreadsheet rounded, "
