@@ -12,8 +12,8 @@ LONG_SECONDS = 90.0
 """A job that will take this long says so."""
 LINE_SECONDS = 30.0
 """The least time between two lines of progress."""
-TRIAL_SECONDS = 5.0
-"""How long a job runs before its own pace is believed."""
+TRIAL_SECONDS, TRIAL_STEPS = 10.0, 3
+"""What a job must run, beyond its first step, before its own pace is believed."""
 
 log = logging.getLogger("simcore")
 
@@ -46,20 +46,17 @@ def progress(
     `seconds` is the expected time, for a `forecast`. A job that proves longer gets one from its own pace.
     """
     foretold = forecast(title, seconds, cheaper)
-    started, done, next_line, bar = time.monotonic(), 0.0, LINE_SECONDS, None
+    pace, next_line, bar = _Pace(total), LINE_SECONDS, None
 
     def advance(amount: float) -> None:
-        nonlocal done, foretold, next_line
-        done += amount
-        gone = time.monotonic() - started
-        left = gone * max(total - done, 0) / done if done else 0.0
-        if not foretold and gone >= TRIAL_SECONDS:
-            foretold = forecast(title, left, cheaper)
+        nonlocal foretold, next_line
+        gone, left = pace.after(amount)
+        foretold = foretold or forecast(title, left, cheaper)
         if bar is not None:
             bar.update(amount)
         elif gone >= next_line and left:
             next_line = gone + max(LINE_SECONDS, gone / 10)
-            log.info(f"{title}: {done / total:.0%} done in {_duration(gone)}, about {_duration(left)} left.")
+            log.info(f"{title}: {pace.done / total:.0%} done in {_duration(gone)}, about {_duration(left)} left.")
 
     with ExitStack() as stack:
         if log.isEnabledFor(logging.INFO) and sys.stderr and sys.stderr.isatty():
@@ -70,6 +67,24 @@ def progress(
                 tqdm(desc=title, total=total or 1, bar_format=layout, leave=False, delay=0.5, smoothing=0)
             )
         yield advance
+
+
+class _Pace:
+    def __init__(self, total: float) -> None:
+        self.total, self.done, self._steps = total, 0.0, 0
+        self._started = time.monotonic()
+        self._first = 0.0, 0.0
+
+    def after(self, amount: float) -> tuple[float, float]:
+        """The seconds gone, and those left or 0 if it is too early to tell. The first step may compile kernels."""
+        gone = time.monotonic() - self._started
+        self.done, self._steps = self.done + amount, self._steps + 1
+        if self._steps == 1:
+            self._first = gone, self.done
+        seconds, work = gone - self._first[0], self.done - self._first[1]
+        if self._steps <= TRIAL_STEPS or seconds < TRIAL_SECONDS:
+            seconds, work = gone if gone >= LONG_SECONDS else 0.0, self.done
+        return gone, seconds * max(self.total - self.done, 0) / work if work else 0.0
 
 
 def _duration(seconds: float) -> str:

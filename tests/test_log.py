@@ -9,11 +9,12 @@ from simcore import log
 def job(monkeypatch, caplog):
     """Runs a job of 100 steps on a made-up clock, and gives what it said."""
 
-    def run(step, **options):
+    def run(step, compiling=0, **options):
         clock = [0.0]
         monkeypatch.setattr(log.time, "monotonic", lambda: clock[0])
         with caplog.at_level(logging.INFO), log.progress("Job", 100, cheaper="Lower --top-k.", **options) as advance:
             before = list(caplog.messages)
+            clock[0] += compiling
             for _ in range(100):
                 clock[0] += step
                 advance(1)
@@ -23,7 +24,7 @@ def job(monkeypatch, caplog):
 
 
 def test_a_short_job_says_nothing(job):
-    assert job(0.2, seconds=20) == ([], [])
+    assert job(0.2, seconds=20) == job(0.1, compiling=15) == ([], [])
 
 
 def test_a_long_job_says_so_first_and_then_gives_an_occasional_line(job):
