@@ -12,7 +12,7 @@ _LONGEST_VALUE, _LONGEST_MESSAGE = 80, 2000
 _SWITCHES = "force one_mode transpose ranking exact_ids with_names trust fill include_seen undirected"
 _QUOTED = r"""(?<!\w)'(?:[^'\\\n]|\\.)*'|(?<!\w)"(?:[^"\\\n]|\\.)*"|`[^`\n]*`"""
 _COMMAND = r"(?:(?<=:\s)|(?<=\s\s))simcore [a-z]+ .*"
-_FLAG = r"""(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z]+)*)(?:=(?P<value>[^\s'"]*[^\s'".,;:)]))?(?=[.,;:)]*(?:\s|$)|=)"""
+_FLAG = r"""(?<![^\s(])--(?P<name>[a-z]+(?:-[a-z\d]+)*)(?:=(?P<value>[^\s'"]*[^\s'".,;:)]))?(?=[.,;:)]*(?:\s|$)|=)"""
 
 
 class SimcoreError(Exception):

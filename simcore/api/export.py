@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from simcore.errors import InputError
-from simcore.exports.export_job import Job
-from simcore.exports.pair_selection import Cut, Selection
+from simcore.exports.cut import Cut
+from simcore.exports.selected_pairs import ExportJob, selected_pairs
 from simcore.log import log
-from simcore.options.checks import check_number, check_whole
 from simcore.options.records import Resources
+from simcore.options.signatures import with_options
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
 from simcore.store.result import Result, opened
 
@@ -15,6 +15,7 @@ from simcore.store.result import Result, opened
 MOST_THREADS = 8
 
 
+@with_options()
 def export(
     file: PathLike | Result,
     output: PathLike,
@@ -22,7 +23,12 @@ def export(
     measures: str | Sequence[str] | None = None,
     top_k: int | None = None,
     min_score: float | None = None,
+    min_overlap: int | None = None,
     min_confidence: float | None = None,
+    min_expected: float | None = None,
+    min_low: float | None = None,
+    max_log10_p: float | None = None,
+    undirected: bool = False,
     with_names: bool = False,
     exact_ids: bool = False,
     threads: int | None = None,
@@ -30,91 +36,49 @@ def export(
 ) -> None:
     """Write a result as a table, a matrix or a graph, for other tools.
 
+    The cuts by overlap, confidence, expected, low and log10_p need a result computed with --trust.
+
     Args:
         file: A result made by `simcore compute`.
         output: The file to write. Its extension picks the format: .csv, .tsv, .parquet, .mtx, .npz or
             .graphml. Text formats may add .gz.
         measures: The measures to write, such as jac,md. By default, all that are stored. A .mtx or .npz
             file holds one.
-        top_k: Keep each object's K largest positive scores in each measure.
+        top_k: Keep each object's K best neighbors in each measure, among those that the other cuts leave.
         min_score: Keep scores of at least this.
-        min_confidence: Keep neighbors with at least this confidence, from 0 to 1. The result must have
-            been computed with --resamples.
+        min_overlap: Keep pairs with at least this many shared users.
+        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back with fresh users.
+        min_expected: Keep neighbors whose expected score with fresh users is at least this.
+        min_low: Keep neighbors that would score at least this with fresh users 19 times in 20.
+        max_log10_p: Keep pairs whose log10 of the p-value is at most this: -3 is 1 in 1,000.
+        undirected: Write each pair once, if either of its objects lists it. For symmetric measures.
         with_names: Write the display names as well as the ids.
         exact_ids: Write ids and names exactly as they are, even where a spreadsheet would run them as
             formulas.
         threads: Threads that format and compress text, at most 8; by default, one for each core.
         force: Replace the output if it exists.
 
+    Returns:
+        Nothing. The output appears whole or not at all.
+
     Example:
         simcore export result.h5 neighbors.csv --measures=jac,md --top-k=10
+
+        >>> simcore.export("result.h5", "graph.graphml", measures="jac", undirected=True)
     """
+    cut = Cut.of(locals())
     from simcore.exports.formats import format_of  # imports pyarrow
 
     chosen, gzip = format_of(output)
-    cut = _cut(top_k, min_score, min_confidence)
     threads = min(Resources(threads=threads).thread_count, MOST_THREADS)
-    with opened(file) as result, claim(output, force=force, inputs=filter(None, [result.path])) as held:
+    with opened(file) as result, claim(output, force=force, inputs=[result.path]) as held:
         if with_names and result.names is None:
             raise InputError(f"{result.label} holds no display names. Drop --with-names, or compute with --names.")
-        selection = _selection(result, measures, cut, chosen.one_matrix)
-        _note_gaps(result, cut)
+        selection = selected_pairs(result, measures, cut, undirected, chosen.one_matrix)
         try:
             with held.draft.open("wb") as draft:
-                count = chosen.write(draft, Job(selection, exact_ids, with_names, gzip, threads))
+                count = chosen.write(draft, ExportJob(selection, exact_ids, with_names, gzip, threads))
         except OSError as error:
             raise write_failure(held.target, error) from error
         held.publish()
     log.info("Wrote %s pairs to %s.", f"{count:,}", output)
-
-
-def _cut(top_k: int | None, min_score: float | None, min_confidence: float | None) -> Cut:
-    if top_k is not None:
-        check_whole("--top-k", top_k)
-    if min_score is not None:
-        check_number("--min-score", min_score, -1e38, 1e38)
-    if min_confidence is not None:
-        check_number("--min-confidence", min_confidence, 0, 1)
-    return Cut(
-        top_k,
-        None if min_score is None else float(min_score),
-        None if min_confidence is None else float(min_confidence),
-    )
-
-
-def _selection(result: Result, typed: str | Sequence[str] | None, cut: Cut, one_matrix: bool) -> Selection:
-    names = ["all"] if typed is None else typed.split(",") if isinstance(typed, str) else list(typed)
-    if names == ["all"]:
-        names = result.measures
-        if "pa" in names and len(names) > 1 and result.layout("pa") == "factor" and cut.top_k is None:
-            names = [name for name in names if name != "pa"]
-            log.warning("pa is left out, as it scores every pair. Name it in --measures to have it.")
-    keys = list(dict.fromkeys(result.key(name.strip()) for name in names))
-    if "@requested" in keys:
-        raise InputError(f"@requested is not a measure. Choose from {', '.join(result.measures)}.")
-    if not keys:
-        raise InputError(f"--measures is empty. {result.label} holds {', '.join(result.measures)}.")
-    if one_matrix and len(keys) > 1:
-        raise InputError(f"This format holds one matrix. Choose one of {', '.join(keys)} with --measures.")
-    measures = list(dict.fromkeys(key.partition("@")[0] for key in keys))
-    if not one_matrix:
-        keys = [key + tail for key in measures for tail in ("", *(f"@{each}" for each in result.figures(key)))]
-    for key in measures:
-        if cut.min_confidence is not None and "confidence" not in result.figures(key):
-            raise InputError(
-                f"{result.label} holds no confidence for {key}. "
-                "Drop --min-confidence, or compute with --top-k and --resamples."
-            )
-    return Selection(result, measures, keys, cut)
-
-
-def _note_gaps(result: Result, cut: Cut) -> None:
-    if result.computed is not None and not result.computed.all():
-        log.warning(
-            "Only %d of %d rows were computed; the neighbors of the others are unknown.",
-            result.computed.sum(),
-            len(result.computed),
-        )
-    stored = result.provenance.get("top_k")
-    if stored and cut.top_k and cut.top_k > stored:
-        log.warning("%s keeps only the top %d of each row.", result.label, stored)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simcore.exports.pair_selection import Column, Pairs
+from simcore.exports.pairs import Column, Pairs
 
 BATCH_BYTES = 8 << 20
 # A number, with the most markup that any format puts around it.

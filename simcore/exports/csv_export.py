@@ -7,8 +7,8 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from simcore.exports.arrow import texts
-from simcore.exports.export_job import Job
-from simcore.exports.pair_selection import Pairs
+from simcore.exports.pairs import Pairs
+from simcore.exports.selected_pairs import ExportJob
 from simcore.exports.text import joined, spelled, write_lines, write_pairs
 from simcore.log import log
 
@@ -19,15 +19,15 @@ SIGNED_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
 
 
-def write_csv(file: BinaryIO, job: Job) -> int:
+def write_csv(file: BinaryIO, job: ExportJob) -> int:
     return _write(file, job, ",")
 
 
-def write_tsv(file: BinaryIO, job: Job) -> int:
+def write_tsv(file: BinaryIO, job: ExportJob) -> int:
     return _write(file, job, "\t")
 
 
-def _write(file: BinaryIO, job: Job, separator: str) -> int:
+def _write(file: BinaryIO, job: ExportJob, separator: str) -> int:
     result = job.selection.result
     ids = cells(result.objects, "ids", job.exact_ids)
     names = cells(result.names, "names", job.exact_ids) if job.with_names and result.names else None

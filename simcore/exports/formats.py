@@ -7,17 +7,17 @@ from typing import BinaryIO
 
 from simcore.errors import InputError, suggestion
 from simcore.exports.csv_export import write_csv, write_tsv
-from simcore.exports.export_job import Job
 from simcore.exports.graphml import write_graphml
 from simcore.exports.matrix_market import write_matrix_market
 from simcore.exports.npz import write_npz
 from simcore.exports.parquet import write_parquet
+from simcore.exports.selected_pairs import ExportJob
 from simcore.runtime.atomic_writes import PathLike
 
 
 @dataclass(frozen=True)
 class Format:
-    write: Callable[[BinaryIO, Job], int]
+    write: Callable[[BinaryIO, ExportJob], int]
     """Returns the number of pairs."""
     text: bool
     one_matrix: bool = False

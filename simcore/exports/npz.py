@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simcore.data.ids import Ids
-from simcore.exports.export_job import Job
+from simcore.exports.selected_pairs import ExportJob
 from simcore.store.header import index_dtype
 
 TEXT_BYTES_AT_ONCE = 8 << 20
 
 
-def write_npz(file: BinaryIO, job: Job) -> int:
+def write_npz(file: BinaryIO, job: ExportJob) -> int:
     """A zip file takes one member at a time, so the pairs are walked once for each of the three arrays."""
     selection, result = job.selection, job.selection.result
     ((key, dtype),) = selection.dtypes.items()

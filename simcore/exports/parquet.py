@@ -7,13 +7,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from simcore.exports.arrow import batches, numbers, texts
-from simcore.exports.export_job import Job
+from simcore.exports.selected_pairs import ExportJob
 from simcore.exports.text import joined
 
 ROW_GROUP_BYTES = 32 << 20
 
 
-def write_parquet(file: BinaryIO, job: Job) -> int:
+def write_parquet(file: BinaryIO, job: ExportJob) -> int:
     result = job.selection.result
     labels = {"": texts(result.objects)}
     if job.with_names and result.names:

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simcore.exports.arrow import batches, numbers
-from simcore.exports.export_job import Job
-from simcore.exports.pair_selection import Column, Pairs
+from simcore.exports.pairs import Column, Pairs
+from simcore.exports.selected_pairs import ExportJob
 from simcore.runtime.threads import Backlog
 
 GZIP_LEVEL = 1
@@ -20,13 +20,13 @@ GZIP_WRAPPER = 31
 LINES_AT_ONCE = 1 << 14
 
 
-def write_lines(file: BinaryIO, job: Job, lines: Iterable[str]) -> None:
+def write_lines(file: BinaryIO, job: ExportJob, lines: Iterable[str]) -> None:
     remaining = iter(lines)
     while some := list(islice(remaining, LINES_AT_ONCE)):
         file.write(_packed("\n".join([*some, ""]).encode(), job.gzip))
 
 
-def write_pairs(file: BinaryIO, job: Job, labels: pa.Array, render: Callable[[Pairs], pa.Array]) -> int:
+def write_pairs(file: BinaryIO, job: ExportJob, labels: pa.Array, render: Callable[[Pairs], pa.Array]) -> int:
     """Write the line that `render` makes of each pair, and return their number."""
 
     def encode(pairs: Pairs) -> bytes | memoryview:

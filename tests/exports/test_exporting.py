@@ -2,11 +2,13 @@ import csv
 import gzip
 import io
 import os
+import re
 import subprocess
 import sys
 import tracemalloc
 
 import h5py
+import igraph
 import networkx as nx
 import numpy as np
 import pyarrow.parquet as pq
@@ -17,8 +19,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simcore.api.export import export
+from simcore.catalog.figures import FIGURES
 from simcore.errors import InputError
-from simcore.exports import arrow
+from simcore.exports import arrow, undirected
 from simcore.store import stored_matrices as reader
 from tests.store.files import overwrite, scores, write
 
@@ -30,8 +33,9 @@ AWKWARD = ["007", "NA", 'say "hi"', "a,b;c", "tab\there", "two\nlines", "<b>&amp
 def read_table(path):
     """Rows as {(source, target): {column: value}}, without the empty cells."""
     if ".graphml" in path.name:
-        edges = nx.read_graphml(path).edges(data=True)
-        return {(a, b): {key: data[key] for key in data if key != "weight"} for a, b, data in edges}
+        graph = nx.read_graphml(path)
+        ids, edges = dict(graph.nodes(data="object")), graph.edges(data=True)
+        return {(ids[a], ids[b]): {key: data[key] for key in data if key != "weight"} for a, b, data in edges}
     if path.suffix == ".parquet":
         rows = pq.read_table(path).to_pylist()
     else:
@@ -131,8 +135,8 @@ def test_matrices_and_graphs_keep_ids_names_and_missing_rows(confident, tmp_path
         assert archive["computed"].tolist() == [True, True, False]
     assert '% 2 "b" "=B1"\n% 3 "c" "" (row not computed)\n' in (tmp_path / "out.mtx").read_text()
     graph = nx.read_graphml(tmp_path / "out.graphml")
-    assert graph.nodes["a"] == {"label": "Ann", "users": 1, "computed": True}
-    assert graph.nodes["c"] == {"label": "c", "users": 3, "computed": False}
+    assert graph.nodes["a"] == {"object": "a", "label": "Ann", "users": 1, "computed": True}
+    assert graph.nodes["c"] == {"object": "c", "label": "c", "users": 3, "computed": False}
     assert graph.edges["a", "c"]["weight"] == 0.25
     assert read_table(tmp_path / "out.parquet")["a", "b"]["target_name"] == "=B1"
 
@@ -153,14 +157,96 @@ def test_formulas_stay_text_and_stay_distinct(tmp_path, caplog):
 
 
 def test_characters_that_xml_forbids(tmp_path):
-    file = write(tmp_path / "a.h5", {"cn": scores(2, 1)}, ids=["a\x01", "b"])
+    file = write(tmp_path / "a.h5", {"cn": scores(2, 1)}, ids=["a\x01", "a\\x01"])
     export(file, tmp_path / "out.graphml")
-    assert list(nx.read_graphml(tmp_path / "out.graphml")) == ["a\\x01", "b"]
+    assert [label for _, label in nx.read_graphml(tmp_path / "out.graphml").nodes(data="label")] == ["a\\x01"] * 2
     with pytest.raises(InputError, match="exact_ids"):
         export(file, tmp_path / "exact.graphml", exact_ids=True)
-    twins = write(tmp_path / "b.h5", {"cn": scores(2, 1)}, ids=["a\x01", "a\\x01"])
-    with pytest.raises(InputError, match="Two ids"):
-        export(twins, tmp_path / "twins.graphml")
+
+
+def test_graphml_nodes_are_distinct_tokens_and_igraph_gets_the_true_ids(tmp_path):
+    plain = ["json", "007", "a_x.b:c-d", "café", "漢"]
+    ids = [*plain, "AT&T", "AT_x0026_T", "Toy Story (1995)", "<b>", "😀", "½", "_x0041 ", "_x_"]
+    export(write(tmp_path / "a.h5", {"cn": scores(len(ids), 1)}, ids=ids), tmp_path / "out.graphml")
+    graph = igraph.Graph.Read_GraphML(str(tmp_path / "out.graphml"))
+    assert graph.vs["object"] == graph.vs["label"] == ids
+    assert graph.vs["id"][: len(plain)] == plain
+    assert all(re.fullmatch(r"[A-Za-z0-9_.:é漢-]+", token) for token in graph.vs["id"])
+    assert [
+        re.sub("_x([0-9A-F]{4,})_", lambda found: chr(int(found[1], 16)), each) for each in graph.vs["id"][:-1]
+    ] == ids[:-1]
+
+
+@pytest.fixture
+def trusted():
+    """Top-3 lists of a symmetric measure, with figures that differ by direction."""
+    random, full = np.random.default_rng(0), scores(9, 1) + scores(9, 1).T
+    listed = cut(full, 3, None)
+    figures = {name: random.random((9, 9)).astype(np.float32) for name in FIGURES}
+    figures |= {"overlap": np.int32(full * 5), "log10_p": -full}
+    return {"sal": listed} | {f"sal@{name}": values * (listed > 0) for name, values in figures.items()}
+
+
+@pytest.mark.parametrize("figure", [figure for figure in FIGURES.values() if figure.option], ids=lambda each: each.name)
+def test_each_figure_cuts(trusted, tmp_path, figure):
+    values, listed = trusted[f"sal@{figure.name}"], trusted["sal"] > 0
+    limit = np.sort(values[listed])[12].item()
+    export(write(tmp_path / "a.h5", trusted, top_k=3), tmp_path / "out.csv", **{figure.option: limit})
+    table = read_table(tmp_path / "out.csv")
+    wanted = listed & (values <= limit if figure.name == "log10_p" else values >= limit)
+    assert [[int(a), int(b)] for a, b in table] == np.argwhere(wanted).tolist()
+    assert all(list(row) == list(trusted) for row in table.values())
+
+
+def test_lists_chosen_by_expected_are_cut_by_expected(trusted, tmp_path):
+    export(write(tmp_path / "a.h5", trusted, top_k=3, rank_by="expected"), tmp_path / "out.csv", top_k=1)
+    assert [int(b) for _, b in read_table(tmp_path / "out.csv")] == trusted["sal@expected"].argmax(axis=1).tolist()
+
+
+@pytest.mark.parametrize("room", [1 << 20, 900])
+@pytest.mark.parametrize("least", [None, 0.5])
+def test_undirected_keeps_a_pair_that_either_row_lists(trusted, tmp_path, monkeypatch, room, least):
+    monkeypatch.setattr(undirected, "SORTED_BYTES", room)
+    monkeypatch.setattr(reader, "STRIP_ENTRIES", 60)
+    other = cut(scores(9, 1, 1) + scores(9, 1, 1).T, 2, None)
+    matrices = trusted | {"jac": other, "jac@confidence": trusted["sal@high"].T * (other > 0)}
+    export(write(tmp_path / "a.h5", matrices, top_k=3), tmp_path / "out.parquet", undirected=True, min_confidence=least)
+    expected = {}
+    for a, b in zip(*np.triu_indices(9, 1), strict=True):
+        for measure in ("sal", "jac"):
+            confidence = matrices[f"{measure}@confidence"]
+            ways = [way for way in ((a, b), (b, a)) if matrices[measure][way] and confidence[way] >= (least or 0)]
+            for way in sorted(ways, key=lambda way: -confidence[way])[:1]:
+                row = {key: values[way] for key, values in matrices.items() if key.startswith(measure)}
+                expected.setdefault((str(a), str(b)), {}).update(row)
+    assert list(read_table(tmp_path / "out.parquet").items()) == list(expected.items())
+
+
+@pytest.mark.parametrize("extension", ["csv", "graphml", *MATRICES])
+@pytest.mark.parametrize("options", [{}, {"computed": np.arange(9) > 4}, {"measures": ["mine"]}], ids=str)
+def test_undirected_in_each_format(tmp_path, extension, options):
+    full, key = scores(9, 0.3) + scores(9, 0.3).T, options.get("measures", ["cn"])[0]
+    output = tmp_path / f"out.{extension}"
+    export(write(tmp_path / "a.h5", {key: full}, **options), output, undirected=True)
+    if "computed" in options:
+        full[:5, :5] = 0
+    if extension in MATRICES:
+        assert np.array_equal(read_matrix(output).astype(np.float32), np.triu(full) if extension == "npz" else full)
+    else:
+        assert [[int(a), int(b)] for a, b in read_table(output)] == np.argwhere(np.triu(full)).tolist()
+        assert extension == "csv" or not nx.read_graphml(output).is_directed()
+
+
+def test_undirected_never_picks_one_of_two_scores(tmp_path, caplog):
+    file = write(tmp_path / "a.h5", dict.fromkeys(["md", "mine", "hybrid:lambda=0.2"], scores(9)))
+    for measure in ("md", "mine", "hybrid"):
+        with pytest.raises(InputError, match="two scores"):
+            export(file, tmp_path / "out.csv", measures=measure, undirected=True)
+    both = scores(9) + scores(9).T
+    file = write(tmp_path / "b.h5", {"md": scores(9), "hybrid:lambda=0.5": both})
+    export(file, tmp_path / "out.csv", undirected=True)
+    assert (tmp_path / "out.csv").read_text().startswith("source,target,hybrid:lambda=0.5\n")
+    assert "each direction: md" in caplog.text
 
 
 def test_pa_as_a_factor_is_written_only_when_named_or_cut(tmp_path, caplog):
@@ -225,6 +311,7 @@ def test_memory_does_not_grow_with_the_result(tmp_path, monkeypatch, extension):
 
 FULL_DISK = """
 import resource, sys
+from simcore.catalog.figures import FIGURES
 from simcore.errors import SimcoreError
 from simcore.api.export import export
 
