@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import h5py
@@ -102,7 +101,12 @@ class CheckedArray:
         return np.concatenate([self._dataset[span] for span in runs(self._rows[start:stop])])
 
 
-def runs(rows: Positions) -> Iterator[slice]:
-    """Each stretch of consecutive rows."""
-    gaps = (np.flatnonzero(np.diff(rows) != 1) + 1).tolist() if len(rows) > 1 else []
-    return (slice(int(rows[start]), int(rows[stop - 1]) + 1) for start, stop in pairwise([0, *gaps, len(rows)]))
+def runs(rows: Positions, starts: NDArray[np.int64] | None = None) -> Iterator[slice]:
+    """Each stretch of consecutive rows or, given where rows start, its entries."""
+    if len(rows) == 1:
+        firsts, stops = rows, rows + 1
+    else:
+        gaps = np.ones(len(rows) + 1, np.bool_)
+        gaps[1:-1] = rows[1:] != rows[:-1] + 1
+        firsts, stops = rows[gaps[:-1]], rows[gaps[1:]] + 1
+    return map(slice, *((ends if starts is None else starts[ends]).tolist() for ends in (firsts, stops)))

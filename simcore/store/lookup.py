@@ -5,7 +5,7 @@ import heapq
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from simcore.catalog.figures import FIGURES
 from simcore.data.ids import Ids
 from simcore.errors import InputError, shortened, suggestion
 from simcore.options.checks import check_word
-
-Object = str | int | np.integer[Any]
-By = Literal["id", "name"] | None
+from simcore.serving.object_index import Object
 
 MOST_SHOWN = 5
 # difflib is slow, so it sees only this many texts: those that share the most with what was typed.

@@ -11,27 +11,34 @@ from numpy.typing import ArrayLike, NDArray
 from simcore.data.csr import CsrRows, Positions, Strip
 from simcore.data.ids import Ids
 from simcore.data.table import Table
+from simcore.engines.backends import uses_numba
 from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.checks import check_whole, check_word
-from simcore.options.sizes import format_size, parse_size
+from simcore.options.records import Resources
 from simcore.runtime.atomic_writes import PathLike, claim
-from simcore.store.header import Header, MatrixSpec, index_dtype
+from simcore.serving.list_server import ListServer, RecommendedList, check_power
+from simcore.serving.object_index import By, Mask, Object, ObjectIndex, Objects, Weighted
 from simcore.store.in_memory import InMemory, loaded
-from simcore.store.lookup import By, Object, ObjectFinder, find_measure, no_figure
+from simcore.store.lookup import ObjectFinder, find_measure, no_figure
 from simcore.store.result_file import ResultFile
 from simcore.store.stored_matrices import (
     DegreeProducts,
-    DenseMatrix,
     KnownPatterns,
     Matrix,
+    SparseMatrix,
     computed_rows,
     row_batches,
 )
-from simcore.store.writer import write_result
+from simcore.store.whole_matrices import as_block, as_scipy
+from simcore.store.writer import write_copy
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+# A server with a power holds its own copy of the scores.
+MOST_SERVERS = 16
 
 
 class Result:
@@ -52,6 +59,7 @@ class Result:
         self.degrees: NDArray[np.int64] = held.degrees
         self.computed: NDArray[np.bool_] | None = held.computed
         self.candidates: NDArray[np.bool_] | None = held.candidates
+        self._servers: dict[tuple[str | None, float, str], ListServer] = {}
 
     @property
     def objects(self) -> Ids:
@@ -68,40 +76,18 @@ class Result:
             This result.
 
         Example:
-            result = simcore.open("films.h5").load()
+            >>> result = simcore.open("films.h5").load()
         """
         if isinstance(file := self._held, ResultFile):
-            self._held = loaded(file)
+            self._held, self._servers = loaded(file), {}
             file.close()
         return self
 
     def save(self, file: PathLike, *, force: bool = False, compression: Literal["none", "gzip"] = "none") -> None:
         """Write a result file, which appears whole or not at all. `force` replaces one that exists."""
         check_word("--compression", compression, ("none", "gzip"))
-        matrices = {key: self._held.matrix(key) for key in self._held.keys}
-        specs = [MatrixSpec(key, each.layout == "dense", each.dtype, each.entries) for key, each in matrices.items()]
-        header = Header(
-            self.objects,
-            self.degrees,
-            self.names,
-            self.computed,
-            specs,
-            self.measures,
-            self.provenance,
-            self.candidates,
-        )
-
-        def strip(rows: Positions) -> Strip:
-            known: KnownPatterns = {}
-            blocks = {
-                key: each.whole_rows(rows) if isinstance(each, DenseMatrix) else each.read(rows, known)
-                for key, each in matrices.items()
-            }
-            return Strip(rows, blocks)
-
         with claim(file, force=force) as target:
-            strips = map(strip, row_batches(matrices.values(), self._rows(None)))
-            write_result(target.draft, header, strips, gzip=compression == "gzip")
+            write_copy(target.draft, self._held, gzip=compression == "gzip")
             target.publish()
 
     @property
@@ -150,7 +136,7 @@ class Result:
             Rows with `object` and `score`, and with `name` and the figures where those are stored.
 
         Example:
-            result.neighbors("Toy Story (1995)", top_k=5).to_pandas()
+            >>> result.neighbors("Toy Story (1995)", top_k=5).to_pandas()
         """
         check_whole("--top-k", top_k)
         key = self.key(measure)
@@ -166,6 +152,58 @@ class Result:
         cells |= {heading: _plain(blocks[each].values[best]) for heading, each in keys.items()}
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
         return Table(rows, {"object": self.objects}, list(cells))
+
+    def recommend(
+        self,
+        history: Objects | Weighted,
+        measure: str | None = None,
+        *,
+        length: int = 10,
+        exclude: Objects | Mask | None = None,
+        only: Objects | Mask | None = None,
+        include_seen: bool = False,
+        fill: bool = False,
+        reasons: int = 0,
+        power: float = 1.0,
+        by: By = None,
+        engine: Literal["numba", "numpy"] = "numba",
+    ) -> RecommendedList:
+        """Recommend to one person the objects most similar to those in a history. Fastest on a result in memory.
+
+        Args:
+            history: The ids or names of what the person has, or a dict that gives each a weight.
+            measure: The measure whose scores are added up. By default md, or else jac, or else the first.
+            length: The most objects in the list.
+            exclude: Never recommend these.
+            only: Recommend only these: ids, or True or False for each of `objects`.
+            include_seen: Also recommend what is in the history.
+            fill: Complete a short list with the most popular objects, and mark those rows as `filled`.
+            reasons: How many objects of the history to name as the reasons for each.
+            power: Add up the scores to this power, from 0.1 to 1.
+            by: Whether objects are given by id or by name. By default ids are tried first.
+            engine: numpy gives the same list without compiling anything.
+
+        Returns:
+            Rows with `rank`, `object` and `score`, best first. Unknown objects are skipped, and those of
+            the history are listed in the answer's `unknown`.
+
+        Example:
+            >>> result.recommend({"1": 5.0, "260": 0.5}, length=10, only=in_stock, fill=True)
+        """
+        if type(length) is not int or type(reasons) is not int or length < 1 or reasons < 0:  # the checks are slow
+            check_whole("--length", length)
+            check_whole("--reasons", reasons, 0)
+        server = self._servers.get((measure, power, engine)) or self._new_server(measure, power, engine)
+        index = self._index
+        had = index.history(history, by)
+        barred = [] if include_seen else had.positions
+        if exclude is not None:
+            barred = barred + index.positions(exclude, "--exclude", by)
+        if self.computed is not None:
+            had = had.within(self.computed, self.objects)
+        return server.answer(
+            had, barred, None if only is None else index.mask(only, "--only", by), length, reasons, fill
+        )
 
     def row(self, object: Object, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
         """s(object, b) for every b in object order; 0 where no score is listed."""
@@ -193,40 +231,20 @@ class Result:
         max_size: str | int = "5GB",
     ) -> NDArray[Any]:
         """A dense array of the given rows and columns, in the order given; 0 where no score is listed."""
-        key, size = self.key(measure), len(self.degrees)
-        wanted_rows = self._positions(rows, by)
+        size, wanted_rows = len(self.degrees), self._positions(rows, by)
         wanted_columns = np.arange(size) if columns is None else self._positions(columns, by)
-        dtype = self._matrix(key).dtype
-        _check_size("The block", len(wanted_rows) * len(wanted_columns) * dtype.itemsize, max_size)
-        values = np.empty((len(wanted_rows), len(wanted_columns)), dtype)
-        for place, row in enumerate(wanted_rows):
-            block = self._read([key], self._row(row))[key]
-            whole = np.zeros(size, dtype)
-            whole[block.columns] = block.values
-            values[place] = whole[wanted_columns]
-        return values
+        self._rows(wanted_rows)
+        return as_block(self._matrix(self.key(measure)), wanted_rows, wanted_columns, size, max_size)
 
     def matrix(self, measure: str | None = None, *, max_size: str | int = "5GB") -> "csr_array":
         """One whole matrix, objects x objects. Rows that were not computed are empty: see `computed`."""
-        from scipy.sparse import csr_array
-
-        key, size = self.key(measure), len(self.degrees)
-        stored = self._matrix(key)
-        entries = 0
-        for count in self._entry_counts(key):
-            entries += count
-            needed = entries * stored.dtype.itemsize + (entries + size + 1) * index_dtype(entries).itemsize
-            _check_size(f"The matrix of {key}", needed, max_size)
+        key = self.key(measure)
+        matrix = as_scipy(self._matrix(key), self._rows(None), len(self.degrees), f"The matrix of {key}", max_size)
         if self.computed is not None and not self.computed.all():
-            log.warning("Only %d of %d rows were computed; the others are empty.", self.computed.sum(), size)
-        data, indices = np.empty(entries, stored.dtype), np.empty(entries, index_dtype(entries))
-        indptr, filled = np.zeros(size + 1, indices.dtype), 0
-        for rows, blocks in self.sparse_strips([key]):
-            block = blocks[key]
-            span = slice(filled, filled + len(block.values))
-            data[span], indices[span], indptr[rows + 1] = block.values, block.columns, np.diff(block.starts)
-            filled = span.stop
-        return csr_array((data, indices, np.cumsum(indptr, out=indptr)), shape=(size, size))
+            log.warning(
+                "Only %d of %d rows were computed; the others are empty.", self.computed.sum(), len(self.degrees)
+            )
+        return matrix
 
     def strips(self, keys: Sequence[str], rows: ArrayLike | None = None) -> Iterator[Strip]:
         """Strips of bounded size, all of CsrRows. `rows` are positions; by default, all computed rows."""
@@ -286,6 +304,24 @@ class Result:
         place = "in memory" if self.path is None else repr(self.path)
         return f"Result({place}, {len(self.degrees):,} objects, measures={self.measures})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_servers": {}}  # they hold addresses in this process
+
+    @cached_property
+    def _index(self) -> ObjectIndex:
+        return ObjectIndex(self.objects, self.names)
+
+    def _new_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
+        check_power(power)
+        if "pairs" in self.provenance:
+            raise InputError(f"{self.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
+        matrix = self._matrix(self.key("md" if measure is None and "md" in self.measures else measure))
+        resources, whole = Resources(engine=engine), matrix.in_memory if isinstance(matrix, SparseMatrix) else None
+        compiled = whole if whole is not None and uses_numba(resources) else None
+        server = ListServer(self.objects, self.names, self.degrees, lambda rows: matrix.read(rows, {}), power, compiled)
+        self._servers = dict(list(self._servers.items())[1 - MOST_SERVERS :]) | {(measure, power, engine): server}
+        return server
+
     @cached_property
     def _finder(self) -> ObjectFinder:
         return ObjectFinder(self.label, self.objects, self.names)
@@ -322,11 +358,6 @@ class Result:
         known: KnownPatterns = {}
         return {key: self._matrix(key).read(rows, known) for key in keys}
 
-    def _entry_counts(self, key: str) -> Iterable[int]:
-        if self.layout(key) == "sparse":
-            return [self._matrix(key).entries]
-        return (len(blocks[key].values) for _, blocks in self.sparse_strips([key]))
-
     def _note_limits(self, top_k: int, listed: int) -> None:
         if "pairs" in self.provenance:
             log.warning("%s scores only a given list of pairs; closer neighbors may exist.", self.label)
@@ -334,15 +365,6 @@ class Result:
             log.warning("%s scores only %d chosen candidates.", self.label, self.candidates.sum())
         if top_k > listed == self.provenance.get("top_k") and listed:
             log.warning("%s keeps only the top %d of each row.", self.label, listed)
-
-
-def _check_size(what: str, needed: int, max_size: str | int) -> None:
-    limit = parse_size(max_size, "--max-size")
-    if needed > limit:
-        raise InputError(
-            f"{what} needs more than --max-size={format_size(limit)} of memory (at least "
-            f"{format_size(needed)}). Raise the limit, read it in strips, or compute with --top-k."
-        )
 
 
 def _plain(values: NDArray[Any]) -> list[Any]:

@@ -39,12 +39,18 @@ class SparseMatrix:
         self.pattern, self.values = pattern, values
         self.dtype, self.entries = values.dtype, len(values)
 
+    @property
+    def in_memory(self) -> CsrRows | None:
+        """All rows, unless they are in a file."""
+        if isinstance(self.values, CheckedArray):
+            return None
+        return CsrRows(self.pattern.starts, self.pattern.indices[:], self.values)
+
     def costs(self, rows: Positions) -> NDArray[np.int64]:
         return self.pattern.starts[rows + 1] - self.pattern.starts[rows]
 
     def read(self, rows: Positions, known: KnownPatterns) -> CsrRows:
-        starts = self.pattern.starts
-        spans = [slice(starts[run.start], starts[run.stop]) for run in runs(rows)]
+        spans = list(runs(rows, self.pattern.starts))
         if self.pattern not in known:
             columns = _gathered(self.pattern.indices, spans).astype(np.int32, copy=False)
             known[self.pattern] = CsrPattern(starts_of(self.costs(rows)), columns)

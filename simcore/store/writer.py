@@ -6,14 +6,17 @@ from contextlib import ExitStack
 
 import h5py
 
-from simcore.data.csr import Strip
+from simcore.data.csr import Positions, Strip
 from simcore.runtime.atomic_writes import PathLike, write_failure
 from simcore.runtime.threads import Backlog
 from simcore.store.disk import Disk
 from simcore.store.growing_array import Storage
-from simcore.store.header import Header, SizeLimit
+from simcore.store.header import Header, MatrixSpec, SizeLimit
 from simcore.store.header_writer import check_storable, write_header
+from simcore.store.in_memory import InMemory
 from simcore.store.matrix_writers import DenseWriter, SparseWriter, in_order
+from simcore.store.result_file import ResultFile
+from simcore.store.stored_matrices import DenseMatrix, KnownPatterns, computed_rows, row_batches
 
 
 def write_result(
@@ -48,6 +51,24 @@ def write_result(
         finally:
             draft.abandoned = True
             hdf5.submit(draft.close)
+
+
+def write_copy(path: PathLike, held: ResultFile | InMemory, *, gzip: bool) -> None:
+    matrices = {key: held.matrix(key) for key in held.keys}
+    specs = [MatrixSpec(key, each.layout == "dense", each.dtype, each.entries) for key, each in matrices.items()]
+
+    def strip(rows: Positions) -> Strip:
+        known: KnownPatterns = {}
+        blocks = {
+            key: each.whole_rows(rows) if isinstance(each, DenseMatrix) else each.read(rows, known)
+            for key, each in matrices.items()
+        }
+        return Strip(rows, blocks)
+
+    labels = held.objects, held.degrees, held.names, held.computed
+    header = Header(*labels, specs, held.measures, held.provenance, held.candidates)
+    batches = row_batches(matrices.values(), computed_rows(len(held.degrees), held.computed))
+    write_result(path, header, map(strip, batches), gzip=gzip)
 
 
 class Draft:

@@ -1,0 +1,1 @@
+"""One list of recommendations at a time, from stored similarities, in microseconds."""
