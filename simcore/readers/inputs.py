@@ -58,6 +58,11 @@ def input_files(*sources: Any) -> list[str]:
     return files
 
 
+def guarded(*sources: Any) -> list[str]:
+    """What no output may touch: the folders and patterns as they were given, and every file to be read."""
+    return [*(path for source in sources for path in paths_in(source)), *input_files(*sources)]
+
+
 def is_result(source: Any) -> bool:
     """Whether it is the path of a result. An h5ad file with a matrix X is an input."""
     if not (paths_among(source) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
