@@ -17,6 +17,7 @@ from simcore.options.read_options import ReadOptions
 from simcore.readers.file_sets import FileSet
 from simcore.readers.layouts.header_rows import below_comments, find_heading
 from simcore.readers.layouts.labels import roles_in
+from simcore.readers.sources.arrow_table import TypedGrid
 from simcore.readers.sources.grid import Batch, Grid, Row
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts
 from simcore.readers.values.cell_kinds import is_number
@@ -38,6 +39,7 @@ class Parts(Grid):
         lead = self._lead
         self.unit, self.labelled, self.delimiter = lead.unit, lead.labelled, lead.delimiter
         self._names = [lead.name]
+        self._below_comments = below_comments(lead, options)
         self._keys = self._partition_keys(path)
         values = self._values(path)
         self.head = [Row(row.line, row.cells + (values if n else self._keys)) for n, row in enumerate(lead.head)]
@@ -114,14 +116,14 @@ class Parts(Grid):
                     self._disagree(part, "is another kind of file than")
                 for key in set(self._keys) - self._files.partition(path).keys():
                     self._disagree(part, f"lies in no folder {key}=..., unlike")
-                order = self._order(part, used) if part.labelled else None
+                order = self._order(part, used) if isinstance(part, TypedGrid) else None
                 start = 1 if part.labelled else self._first_line(part, first_line)
                 self._names.append(part.name)
                 yield part, start, order, self._values(path), (len(self._names) - 1) * _LINES_A_PART
 
-    def _order(self, part: Grid, used: list[int]) -> list[int] | None:
+    def _order(self, part: TypedGrid, used: list[int]) -> list[int] | None:
         """Typed columns are matched by name."""
-        wanted, labels = self._lead.head[0].cells, part.head[0].cells
+        wanted, labels = self._lead.head[0].cells, [label.strip() for label in part.schema.names]
         if labels != wanted and (sorted(labels) != sorted(wanted) or len(set(labels)) < len(labels)):
             self._other_columns(part, labels, wanted)
         order = None if labels == wanted else [labels.index(label) for label in wanted]
@@ -133,7 +135,7 @@ class Parts(Grid):
 
     def _first_line(self, part: Grid, first_line: int) -> int:
         lead, options = self._lead, self._options
-        kept, rows = below_comments(lead, options), below_comments(part, options)
+        kept, rows = self._below_comments, below_comments(part, options)
         above = [row for row in lead.head if row.line < first_line]
         titles_and_header = sum(row.line < first_line for row in kept)
         if titles_and_header or (above and len(roles_in(lead.uncommented(above[-1]))) > 1):

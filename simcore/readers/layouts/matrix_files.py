@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -45,9 +46,9 @@ def read_npz(stream: io.BufferedReader, name: str, options: ReadOptions) -> Netw
     try:
         with warnings.catch_warnings(action="error", category=RuntimeWarning):
             matrix = scipy.sparse.load_npz(stream)
-            stream.seek(0)
-            stored = np.load(stream)
-            if any(stored[key].dtype.kind not in "iu" for key in {"indices", "indptr", "row", "col"} & {*stored}):
+        archive = zipfile.ZipFile(stream)
+        for member in {f"{key}.npy" for key in ("indices", "indptr", "row", "col", "offsets")} & {*archive.namelist()}:
+            if not re.search(rb"'descr': '.[iu]", archive.open(member).read(128)):  # SciPy would cut off fractions
                 raise ValueError("its indices are not whole numbers")
     except Exception as error:  # NumPy and SciPy pass on whatever zipfile and their parsers raise
         raise InputError(f"{name} is not a valid npz file ({error}). scipy.sparse.save_npz writes one.") from None

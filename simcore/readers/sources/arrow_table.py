@@ -3,8 +3,9 @@
 import io
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,15 @@ class TypedGrid(Grid):
         if not schema.names:
             raise InputError(f"{name} has no columns. Give a column of users and one of objects.")
         self.name, self.schema, self.types = name, schema, schema.types
-        self.head = [Row(0, [label.strip() for label in schema.names])] if self.labelled else []
+
+    @cached_property
+    def head(self) -> list[Row]:  # type: ignore[override]
+        """Made on demand: of a folder's many files, one is asked for it."""
+        labels = [Row(0, [label.strip() for label in self.schema.names])] if self.labelled else []
+        return [*labels, *islice(self._first_rows(), HEAD_ROWS)]
+
+    def _first_rows(self) -> Iterable[Row]:
+        return self.rows(1)
 
     def plain_batch(self, pieces: list[pa.Array], columns: list[int], lines: Sequence[int]) -> Batch:
         arrays = []
@@ -46,7 +55,6 @@ class _StoredGrid(TypedGrid):
     def __init__(self, name: str, stored: pa.Schema, options: ReadOptions) -> None:
         self._sources = _in_frame_order(stored, options)
         super().__init__(name, pa.schema([field for field, _ in self._sources]))
-        self.head += [row for _, row in zip(range(HEAD_ROWS), self.rows(1), strict=False)]
 
     @abstractmethod
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]: ...

@@ -32,7 +32,10 @@ class JsonLines(TypedGrid):
         if schema != table.schema:
             table, lines = self._parsed(first, schema)
         super().__init__(name, schema)
-        self.head += text_rows([column[:HEAD_ROWS].combine_chunks() for column in table], lines)
+        self._first = [column[:HEAD_ROWS].combine_chunks() for column in table], lines
+
+    def _first_rows(self) -> list[Row]:
+        return text_rows(*self._first)
 
     def rows(self, first_line: int) -> Iterator[Row]:
         for block in self._blocks:
