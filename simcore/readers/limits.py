@@ -7,9 +7,10 @@ from simcore.errors import InputError
 
 LONGEST_ID = 4096  # bytes
 LONGEST_LINE = 2**24  # bytes
-_FREE_SIDE, _SIDE_PER_ENTRY, _LONGEST_SIDE = 2**21, 64, 2**28
-# Real logs pack 5 to 50 times, and gzip can reach 1,030.
-_FREE_BYTES, _MOST_PACKING = 2**25, 500
+_FREE_SIDE, _SIDE_PER_ENTRY, _LONGEST_SIDE = 2**20, 64, 2**28
+# Bytes that may be unpacked in any case, and for each packed byte. Real logs pack 5 to 50 times; gzip can reach 1,030.
+_PACKING = 2**25, 500
+_XML_PACKING = 2**22, 100  # a workbook is far slower to parse
 
 
 def check_count(count: int, what: str) -> None:
@@ -27,10 +28,11 @@ def check_matrix_size(name: str, shape: tuple[int, ...], entries: int) -> None:
         )
 
 
-def check_unpacked(name: str, packed: int, size: int) -> None:
-    if size > _FREE_BYTES + _MOST_PACKING * packed:
+def check_unpacked(name: str, packed: int, size: int, is_xml: bool = False) -> None:
+    free, most = _XML_PACKING if is_xml else _PACKING
+    if size > free + most * packed:
         raise InputError(
-            f"{name} unpacks to more than {_MOST_PACKING} times its size, the limit. "
+            f"{name} unpacks to more than {most} times its size, the limit. "
             "If it really holds links, unpack it first, or save it without compression."
         )
 

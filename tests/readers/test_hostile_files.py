@@ -37,6 +37,13 @@ def test_a_bad_matrix_market_entry_is_named(read_text, monkeypatch, entry, at_on
         read_text(market("coordinate real general", "2 2 3", "1 1 1.25", entry, "1 2 1.25"))
 
 
+def test_a_large_matrix_of_ones_is_no_bomb(tmp_path, monkeypatch):
+    monkeypatch.setattr("simcore.readers.limits._PACKING", (0, 500))
+    links = np.random.default_rng(0).random((500, 1000)) < 0.5
+    scipy.sparse.save_npz(tmp_path / "ones.npz", scipy.sparse.csr_array(links, dtype=float))
+    assert read(tmp_path / "ones.npz").link_count == links.sum()
+
+
 def test_a_10x_folder(tmp_path, caplog):
     features = "g1\tCD3\tGene Expression\ng2\tCD4\tGene Expression\na1\tCD3\tAntibody Capture\n"
     matrix = market("coordinate integer general", "3 1 2", "1 1 5", "3 1 9")
@@ -81,7 +88,7 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
         "npz-side": npz(format="coo", shape=[2, 2**28], data=[1], row=[0], col=[0]),
         "row": workbook(b'<row r="3"', b'<row r="2000000000"'),
         "rows-out-of-order": workbook(b'<row r="3"', b'<row r="1"'),
-        "cell": workbook(b"<v>8</v>", b"<v>8" + b" " * 2**26 + b"</v>"),
+        "cell": workbook(b"<v>8</v>", b"<v>8" + b" " * 2**24 + b"</v>"),
         "columns": workbook(b"</sheetData>", far_cells + b"</sheetData>"),
         "spaces": bomb("", b" "),
         "matrix-spaces": bomb(market("coordinate real general", "1 1 1"), b" "),

@@ -64,7 +64,7 @@ def _check_layer(name: str, typed: str | None, layers: list[str], has_x: bool) -
 
 def _matrix(node: Any, name: str) -> Any:
     if isinstance(node, h5py.Dataset):
-        check_unpacked(name, node.id.get_storage_size(), node.size // 4)  # zeros pack well, and are not kept
+        check_unpacked(name, node.file.id.get_filesize(), node.size // 4)  # zeros pack well, and are not kept
         step, kind = max(_CELLS_AT_ONCE // node.shape[1], 1), np.float32 if node.dtype == np.float16 else node.dtype
         strips = (node[first : first + step].astype(kind, copy=False) for first in range(0, len(node), step))
         return scipy.sparse.vstack([scipy.sparse.csr_array(strip) for strip in strips], "csr")
@@ -75,7 +75,7 @@ def _matrix(node: Any, name: str) -> Any:
 
 
 def _values(dataset: h5py.Dataset, name: str) -> Any:
-    check_unpacked(name, dataset.id.get_storage_size(), dataset.size)
+    check_unpacked(name, dataset.file.id.get_filesize(), dataset.size)
     return dataset[()]
 
 

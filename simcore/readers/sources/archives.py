@@ -23,7 +23,8 @@ def opened_archive(stream: io.BufferedReader, name: str) -> zipfile.ZipFile:
     if min((member.header_offset for member in members), default=0) > 0:
         raise InputError(f"{name} is damaged, or several zip archives joined end to end. Get a new copy of each.")
     for member in members:
-        check_unpacked(name, member.compress_size, member.file_size)
+        if not member.filename.endswith(".npy"):  # a matrix's values may well be all 1
+            check_unpacked(name, member.compress_size, member.file_size, member.filename.endswith((".xml", ".rels")))
     check_unpacked(name, stream.seek(0, io.SEEK_END), sum(member.file_size for member in members))
     stream.seek(0)
     return archive

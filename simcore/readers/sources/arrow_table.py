@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from simcore.errors import InputError, shortened
 from simcore.options.read_options import ReadOptions
+from simcore.readers.limits import check_unpacked
 from simcore.readers.sources.grid import BATCH_ROWS, HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts
 from simcore.runtime.threads import thread_count
@@ -99,6 +100,7 @@ class ParquetTable(_StoredGrid):
             self._labels = schema.names
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
+        check_unpacked(name, stream.seek(0, io.SEEK_END), self._file.metadata.num_rows)
         super().__init__(name, schema, options)
 
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:

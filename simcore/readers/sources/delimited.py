@@ -47,14 +47,15 @@ class DelimitedText(Grid):
             raise InputError(f"{name} is empty. Give a file with one link a line.")
         if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
             raise InputError(f"{name} holds JSON, XML or HTML. Save the links as CSV or Parquet.")
+        rows = HEAD_ROWS if delimiter is None else HEAD_ROWS // 10  # the layout is known, as for a folder's later files
         if options.delimiter is not None:
             delimiter = given_delimiter(options.delimiter)
         if delimiter is None:
             lines = re.split(r"\r\n|\r|\n", text, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
             delimiter = find_delimiter(lines, name, options.format not in ("baskets", "adjacency"))
         self.delimiter = delimiter
-        self.head = list(islice(split_rows(text, first[0].first_line, delimiter), HEAD_ROWS))
-        if len(text) >= _HEAD_BYTES // 4 and 20 < len(self.head) < HEAD_ROWS:
+        self.head = list(islice(split_rows(text, first[0].first_line, delimiter), rows))
+        if len(text) >= _HEAD_BYTES // 4 and 20 < len(self.head) < rows:
             self.head.pop()  # it may be cut short inside a quoted cell
 
     def described(self) -> dict[str, str]:
