@@ -15,7 +15,7 @@ from simcore.engines.score_spec import PairScores, ScoreSpec
 from simcore.engines.twins import twins_among
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
-from simcore.kernels.jit.launcher import launch
+from simcore.kernels.jit.launcher import Kernel, launch
 from simcore.kernels.rows.arguments import Scoring, Workspace
 from simcore.kernels.rows.full_rows import FullRows, drop_zeros, full_rows
 from simcore.kernels.rows.given_pairs import Probes, probe_rows
@@ -39,8 +39,13 @@ class NumbaRows:
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
         self._idle: list[Workspace] = []
         self._score_spec, self._ratings = score_spec, network.ratings if rated else None
+        self.object_at = graph.object_at
         self.work: Positions = graph.work
         self.degrees: Positions = np.diff(graph.object_starts)
+
+    def run(self, kernel: Kernel, rows: Positions, out: object) -> None:
+        """Runs a kernel of (worker, graph, scoring, workspaces, queue, out) on these rows."""
+        self._run(kernel, self._scoring, rows, out)
 
     def _run(self, kernel: Any, scoring: Scoring, rows: Positions, out: Any) -> None:
         queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)

@@ -11,6 +11,7 @@ import re
 import tempfile
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +22,18 @@ from numba.core.runtime import rtsys
 from simcore.log import log
 from simcore.runtime.paths import cache_home
 
-_ROOT = Path(__file__).parents[3]
-_IMPORT = re.compile(rb"^from (simcore\.(?:kernels|catalog)[.\w]*) import \(?([\w, ]*)", re.M)
+_IMPORT = re.compile(rb"^from (simcore(?:_fallback|\.kernels|\.catalog)[.\w]*) import \(?([\w, ]*)", re.M)
 
 
 @cache
 def _source_hash(module: str) -> bytes:
     """Of a module, and of the kernels and formulas that it imports."""
-    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    package, *names = module.split(".")
+    path = Path(str(import_module(package).__file__)).parent.joinpath(*names).with_suffix(".py")
     source = path.read_bytes() if path.is_file() else b""
     digest = hashlib.sha256(source)
-    for package, names in _IMPORT.findall(source):
-        for imported in (package, *(package + b"." + name for name in names.split(b", ") if name.islower())):
+    for home, listed in _IMPORT.findall(source):
+        for imported in (home, *(home + b"." + name for name in listed.split(b", ") if name.islower())):
             digest.update(_source_hash(imported.decode()))
     return digest.digest()
 
