@@ -3,7 +3,7 @@
 import sys
 import time
 
-from benchmarks import files, findings, long_jobs, scale, studies, threads, top_k
+from benchmarks import files, findings, fuzzing, long_jobs, scale, studies, threads, top_k
 from benchmarks.networks import SCRATCH
 
 PARTS = {
@@ -29,6 +29,7 @@ PARTS = {
     "paper": findings.paper,
     "advice": findings.advice,
     "other-filters": findings.other_filters,
+    "fuzz": fuzzing.fuzz,
     "faults": long_jobs.faults,
     "cluster": long_jobs.cluster,
 }

@@ -11,7 +11,10 @@ from simcore.catalog.formulas import CATALOGUE
 from simcore.cli.main import run
 from tests.processes import ROOT
 
-PAGES = ["README.md", *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending"))]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending", "sources")),
+]
 
 
 def blocks(page, language):
