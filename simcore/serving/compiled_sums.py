@@ -1,45 +1,52 @@
 """Runs the kernel for one history, with arguments that were packed beforehand."""
 
+from struct import pack_into
+
 import numpy as np
 
 from simcore.data.csr import CsrRows
 from simcore.kernels.jit.launcher import Call
 from simcore.kernels.users.one_history import Scratch, best_for_history
 from simcore.serving.object_index import History, Mask
+from simcore.serving.terms import to_ten_digits
+
+_Workspace = tuple[Call, Mask, memoryview, memoryview, memoryview, memoryview]
 
 
 class CompiledSums:
     """A request borrows an idle workspace or makes one, so there are only as many as ever ran at once."""
 
     def __init__(self, matrix: CsrRows) -> None:
-        self._matrix = matrix
-        self._idle: list[tuple[Scratch, Call]] = []
+        self._matrix, self._size = matrix, len(matrix.starts) - 1
+        self._idle: list[_Workspace] = []
 
     def best(
         self, history: History, barred: list[int], only: Mask | None, length: int
     ) -> tuple[list[int], list[float]]:
         """`barred` may name an object twice. `length` is at most the number of objects."""
         try:
-            work, call = self._idle.pop()
+            workspace = self._idle.pop()
         except IndexError:
-            work, call = self._workspace()
+            workspace = self._workspace()
+        call, its_mask, request, its_weights, its_listed, its_scores = workspace
         positions, weights, _ = history
-        if len(barred) > len(work.sums):
+        if len(barred) > self._size:
             barred = list(set(barred))
-        words = [len(positions), len(barred), length, weights is not None, only is not None, *positions, *barred]
-        work.request[: len(words)] = words
+        head = len(positions), len(barred), length, weights is not None, only is not None
+        pack_into(f"{5 + len(positions) + len(barred)}i", request, 0, *head, *positions, *barred)
         if weights is not None:
-            work.weights[: len(weights)] = weights
+            pack_into(f"{len(weights)}d", its_weights, 0, *weights)
         if only is not None:
-            work.only[...] = only
+            its_mask[...] = only
         call.run()
-        found = work.request[0]
-        best = work.listed[:found].tolist(), work.scores[:found].tolist()
-        self._idle.append((work, call))  # not after an error, which may have left it unclean
-        return best
+        found, is_rounded = request[0], request[1]
+        listed, scores = its_listed[:found].tolist(), its_scores[:found].tolist()
+        self._idle.append(workspace)  # not after an error, which may have left it unclean
+        return listed, scores if is_rounded else to_ten_digits(scores)
 
-    def _workspace(self) -> tuple[Scratch, Call]:
-        matrix, size = self._matrix, len(self._matrix.starts) - 1
+    def _workspace(self) -> _Workspace:
+        """Memory views, as they pass a few numbers several times faster than NumPy does."""
+        matrix, size = self._matrix, self._size
         work = Scratch(
             request=np.empty(5 + 2 * size, np.int32),
             weights=np.empty(size),
@@ -49,4 +56,5 @@ class CompiledSums:
             listed=np.empty(size + 1, np.int32),
             scores=np.empty(size),
         )
-        return work, Call(best_for_history, matrix.starts, matrix.columns, matrix.values, size, work)
+        call = Call(best_for_history, matrix.starts, matrix.columns, matrix.values, size, work)
+        return call, work.only, work.request.data, work.weights.data, work.listed.data, work.scores.data

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from simcore.data.csr import CsrRows, Positions, entry_rows
 from simcore.data.ids import Ids
 from simcore.data.table import Row, Table
-from simcore.options.checks import check_number
 from simcore.serving.fill import by_popularity, most_popular
 from simcore.serving.object_index import History, Mask
+from simcore.serving.terms import raised, to_ten_digits
 from simcore_fallback.ranking import rounded
 
 Best = tuple[list[int], list[float]]
@@ -54,18 +54,14 @@ class ListServer:
         if fill and scored < length:
             listed += most_popular(self._popular, length - scored, {*barred, *listed}, only)
             scores += [0.0] * (len(listed) - scored)
-        # Ten digits are what the 36 bits of a score hold.
         places = enumerate(zip(listed, scores, strict=True), 1)
         rows: list[Row]
         if names is None:
             columns = ["rank", "object", "score"]
-            rows = [{"rank": rank, "object": objects[at], "score": float(f"{s:.10g}")} for rank, (at, s) in places]
+            rows = [{"rank": rank, "object": objects[at], "score": s} for rank, (at, s) in places]
         else:
             columns = ["rank", "object", "name", "score"]
-            rows = [
-                {"rank": rank, "object": objects[at], "name": names[at], "score": float(f"{s:.10g}")}
-                for rank, (at, s) in places
-            ]
+            rows = [{"rank": rank, "object": objects[at], "name": names[at], "score": s} for rank, (at, s) in places]
         if fill:
             columns.append("filled")
             for row in rows:
@@ -104,7 +100,7 @@ class ListServer:
             reaching = scores >= np.partition(scores, -length)[-length]
             columns, scores = columns[reaching], scores[reaching]
         order = np.argsort(-scores, kind="stable")[:length]
-        return columns[order].tolist(), scores[order].tolist()
+        return columns[order].tolist(), to_ten_digits(scores[order].tolist())
 
     def _reasons(self, history: History, listed: list[int], count: int) -> dict[int, list[int]]:
         """For each listed object, those of the history that gave it most. Ties go to the earlier."""
@@ -119,16 +115,3 @@ class ListServer:
             if len(found[column]) < count:
                 found[column].append(history.positions[row])
         return found
-
-
-def check_power(power: float) -> None:
-    check_number("--power", power, 0.1, 1)
-
-
-def raised(values: NDArray[Any], power: float) -> NDArray[Any]:
-    """Each value's size to this power, with its sign."""
-    if power == 1:
-        return values
-    sizes = np.abs(values, dtype=np.float64)
-    sizes **= power
-    return np.copysign(sizes, values, out=sizes)

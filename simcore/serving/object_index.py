@@ -43,6 +43,11 @@ class ObjectIndex:
         self._objects, self._names = objects, names
 
     def history(self, history: Objects | Weighted, by: By = None) -> History:
+        if type(history) is list and by is None:
+            try:  # the usual request
+                return History(sorted(set(map(self._objects.positions.__getitem__, history))), None, [])
+            except (KeyError, TypeError):
+                pass
         given = history if type(history) is list else self._listed(history, "history", by)
         found = self._found(given, by)
         unknown = [each for each, at in zip(given, found, strict=True) if at < 0] if -1 in found else []

@@ -17,8 +17,9 @@ from simcore.log import log
 from simcore.options.checks import check_whole, check_word
 from simcore.options.records import Resources
 from simcore.runtime.atomic_writes import PathLike, claim
-from simcore.serving.list_server import ListServer, RecommendedList, check_power
+from simcore.serving.list_server import ListServer, RecommendedList
 from simcore.serving.object_index import By, Mask, Object, ObjectIndex, Objects, Weighted
+from simcore.serving.terms import check_power
 from simcore.store.in_memory import InMemory, loaded
 from simcore.store.lookup import ObjectFinder, find_measure, no_figure
 from simcore.store.result_file import ResultFile

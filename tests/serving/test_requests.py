@@ -164,3 +164,12 @@ def test_the_command_gives_the_same_lists(options):
         rows = simcore.recommend(result, history=history, length=15, reasons=2, **options)
         expected = [{key: value for key, value in row.items() if key != "user"} for row in rows]
         assert result.recommend(history, length=15, reasons=2, **options) == expected
+
+
+def test_scores_have_ten_digits_at_any_size():
+    values = np.zeros((600, 600))
+    values[0, 1:] = 10 ** np.random.default_rng(0).uniform(-16, 12, 599)
+    values[0, 1:6] = 1e9, 0.1, 0.99999999996, 1 + 2**-10, 1 + 3 * 2**-10  # the last two end in a half
+    result = in_memory({"md": values})
+    for column, score in enumerate(rounded(values[0, 1:]), 1):
+        assert result.recommend([0], only=[column])[0]["score"] == float(f"{score:.10g}")

@@ -54,10 +54,27 @@ def _keep_best(work: Scratch, size: int, length: int) -> int:
     return kept
 
 
+@inner
+def _to_ten_digits(scores: Pointer, size: int) -> bool:
+    """As printing them would, which takes Python longer than all the sums. False if some were too close to call."""
+    sure = True
+    for i in range(size):
+        scale = 1.0  # exact up to 1e22, so the division below rounds only once
+        while scores[i] * scale < 1e9 and scale < 1e22:
+            scale *= 10.0
+        digits = scores[i] * scale
+        whole = np.rint(digits)
+        if 1e9 <= digits < 1e10 and abs(digits - whole) < 0.4999:
+            scores[i] = whole / scale
+        else:
+            sure = False
+    return sure
+
+
 def best_for_history(
     worker: int, starts: Pointer, columns: Pointer, values: Pointer, width: int, work: Scratch
 ) -> None:
-    """Leaves the list in `listed` and `scores`, and its length in `request[0]`."""
+    """Leaves the list in `listed` and `scores`. `request` then starts with its length, and whether it is rounded."""
     request, sums, met, listed = work.request, work.sums, work.met, work.listed
     count, weighted, masked = request[0], request[3] != 0, request[4] != 0
     history, barred = at(request, 5), at(request, 5 + count)
@@ -90,3 +107,4 @@ def best_for_history(
         listed[found], work.scores[found] = column, rounded(score)
         found += (score > 0) & (not masked or work.only[column] != 0)
     request[0] = _keep_best(work, found, np.int64(request[2]))
+    request[1] = _to_ten_digits(work.scores, np.int64(request[0]))
