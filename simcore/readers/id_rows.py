@@ -2,10 +2,9 @@
 
 import os
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.options.read_options import ReadOptions
 from simcore.readers.files import opened_grid
-from simcore.readers.limits import quoted
 
 
 def read_id_rows(path: str | os.PathLike[str], width: int) -> list[tuple[str, ...]]:
@@ -20,7 +19,7 @@ def read_id_rows(path: str | os.PathLike[str], width: int) -> list[tuple[str, ..
             if len(cells) < width or not all(cells) or any(row.cells[width:]):
                 wanted = "one id" if width == 1 else f"{width} ids"
                 raise InputError(
-                    f"{grid.place(row.line)}: {quoted(', '.join(row.cells))} is not {wanted}. Give {wanted} a line."
+                    f"{grid.place(row.line)}: {shortened(', '.join(row.cells))} is not {wanted}. Give {wanted} a line."
                 )
             found.append(tuple(cells))
     return found

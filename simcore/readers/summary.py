@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from simcore.data.network import Network
+from simcore.errors import shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, is_none
-from simcore.readers.limits import quoted
 
 _FEW_USERS = 10
 _LEAST_HEAVY_DEGREE = 50
@@ -83,9 +83,9 @@ def _note_heavy_users(network: Network) -> None:
     shares, steps = np.cumsum(sizes[:-1] ** 2) / work, sizes[:-1] / np.maximum(sizes[1:], 1)
     # They end at the steepest step down, among the groups that hold over half.
     count = int(np.argmax(np.where(shares > 0.5, steps, 0))) + 1
-    if shares[count - 1] <= 0.5 or steps[count - 1] == 1 or sizes[count - 1] < 5 * np.median(degrees[degrees > 0]):
+    if shares[count - 1] <= 0.5 or steps[count - 1] < 1.5 or sizes[count - 1] < 5 * np.median(degrees[degrees > 0]):
         return
-    who = ", ".join(f"{quoted(network.users[user])} ({degrees[user]:,} links)" for user in top[:count].tolist())
+    who = ", ".join(f"{shortened(network.users[user])} ({degrees[user]:,} links)" for user in top[:count].tolist())
     kind = "node" if network.one_mode else "user"
     log.warning(
         f"{shares[count - 1]:.0%} of the work comes from {count} {kind}{'s' * (count > 1)}: {who}. Such {kind}s slow "

@@ -236,7 +236,7 @@ def test_tags_in_baskets_and_among_other_rows(saved):
         {"user": "node1", "object": "node2"},
         {"user": "#node1", "object": 2},
         {"user": 1, "object": 2, "header": True},
-        {"user": 1, "object": 2},
+        {},
     ],
 )
 def test_a_header_behind_a_comment_mark(read_text, start, options):
@@ -283,6 +283,25 @@ def test_baskets_with_a_header_or_padding(saved, header, gap):
     rows = [[*objects.split(), gap, gap][:3] for objects in BASKETS.values()]
     path = saved(header + "".join(",".join(row) + "\n" for row in rows))
     assert set(links_of(advised(path, format="baskets"))) == pairs(BASKETS)
+
+
+@pytest.mark.parametrize(
+    ("above", "before"),
+    [
+        ("Sales of May\n\n", ""),
+        ("Sales of May,,\nShop 7,,\nItem 1,Item 2,Item 3\n", ""),
+        ("till,Item1,Item2,Item3\n", "A,"),
+        ("order,date,Item1,Item2,Item3\n", "7,2024-01-31,"),
+    ],
+)
+def test_baskets_below_a_title_or_beside_other_columns(saved, above, before):
+    path = saved(above + "".join(before + ids.replace(" ", ",") + "\n" for ids in BASKETS.values()))
+    assert set(links_of(advised(path, format="baskets"))) == pairs(BASKETS)
+
+
+def test_a_column_after_the_baskets_is_refused(read_text):
+    with pytest.raises(InputError, match="'Notes' seems to hold no objects"):
+        read_text("Item1,Item2,Notes\ntea,jam,paid\n", format="baskets")
 
 
 def test_baskets_that_only_look_headed_or_padded(saved):

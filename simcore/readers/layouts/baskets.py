@@ -15,10 +15,11 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.header_rows import below_comments
 from simcore.readers.layouts.list_shapes import (
+    below_title,
     is_list_header,
     refuse_leading_cells,
+    refuse_other_columns,
     refuse_padding,
-    refuse_users_in_baskets,
 )
 from simcore.readers.sources.grid import Grid
 from simcore.readers.values.buffers import arrow_texts
@@ -81,6 +82,8 @@ def read_lists(grid: Grid, options: ReadOptions) -> Network:
 def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
     """The first line of lists, and whether a header stands above it."""
     head = below_comments(grid, options)
+    if not grid.labelled and options.skip_lines is None:
+        head = below_title(grid, head)
     header = grid.labelled or options.header
     if header is None:
         header = bool(head) and is_list_header(grid, head)
@@ -89,8 +92,8 @@ def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
         raise InputError(f"{grid.name} has no rows of data. Give a file with a list of objects a line.")
     if options.skip_cells is None:
         refuse_leading_cells(grid, rows, options)
-    if header:
-        refuse_users_in_baskets(grid, head[0].cells, options)
+        if header:
+            refuse_other_columns(grid, head[0].cells, int(options.format == "adjacency"))
     if options.missing is None:
         refuse_padding(grid, rows)
     return 1 if grid.labelled else rows[0].line, header

@@ -14,12 +14,13 @@ from simcore.readers.layouts.incidence import read_incidence
 from simcore.readers.layouts.list_shapes import refuse_leading_cells
 from simcore.readers.sources.grid import Grid
 
-_GRAPH_FILES = {
+_OTHER_FILES = {
     "a Pajek": r"\*(vertices \d|network\b)",
     "a GML": r"graph \[",
     "a Graphviz": r"(strict )?(di)?graph (\S+ )?\{",
     "a UCINET": r"dl,? n[rc]? ?=",
     "an ARFF": r"@relation ",
+    "a Markdown": r"```",
 }
 _UNDIRECTED = re.compile(r"% ?sym\b|# ?undirected\b", re.IGNORECASE)  # as KONECT and SNAP begin
 
@@ -53,7 +54,7 @@ def _check_opening(grid: Grid, options: ReadOptions) -> None:
             "Give --one-mode to count each link from both of its ends."
         )
     rows, texts = grid.head[len(comments) :], texts[len(comments) :]
-    for kind, opening in _GRAPH_FILES.items():
+    for kind, opening in _OTHER_FILES.items():
         if re.match(opening, " ".join(texts[:2]), re.IGNORECASE):
             links = [row.line for row, text in zip(rows, texts, strict=True) if text.lower() in ("*edges", "*arcs")]
             remedy = f", or give --skip-lines={links[-1]} to read them by vertex number" if links else ""

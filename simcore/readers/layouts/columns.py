@@ -3,7 +3,7 @@
 import re
 from typing import NoReturn
 
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError, shortened, suggestion
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, is_none
 from simcore.readers.layouts.header_rows import Heading
@@ -18,7 +18,6 @@ from simcore.readers.layouts.labels import (
     role_of,
     roles_in,
 )
-from simcore.readers.limits import quoted
 from simcore.readers.values.cell_kinds import is_date, is_number, is_time, mostly
 
 ROLES = ("user", "object", "rating", "time")
@@ -34,7 +33,7 @@ def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[st
     """The column of each role that has one, counted from 0."""
     if heading.width < 2:
         raise InputError(
-            f"{name} has one column only, starting {quoted(heading.cells(0)[0])}. A link needs a user and "
+            f"{name} has one column only, starting {shortened(heading.cells(0)[0])}. A link needs a user and "
             "an object: name the --delimiter, or give --format=baskets."
         )
     choice = _Choice(heading, name, options)
@@ -69,7 +68,7 @@ def column_number(heading: Heading, name: str, role: str, typed: str | int) -> i
 
 
 def _listed(labels: list[str]) -> str:
-    return ", ".join(map(quoted, labels[:12])) + (" and more" if len(labels) > 12 else "")
+    return ", ".join(map(shortened, labels[:12])) + (" and more" if len(labels) > 12 else "")
 
 
 class _Choice:
@@ -106,7 +105,7 @@ class _Choice:
                 for column in [n for n in ranks if mostly(is_time, self.heading.cells(n))]:
                     del ranks[column]
                     log.warning(
-                        f"{self.name}: the column {quoted(labels[column])} holds what look like times. "
+                        f"{self.name}: the column {shortened(labels[column])} holds what look like times. "
                         "If they are ratings, name it with --rating."
                     )
             if role in self.taken or not ranks:
@@ -154,6 +153,8 @@ class _Choice:
         self.taken.update(zip(missing, chosen, strict=True))
         last_id = max(self.taken["user"], self.taken["object"])
         others = [column for column in others if not mostly(is_time, self.heading.cells(column))]
+        if self.heading.labels:
+            others = [column for column in others if not mostly(_FRACTION.fullmatch, self.heading.cells(column))]
         # Ids, then a rating, is the usual order; further columns do not cast doubt on that.
         rated_next = self.taken.get("rating") == last_id + 1 and self.heading.labels and last_id <= 2
         one_number = len(others) == 1 and others[0] > last_id and self.may_be_rating(others[0])
@@ -217,7 +218,7 @@ class _Choice:
         if heading.width > 2 and numeric and distinct and (heading.labels or corner or binary):
             self.refuse(
                 "it looks like a table with a row for each user and a column for each object",
-                "If so, give --format=table, or --format=matrix if the first column is an object too.",
+                "For such a table give --format=table, or --format=matrix if the first column is an object too.",
             )
 
     def refuse(self, reason: str, otherwise: str = _OTHER_LAYOUTS) -> NoReturn:

@@ -11,12 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simcore.data.network import Network
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.columns import choose_columns
 from simcore.readers.layouts.header_rows import Heading, find_heading
-from simcore.readers.limits import check_count, quoted
+from simcore.readers.limits import check_count
 from simcore.readers.sources.grid import Batch, Grid
 from simcore.readers.values.buffers import arrow_numbers, with_nulls
 from simcore.readers.values.id_column import IdChunk, id_chunk
@@ -188,7 +188,7 @@ def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str],
     if labelled.any() and (rows := np.flatnonzero(labelled & objects.rows_among(labels))).size:
         row = int(rows[0])
         if labels.index(users.text(row)) != labels.index(objects.text(row)):
-            raise InputError(f"{place(row)}: the header {quoted(', '.join(labels))} is repeated. Remove it.")
+            raise InputError(f"{place(row)}: the header {shortened(', '.join(labels))} is repeated. Remove it.")
 
 
 def _report_dropped(chunks: _Chunks, grid: Grid) -> None:
@@ -229,6 +229,6 @@ def _check_ids(rows: Rows, grid: Grid, columns: dict[str, int], options: ReadOpt
 def _refuse_total_row(rows: Rows, last_user: str, place: str, options: ReadOptions) -> None:
     if options.user is None and _TOTAL.fullmatch(last_user) and rows.link_users[-1] not in rows.link_users[:-1]:
         raise InputError(
-            f"{place}: {quoted(last_user)} looks like a row of totals. Remove it; "
+            f"{place}: {shortened(last_user)} looks like a row of totals. Remove it; "
             "or, if it is a user, name that column with --user."
         )

@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import dropwhile
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.labels import role_of, roles_in
-from simcore.readers.limits import quoted
 from simcore.readers.sources.grid import Grid, Row
 from simcore.readers.values.cell_kinds import is_date, is_number, mostly, shape_of
 
@@ -58,7 +57,7 @@ def below_comments(grid: Grid, options: ReadOptions) -> list[Row]:
     if any(_TAG.match(row.cells[0]) for row in data):
         return rows[rows.index(tags[0]) :]
     raise InputError(
-        f"{grid.place(tags[0].line)}: {quoted(' '.join(tags[0].cells))} may be a comment or data. Give "
+        f"{grid.place(tags[0].line)}: {shortened(' '.join(tags[0].cells))} may be a comment or data. Give "
         f"--skip-lines={tags[0].line - 1} to keep it, or --skip-lines={data[0].line - 1} to pass over the comments."
     )
 
@@ -93,7 +92,7 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     if not grid.labelled and options.skip_lines is None:
         titles = _title_count(rows, width)
         for row in rows[:titles]:
-            text = quoted(" ".join(filter(None, row.cells)))
+            text = shortened(" ".join(filter(None, row.cells)))
             log.warning(f"{grid.place(row.line)}: skipped {text} as a title. --skip-lines overrides this.")
         rows = rows[titles:]
     first, below = rows[0], rows[1:]
@@ -115,7 +114,7 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
         raise InputError(f"{grid.name} has no rows. Give one link a row.")
     if not below:
         raise InputError(
-            f"{grid.name} has a header, {quoted(', '.join(first.cells))}, and no rows below it. "
+            f"{grid.name} has a header, {shortened(', '.join(first.cells))}, and no rows below it. "
             "If that row is a link, give --header=false."
         )
     return Heading(first.cells, below, width)
@@ -157,7 +156,7 @@ def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -
     if options.format == "table" or _is_named(first.cells, options):
         return True
     evidence = _header_evidence(first.cells, below)
-    text = quoted(", ".join(first.cells))
+    text = shortened(", ".join(first.cells))
     if evidence and len(below) < _FEW_ROWS and all(first.cells) and not roles_in(first.cells):
         log.warning(f"{grid.place(first.line)}: read {text} as a header. Otherwise give --header=false.")
     if evidence is not None:

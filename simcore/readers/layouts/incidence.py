@@ -8,12 +8,12 @@ import numpy as np
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.header_rows import Heading, find_heading
 from simcore.readers.layouts.labels import is_row_number, roles_in
 from simcore.readers.layouts.orientation import reoriented
-from simcore.readers.limits import LONGEST_ID, quoted
+from simcore.readers.limits import LONGEST_ID
 from simcore.readers.sources.grid import Grid
 from simcore.readers.values.buffers import arrow_texts
 from simcore.readers.values.links import Rows, merged
@@ -86,6 +86,6 @@ def checked_labels(labels: Iterable[str], place: Callable[[int], str]) -> Ids:
     for position, label in enumerate(labels):
         if not label or label in seen or len(label.encode()) > LONGEST_ID:
             fault = "is repeated" if label in seen else f"must have from 1 to {LONGEST_ID:,} bytes"
-            raise InputError(f"{place(position)}: the label {quoted(label)} {fault}. Give each its own label.")
+            raise InputError(f"{place(position)}: the label {shortened(label)} {fault}. Give each its own label.")
         seen[label] = None
     return Ids.of(seen)

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
-from simcore.errors import InputError
-from simcore.readers.limits import quoted
+from simcore.errors import InputError, shortened
 from simcore.readers.sources.grid import Row
 from simcore.readers.values.cell_kinds import is_number
 
@@ -48,7 +47,7 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
         if len(with_commas) < len(lines):
             return SPACES
         raise InputError(
-            f"{name}: in {quoted(with_commas[0])} the comma may separate cells or mark decimals. "
+            f"{name}: in {shortened(with_commas[0])} the comma may separate cells or mark decimals. "
             "Give --delimiter=comma or --delimiter=space."
         )
     return best

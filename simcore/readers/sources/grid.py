@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from simcore.errors import InputError
-from simcore.readers.limits import quoted
+from simcore.errors import InputError, shortened
 from simcore.readers.values.buffers import arrow_texts
 
 HEAD_ROWS = 1000
@@ -90,7 +89,7 @@ class Grid(ABC):
         if len(row.cells) < width or any(row.cells[width:]):
             count = len(row.cells)
             raise InputError(
-                f"{self.place(row.line)}: {quoted((self.delimiter or ',').join(row.cells))} has {count} "
+                f"{self.place(row.line)}: {shortened((self.delimiter or ',').join(row.cells))} has {count} "
                 f"cell{'s' * (count != 1)} where other rows have {width}. Mend the row, or name the "
                 "--delimiter. If each line is a list of objects, give --format=baskets, or "
                 "--format=adjacency where its user comes first."

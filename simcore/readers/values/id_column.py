@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simcore.errors import InputError
-from simcore.readers.limits import LONGEST_ID, quoted
+from simcore.errors import InputError, shortened
+from simcore.readers.limits import LONGEST_ID
 from simcore.readers.values.buffers import (
     arrow_numbers,
     arrow_texts,
@@ -70,7 +70,7 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
     if lengths.max(initial=0) > LONGEST_ID:
         longest = int(lengths.argmax())
         raise InputError(
-            f"{place(int(np.argmax(codes == longest)))}: the id {quoted(texts[longest].as_py())} is longer "
+            f"{place(int(np.argmax(codes == longest)))}: the id {shortened(texts[longest].as_py())} is longer "
             f"than the limit of {LONGEST_ID:,} bytes. Check the columns and the quotes, or give --list-separator."
         )
     if not lengths.all():

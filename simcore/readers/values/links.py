@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.data.network_checks import RANGE, out_of_range
 from simcore.data.repeats import Repeats
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.limits import RANGE, check_count, out_of_range, quoted
+from simcore.readers.limits import check_count
 
 Values = NDArray[np.float64] | None
 _STEP = 2**20
@@ -134,7 +135,7 @@ def _sorted_and_distinct(rows: Rows, duplicates: str) -> tuple[NDArray[np.int64]
         if duplicates == "error":
             user, target = divmod(int(keys[firsts.argmin()]), 2**object_bits)
             raise InputError(
-                f"The pair {quoted(rows.users[user])}, {quoted(rows.objects[target])} is repeated; "
+                f"The pair {shortened(rows.users[user])}, {shortened(rows.objects[target])} is repeated; "
                 f"repeats in all: {count - firsts.sum():,}. Remove them, or give --duplicates=merge, sum or max."
             )
         repeats = _merge_values(rows, keys, object_bits, firsts, duplicates)

@@ -6,9 +6,9 @@ import unicodedata
 import pyarrow.compute as pc
 
 from simcore.data.ids import Ids
+from simcore.errors import shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.limits import quoted
 from simcore.readers.values.buffers import arrow_texts, flags_of
 from simcore.readers.values.missing_cells import USUAL_GAPS
 
@@ -22,17 +22,17 @@ def note_odd_ids(ids: Ids, side: str, options: ReadOptions) -> None:
     checked = Ids(count, (offsets[: count + 1], data[: offsets[count]]))
     text = checked.packed[1].tobytes().decode()
     if "# " in text and (remark := next((each for each in checked if each.startswith("# ")), None)):
-        log.warning(f"{quoted(remark)} is among the {side}: only lines above the data are comments.")
+        log.warning(f"{shortened(remark)} is among the {side}: only lines above the data are comments.")
     if "\n" in text:
         broken = next(each for each in checked if "\n" in each)
-        log.warning(f"{quoted(broken)}, among the {side}, holds a line break. Check its quotes.")
+        log.warning(f"{shortened(broken)}, among the {side}, holds a line break. Check its quotes.")
     gaps = flags_of(pc.is_in(arrow_texts(checked), arrow_texts(USUAL_GAPS)))
     if options.missing is None and gaps.any():
         gap = checked[int(gaps.argmax())]
-        log.warning(f"{quoted(gap)} is among the {side}. If it marks an empty cell, name it with --missing.")
+        log.warning(f"{shortened(gap)} is among the {side}. If it marks an empty cell, name it with --missing.")
     if "+" in text and (rounded := next(filter(_ROUNDED.fullmatch, checked), None)):
         log.warning(
-            f"{quoted(rounded)}, among the {side}, looks like a long id that a spreadsheet rounded, "
+            f"{shortened(rounded)}, among the {side}, looks like a long id that a spreadsheet rounded, "
             "so that different ids may have become one. Export the column as text."
         )
     if ".0" in text or not unicodedata.is_normalized("NFKC", text):
@@ -45,7 +45,7 @@ def _note_lookalikes(ids: Ids, side: str) -> None:
         plain = unicodedata.normalize("NFKC", spelled).removesuffix(".0")
         if seen.setdefault(plain, spelled) != spelled:
             log.warning(
-                f"The {side} {quoted(seen[plain])} and {quoted(spelled)} look alike but are written "
+                f"The {side} {shortened(seen[plain])} and {shortened(spelled)} look alike but are written "
                 "differently, and were kept apart. If they are one, write them alike."
             )
             return

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from simcore.errors import InputError
-from simcore.readers.limits import RANGE, out_of_range, quoted
+from simcore.data.network_checks import RANGE, out_of_range
+from simcore.errors import InputError, shortened
 from simcore.readers.values.buffers import bytes_of, flags_of, floats_of, is_text, values_of
 
 _SPELLINGS = {
@@ -40,7 +40,7 @@ class Spelled:
         return cls(texts, values_of(encoded.indices, np.int32), place)
 
     def cite(self, code: int) -> str:
-        return f"{self.place(int(np.argmax(self.codes == code)))}: {quoted(self.texts[code])}"
+        return f"{self.place(int(np.argmax(self.codes == code)))}: {shortened(self.texts[code])}"
 
 
 @dataclass(frozen=True)

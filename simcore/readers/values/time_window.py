@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.limits import quoted
 from simcore.readers.values.cell_kinds import is_compact_date, is_number, units_per_second
 from simcore.readers.values.times import seconds_of
 
@@ -50,7 +49,9 @@ def _in_unit_of(typical: float, dated: bool, flag: str, text: str, date_order: s
             return number
     except ValueError:
         pass
-    raise InputError(f"{flag} is {quoted(text)}, but the times are plain numbers, such as {typical:g}. Give a number.")
+    raise InputError(
+        f"{flag} is {shortened(text)}, but the times are plain numbers, such as {typical:g}. Give a number."
+    )
 
 
 def _is_count(text: str, units: int) -> bool:
@@ -77,7 +78,7 @@ def _seconds(flag: str, text: str, date_order: str) -> float:
         (seconds,) = readings
         return seconds
     except (ValueError, ZeroDivisionError):
-        raise InputError(f"{flag} is {quoted(text)}, which is no clear date. Write it like 2024-01-31.") from None
+        raise InputError(f"{flag} is {shortened(text)}, which is no clear date. Write it like 2024-01-31.") from None
 
 
 def _shown(time: float, units: int) -> str:
