@@ -7,6 +7,8 @@ import numpy as np
 
 from .formulas import Values
 
+NEVER = 2**31 - 1
+"""An overlap that no pair reaches."""
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 

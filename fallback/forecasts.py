@@ -58,8 +58,8 @@ def features(lists: Lists, entries: Values) -> Values:
     c, ka, kb = np.maximum(lists.overlaps[entries], 0.5), lists.degrees[a], lists.degrees[b]
     margin = 1 - cut / merit
     of_pair = np.log(c), 1 / c, np.log(ka), 1 / ka, np.log(kb), 1 / kb, np.log(lists.activities[a])
-    beyond_counts = np.log(lists.scores[entries].clip(1e-30, 1e30) * np.sqrt(ka * kb.astype(float)) / c)
-    in_row = margin, np.log1p(margin * np.sqrt(c)), np.log(merit / mean), 1 - cut / mean
+    beyond_counts = np.log(lists.scores[entries].clip(1e-25, 1e25) * np.sqrt(ka * kb.astype(float)) / c)
+    in_row = margin, np.log1p(margin * np.sqrt(c)), np.log((merit / mean).clip(1e-25)), 1 - cut / mean
     of_row = np.log(row_means(np.maximum(lists.overlaps, 0.5))), np.log(row_means(lists.degrees[lists.columns]))
     return np.array([*of_pair, np.log(lists.activities[b]), beyond_counts, *in_row, *of_row], np.float32)
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from simcore.catalog.figures import FIGURES
 from simcore.data.csr import Positions
+from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 from simcore_fallback.chance import ChanceModel, surprises
@@ -29,6 +30,15 @@ def figures_of(
 def forecasts_of(lists: Lists, forecaster: Forecaster, resources: Resources) -> list[NDArray[Any]]:
     """`confidence`, `expected`, `low` and `high`."""
     figures = np.empty((4, len(lists.columns)), lists.scores.dtype)
+    if uses_numba(resources):
+        from simcore.engines.arrangement import even_cuts
+        from simcore.kernels.jit.launcher import aligned_zeros, launch
+        from simcore.kernels.trust.forecast_rows import BLOCK, ROWS, forecast_rows
+
+        workers = resources.thread_count
+        cuts, blocks = even_cuts(lists.starts, workers), aligned_zeros(workers * ROWS * BLOCK, np.float32)
+        launch(forecast_rows, workers, cuts, lists, forecaster, blocks, figures, len(lists.columns))
+        return list(figures)
     for span, part in _parts(lists):
         figures[:, span] = forecasts(forecaster, features(part, np.arange(len(part.columns))), part.scores)
     return list(figures)
@@ -37,10 +47,25 @@ def forecasts_of(lists: Lists, forecaster: Forecaster, resources: Resources) -> 
 def surprises_of(lists: Lists, model: ChanceModel, resources: Resources) -> list[NDArray[Any]]:
     """`chance` and `log10_p`."""
     figures = np.empty((2, len(lists.columns)), lists.scores.dtype)
+    if uses_numba(resources):
+        from simcore.kernels.jit.batches import queue_of
+        from simcore.kernels.jit.launcher import launch
+        from simcore.kernels.trust.tails import MEMO_FIELDS, surprise_rows
+
+        workers, order = resources.thread_count, by_class(model, lists.rows)
+        queue = queue_of(order, np.diff(lists.starts)[order] + 1, 16 * workers)
+        memos = np.full(workers * model.class_count * MEMO_FIELDS, -1.0)
+        launch(surprise_rows, workers, queue, lists, model, memos, *figures)
+        return list(figures)
     for span, part in _parts(lists):
         sources: Positions = np.repeat(part.rows, np.diff(part.starts))
         figures[:, span] = surprises(model, sources, part.columns, part.overlaps)
     return list(figures)
+
+
+def by_class(model: ChanceModel, rows: Positions) -> Positions:
+    """Positions among the rows. There are under 2**16 distinct degrees, and such keys get NumPy's radix sort."""
+    return np.argsort(model.classes[rows].astype(np.uint16), kind="stable")
 
 
 def _parts(lists: Lists) -> Iterator[tuple[slice, Lists]]:

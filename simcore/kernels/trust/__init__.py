@@ -1,0 +1,1 @@
+"""Kernels for the figures of listed pairs, and for the test against chance."""

@@ -1,0 +1,153 @@
+"""The kernel for forecasts. simcore_fallback.forecasts is its reference, and says what the numbers mean.
+
+Pairs go through in blocks of a fixed size, a feature to a row, so that every loop is one of whole vectors and a
+pair's bits do not depend on where it falls. Logarithms and exponentials are polynomials, which vectorise.
+"""
+
+import numpy as np
+
+from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.pointers import Pointer, at, part
+from simcore_fallback.forecasts import FEATURES, LARGEST_RATIO, UNITS, Forecaster, Lists
+
+BLOCK = 128
+# A worker's rows: the units, the features in the reference's order, the outputs, 1 / c as it was, and sums.
+(C, PER_C, KA, PER_KA, KB, PER_KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS) = range(UNITS, UNITS + 9)
+(MARGIN, SURE_MARGIN, OVER_MEAN, ROW_SPREAD, ROW_C, ROW_KB) = range(UNITS + 9, UNITS + FEATURES)
+CONFIDENCE, MEAN, LOW, HIGH, NOISE, SUMS, ROWS = range(UNITS + FEATURES, UNITS + FEATURES + 7)
+_LOGARITHMS = (C, KA, KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS, SURE_MARGIN, OVER_MEAN, ROW_C, ROW_KB)
+_F = np.float32
+
+
+@inner
+def _log(x: np.float32) -> np.float32:
+    bits = _F(x).view(np.int32)
+    exponent = np.int32(bits - 0x3F3504F3) >> 23  # leaves a mantissa between sqrt(1/2) and sqrt(2)
+    mantissa = np.int32(bits - (exponent << 23)).view(_F)
+    t = (mantissa - _F(1)) / (mantissa + _F(1))
+    series = _F(2) + t * t * (_F(2 / 3) + t * t * (_F(2 / 5) + t * t * _F(2 / 7)))
+    return _F(np.int32(exponent)) * _F(0.6931472) + t * series
+
+
+@inner
+def _exp(x: np.float32) -> np.float32:
+    whole = np.floor(x * _F(1.442695) + _F(0.5))
+    r = x - whole * _F(0.6931472)
+    tail = _F(1 / 6) + r * (_F(1 / 24) + r * (_F(1 / 120) + r * _F(1 / 720)))
+    return (_F(1) + r * (_F(1) + r * (_F(0.5) + r * tail))) * np.int32((np.int32(whole) + 127) << 23).view(_F)
+
+
+@inner
+def _row_summary(lists: Lists, start: int, stop: int) -> tuple[float, float, float, float]:
+    """The least merit of a full row, and the means of the merits, overlaps and neighbors' degrees."""
+    least, merits, overlaps, degrees = lists.merits[start], 0.0, 0, 0
+    for entry in range(start, stop):
+        least = min(least, lists.merits[entry])
+        merits += lists.merits[entry]
+        overlaps += max(2 * lists.overlaps[entry], 1)
+        degrees += lists.degrees[lists.columns[entry]]
+    length = stop - start
+    return least * (length >= lists.k), merits / length, overlaps / (2 * length), degrees / length
+
+
+@inner
+def _fill(block: Pointer, row: int, size: int, value: float) -> None:
+    for i in range(size):
+        block[row * BLOCK + i] = value
+
+
+@inner
+def _enter(lists: Lists, row: int, summary: tuple[float, ...], first: int, size: int, block: Pointer) -> None:
+    cut, mean, row_c, row_kb = summary
+    _fill(block, KA, size, np.float64(lists.degrees[lists.rows[row]]))
+    _fill(block, ACTIVITY_A, size, lists.activities[lists.rows[row]])
+    _fill(block, ROW_SPREAD, size, 1 - cut / mean)
+    _fill(block, ROW_C, size, row_c)
+    _fill(block, ROW_KB, size, row_kb)
+    for i in range(size):
+        column = lists.columns[first + i]
+        block[KB * BLOCK + i], block[ACTIVITY_B * BLOCK + i] = lists.degrees[column], lists.activities[column]
+    for i in range(size):
+        block[C * BLOCK + i] = max(_F(lists.overlaps[first + i]), _F(0.5))
+    for i in range(size):
+        block[BEYOND_COUNTS * BLOCK + i] = min(max(_F(lists.scores[first + i]), _F(1e-25)), _F(1e25))
+    for i in range(size):
+        merit = lists.merits[first + i]
+        block[MARGIN * BLOCK + i], block[OVER_MEAN * BLOCK + i] = 1 - cut / merit, max(merit / mean, 1e-25)
+
+
+@inner
+def _describe(forecaster: Forecaster, block: Pointer) -> None:
+    for i in range(BLOCK):
+        c, ka, kb = block[C * BLOCK + i], block[KA * BLOCK + i], block[KB * BLOCK + i]
+        block[PER_C * BLOCK + i] = block[NOISE * BLOCK + i] = _F(1) / c
+        block[PER_KA * BLOCK + i], block[PER_KB * BLOCK + i] = _F(1) / ka, _F(1) / kb
+        block[BEYOND_COUNTS * BLOCK + i] *= np.sqrt(ka * kb) / c
+        block[SURE_MARGIN * BLOCK + i] = _F(1) + block[MARGIN * BLOCK + i] * np.sqrt(c)
+    for row in _LOGARITHMS:
+        for i in range(BLOCK):
+            block[row * BLOCK + i] = _log(block[row * BLOCK + i])
+    for feature in range(FEATURES):
+        values, least, most = at(block, (UNITS + feature) * BLOCK), forecaster.least[feature], forecaster.most[feature]
+        for i in range(BLOCK):
+            values[i] = min(max(values[i], least), most)
+
+
+@inner
+def _evaluate(forecaster: Forecaster, block: Pointer) -> None:
+    for unit in range(UNITS):
+        weights = at(forecaster.units, unit * (FEATURES + 1))
+        for i in range(BLOCK):
+            total = weights[FEATURES]
+            for feature in range(FEATURES):
+                total += weights[feature] * block[(UNITS + feature) * BLOCK + i]
+            block[SUMS * BLOCK + i] = max(total, _F(0))
+        for i in range(BLOCK):
+            block[unit * BLOCK + i] = block[SUMS * BLOCK + i]
+    for output in range(4):
+        weights = at(forecaster.outputs, output * (UNITS + FEATURES + 1))
+        for i in range(BLOCK):
+            total = weights[UNITS + FEATURES]
+            for row in range(UNITS + FEATURES):
+                total += weights[row] * block[row * BLOCK + i]
+            block[SUMS * BLOCK + i] = total
+        for i in range(BLOCK):
+            block[(CONFIDENCE + output) * BLOCK + i] = _exp(min(max(block[SUMS * BLOCK + i], _F(-30)), _F(15)))
+    for i in range(BLOCK):
+        odds, mean = block[CONFIDENCE * BLOCK + i], min(block[MEAN * BLOCK + i], _F(LARGEST_RATIO))
+        width = np.sqrt(mean * block[NOISE * BLOCK + i])
+        block[CONFIDENCE * BLOCK + i], block[MEAN * BLOCK + i] = odds / (_F(1) + odds), mean
+        block[LOW * BLOCK + i] = mean - block[LOW * BLOCK + i] * width
+        block[HIGH * BLOCK + i] = mean + block[HIGH * BLOCK + i] * width
+
+
+@inner
+def _write(forecaster: Forecaster, block: Pointer, size: int, scores: Pointer, figures: Pointer, stride: int) -> None:
+    pad, shift, lowest, highest = forecaster.scale[0], forecaster.scale[1], forecaster.scale[2], forecaster.scale[3]
+    for i in range(size):
+        figures[i] = block[CONFIDENCE * BLOCK + i]
+    for output in range(1, 4):
+        for i in range(size):
+            value = (block[(CONFIDENCE + output) * BLOCK + i] - shift) * (scores[i] + pad)
+            figures[output * stride + i] = min(max(value, lowest), max(highest, scores[i]))
+
+
+def forecast_rows(
+    worker: int, cuts: Pointer, lists: Lists, forecaster: Forecaster, blocks: Pointer, figures: Pointer, stride: int
+) -> None:
+    """`figures` has four rows of `stride` entries."""
+    block, filled = part(blocks, worker * ROWS * BLOCK, ROWS * BLOCK), 0
+    for row in range(cuts[worker], cuts[worker + 1]):
+        entry, stop = lists.starts[row], lists.starts[row + 1]
+        if entry == stop:
+            continue
+        summary = _row_summary(lists, entry, stop)
+        while entry < stop:
+            size = min(stop - entry, BLOCK - filled)
+            _enter(lists, row, summary, entry, size, at(block, filled))
+            entry, filled = entry + size, filled + size
+            if filled == BLOCK or entry == lists.starts[cuts[worker + 1]]:
+                _describe(forecaster, block)
+                _evaluate(forecaster, block)
+                _write(forecaster, block, filled, at(lists.scores, entry - filled), at(figures, entry - filled), stride)
+                filled = 0
