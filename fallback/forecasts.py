@@ -6,8 +6,10 @@ import numpy as np
 
 from .formulas import Values
 
-PAIR_FEATURES, FEATURES = 9, 15
+PAIR_FEATURES, FEATURES = 10, 15
 """The first features describe the pair alone, and the others its place in its row."""
+PER_OVERLAP, RARITY = 1, 6
+"""The features 1 / c and 1 / (k_a k_b)."""
 UNITS = 16
 LARGEST_RATIO = 4.0
 
@@ -39,7 +41,7 @@ class Forecaster(NamedTuple):
     outputs: Values
     """A row for each output: the weights of the units, of the features, then a constant."""
     scale: Values
-    """(pad, shift, lowest, highest). Outputs are ratios to score + pad, raised by shift; scores have these limits."""
+    """(stretch, pad, lowest, highest). A ratio of 0 lies stretch * score + pad below the score; then its limits."""
 
 
 def features(lists: Lists, entries: Values) -> Values:
@@ -57,28 +59,33 @@ def features(lists: Lists, entries: Values) -> Values:
     a, b = lists.rows[row], lists.columns[entries]
     c, ka, kb = np.maximum(lists.overlaps[entries], 0.5), lists.degrees[a], lists.degrees[b]
     margin = 1 - cut / merit
-    of_pair = np.log(c), 1 / c, np.log(ka), 1 / ka, np.log(kb), 1 / kb, np.log(lists.activities[a])
+    of_counts = np.log(c), 1 / c, np.log(ka), 1 / ka, np.log(kb), 1 / kb, 1 / ka / kb
+    of_users = np.log(lists.activities[a]), np.log(lists.activities[b])
     beyond_counts = np.log(lists.scores[entries].clip(1e-25, 1e25) * np.sqrt(ka * kb.astype(float)) / c)
-    in_row = margin, np.log1p(margin * np.sqrt(c)), np.log((merit / mean).clip(1e-25)), 1 - cut / mean
-    of_row = np.log(row_means(np.maximum(lists.overlaps, 0.5))), np.log(row_means(lists.degrees[lists.columns]))
-    return np.array([*of_pair, np.log(lists.activities[b]), beyond_counts, *in_row, *of_row], np.float32)
+    in_row = margin, np.log1p(margin * np.sqrt(c)), np.log((merit / mean).clip(1e-25))
+    of_row = 1 - cut / mean, np.log(row_means(np.maximum(lists.overlaps, 0.5)))
+    return np.array([*of_counts, *of_users, beyond_counts, *in_row, *of_row], np.float32)
 
 
 def linked(outputs: Values, noise: Values) -> Values:
-    """From the four outputs to a probability, a positive mean, and a point on each side of the mean."""
-    odds, mean, below, above = np.exp(outputs.clip(-30, 15))
-    mean = np.minimum(mean, LARGEST_RATIO)
-    width = np.sqrt(mean * noise)
-    return np.array([odds / (1 + odds), mean, mean - below * width, mean + above * width])
+    """From the four outputs to a probability, the mean ratio of a fresh score to the score, and a point on each side.
+
+    `noise` is 1 / sqrt(c). As it falls the three ratios close in on 1, also at overlaps that the fit never saw.
+    """
+    odds, below, above = np.exp(outputs[[0, 2, 3]].clip(-30, 15))
+    mean = np.minimum(np.exp((outputs[1] * noise).clip(-30, 15)), LARGEST_RATIO)
+    return np.array([odds / (1 + odds), mean, mean * (1 - below * noise), mean + above * noise * np.sqrt(mean)])
 
 
 def forecasts(forecaster: Forecaster, described: Values, scores: Values) -> Values:
     """`confidence`, `expected`, `low` and `high` of the pairs with these features and scores."""
     held = described.clip(forecaster.least[:, None], forecaster.most[:, None])
     units = np.maximum(_weighed(forecaster.units, held), 0)
-    figures = linked(_weighed(forecaster.outputs, np.concatenate([units, held])), described[1]).astype(scores.dtype)
-    pad, shift, lowest, highest = forecaster.scale
-    figures[1:] = ((figures[1:] - shift) * (scores + pad)).clip(lowest, np.maximum(highest, scores))
+    outputs = _weighed(forecaster.outputs, np.concatenate([units, held]))
+    figures = linked(outputs, np.sqrt(described[PER_OVERLAP])).astype(scores.dtype)
+    stretch, pad, lowest, highest = forecaster.scale
+    unit = stretch * scores + pad
+    figures[1:] = (figures[1:] * unit - (unit - scores)).clip(lowest, np.maximum(highest, scores))
     return figures
 
 

@@ -16,44 +16,45 @@ from simcore.engines.engine import score_spec_for
 from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.log import log
-from simcore.options.checks import check_whole, check_word
-from simcore.options.records import Controls, option
+from simcore.options.records import Controls, Options, option
 from simcore.options.sizes import parse_size
 from simcore.readers.inputs import IdList, id_rows, named_ids, positions_of
+from simcore.runtime.atomic_writes import PathLike
 from simcore.trust.calibration import Calibration
+from simcore.trust.false_discoveries import Discoveries
 from simcore_fallback.chance import ChanceModel
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output:
+class Output(Options):
     """Which scores are kept, and in what form."""
 
-    top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.")
+    top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.", least=1)
     rank_by: Literal["score", "expected"] = option(
         "score", "With --top-k, expected keeps the neighbors that would score best with new users."
+    )
+    fdr: float | None = option(
+        None, "Keep only pairs that beat chance, at this false discovery rate, such as 0.05.", least=0, most=1
     )
     seed: int = option(0, "The seed of the samples that --trust and --rank-by=expected learn from.")
     layout: Literal["sparse", "dense"] = option("sparse", "dense holds every pair, zeros too.")
     dtype: Literal["float32", "float64"] = option("float32", "The precision of the scores.")
-    max_size: str | int = option("5GB", "Refuse a result larger than this.")
+    max_size: str | float = option("5GB", "Refuse a result larger than this.")
     rows: IdList | None = option(None, "Compute only these objects' rows: ID,ID.")
-    rows_file: str | None = option(None, "The same from a file, one id a line.")
+    rows_file: PathLike | None = option(None, "The same from a file, one id a line.")
     columns: IdList | None = option(None, "Allow only these objects as neighbors: ID,ID.")
-    columns_file: str | None = option(None, "The same from a file, one id a line.")
+    columns_file: PathLike | None = option(None, "The same from a file, one id a line.")
     pairs: Any = option(None, "Score only the pairs in this file, two ids a line.")
 
     def __post_init__(self) -> None:
-        if self.top_k is not None:
-            check_whole("--top-k", self.top_k)
-        check_word("--rank-by", self.rank_by, ("score", "expected"))
-        check_whole("--seed", self.seed, 0)
-        if self.rank_by == "expected":
-            self.check_lists("--rank-by=expected")
-        check_word("--layout", self.layout, ("sparse", "dense"))
         if any(self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind) for kind in _FLOATS):
             object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
-        check_word("--dtype", self.dtype, ("float32", "float64"))
         parse_size(self.max_size, "--max-size")
+        super().__post_init__()
+        if self.fdr in (0, 1):
+            raise InputError(f"--fdr={self.fdr:g} tests nothing. Give a rate between 0 and 1, such as --fdr=0.05.")
+        if self.rank_by == "expected":
+            self.check_lists("--rank-by=expected")
         if self.pairs is not None and self.layout == "dense":
             raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
 
@@ -82,6 +83,7 @@ class Job:
     calibration: Calibration = field(default_factory=Calibration)
     chance: ChanceModel | None = None
     """Only where the neighbors get figures."""
+    discoveries: Discoveries | None = None
 
     def figures(self, key: str) -> list[Figure]:
         """Those that are stored for a measure."""

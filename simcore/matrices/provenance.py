@@ -23,6 +23,7 @@ def provenance_of(job: Job, output: Output, engine: str, reading: dict[str, Any]
         "dtype": job.score_spec.dtype,
         "top_k": job.top_k or 0,
         **controls,
+        **({"fdr": float(output.fdr), "fdr_pairs": job.discoveries.count} if output.fdr and job.discoveries else {}),
         **({"rank_by": output.rank_by} if job.calibration.rankers else {}),
         **({"seed": int(output.seed), "trust_model": job.calibration.as_text()} if job.chance else {}),
         **({"pairs": len(job.pairs.columns)} if job.pairs else {}),

@@ -92,17 +92,12 @@ def whole_of(
     k: int,
     resources: Resources,
     seed: int,
-    completed: Callable[[Network, ScoreSpec], ScoreSpec] = lambda _, score_spec: score_spec,
+    score_spec_for: Callable[[Network], ScoreSpec] | None = None,
 ) -> Sample:
-    """`completed` adds to the score spec whatever depends on the sample."""
-    if solved := [spec.key for spec in score_spec.specs if spec.measure.solved]:
-        raise InputError(
-            f"--trust and --rank-by=expected judge a pair by its shared users, and {solved[0]} depends on all other "
-            "objects too. Compute it in a run without them."
-        )
+    """`score_spec_for` is for a score spec that depends on the sample."""
     splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
     # Several samples' engines live at once.
-    stage = Stage(splitter, score_spec.keys, lambda sample: completed(sample, score_spec), k, resources.share(4))
+    stage = Stage(splitter, score_spec.keys, score_spec_for or (lambda _: score_spec), k, resources.share(4))
     return Sample(network, stage)
 
 
@@ -110,6 +105,8 @@ def best_expected(
     network: Network, score_spec: ScoreSpec, rows: Positions, k: int, resources: Resources, seed: int = 0
 ) -> dict[str, CsrRows]:
     """These rows' k neighbors by `expected`, which are also the values. Raises InputError if the network is small."""
+    if any(spec.measure.solved for spec in score_spec.specs):
+        raise InputError("ease depends on all other objects, so its neighbors cannot be ranked by expected.")
     rankers = rankers_for(whole_of(network, score_spec, k, resources, seed), 1)
     lists = Lister(network, score_spec, k, resources).lists(rows, rankers)
     return {key: CsrRows(each.starts, each.columns, each.merits) for key, each in lists.items()}

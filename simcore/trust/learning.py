@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore_fallback.forecasts import FEATURES, UNITS, Forecaster, linked
+from simcore_fallback.forecasts import FEATURES, PER_OVERLAP, RARITY, UNITS, Forecaster, linked
 from simcore_fallback.splitting import mix
 
 Floats = NDArray[np.float32]
 # Products this small stay on one thread in every BLAS, so its thread count changes no bit.
 _BATCH = 448
-_STEPS, _RATE, _DECAY = 400, 0.04, 1e-3
-_TAIL = 0.05
+_STEPS, _RATE, _DECAY = 300, 0.04, 2e-3
+# Under the 5% that `low` and `high` promise: balanced halves differ less than fresh samples do.
+_TAIL = 0.035
+# The columns of the inputs after the features: a constant, then the trend with size for all pairs and for rare ones.
+_CONSTANT, _TRENDS = -3, slice(-2, None)
 
 
 class Examples(NamedTuple):
@@ -34,28 +37,29 @@ def uniforms(key: np.uint64, count: int) -> NDArray[np.float64]:
 
 
 def learned(examples: Examples, key: np.uint64, feature_count: int = FEATURES) -> Forecaster:
-    """The forecaster for the whole: each output has a trend with the halvings, which is carried on to none."""
+    """The forecaster for the whole: the trend from quarters to halves is carried on one step further."""
     order = np.argsort(uniforms(key, len(examples.scores)), kind="stable")
     features, scores, weights, halvings, recurs, fresh = (each[..., order] for each in examples)
     signed = bool((fresh < 0).any())
-    pad, shift = (np.median(scores), 0.5) if signed else (0.0, 0.0)
-    ratios = (fresh / (scores + pad)).clip(-20, 20) + shift
+    stretch, pad = (2.0, np.median(scores)) if signed else (1.0, 0.0)
+    ratios = (1 + (fresh - scores) / (stretch * scores + pad)).clip(-20, 20)
 
     centre, spread = features.mean(axis=1), features.std(axis=1)
     gain = np.where((spread > 1e-4) & (np.arange(FEATURES) < feature_count), 1 / spread.clip(1e-4), 0)
-    inputs = np.vstack([(features - centre[:, None]) * gain[:, None], np.ones(len(order)), 1.5 - halvings])
+    standard, size = (features - centre[:, None]) * gain[:, None], 1.5 - halvings
+    inputs = np.vstack([standard, np.ones(len(order)), size, size * standard[RARITY]])
     # Popular rows were drawn more often. They keep some of that weight, as they are the ones that people look at.
     weights = np.sqrt(weights)
-    given = (inputs, features[1], recurs, ratios, weights / weights.mean())
+    given = (inputs, np.sqrt(features[PER_OVERLAP]), recurs, ratios, weights / weights.mean())
     units, outputs = _descended(key, signed, *(np.ascontiguousarray(each, np.float32) for each in given))
 
-    outputs[:, -2] += 1.5 * outputs[:, -1]
-    outputs = outputs[:, :-1].copy()
+    outputs[:, [_CONSTANT, UNITS + RARITY]] += 1.5 * outputs[:, _TRENDS]
+    outputs = outputs[:, : _TRENDS.start].copy()
     for layer in (units, outputs):  # to read the features as they are
         layer[:, -1 - FEATURES : -1] *= gain
         layer[:, -1] -= (layer[:, -1 - FEATURES : -1] * centre).sum(axis=1)
     highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else 3e38
-    scale = np.array([pad, shift, -highest if signed else 0.0, highest], np.float32)
+    scale = np.array([stretch, pad, -highest if signed else 0.0, highest], np.float32)
     return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)
 
 
@@ -67,29 +71,30 @@ def _descended(
     def layers(flat: Floats) -> tuple[Floats, Floats]:
         return flat[: UNITS * (FEATURES + 1)].reshape(UNITS, -1), flat[UNITS * (FEATURES + 1) :].reshape(4, -1)
 
-    state = np.zeros((5, UNITS * (FEATURES + 1) + 4 * (UNITS + FEATURES + 2)), np.float32)
+    state = np.zeros((5, UNITS * (FEATURES + 1) + 4 * (UNITS + FEATURES + 3)), np.float32)
     parameters, gradient, momentum, power, decay = state
     (units, outputs), (of_units, of_outputs) = layers(parameters), layers(gradient)
     units[:] = (uniforms(~key, units.size).reshape(units.shape) - 0.5) * np.sqrt(12 / FEATURES)
     share = (recurs.sum() + 0.5) / (len(recurs) + 1)
-    outputs[:2, -2] = np.log([share / (1 - share), max(ratios.mean(), 1e-4)])
+    outputs[:2, _CONSTANT] = np.log(share / (1 - share)), np.log(max(ratios.mean(), 1e-4)) / noise.mean()
     decay[:] = _DECAY
-    layers(decay)[1][:, -2:] = 0
+    layers(decay)[1][:, _CONSTANT : _CONSTANT + 2] = 0
     size = min(_BATCH, len(recurs))
     read, errors = np.empty((UNITS + len(inputs), size), np.float32), np.empty((4, size), np.float32)
     for step in range(_STEPS):
         first = step * size % (len(recurs) - size + 1)
         batch = slice(first, first + size)
         read[UNITS:], ratio = inputs[:, batch], ratios[batch]
-        np.maximum(units @ read[UNITS:-1], 0, out=read[:UNITS])
+        np.maximum(units @ read[UNITS : _TRENDS.start], 0, out=read[:UNITS])
         confidence, mean, low, high = linked(outputs @ read, noise[batch])
-        errors[0], errors[1] = confidence - recurs[batch], 2 * (mean - ratio)
+        errors[0], errors[1] = confidence - recurs[batch], 2 * (mean - ratio) / np.sqrt(noise[batch])
         errors[2], errors[3] = _TAIL - (ratio < low), _TAIL - (ratio > high)
         if not signed:  # a low below 0 is shown as 0, and so hardly needs to rise
             errors[2, low <= 0] *= 0.1
         errors *= weights[batch] / size
         of_outputs[:] = errors @ read.T
-        of_units[:] = ((outputs[:, :UNITS].T @ errors) * (read[:UNITS] > 0)) @ read[UNITS:-1].T
+        of_outputs[2:, _TRENDS] = 0  # quantiles follow the mean; trends of their own are too noisy to carry on
+        of_units[:] = ((outputs[:, :UNITS].T @ errors) * (read[:UNITS] > 0)) @ read[UNITS : _TRENDS.start].T
         gradient += decay * parameters
         momentum += 0.1 * (gradient - momentum)
         power += 0.02 * (gradient * gradient - power)

@@ -35,27 +35,29 @@ class Lister:
     def lists(self, rows: Positions, rankers: Mapping[str, Forecaster]) -> dict[str, Lists]:
         """By score, unless there are rankers."""
         if not rankers:
-            return self._described(rows, self.engine.sparse(rows, self.k))
+            blocks = self.engine.sparse(rows, self.k, overlaps=True)
+            overlaps = {key: each.values for key in blocks if (each := blocks.get(f"{key}@overlap"))}
+            return {key: self._lists(rows, blocks[key], overlaps.get(key)) for key in self.engine.score_spec.keys}
         return {key: self._best(pool, rankers[key]) for key, pool in self.pools(rows).items()}
 
     def pools(self, rows: Positions) -> dict[str, Lists]:
         """The pairs from which a ranker chooses."""
         patterns: Mapping[str, CsrPattern] = self._shrunk.sparse(rows, pool_size(self.k))
-        score_spec = self.engine.score_spec
-        if score_spec.controls.min_score is not None or any(map(score_spec.is_everywhere, score_spec.specs)):
+        if self.engine.score_spec.controls.min_score is not None or self.engine.direct:
             # Shrunk scores alone could then leave a row shorter than it need be.
             patterns = {key: _united(patterns[key], each) for key, each in self.engine.sparse(rows, self.k).items()}
-        return {key: _keeping(each, each.scores > 0) for key, each in self._described(rows, patterns).items()}
+        pools = {}
+        for key, probe in self.engine.probe(rows, patterns).items():
+            block = CsrRows(patterns[key].starts, patterns[key].columns, probe.values)
+            pool = self._lists(rows, block, None if key in self.engine.direct else probe.overlaps)
+            pools[key] = pool if (pool.scores > 0).all() else _keeping(pool, pool.scores > 0)
+        return pools
 
-    def _described(self, rows: Positions, patterns: Mapping[str, CsrPattern]) -> dict[str, Lists]:
-        lists, score_spec, probes = {}, self.engine.score_spec, self.engine.probe(rows, patterns)
-        for spec in score_spec.specs:
-            pattern, scores, overlaps = patterns[spec.key], probes[spec.key].values, probes[spec.key].overlaps
-            if score_spec.is_everywhere(spec):
-                overlaps = self._counter.probe(rows, {"cn": pattern})["cn"].overlaps
-            entries = pattern.starts, pattern.columns, scores, overlaps, scores
-            lists[spec.key] = Lists(rows, *entries, self.k, self.engine.degrees, self._activities)
-        return lists
+    def _lists(self, rows: Positions, block: CsrRows, overlaps: NDArray[np.int32] | None) -> Lists:
+        if overlaps is None:  # `pa` is made without them
+            overlaps = self._counter.probe(rows, {"cn": block})["cn"].overlaps
+        entries = block.starts, block.columns, block.values, overlaps, block.values
+        return Lists(np.ascontiguousarray(rows), *entries, self.k, self.engine.degrees, self._activities)
 
     def _best(self, pool: Lists, ranker: Forecaster) -> Lists:
         merits = merits_of(pool, ranker, self.resources)

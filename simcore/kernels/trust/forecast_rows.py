@@ -11,11 +11,11 @@ from simcore.kernels.jit.pointers import Pointer, at, part
 from simcore_fallback.forecasts import FEATURES, LARGEST_RATIO, UNITS, Forecaster, Lists
 
 BLOCK = 128
-# A worker's rows: the units, the features in the reference's order, the outputs, 1 / c as it was, and sums.
-(C, PER_C, KA, PER_KA, KB, PER_KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS) = range(UNITS, UNITS + 9)
-(MARGIN, SURE_MARGIN, OVER_MEAN, ROW_SPREAD, ROW_C, ROW_KB) = range(UNITS + 9, UNITS + FEATURES)
+# A worker's rows: the units, the features in the reference's order, the outputs, 1 / sqrt(c), and sums.
+C, PER_C, KA, PER_KA, KB, PER_KB, RARITY, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS = range(UNITS, UNITS + 10)
+MARGIN, SURE_MARGIN, OVER_MEAN, ROW_SPREAD, ROW_C = range(UNITS + 10, UNITS + FEATURES)
 CONFIDENCE, MEAN, LOW, HIGH, NOISE, SUMS, ROWS = range(UNITS + FEATURES, UNITS + FEATURES + 7)
-_LOGARITHMS = (C, KA, KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS, SURE_MARGIN, OVER_MEAN, ROW_C, ROW_KB)
+_LOGARITHMS = (C, KA, KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS, SURE_MARGIN, OVER_MEAN, ROW_C)
 _F = np.float32
 
 
@@ -38,16 +38,15 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @inner
-def _row_summary(lists: Lists, start: int, stop: int) -> tuple[float, float, float, float]:
-    """The least merit of a full row, and the means of the merits, overlaps and neighbors' degrees."""
-    least, merits, overlaps, degrees = lists.merits[start], 0.0, 0, 0
+def _row_summary(lists: Lists, start: int, stop: int) -> tuple[float, float, float]:
+    """The least merit of a full row, and the means of the merits and of the overlaps."""
+    least, merits, overlaps = lists.merits[start], 0.0, 0
     for entry in range(start, stop):
         least = min(least, lists.merits[entry])
         merits += lists.merits[entry]
         overlaps += max(2 * lists.overlaps[entry], 1)
-        degrees += lists.degrees[lists.columns[entry]]
     length = stop - start
-    return least * (length >= lists.k), merits / length, overlaps / (2 * length), degrees / length
+    return least * (length >= lists.k), merits / length, overlaps / (2 * length)
 
 
 @inner
@@ -57,13 +56,12 @@ def _fill(block: Pointer, row: int, size: int, value: float) -> None:
 
 
 @inner
-def _enter(lists: Lists, row: int, summary: tuple[float, ...], first: int, size: int, block: Pointer) -> None:
-    cut, mean, row_c, row_kb = summary
+def _enter(lists: Lists, row: int, summary: tuple[float, float, float], first: int, size: int, block: Pointer) -> None:
+    cut, mean, row_c = summary
     _fill(block, KA, size, np.float64(lists.degrees[lists.rows[row]]))
     _fill(block, ACTIVITY_A, size, lists.activities[lists.rows[row]])
     _fill(block, ROW_SPREAD, size, 1 - cut / mean)
     _fill(block, ROW_C, size, row_c)
-    _fill(block, ROW_KB, size, row_kb)
     for i in range(size):
         column = lists.columns[first + i]
         block[KB * BLOCK + i], block[ACTIVITY_B * BLOCK + i] = lists.degrees[column], lists.activities[column]
@@ -80,7 +78,8 @@ def _enter(lists: Lists, row: int, summary: tuple[float, ...], first: int, size:
 def _describe(forecaster: Forecaster, block: Pointer) -> None:
     for i in range(BLOCK):
         c, ka, kb = block[C * BLOCK + i], block[KA * BLOCK + i], block[KB * BLOCK + i]
-        block[PER_C * BLOCK + i] = block[NOISE * BLOCK + i] = _F(1) / c
+        block[PER_C * BLOCK + i], block[NOISE * BLOCK + i] = _F(1) / c, _F(1) / np.sqrt(c)
+        block[RARITY * BLOCK + i] = _F(1) / (ka * kb)
         block[PER_KA * BLOCK + i], block[PER_KB * BLOCK + i] = _F(1) / ka, _F(1) / kb
         block[BEYOND_COUNTS * BLOCK + i] *= np.sqrt(ka * kb) / c
         block[SURE_MARGIN * BLOCK + i] = _F(1) + block[MARGIN * BLOCK + i] * np.sqrt(c)
@@ -110,25 +109,26 @@ def _evaluate(forecaster: Forecaster, block: Pointer) -> None:
             total = weights[UNITS + FEATURES]
             for row in range(UNITS + FEATURES):
                 total += weights[row] * block[row * BLOCK + i]
-            block[SUMS * BLOCK + i] = total
+            block[SUMS * BLOCK + i] = total * (block[NOISE * BLOCK + i] if output == 1 else _F(1))
         for i in range(BLOCK):
             block[(CONFIDENCE + output) * BLOCK + i] = _exp(min(max(block[SUMS * BLOCK + i], _F(-30)), _F(15)))
     for i in range(BLOCK):
         odds, mean = block[CONFIDENCE * BLOCK + i], min(block[MEAN * BLOCK + i], _F(LARGEST_RATIO))
-        width = np.sqrt(mean * block[NOISE * BLOCK + i])
+        noise = block[NOISE * BLOCK + i]
         block[CONFIDENCE * BLOCK + i], block[MEAN * BLOCK + i] = odds / (_F(1) + odds), mean
-        block[LOW * BLOCK + i] = mean - block[LOW * BLOCK + i] * width
-        block[HIGH * BLOCK + i] = mean + block[HIGH * BLOCK + i] * width
+        block[LOW * BLOCK + i] = mean * (_F(1) - block[LOW * BLOCK + i] * noise)
+        block[HIGH * BLOCK + i] = mean + block[HIGH * BLOCK + i] * noise * np.sqrt(mean)
 
 
 @inner
 def _write(forecaster: Forecaster, block: Pointer, size: int, scores: Pointer, figures: Pointer, stride: int) -> None:
-    pad, shift, lowest, highest = forecaster.scale[0], forecaster.scale[1], forecaster.scale[2], forecaster.scale[3]
+    stretch, pad, lowest, highest = forecaster.scale[0], forecaster.scale[1], forecaster.scale[2], forecaster.scale[3]
     for i in range(size):
         figures[i] = block[CONFIDENCE * BLOCK + i]
     for output in range(1, 4):
         for i in range(size):
-            value = (block[(CONFIDENCE + output) * BLOCK + i] - shift) * (scores[i] + pad)
+            unit = stretch * scores[i] + pad
+            value = block[(CONFIDENCE + output) * BLOCK + i] * unit - (unit - scores[i])
             figures[output * stride + i] = min(max(value, lowest), max(highest, scores[i]))
 
 
