@@ -61,6 +61,9 @@ def accuracy(training: Values, held_out: Values, scores: Values, length: int) ->
         ),
         "precision": sum(map(np.sum, hits)) / (length * len(users)),
         "recall": sum(map(np.sum, hits)) / held_out.sum(),
+        "user_recall": float(
+            np.mean([hit.sum() / held_out[user].sum() for user, hit in zip(users, hits, strict=True)])
+        ),
         "ndcg": float(np.mean(gains)),
         "coverage": len(set(listed)) / training.shape[1],
         "diversity": float(1 - np.mean(common) / length) if common else None,

@@ -38,7 +38,7 @@ def evaluate(
     Example:
         simcore evaluate ratings.csv --measures=cn,sal,md --min-rating=3 --length=20
 
-        >>> simcore.evaluate("ratings.csv", "sal,md", split="time", length=10).to_pandas()
+        >>> rows = simcore.evaluate("data/imports.csv", "sal,md", length=10, repeats=2)
     """
     selection = select(measures)
     held, kept, controls, resources = records_from(options, HoldoutOptions, Neighborhood, Controls, Resources)

@@ -44,6 +44,8 @@ class HoldoutEvaluator:
         if sample_users is not None and sample_users < len(self.users):
             self.users = Splitter(self.training, seed, resources).some_users(self.users, sample_users)
         self.histories = Histories.of(self.training, self.users, holdout.include_seen)
+        if holdout.disliked:
+            self.histories = self.histories.also_seen(Histories.of(holdout.disliked, self.users).had)
         self._wanted = Histories.of(holdout.held_out, self.users).had
         self._length, self.resources, self._with_ranks = length, resources, with_ranks
 

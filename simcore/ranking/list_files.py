@@ -58,6 +58,8 @@ def _table(lists: Recommendations, users: pa.Array, labels: dict[str, pa.Array])
     for suffix, known in labels.items():
         columns["name" if suffix else "object"] = known.take(lists.positions[entries])
     columns["score"] = lists.scores[entries]
+    if lists.with_fill:
+        columns["filled"] = columns["score"] == 0
     for number, reasons in enumerate(lists.reasons[entries].T, 1):
         for suffix, known in labels.items():
             columns[f"because_{number}{suffix}"] = known.take(pa.array(reasons, mask=reasons < 0))

@@ -53,6 +53,10 @@ class Histories:
             return self
         return replace(self, had=CsrRows(self.had.starts, self.had.columns, np.ascontiguousarray(weights, np.float64)))
 
+    def also_seen(self, more: CsrPattern) -> "Histories":
+        keys = np.union1d(entry_keys(self.seen), entry_keys(more))
+        return replace(self, seen=CsrPattern(keys.searchsorted(np.arange(len(self) + 1) << 32), keys.astype(np.int32)))
+
     def between(self, first: int, stop: int) -> "Histories":
         part = replace(self, had=some_rows(self.had, first, stop), seen=some_rows(self.seen, first, stop))
         if not isinstance(self.had, CsrRows):

@@ -1,28 +1,25 @@
-"""Lists of recommendations, and the task that makes them."""
+"""Lists of recommendations."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, overload
+from typing import TYPE_CHECKING, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Arrays
+from simcore.data.csr import starts_of
 from simcore.data.ids import Ids
-from simcore.data.network import Network
-from simcore.options.records import Resources
-from simcore.ranking.model import Model
-from simcore.ranking.rankers import Histories
-from simcore.ranking.row_sources import RowSource
-from simcore.ranking.sum_rankers import RowRanker
+from simcore.data.table import Row, frame_of, html_of
 
-Row = dict[str, Any]
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recommendations(Sequence[Row]):
-    """A sequence of rows (user, rank, object, name, score, because), held as a few arrays."""
+    """A sequence of rows (user, rank, object, name, score, filled, because), held as a few arrays."""
 
     users: Sequence[str]
     objects: Ids
@@ -32,6 +29,10 @@ class Recommendations(Sequence[Row]):
     scores: NDArray[np.float64]
     reasons: NDArray[np.int32]
     """users x length x reasons: the user's objects that gave most, likewise."""
+    with_fill: bool = False
+    """Whether short lists were filled from popularity. Those rows have the score 0."""
+    user_type: str | None = None
+    """The Arrow type of the users' ids, if they were integers."""
 
     @cached_property
     def entries(self) -> tuple[NDArray[np.intp], ...]:
@@ -58,6 +59,7 @@ class Recommendations(Sequence[Row]):
         row = {"user": self.users[user], "rank": place + 1, "object": self.objects[position]}
         row |= {"name": self.names[position]} if self.names else {}
         row["score"] = float(f"{self.scores[user, place]:.10g}")  # the digits that 36 bits hold
+        row |= {"filled": not row["score"]} if self.with_fill else {}
         for key, texts in (("because", self.objects), ("because_names", self.names)):
             if texts and reasons:
                 row[key] = [texts[each] for each in reasons if each >= 0]
@@ -66,34 +68,50 @@ class Recommendations(Sequence[Row]):
     def __iter__(self) -> Iterator[Row]:
         return map(self.__getitem__, range(len(self)))
 
+    def to_arrow(self) -> "pa.Table":
+        """The rows as a `pyarrow.Table`. Ids that came from a column of integers are integers again."""
+        import pyarrow as pa
+
+        entries, objects = self.entries, self.objects.to_arrow()
+        users = pa.array(list(self.users), pa.large_string()).cast(self.user_type or pa.large_string())
+        names = pa.array(list(self.names), pa.large_string()) if self.names else None
+        positions, scores, reasons = self.positions[entries], self.scores[entries], self.reasons[entries]
+        columns = {"user": users.take(entries[0]), "rank": entries[1] + 1, "object": objects.take(positions)}
+        columns |= {} if names is None else {"name": names.take(positions)}
+        columns |= {"score": _to_ten_digits(scores)} | ({"filled": scores == 0} if self.with_fill else {})
+        starts, given = starts_of((reasons >= 0).sum(axis=1)), reasons[reasons >= 0]
+        for key, labels in (("because", objects), ("because_names", names)):
+            if labels is not None and reasons.shape[1]:
+                columns[key] = pa.LargeListArray.from_arrays(starts, labels.take(given))
+        return pa.table(columns)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The rows as a `pandas.DataFrame`."""
+        return frame_of(self.to_arrow())
+
+    def _repr_html_(self) -> str:
+        return html_of(self)
+
     def __repr__(self) -> str:
-        return f"Lists({len(self.users):,} users, {len(self):,} rows)"
+        return f"Recommendations({len(self.users):,} users, {len(self):,} rows)"
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
-    """Who gets lists, and from what: a model on a network, or rows that are already there."""
-
-    histories: Histories
-    length: int
-    reasons: int
-    seed: int
-    source: tuple[Model, Network] | RowSource
+def _to_ten_digits(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """As the rows have them."""
+    digits = 9 - np.floor(np.log10(scores, out=np.zeros_like(scores), where=scores > 0))
+    up, down = 10 ** digits.clip(0, 300), 10 ** (-digits).clip(0)
+    shortened: NDArray[np.float64] = np.rint(scores * up / down) * down / up
+    return shortened
 
 
-class ListMaker:
-    def __init__(self, request: Request, resources: Resources) -> None:
-        self._request, self._resources = request, resources.share(2)
-        if isinstance(request.source, tuple):
-            model, network = request.source
-            self.ranker = model.ranker(network, request.histories, request.seed, resources)
-        else:
-            self.ranker = RowRanker(request.source, request.histories, resources)
-        self.length = min(request.length, self.ranker.width)
-        self.bytes_per_user = self.length * (40 + 12 * request.reasons)
-
-    def lists(self, first: int, stop: int) -> Arrays:
-        histories, count = self._request.histories.between(first, stop), self._request.reasons
-        positions, scores = self.ranker.best(histories, self.length)
-        reasons = self.ranker.reasons(histories, positions, count) if count else np.empty((*scores.shape, 0), np.int32)
-        return {"positions": positions, "scores": scores, "reasons": reasons}
+def joined(stream: Iterable[Recommendations]) -> Recommendations:
+    blocks = list(stream)
+    if len(blocks) == 1:
+        return blocks[0]
+    return replace(
+        blocks[0],
+        users=[user for block in blocks for user in block.users],
+        positions=np.concatenate([block.positions for block in blocks]),
+        scores=np.concatenate([block.scores for block in blocks]),
+        reasons=np.concatenate([block.reasons for block in blocks]),
+    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,9 +12,7 @@ from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
-
-if TYPE_CHECKING:
-    from simcore.store.result import Result
+from simcore.serving import list_server
 
 Strips = Iterator[tuple[Positions, CsrRows]]
 # Larger strips gain nothing, and their arrays would be fresh pages from the system each time.
@@ -53,20 +51,6 @@ class MeasureRows:
             yield objects[first:stop], self.rows(objects[first:stop])
 
 
-class StoredRows:
-    def __init__(self, result: "Result", key: str) -> None:
-        self._result, self._key, count = result, key, len(result.degrees)
-        self.most = np.full(count, min(result.provenance["top_k"] or count, count))
-
-    def strips(self, objects: Positions) -> Strips:
-        for rows, blocks in self._result.sparse_strips([self._key], objects):
-            block = blocks[self._key]
-            yield (
-                rows,
-                CsrRows(block.starts, block.columns.astype(np.int32), block.values.astype(np.float64)),
-            )
-
-
 class MatrixRows:
     """A matrix that is already in memory: SciPy's CSR, or our own."""
 
@@ -91,9 +75,7 @@ class _RaisedRows:
 
     def strips(self, objects: Positions) -> Strips:
         for rows, block in self._source.strips(objects):
-            sizes = np.abs(block.values)
-            sizes **= self._power
-            yield rows, replace(block, values=np.copysign(sizes, block.values, out=sizes))
+            yield rows, replace(block, values=list_server.raised(block.values, self._power))
 
 
 def raised(source: RowSource, power: float) -> RowSource:

@@ -44,6 +44,15 @@ def read_input(source: Any, options: dict[str, Any]) -> Network:
         return network_from(source, ReadOptions.of(reading_options(options)))
 
 
+def read_had_and_seen(source: Any, options: dict[str, Any]) -> tuple[Network, Network]:
+    """The links that count, and those with the ones that --min-rating drops: a disliked object was seen too."""
+    if options.get("min_rating") is None:
+        return (network := read_input(source, options)), network
+    pruning = options.keys() & {"min_rating", "min_user_degree", "min_object_degree", "max_user_degree"}
+    seen = read_input(source, {name: value for name, value in options.items() if name not in pruning})
+    return read_input(seen, {name: options[name] for name in pruning}), seen
+
+
 def input_files(*sources: Any) -> list[str]:
     """Every file that reading these would open, so that no output replaces one."""
     files = []

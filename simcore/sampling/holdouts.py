@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from simcore.data.network import Network
 from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.records import Options, option
-from simcore.readers.inputs import read_input
+from simcore.readers.inputs import read_had_and_seen, read_input
 from simcore.sampling.alignment import aligned, onto
 from simcore.sampling.splits import Splitter, Stream, sample_of
 
@@ -41,47 +41,78 @@ class Holdout(NamedTuple):
     include_seen: bool = False
     repeats: NDArray[np.int64] | None = None
     """How many rows stand behind each training link, where that is known."""
+    disliked: Network | None = None
+    """Further pairs that no list may hold."""
 
 
+@dataclass(frozen=True, eq=False)
 class Holdouts:
     """The hold-outs of one input. It holds only networks, so it can be sent to a cluster."""
 
-    def __init__(self, network: Network, share: float, include_seen: bool = False, *fixed: Holdout) -> None:
-        """`fixed` are the test and then the validation, as far as they are not drawn at random."""
-        self.network, self._share, self._include_seen, self._fixed = network, share, include_seen, fixed
+    network: Network
+    share: float
+    include_seen: bool = False
+    fixed: tuple[Holdout, ...] = ()
+    """The test and then the validation, as far as they are not drawn at random."""
+    disliked: Network | None = None
 
     def test(self, splitter: Splitter, repeat: int = 0) -> Holdout:
         """`splitter` is one of `self.network`."""
-        return self._fixed[0] if self._fixed else self._at_random(self.network, splitter, repeat, Stream.TEST)
+        return self.fixed[0] if self.fixed else self._at_random(self.network, splitter, repeat, Stream.TEST)
 
     def validation(self, splitter: Splitter, repeat: int = 0) -> Holdout:
         """Parts the training links of the first test again. No test link has a say in it."""
-        if len(self._fixed) > 1:
-            return self._fixed[1]
+        if len(self.fixed) > 1:
+            return self.fixed[1]
         return self._at_random(self.test(splitter).training, splitter, repeat, Stream.VALIDATION)
 
     def _at_random(self, network: Network, splitter: Splitter, repeat: int, stream: int) -> Holdout:
-        return Holdout(*at_random(network, splitter, self._share, repeat, stream), self._include_seen)
+        return Holdout(
+            *at_random(network, splitter, self.share, repeat, stream), self.include_seen, None, self.disliked
+        )
 
 
 def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions, *, validating: bool = False) -> Holdouts:
-    """Reads the input with the reading options among `options`. `validating` says that `validation` will be used."""
-    network, share = read_input(input, options), float(chosen.test_share)
-    if chosen.is_random:
-        if chosen.include_seen:
-            log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
-        return Holdouts(network, share, chosen.include_seen)
-    validating = validating and chosen.split == "time"
-    if chosen.test is None:
-        fixed = _by_time(network, share, chosen.include_seen, 1 + validating)
+    """Reads the input with the reading options among `options`.
+
+    `validating` is for choosing a recommender: `validation` will be used, and lists are to be those of `recommend`,
+    which offers nothing that --min-rating drops.
+    """
+    share, include_seen, disliked = float(chosen.test_share), chosen.include_seen, None
+    if validating and not include_seen and options.get("min_rating") is not None:
+        network, seen = read_had_and_seen(input, options)
+        seen = onto(seen, network.users, network.objects)
+        disliked = seen.keeping(~_also_in(seen, network))
     else:
-        fixed = [_as_given(network, _read_test(chosen.test, network, options), chosen.include_seen)]
-        if validating:
-            training = fixed[0].training
+        network = read_input(input, options)
+    if chosen.is_random:
+        if include_seen:
+            log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
+        return Holdouts(network, share, include_seen, (), disliked)
+    by_time = chosen.split == "time"
+    if chosen.test is None:
+        fixed = _by_time(network, share, include_seen, 1 + validating)
+    else:
+        fixed = [_as_given(network, _read_test(chosen.test, network, options), include_seen)]
+        training = fixed[0].training
+        disliked = disliked and onto(disliked, training.users, training.objects)
+        if validating and by_time:
             whole = training.link_count == network.link_count  # and so still has its rows
-            (inner,) = _by_time(network if whole else training, share, chosen.include_seen, 1)
+            (inner,) = _by_time(network if whole else training, share, include_seen, 1)
             fixed.append(_moved(inner, training.users, training.objects))
-    return Holdouts(fixed[0].training, share, chosen.include_seen, *fixed)
+    if disliked:
+        timed = [chosen.test is None, True]
+        fixed = [
+            each._replace(disliked=_known_in(each, disliked, late)) for each, late in zip(fixed, timed, strict=False)
+        ]
+    return Holdouts(fixed[0].training, share, include_seen, tuple(fixed), disliked)
+
+
+def _known_in(holdout: Holdout, disliked: Network, by_time: bool) -> Network:
+    known = ~_also_in(disliked, holdout.held_out)
+    if by_time and disliked.times is not None and holdout.held_out.times is not None:
+        known &= disliked.times < holdout.held_out.times.min()
+    return disliked.keeping(known)
 
 
 def _parted(network: Network, held_out: NDArray[np.bool_]) -> tuple[Network, Network]:
@@ -148,9 +179,9 @@ def _row_counts(part: Network, whole: Network, end: float = np.inf) -> NDArray[n
 
 def _moved(holdout: Holdout, users: Ids, objects: Ids) -> Holdout:
     """Onto more users and objects, which may come in another order."""
-    training, held_out, include_seen, repeats = holdout
+    training, held_out, include_seen, repeats, _ = holdout
     if repeats is not None:
-        counted = onto(replace(training, ratings=repeats.astype(np.float64)), users, objects)
+        counted = onto(training.changed(ratings=repeats.astype(np.float64)), users, objects)
         repeats = np.asarray(counted.ratings, np.int64)
     return Holdout(onto(training, users, objects), onto(held_out, users, objects), include_seen, repeats)
 

@@ -48,7 +48,7 @@ class ObjectIndex:
                 return History(sorted(set(map(self._objects.positions.__getitem__, history))), None, [])
             except (KeyError, TypeError):
                 pass
-        given = history if type(history) is list else self._listed(history, "history", by)
+        given = history if type(history) is list else self.listed(history, "history", by)
         found = self._found(given, by)
         unknown = [each for each, at in zip(given, found, strict=True) if at < 0] if -1 in found else []
         if given is history or not isinstance(history, Mapping):
@@ -78,7 +78,7 @@ class ObjectIndex:
     def _mask_or_list(self, objects: Any, option: str, by: By) -> Mask | list[Any]:
         size = len(self._objects)
         if getattr(objects, "dtype", None) != np.bool_:
-            objects = self._listed(objects, option, by)
+            objects = self.listed(objects, option, by)
             if not (objects and isinstance(objects[0], bool | np.bool_)):
                 if len(objects) == size > 2 and all(
                     isinstance(each, int | float) and each in (0, 1) for each in objects
@@ -93,7 +93,7 @@ class ObjectIndex:
             )
         return marks
 
-    def _listed(self, objects: Any, option: str, by: By) -> list[Any]:
+    def listed(self, objects: Any, option: str, by: By) -> list[Any]:
         if isinstance(objects, str):
             return [objects] if self._found([objects], by) != [-1] else list(filter(None, objects.split(",")))
         if isinstance(objects, int | np.integer):

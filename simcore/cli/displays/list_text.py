@@ -58,9 +58,13 @@ def _table_pieces(lists: Recommendations, widths: dict[str, int]) -> list[Piece]
     pieces.append(np.array(texts, object))
     sizes = np.fromiter(map(len, texts), np.int64, len(texts))
     width = widths["score"] = max(widths.get("score", 0), max(len("score"), int(sizes.max())) + 2)
+    padding = np.array([" " * count for count in range(width + 9)], object)
+    if lists.with_fill:
+        pieces += [padding[width - sizes], np.array(["no", "yes"], object)[filled := (scores == 0).astype(int)]]
+        sizes, width = 2 + filled, widths.setdefault("filled", 8)
     if reasons.size:
         widths["because"] = 0
-        pieces.append(np.array([" " * count for count in range(width)], object)[(width - sizes) * (reasons[:, 0] >= 0)])
+        pieces.append(padding[(width - sizes) * (reasons[:, 0] >= 0)])
         pieces += _listed(
             reasons, lambda each: printable((names and names[each]) or objects[each]), "; " if names else ", "
         )
@@ -87,6 +91,9 @@ def _json_pieces(lists: Recommendations) -> list[Piece]:
         '"score": ',
         np.array(scores, object),
     ]
+    if lists.with_fill:
+        filled = (lists.scores[users, places] == 0).astype(int)
+        pieces.append(np.array([', "filled": false', ', "filled": true'], object)[filled])
     for key, texts in (("because", objects), ("because_names", names)):
         if texts and reasons.size:
             pieces += [f', "{key}": [', *_listed(reasons, quoting(texts), ", "), "]"]
