@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from simcore.data.ids import Ids
 from simcore.exports.pairs import Column, Pairs
 
 BATCH_BYTES = 8 << 20
@@ -13,6 +15,9 @@ CELL_BYTES = 48
 
 
 def texts(values: Iterable[str]) -> pa.Array:
+    if isinstance(values, Ids):
+        buffers = [pa.py_buffer(np.ascontiguousarray(part)) for part in values.packed]
+        return pa.Array.from_buffers(pa.large_string(), len(values), [None, *buffers])
     return pa.array(values, pa.large_string())
 
 

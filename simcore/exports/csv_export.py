@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from simcore.exports.arrow import texts
 from simcore.exports.pairs import Pairs
@@ -17,6 +18,8 @@ FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 SIGNED_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 # A spreadsheet may split at any of these, whatever the file's own separator.
 NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+# Only these need a closer look.
+SUSPECT = f"^[^0-9A-Za-z]|{NEEDS_QUOTES.pattern}"
 
 
 def write_csv(file: BinaryIO, job: ExportJob) -> int:
@@ -44,8 +47,9 @@ def _write(file: BinaryIO, job: ExportJob, separator: str) -> int:
 
 
 def cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
-    spelled_out, guarded = [], 0
-    for text in values:
+    every, spelled_out, guarded = texts(values), [], 0
+    suspect = pc.match_substring_regex(every, SUSPECT)
+    for text in every.filter(suspect).to_pylist():
         risky = not exact and bool(FORMULA.match(text)) and not SIGNED_NUMBER.fullmatch(text)
         guarded += risky
         spelled_out.append(_quoted("'" + text if risky else text))
@@ -56,7 +60,7 @@ def cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
             guarded,
             kind,
         )
-    return texts(spelled_out)
+    return pc.replace_with_mask(every, suspect, texts(spelled_out))
 
 
 def _quoted(text: str) -> str:

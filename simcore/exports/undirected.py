@@ -33,16 +33,24 @@ def not_symmetric(measure: str) -> InputError:
 
 
 def merged(directed: Callable[[], Iterator[Pairs]], size: int, column_count: int) -> Iterator[Pairs]:
-    counts = np.zeros(size, np.int64)
-    for pairs in directed():
-        counts += np.bincount(np.minimum(pairs.sources, pairs.targets), minlength=size)
-    for first, stop in cut((counts * (64 + 24 * column_count), SORTED_BYTES)):
-        parts = []
+    def turned() -> Iterator[Pairs]:
         for pairs in directed():
-            earlier, later = np.minimum(pairs.sources, pairs.targets), np.maximum(pairs.sources, pairs.targets)
-            parts.append(Pairs(earlier, later, pairs.columns)[np.flatnonzero((first <= earlier) & (earlier < stop))])
-        if sum(map(len, parts)):
-            yield _once(parts)
+            yield Pairs(
+                np.minimum(pairs.sources, pairs.targets), np.maximum(pairs.sources, pairs.targets), pairs.columns
+            )
+
+    counts, most = np.zeros(size, np.int64), SORTED_BYTES // (64 + 24 * column_count)
+    parts: list[Pairs] = []
+    total = 0
+    for pairs in turned():
+        np.add.at(counts, pairs.sources, 1)
+        parts = [*parts, pairs] if (total := total + len(pairs)) <= most else []
+    if parts:
+        yield _once(parts)
+    elif total:
+        for first, stop in cut((counts, most)):
+            if counts[first:stop].any():
+                yield _once([pairs[(first <= pairs.sources) & (pairs.sources < stop)] for pairs in turned()])
 
 
 def _once(parts: list[Pairs]) -> Pairs:

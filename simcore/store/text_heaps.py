@@ -78,8 +78,11 @@ class TextHeaps(io.FileIO):
         if np.any((words[places // 8] & 0xFFFF != indices) | (words[places // 8 + 1] != sizes)):
             raise ValueError("A text is not where it should be.")
         places[order], sizes[order] = places + _HEAD.size, sizes.copy()
-        offsets = starts_of(sizes)
-        return np.frombuffer(heaps, np.uint8)[np.repeat(places - offsets[:-1], sizes) + np.arange(offsets[-1])]
+        # Whole words are gathered, and the padding is then dropped.
+        counts = _padded(sizes) // 8
+        offsets = starts_of(counts)
+        padded = words[np.repeat(places // 8 - offsets[:-1], counts) + np.arange(offsets[-1])].view(np.uint8)
+        return padded[np.repeat(np.tile([True, False], len(sizes)), np.c_[sizes, 8 * counts - sizes].ravel())]
 
     def _heap(self, address: int) -> bytes:
         head = self._at(address, _HEAD.size)
