@@ -2,9 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+Duplicates = Literal["merge", "sum", "max", "error"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +22,7 @@ class Repeats:
     objects: NDArray[np.int32]
     times: NDArray[np.float64]
     ratings: NDArray[np.float64] | None
-    duplicates: str
+    duplicates: Duplicates
     min_rating: float | None = None
 
     def keys(self) -> NDArray[np.int64]:

@@ -1,8 +1,6 @@
 """The sizes past which an input is refused."""
 
 from simcore.data.network import LARGEST_COUNT
-from simcore.data.network_checks import RANGE as RANGE
-from simcore.data.network_checks import out_of_range as out_of_range
 from simcore.errors import InputError
 
 LONGEST_ID = 4096  # bytes
@@ -35,8 +33,3 @@ def check_unpacked(name: str, packed: int, size: int, is_xml: bool = False) -> N
             f"{name} unpacks to more than {most} times its size, the limit. "
             "If it really holds links, unpack it first, or save it without compression."
         )
-
-
-def quoted(text: str) -> str:
-    """A value for a message, cut to a readable length."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")

@@ -333,6 +333,7 @@ def test_missing_cells(read_text, caplog):
     assert read_text(text, rating="none").objects == ["NA", "tea"]
     assert "'NA' is among the objects" in caplog.text
     assert read_text(text, rating="none", missing="none").link_count == 5
+    assert read_text("ann,jam,NA\nbob,tea,2\ncy,tea,3\n", missing="NA").link_count == 3
     assert links_of(read_text("1,7,3\n2,-1,4\n", missing="-1")) == {("1", "7"): 3}
     assert links_of(read_text(",a,b\nu,NA,2\n", format="table", missing="NA")) == {("u", "b"): 2}
 

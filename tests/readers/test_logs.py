@@ -2,11 +2,14 @@
 
 import datetime
 import random
+import shlex
 
 import numpy as np
 import pytest
 
+import simcore
 from simcore import read
+from simcore.cli.main import run
 from simcore.errors import InputError
 from simcore.readers.event_log import EventLog
 from tests.readers.links import links_of
@@ -112,3 +115,22 @@ def test_robots_are_named_and_the_advice_removes_them(read_text, caplog, robots)
     assert links_of(read_text(text, max_user_degree=5)) == clean
     with pytest.raises(InputError, match="No link is left"):
         read_text(text, max_user_degree=1)
+
+
+def test_a_result_and_the_advised_command_repeat_the_reading(saved, tmp_path, capsys):
+    draw = random.Random(0)
+    rows = [
+        (user, f'"{draw.randrange(15)}|NA|{draw.randrange(15)}"', draw.randrange(1, 6), f"2024-0{month}-15")
+        for user in range(40)
+        for month in range(1, 7)
+    ]
+    path, result = saved(as_text(rows)), tmp_path / "result.h5"
+    options = {"since": datetime.date(2024, 2, 1), "until": datetime.datetime(2024, 6, 1, 8), "max_user_degree": 7}
+    options |= {"duplicates": "max", "list_separator": "|", "missing": "NA", "names": {3: "Three"}}
+    simcore.compute(path, result, measures="cos", engine="numpy", **options)
+    assert simcore.verify(result, path).passed
+    assert not simcore.verify(result, path, until="2024-07").passed
+    command = simcore.advise(path, measures="sal", repeats=2, engine="numpy", **options).command
+    assert run([*shlex.split(command)[1:], "--engine=numpy"]) == 0
+    network = read(path, **options)
+    assert f"{len(network.users)} users, 15 objects, {network.link_count} links" in capsys.readouterr().err

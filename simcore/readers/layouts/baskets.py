@@ -128,7 +128,9 @@ def _typed_lists(grid: Grid, first_line: int, first: int, options: ReadOptions) 
 def _users(lists: _Lists, grid: Grid) -> IdChunk:
     chunk = _ids(lists.users, grid, lists.lines)
     if chunk.codes.min() < 0:
-        raise InputError(f"{grid.place(lists.lines[chunk.codes.argmin()])} has no user in its first cell. Fill it in.")
+        raise InputError(
+            f"{grid.place(lists.lines[int(chunk.codes.argmin())])} has no user in its first cell. Fill it in."
+        )
     return chunk
 
 

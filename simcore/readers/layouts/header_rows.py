@@ -11,6 +11,7 @@ from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.labels import role_of, roles_in
 from simcore.readers.sources.grid import Grid, Row
 from simcore.readers.values.cell_kinds import is_date, is_number, mostly, shape_of
+from simcore.readers.values.missing_cells import USUAL_GAPS
 
 _MOST_TITLE_ROWS = 30
 _FEW_ROWS = 10
@@ -172,7 +173,7 @@ def _is_header(grid: Grid, first: Row, below: list[Row], options: ReadOptions) -
 
 def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
     """Whether a row is unlike the rows below it. None where nothing tells."""
-    if any(is_number(cell) or is_date(cell) for cell in cells):
+    if any(is_number(cell) or is_date(cell) or cell in USUAL_GAPS for cell in cells):
         return False
     if not any(cells[1:]):
         return False

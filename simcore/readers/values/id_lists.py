@@ -16,7 +16,7 @@ from simcore.options.read_options import ReadOptions, is_none
 from simcore.readers.sources.dialect import SPACES, delimiter_name, given_delimiter
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts, bytes_of, flags_of, values_of
 
-_SAMPLED_IDS = 2000
+_SAMPLED_IDS = 1000
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
 
@@ -75,12 +75,10 @@ def _unquoted(text: str) -> str:
 
 def refuse_lists(ids: Ids, place: str, alone: bool, remedy: str = "") -> None:
     """Stops where ids look like lists. `alone` says that no user has two of them, so that they make no network."""
-    offsets, data = ids.packed
-    if not np.isin(data[: offsets[min(len(ids), _SAMPLED_IDS)]], list(b",;|' \""), kind="table").any():
-        return
     cells = ids[:: len(ids) // _SAMPLED_IDS + 1]
+    text = "".join(cells)
     for separator in (",", ";", "|", SPACES):
-        if example := _list_among(cells, separator, alone):
+        if separator in text and (example := _list_among(cells, separator, alone)):
             raise InputError(
                 f"{place}: {shortened(example)} looks like several ids in one cell. If so, give {remedy}"
                 f"--list-separator={delimiter_name(separator)}. If it is one id, give --list-separator=none."

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.data.network_checks import RANGE, out_of_range
-from simcore.data.repeats import Repeats
+from simcore.data.repeats import Duplicates, Repeats
 from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
@@ -89,7 +89,7 @@ def _keep_window(rows: Rows, options: ReadOptions) -> None:
         rows.objects, rows.link_objects = ids_in_use(rows.objects, rows.link_objects)
 
 
-def merged(rows: Rows, duplicates: str = "merge") -> Network:
+def merged(rows: Rows, duplicates: Duplicates = "merge") -> Network:
     count = len(rows.link_users)
     check_count(count, "links")
     if duplicates == "sum" and rows.ratings is None:
@@ -119,7 +119,7 @@ def _starts_if_in_order(rows: Rows) -> NDArray[np.int64] | None:
     return np.searchsorted(rows.link_users, np.arange(len(rows.users) + 1, dtype=rows.link_users.dtype))
 
 
-def _sorted_and_distinct(rows: Rows, duplicates: str) -> tuple[NDArray[np.int64], Repeats | None]:
+def _sorted_and_distinct(rows: Rows, duplicates: Duplicates) -> tuple[NDArray[np.int64], Repeats | None]:
     """Makes them so. Returns where each user's links start, and the timed rows that were merged."""
     count, object_bits = len(rows.link_users), (len(rows.objects) - 1).bit_length()
     keys = rows.link_users.astype(np.int64)
@@ -165,7 +165,7 @@ def _sort(keys: NDArray[np.int64], key_bits: int, rows: Rows) -> None:
 
 
 def _merge_values(
-    rows: Rows, keys: NDArray[np.int64], object_bits: int, firsts: NDArray[np.bool_], duplicates: str
+    rows: Rows, keys: NDArray[np.int64], object_bits: int, firsts: NDArray[np.bool_], duplicates: Duplicates
 ) -> Repeats | None:
     if rows.ratings is None and rows.times is None:
         return None
@@ -192,27 +192,28 @@ def _merge_values(
 
 
 def _combined(
-    ratings: NDArray[np.float64], starts: NDArray[np.int64], sizes: NDArray[np.int64], duplicates: str
+    ratings: NDArray[np.float64], starts: NDArray[np.int64], sizes: NDArray[np.int64], duplicates: Duplicates
 ) -> NDArray[np.float64]:
     """Each group is added up in ascending order, so that the order of the rows changes no bit."""
+    result: NDArray[np.float64] = np.fmax.reduceat(ratings, starts)
     if duplicates == "max":
-        return np.fmax.reduceat(ratings, starts)
-    result = np.empty(len(starts))
-    by_size = np.argsort(sizes, kind="stable")
-    for groups in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
+        return result
+    # Mostly one rating is left, or all are equal, and that is their mean.
+    todo = np.arange(len(starts)) if duplicates == "sum" else np.flatnonzero(np.fmin.reduceat(ratings, starts) < result)
+    by_size = todo[np.argsort(sizes[todo], kind="stable")]
+    for groups in filter(len, np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1)):
         table = np.sort(ratings[starts[groups, None] + np.arange(sizes[groups[0]])], axis=1)
         counts = np.count_nonzero(~np.isnan(table), axis=1)
         totals = np.where(counts > 0, np.nansum(table, axis=1), np.nan)
-        if duplicates == "merge":  # the clip makes the mean of equal ratings that very rating
-            largest = table[np.arange(len(table)), counts - 1]
-            totals = np.clip(totals / np.maximum(counts, 1), table[:, 0], largest)
+        if duplicates == "merge":  # rounding must not take a mean past its ratings
+            totals = np.clip(totals / counts, table[:, 0], result[groups])
         result[groups] = totals
     if (bad := result[out_of_range(result)]).size:
         raise InputError(f"The ratings of a repeated pair come to {bad[0]:g}. {RANGE}; rescale them.")
     return result
 
 
-def _undirected(rows: Rows, duplicates: str) -> Network:
+def _undirected(rows: Rows, duplicates: Duplicates) -> Network:
     apart = rows.link_users != rows.link_objects
     if not apart.any():
         raise InputError("The input has no link between two different nodes. Leave out --one-mode.")
