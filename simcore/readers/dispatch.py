@@ -77,6 +77,7 @@ def _is_table(source: Any, options: ReadOptions) -> bool:
         isinstance(source, list | tuple | Set)
         or hasattr(source, "__arrow_c_stream__")
         or _is_a(source, "pandas", "DataFrame")
+        or _is_a(source, "pandas", "Series")
         or _is_a(source, "pyarrow.dataset", "Dataset")
     )
 

@@ -3,14 +3,15 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
 from urllib.parse import unquote
 
-from simcore.errors import InputError
+from simcore.errors import InputError, shortened
 
 _MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?")
+_PROSE = re.compile(r"(read_?me|licen[cs]e|copying|citation)(\.txt|\.rst)?|.*\.(md|pdf|html?)", re.IGNORECASE)
 _TABLE_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
@@ -35,7 +36,7 @@ class FileSet:
 
 def paths_in(source: object) -> list[str]:
     """As they were typed. Empty for anything but a path or a list of paths."""
-    given = source if isinstance(source, list | tuple) else [source]
+    given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     return list(map(os.fsdecode, given)) if all(isinstance(each, str | os.PathLike) for each in given) else []
 
 
@@ -49,9 +50,10 @@ def file_set(typed: list[str]) -> FileSet:
 
 
 def is_aside(name: str) -> bool:
-    """Hidden files, and the likes of Spark's `_SUCCESS`."""
+    """Hidden files, the likes of Spark's `_SUCCESS`, and what is there for people to read."""
     hidden = name.startswith((".", "_", "~$")) and "=" not in name and name not in (".", "..")
-    return hidden or name.endswith((".crc", "_$folder$")) or name in ("Thumbs.db", "desktop.ini")
+    marker = name.endswith((".crc", "_$folder$")) or name in ("Thumbs.db", "desktop.ini")
+    return hidden or marker or bool(_PROSE.fullmatch(name))
 
 
 def label_files(path: str) -> tuple[str, ...]:
@@ -69,6 +71,8 @@ def label_files(path: str) -> tuple[str, ...]:
 
 
 def _root_and_files(path: str) -> tuple[str, list[str]]:
+    if not path or "\0" in path:
+        raise InputError(f"{shortened(path)} is no path. Give the path of a file or a folder.")
     wildcard = re.search(r"[*?[]", path)
     if os.path.isdir(path):
         root, files = path, list(_files_below(path))

@@ -48,6 +48,7 @@ _FOREIGN = {
     rb"\x80[\x04\x05]\x95": "a Python pickle. Load it, and pass what it holds to simcore.read",
     rb"ARROW1\0|Obj\x01|ORC[^ -~]": "a Feather, Avro or ORC file. Save it as Parquet, or pass it as a data frame",
     rb".{257}ustar(\0| +\0)": "a tar archive. Unpack it, and give the file of links or the folder of its parts",
+    rb"\{u?'\w+': ?[^\n]*\}\r?\n": "a file of Python dicts, which is not JSON. Save it with json.dumps, or as CSV",
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive. Unpack it, and give the file of links",
 }
 
@@ -83,8 +84,9 @@ def opened_grid(path: str, options: ReadOptions, delimiter: str | None = None) -
 @contextmanager
 def _opened_part(path: str, name: str, options: ReadOptions, delimiter: str | None) -> Iterator[Grid | None]:
     """None for an empty file, which a job leaves for a partition without rows."""
+    with opened(path) as stream:
+        empty = len(start := stream.read(16)) < 16 and not start.strip(b"\xef\xbb\xbf \r\n")
     with _recognised(path, name, options.member) as file:
-        empty = file.kind is Kind.TEXT and not file.stream.peek(1)
         yield None if empty else _grid(file, options, delimiter)
 
 

@@ -60,7 +60,7 @@ def input_files(*sources: Any) -> list[str]:
         if paths := paths_in(source):
             found = file_set(paths).paths
             files += [*found, *label_files(found[0])]
-        elif hasattr(source, "get_fragments"):
+        elif hasattr(type(source), "get_fragments"):
             files += getattr(source, "files", [])
         elif getattr(type(source), "isbacked", False) and source.isbacked:
             files.append(os.fspath(source.filename))

@@ -1,5 +1,6 @@
 """Many files as one grid."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -82,9 +83,12 @@ class Parts(Grid):
                 yield partial(widened, make, values, offset)
 
     def _largest(self) -> tuple[Grid, str]:
-        for path in sorted(self._files.paths, key=lambda path: -os.path.getsize(path) if os.path.exists(path) else 0):
-            if not os.path.isfile(path) and (path == "-" or os.path.exists(path)):
+        def size(path: str) -> float:
+            if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
                 raise InputError(f"{path} is a pipe or a device, which cannot be one of several parts. Give files.")
+            return os.path.getsize(path) if os.path.exists(path) else math.inf  # opening it will say so, and at once
+
+        for path in sorted(self._files.paths, key=size, reverse=True):
             with self._open(path, None) as grid:
                 if grid is not None and grid.head:
                     return grid, path
@@ -98,7 +102,10 @@ class Parts(Grid):
             lead.head[0].cells if lead.labelled else find_heading(lead, replace(self._options, format="edges")).labels
         )
         if labels != lead.head[0].cells:
-            log.warning(f"{self.name}: the files have no header, so the folders' {', '.join(keys)} is no column.")
+            fault = f"{self.name}: no header was found in the files, so the folders' {', '.join(keys)} is no column."
+            if roles_in(keys) & {"user", "object"} and self._options.user is None:
+                raise InputError(f"{fault} Give --header=true if they have one; else name --user and --object.")
+            log.warning(fault)
             return []
         return [key for key in keys if key not in lead.head[0].cells]
 

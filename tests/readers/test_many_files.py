@@ -53,7 +53,9 @@ def folder_of(tmp_path, files):
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_parts_are_one_table_however_they_are_named(tmp_path, kind):
-    folder = folder_of(tmp_path, {"_SUCCESS": "", f".part-0.{kind}.crc": b"crc\0", "_temporary/0": "x,y"})
+    folder = folder_of(
+        tmp_path, {"_SUCCESS": "", "README.md": "Logs, by day", f".part-0.{kind}.crc": b"crc\0", "_temporary/0": "x,y"}
+    )
     paths = [folder / f"part-{n}.{kind}" for n in range(4)]
     for path, rows in zip(paths, (FRAME[:0], FRAME[:1], FRAME[1:30], FRAME[30:]), strict=True):
         WRITERS[kind](rows, path)
@@ -86,6 +88,21 @@ def test_a_pyarrow_dataset(tmp_path):
 def test_typed_parts_are_matched_by_name(tmp_path):
     folder = folder_of(tmp_path, {"a": {"user": [1], "item": [2]}, "b": {"item": [3.0], "user": [4]}})
     assert set(links_of(read(folder))) == {("1", "2"), ("4", "3")}
+
+
+def test_blank_parts_are_passed_over(tmp_path):
+    assert read(folder_of(tmp_path, {"a": "user,item\n1,2\n", "b": "\n", "c": gzip.compress(b"")})).link_count == 1
+
+
+def test_users_in_folders_need_a_header(tmp_path):
+    with pytest.raises(InputError, match="no header"):
+        read(folder_of(tmp_path, {"user=1/a": "2,5\n4,3\n", "user=2/a": "3,1\n"}))
+
+
+@pytest.mark.parametrize("cut", [1, 20, 39])
+def test_parquet_files_joined_end_to_end_are_refused(read_text, cut):
+    with pytest.raises(InputError, match="damaged"):
+        read_text(FRAME[:cut].to_parquet(index=False) + FRAME[cut:].to_parquet(index=False))
 
 
 def test_baskets_are_numbered_through_the_parts(tmp_path):
@@ -122,6 +139,8 @@ def test_parts_that_disagree_are_refused(tmp_path, first, second, message):
 def test_folders_that_cannot_be_read(tmp_path):
     with pytest.raises(InputError, match="holds no file"):
         read(tmp_path)
+    with pytest.raises(InputError, match="no path"):
+        read("")
     with pytest.raises(InputError, match="No file matches"):
         read(tmp_path / "*.csv")
     folder = folder_of(tmp_path, {"a[1].csv": "1,2\n", "_delta_log/0.json": "{}"})

@@ -54,6 +54,20 @@ def test_a_bad_json_line_is_named(read_text, line):
         read_text('{"user": 1, "item": 2}\n' * 2 + line + "\n")
 
 
+@pytest.mark.parametrize(("key", "role"), [("stars", "rating"), ("timestamp", "time")])
+def test_a_key_that_comes_too_late_is_not_passed_over(read_text, monkeypatch, key, role):
+    monkeypatch.setattr("simcore.readers.sources.text_blocks.BLOCK_BYTES", 50)
+    text = '{"user": 1, "item": 2}\n' * 9 + f'{{"{key}": 4, "user": 1, "item": 3}}\n'
+    with pytest.raises(InputError, match=f"{key}.* too late"):
+        read_text(text)
+    assert read_text(text, **{role: "none"}).objects == ["2", "3"]
+
+
+def test_an_index_that_no_longer_fits_its_table_is_left_out():
+    table = pa.Table.from_pandas(BINDING[["drug", "protein"]].rename_axis("user"))
+    assert read(table.slice(1)).users == read(pa.concat_tables([table, table])).users == ["d1", "d2"]
+
+
 def test_list_columns_from_every_typed_source(tmp_path, read_text):
     columns = {"user": [1, 2, 3], "items": [["a", "b"], None, ["a"]]}
     pq.write_table(pa.table(columns), tmp_path / "lists")
@@ -115,6 +129,7 @@ def test_uuid_columns(tmp_path):
         (np.array(ROWS, str), {"format": "edges"}),
         (np.array(ROWS, [("user", int), ("item", "U3"), ("rating", float)]), {}),
         (pl.DataFrame(RECORDS).lazy(), {}),
+        (pd.DataFrame(RECORDS).groupby(["user", "item"])["rating"].sum(), {}),
     ],
 )
 def test_rows_in_memory(source, options):
@@ -135,6 +150,9 @@ def test_baskets_in_memory():
     baskets = [["#tea", "jam"], ["item", 7, "jam"], ["jam"]]
     links = {("1", "#tea"), ("1", "jam"), ("2", "item"), ("2", "7"), ("2", "jam"), ("3", "jam")}
     assert set(links_of(read(baskets, format="baskets"))) == set(links_of(read(list(map(set, baskets))))) == links
+    for source in (baskets, np.array(baskets, object), pd.Series([*baskets, None])):
+        assert set(links_of(read(source, format="baskets"))) == links
+    assert read([["a"], [], ["b"]], format="baskets").user_degrees.tolist() == [1, 0, 1]
     assert read(baskets, format="adjacency").users == ["#tea", "item", "jam"]
     for source, message in ((baskets, "row 2: .*baskets"), ([], "empty"), ([1, 2], "no tuple"), ([()], "columns")):
         with pytest.raises(InputError, match=message):

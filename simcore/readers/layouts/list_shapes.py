@@ -104,7 +104,7 @@ def refuse_padding(grid: Grid, rows: list[Row]) -> None:
     """Rows of one length, filled up with a text that nothing else ever follows."""
     if len({len(row.cells) for row in rows}) > 1:
         return
-    lists = [list(filter(None, row.cells)) for row in rows]
+    lists = [list(filter(None, row.cells)) for row in rows if any(row.cells)]
     doubled = Counter(cells[-1] for cells in lists if cells[-2:-1] == cells[-1:])
     for text in sorted({cells[-1] for cells in lists}):
         suspect = text in USUAL_GAPS or doubled[text] > 1

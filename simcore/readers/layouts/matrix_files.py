@@ -123,7 +123,7 @@ def _check_lines(data: bytes, start: int, cells: dict[str, str], name: str) -> N
         number = data.count(b"\n", 0, cuts[block]) + bad + 1
         raise InputError(
             f"{name}, line {number}: {shortened(lines[bad].as_py().decode(errors='replace'))} is not a "
-            f"{', a '.join(cells)}. Write numbers as 3, 0.5 or 1.5e+02, and keep them in the range of ratings."
+            f"{' and a '.join(cells)}, as the banner says. Give only those, written as 3, 0.5 or 1.5e+02."
         )
 
 

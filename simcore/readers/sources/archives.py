@@ -1,8 +1,6 @@
 """What a zip archive holds: a workbook, a SciPy matrix, or files of which one is to be read."""
 
 import io
-import posixpath
-import re
 import zipfile
 from typing import IO
 
@@ -10,7 +8,6 @@ from simcore.errors import InputError, shortened, suggestion
 from simcore.readers.file_sets import is_aside
 from simcore.readers.limits import check_unpacked
 
-_PROSE = re.compile(r"(read_?me|licen[cs]e|copying|citation)\b.*|.*\.(md|pdf|html?)", re.IGNORECASE)
 _MOST_LISTED = 12
 
 
@@ -31,14 +28,9 @@ def opened_archive(stream: io.BufferedReader, name: str) -> zipfile.ZipFile:
 
 
 def opened_member(archive: zipfile.ZipFile, name: str, typed: str | None) -> IO[bytes]:
-    """The one that is named, with or without its folder; or else the only one that is not for people to read."""
+    """The one that is named, with or without its folder; or else the only one that may hold links."""
     files = [member for member in archive.infolist() if not member.filename.endswith("/")]
-    tables = [
-        member
-        for member in files
-        if not any(map(is_aside, member.filename.split("/")))
-        and not _PROSE.fullmatch(posixpath.basename(member.filename))
-    ]
+    tables = [member for member in files if not any(map(is_aside, member.filename.split("/")))]
     found = tables
     if typed is not None:
         found = [member for member in files if member.filename == typed]

@@ -53,8 +53,11 @@ class TypedGrid(Grid):
 class _StoredGrid(TypedGrid):
     """One that can be read more than once. A pandas index, which is stored last, comes first as in its frame."""
 
-    def __init__(self, name: str, stored: pa.Schema, options: ReadOptions) -> None:
-        self._sources = _in_frame_order(stored, options)
+    def __init__(self, name: str, stored: pa.Schema, row_count: int | None, options: ReadOptions) -> None:
+        try:
+            self._sources = _in_frame_order(stored, row_count, options)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{name} has damaged pandas metadata ({error}). Save it again.") from None
         super().__init__(name, pa.schema([field for field, _ in self._sources]))
 
     @abstractmethod
@@ -82,7 +85,7 @@ class _StoredGrid(TypedGrid):
 class ArrowTable(_StoredGrid):
     def __init__(self, table: pa.Table, name: str, options: ReadOptions, labelled: bool = True) -> None:
         self._table, self.labelled = table, labelled
-        super().__init__(name, table.schema, options)
+        super().__init__(name, table.schema, table.num_rows, options)
 
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
         table = self._table.select(columns)
@@ -98,10 +101,12 @@ class ParquetTable(_StoredGrid):
             self._file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
             schema = self._file.schema_arrow
             self._labels = schema.names
+            if b"PAR1PAR1" in _before_footer(stream, self._file.metadata):
+                raise ValueError("several files were joined end to end, where a folder of them would do")
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
         check_unpacked(name, stream.seek(0, io.SEEK_END), self._file.metadata.num_rows)
-        super().__init__(name, schema, options)
+        super().__init__(name, schema, self._file.metadata.num_rows, options)
 
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
         names = [self._labels[column] for column in columns] if len(set(self._labels)) == len(self._labels) else None
@@ -124,7 +129,7 @@ class ArrowDataset(_StoredGrid):
         if len(paths) > 1:
             shown = " and ".join(f"{path} has {shortened(sorted(names))}" for names, path in list(paths.items())[:2])
             raise InputError(f"The parts of the data set disagree: {shown}. Give them the same columns.")
-        super().__init__("the data set", dataset.schema, options)
+        super().__init__("the data set", dataset.schema, None, options)
 
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
         names = [self._dataset.schema.names[column] for column in columns]
@@ -160,14 +165,17 @@ def text_rows(pieces: list[pa.Array], lines: Sequence[int]) -> list[Row]:
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
-def _in_frame_order(stored: pa.Schema, options: ReadOptions) -> list[tuple[pa.Field, int | range]]:
+def _in_frame_order(
+    stored: pa.Schema, row_count: int | None, options: ReadOptions
+) -> list[tuple[pa.Field, int | range]]:
     """Each column, and where it is stored; or its values, for an index that only counts."""
     columns: list[tuple[pa.Field, int | range]] = [(field, number) for number, field in enumerate(stored)]
     levels = []
     for level in (stored.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(level, dict):
-            if level["name"] is not None and str(level["name"]) not in stored.names:
-                values = range(level["start"], level["stop"], level["step"])
+            values = range(level["start"], level["stop"], level["step"])
+            # A table that was cut or joined keeps its metadata, which then no longer holds.
+            if level["name"] is not None and str(level["name"]) not in stored.names and len(values) == row_count:
                 levels.append((pa.field(str(level["name"]), pa.int64()), values))
         elif (number := stored.get_field_index(level)) >= 0:
             levels.append(columns[number])
@@ -190,6 +198,15 @@ def _may_use_arrows_threads() -> bool:
     return bool(1 < pa.cpu_count() <= thread_count())
 
 
+def _before_footer(stream: io.BufferedReader, metadata: Any) -> bytes:
+    """What the footer does not account for, such as an earlier file's end."""
+    group = metadata.row_group(metadata.num_row_groups - 1) if metadata.num_row_groups else None
+    last = group.column(group.num_columns - 1) if group and group.num_columns else None
+    start = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size if last else 0
+    stream.seek(start)
+    return stream.read(2**26)
+
+
 def _damaged(name: str, error: Exception) -> InputError:
     return InputError(f"{name} is a damaged Parquet file ({error}). Get a new copy.")
 
@@ -207,7 +224,7 @@ def _plain(piece: pa.Array) -> pa.Array:
     kind = piece.type
     if pa.types.is_dictionary(kind):
         return _plain(piece.dictionary).take(piece.indices)
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType) and kind.storage_type == pa.binary(16):
         return _plain(piece.storage)
     if kind == pa.binary(16):
         encoded = pc.dictionary_encode(piece)

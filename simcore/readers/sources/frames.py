@@ -1,7 +1,7 @@
 """Tables that are held in memory, as grids: data frames, NumPy arrays of links, and Python's lists."""
 
 import numbers
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -12,20 +12,23 @@ from numpy.typing import NDArray
 from simcore.errors import InputError, shortened
 from simcore.options.read_options import TEXT_OPTIONS, ReadOptions
 from simcore.readers.layouts.labels import roles_in
-from simcore.readers.sources.arrow_table import ArrowDataset, ArrowTable, array_of, labels_rows, text_rows
-from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
+from simcore.readers.sources.arrow_table import ArrowDataset, ArrowTable, array_of, labels_rows
+from simcore.readers.sources.grid import Grid
 
 
 def grid_in_memory(source: Any, options: ReadOptions) -> tuple[Grid, ReadOptions]:
     """The options come back with what the kind of source settles: rows in memory have no titles or comments."""
     options.refuse(TEXT_OPTIONS, "a table in memory")
+    if isinstance(source, np.ndarray) and source.ndim == 1 and source.dtype == object:
+        source = list(source)
     if isinstance(source, np.ndarray):
         return _grid_of_array(source, options)
     if isinstance(source, list | tuple | Set):
         return _grid_of_rows(list(source), options)
     options.refuse("header", "a data frame")
-    is_dataset = hasattr(source, "get_fragments")
-    return ArrowDataset(source, options) if is_dataset else grid_of_frame(source, options), options
+    if hasattr(type(source), "get_fragments"):
+        return ArrowDataset(source, options), options
+    return grid_of_frame(source.to_frame() if hasattr(type(source), "to_frame") else source, options), options
 
 
 def grid_of_frame(frame: Any, options: ReadOptions) -> Grid:
@@ -65,7 +68,11 @@ def _grid_of_rows(rows: Sequence[Any], options: ReadOptions) -> tuple[Grid, Read
             raise InputError("A set has no order, so it can only be a basket. Give tuples, or --format=baskets.")
         options = replace(options, format="baskets")
     if options.format in ("baskets", "adjacency"):
-        return _Lists(rows), replace(options, header=bool(options.header), skip_lines=0)
+        lists, first = list(map(list, rows[bool(options.header) :])), int(options.format == "adjacency")
+        users = [[each[0] if each else None for each in lists]] * first
+        objects = [each[first + (options.skip_cells or 0) :] for each in lists]
+        options = replace(options, header=None, skip_cells=0)
+        return _grid_of_columns([*users, objects], ["user"] * first + ["objects"], options)
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows[0]):
             raise InputError(
@@ -90,22 +97,6 @@ def _grid_of_columns(columns: list[Any], labels: Any, options: ReadOptions) -> t
     table = pa.Table.from_arrays(list(map(array_of, columns)), list(map(str, labels or range(len(columns)))))
     grid = ArrowTable(table, "the table", options, labelled=labels is not None)
     return grid, options if labels is not None else replace(options, header=bool(options.header), skip_lines=0)
-
-
-class _Lists(Grid):
-    name = "the list"
-
-    def __init__(self, lists: Sequence[Collection[Any]]) -> None:
-        cells = array_of([cell for each in lists for cell in each])
-        if pa.types.is_nested(cells.type):
-            raise InputError("The list holds lists of lists. Give each row as one flat list of ids.")
-        texts = (row.cells[0] for row in text_rows([cells], range(len(cells))))
-        rows = (Row(line, [next(texts) for _ in each]) for line, each in enumerate(lists, 1))
-        self._rows = [row for row in rows if any(row.cells)]
-        self.head, self.types = self._rows[:HEAD_ROWS], [cells.type] * max(map(len, lists))
-
-    def rows(self, first_line: int) -> Iterator[Row]:
-        return (row for row in self._rows if row.line >= first_line)
 
 
 def _from_stream(frame: Any) -> pa.Table:

@@ -51,7 +51,7 @@ class Worksheet(Grid):
             raise InputError(f"{self.place(row.line)}: a cell stands to the left of the table. Move or clear it.")
         return Row(row.line, (row.cells + [""] * (self._width - len(row.cells)))[self._margin :])
 
-    def _chosen(self, sheets: list[Any], typed: str | None) -> Any:
+    def _chosen(self, sheets: list[Any], typed: str | int | None) -> Any:
         titles = [sheet.title for sheet in sheets]
         listed = ", ".join(map(repr, titles))
         if typed is None:
@@ -68,9 +68,9 @@ class Worksheet(Grid):
             return filled[0]
         numbers = [str(number + 1) for number in range(len(sheets))]
         for keys in (titles, numbers):
-            if typed in keys:
-                return sheets[keys.index(typed)]
-        raise InputError(f"{self.name} has no --sheet {typed!r}, only {listed}.{suggestion(typed, titles)}")
+            if str(typed) in keys:
+                return sheets[keys.index(str(typed))]
+        raise InputError(f"{self.name} has no --sheet {typed!r}, only {listed}.{suggestion(str(typed), titles)}")
 
     def _is_table(self, sheet: Any) -> bool:
         """A sheet of notes has one cell a row."""
