@@ -13,7 +13,7 @@ from tests.processes import ROOT
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending", "sources")),
+    *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending", "input", "sources")),
 ]
 
 
