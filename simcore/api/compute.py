@@ -105,7 +105,7 @@ def compute(
         sizing = Sizing(runner.worker)
         _check_fits(job, sizing, wanted, resources, None if target is None else target.draft.parent)
         header = header_of(job, sizing, keys, provenance | trust_record(runner.worker))
-        with closing(_strips(job, sizing, runner, resources)) as strips:
+        with closing(_strips(job, sizing, runner, resources, held=target is None)) as strips:
             if target is None:
                 return Result(collected(header, strips, limit))
             gzip = compression == "gzip"
@@ -151,9 +151,14 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
     log.info("Expected size: %s.", size)
 
 
-def _strips(job: Job, sizing: Sizing, runner: Runner[StripMaker], resources: Resources) -> Generator[Strip, None, None]:
+def _strips(
+    job: Job, sizing: Sizing, runner: Runner[StripMaker], resources: Resources, held: bool
+) -> Generator[Strip, None, None]:
     # One strip is made while another is written and a third is let go.
-    cuts = sizing.strips(min(resources.budget / 6, _LARGEST_STRIP), 1 if runner.cluster else resources.thread_count / 2)
+    room = min(resources.budget / 6, _LARGEST_STRIP)
+    if held and job.top_k and not (job.dense or job.pairs or job.calibration.rankers or runner.cluster):
+        room = resources.budget  # such strips are made in place, and a single one is kept without a copy
+    cuts = sizing.strips(room, 1 if runner.cluster else resources.thread_count / 2)
     seconds = runner.worker.engine.seconds(job.rows)
     results = runner.results([Task(StripMaker.strip, *each) for each in cuts], ahead=True)
     with progress("Computing", seconds.sum()) as advance, closing(results):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from simcore.sampling.splits import Splitter
 from simcore.trust.learning import Examples, learned
 from simcore.trust.lister import Lister
 from simcore.trust.pair_figures import forecasts_of
-from simcore.trust.rehearsals import Sample, Stage, drawn_rows, examples_of, rehearsed
+from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
 from simcore_fallback.forecasts import PAIR_FEATURES, Forecaster, forecasts
 
 FEWEST_USERS, _FEWEST_EXAMPLES = 40, 50
@@ -98,7 +98,8 @@ def whole_of(
     splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
     # Several samples' engines live at once.
     stage = Stage(splitter, score_spec.keys, score_spec_for or (lambda _: score_spec), k, resources.share(4))
-    return Sample(network, stage)
+    rated = any(spec.needs_ratings for spec in score_spec.specs)
+    return Sample(replace(network, ratings=network.ratings if rated else None, times=None), stage)
 
 
 def best_expected(
@@ -113,13 +114,13 @@ def best_expected(
 
 
 def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:
-    """The mean confidence of these rows' neighbors, from a sample of the rows."""
-    drawn, weights = drawn_rows(lister.engine.degrees[rows], _ROWS, np.uint64(0))
-    shares = {}
-    for key, lists in lister.lists(rows[drawn], calibration.rankers).items():
+    """The mean confidence of these rows' neighbors, from rows that are spread evenly over the degrees."""
+    by_degree = rows[np.argsort(lister.engine.degrees[rows], kind="stable")]
+    step, shares = -(-len(rows) // _CHECK_ROWS), {}
+    for key, lists in lister.lists(np.sort(by_degree[step // 2 :: step]), calibration.rankers).items():
         if key in calibration.forecasters and len(lists.columns):
             confidence = forecasts_of(lists, calibration.forecasters[key], lister.resources)[0]
-            shares[key] = float(np.average(confidence, weights=np.repeat(weights, np.diff(lists.starts))))
+            shares[key] = float(confidence.mean(dtype=np.float64))
     return shares
 
 

@@ -39,6 +39,8 @@ def chance_model_of(network: Network) -> ChanceModel:
         column[free] = fitted
         weights.append(stands_for)
         columns.append(column)
+    spare = -sum(map(len, weights)) % 8  # kernels take eight kinds at a time
+    weights, columns = [*weights, np.zeros(spare)], [*columns, np.zeros((len(degrees), spare))]
     kinds, p = np.concatenate(weights), np.concatenate(columns, axis=1)
     variances = (kinds * p * (1 - p)).sum(axis=1)
     return ChanceModel(classes.astype(np.int32), degrees, len(degrees), len(kinds), kinds, p, variances)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simcore.data import csr
 from simcore.data.csr import CsrPattern, Positions
@@ -35,10 +36,12 @@ class Stage:
 
 
 class Sample:
-    """A network, or a half of a sample. The first way to halve it is kept, as the self-check needs it again."""
+    """A network, or a half of a sample. What the self-check can use again is kept."""
 
     def __init__(self, network: Network, stage: Stage, number: int = 0) -> None:
         self.network, self.stage, self.number = network, stage, number
+        self.by_score: tuple[float, dict[str, Examples]] = 0.0, {}
+        """How many rows by score were last tried on the other half, and the outcome."""
 
     @cached_property
     def lister(self) -> Lister:
@@ -94,9 +97,21 @@ def examples_of(
     one: Sample, other: Sample, row_count: float, rankers: Mapping[str, Forecaster] | None, halvings: int = 0
 ) -> dict[str, Examples]:
     """Some of the pairs that one sample lists, and what the other says of them."""
+    if rankers != {}:
+        examples = _tried(one, other, row_count, rankers)
+    else:
+        if one.by_score[0] < 0.7 * row_count:
+            one.by_score = row_count, _tried(one, other, row_count, rankers)
+        examples = one.by_score[1]
+    return {key: each._replace(halvings=each.halvings + halvings) for key, each in examples.items()}
+
+
+def _tried(
+    one: Sample, other: Sample, row_count: float, rankers: Mapping[str, Forecaster] | None
+) -> dict[str, Examples]:
     key = one.stage.key(one.number)
     # Rows are drawn by this sample's degrees alone: those of the whole would give away the other's.
-    rows, weights = drawn_rows(one.lister.engine.degrees, row_count, ~key)
+    rows, weights = _drawn_rows(one.lister.engine.degrees, row_count, ~key)
     lists = one.lister.pools(rows) if rankers is None else one.lister.lists(rows, rankers)
     picks = {measure: _picked(each, key) for measure, each in lists.items()}
     patterns = {
@@ -112,12 +127,12 @@ def examples_of(
             again = CsrPattern(ranked[measure].starts, ranked[measure].columns)
             recurs = csr.places_in(csr.entry_keys(again), csr.entry_keys(pattern))[1]
         stands_for = (weights * np.maximum(np.diff(each.starts) / _PAIRS_PER_ROW, 1))[csr.entry_rows(pattern)]
-        listed = features(each, picked), each.scores[picked], stands_for, np.full(len(picked), halvings)
+        listed = features(each, picked), each.scores[picked], stands_for, np.zeros_like(picked)
         examples[measure] = Examples(*listed, recurs, fresh[measure].values)
     return examples
 
 
-def drawn_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, np.ndarray]:
+def _drawn_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, NDArray[np.float64]]:
     """About this many rows, half of them evenly and half by degree; and how many rows each stands for."""
     linked = np.flatnonzero(degrees)
     odds = count / 2 * (1 / max(len(linked), 1) + degrees[linked] / max(degrees.sum(), 1))

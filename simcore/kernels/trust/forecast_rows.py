@@ -7,14 +7,15 @@ pair's bits do not depend on where it falls. Logarithms and exponentials are pol
 import numpy as np
 
 from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.lanes import LANES, filled, load, store
 from simcore.kernels.jit.pointers import Pointer, at, part
 from simcore_fallback.forecasts import FEATURES, LARGEST_RATIO, UNITS, Forecaster, Lists
 
 BLOCK = 128
-# A worker's rows: the units, the features in the reference's order, the outputs, 1 / sqrt(c), and sums.
+# A worker's rows: the units, the features in the reference's order, the outputs, and 1 / sqrt(c).
 C, PER_C, KA, PER_KA, KB, PER_KB, RARITY, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS = range(UNITS, UNITS + 10)
 MARGIN, SURE_MARGIN, OVER_MEAN, ROW_SPREAD, ROW_C = range(UNITS + 10, UNITS + FEATURES)
-CONFIDENCE, MEAN, LOW, HIGH, NOISE, SUMS, ROWS = range(UNITS + FEATURES, UNITS + FEATURES + 7)
+CONFIDENCE, MEAN, LOW, HIGH, NOISE, ROWS = range(UNITS + FEATURES, UNITS + FEATURES + 6)
 _LOGARITHMS = (C, KA, KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS, SURE_MARGIN, OVER_MEAN, ROW_C)
 _F = np.float32
 
@@ -93,25 +94,33 @@ def _describe(forecaster: Forecaster, block: Pointer) -> None:
 
 
 @inner
+def _weigh(weights: Pointer, count: int, inputs: Pointer, sums: Pointer) -> None:
+    """Four vectors at a time, so that no addition waits for the last."""
+    for i in range(0, BLOCK, 4 * LANES):
+        s0 = s1 = s2 = s3 = filled(inputs, weights[count])
+        for row in range(count):
+            values, weight = at(inputs, row * BLOCK + i), weights[row]
+            s0, s1 = s0 + load(values, 0) * weight, s1 + load(values, LANES) * weight
+            s2, s3 = s2 + load(values, 2 * LANES) * weight, s3 + load(values, 3 * LANES) * weight
+        store(sums, i, s0)
+        store(sums, i + LANES, s1)
+        store(sums, i + 2 * LANES, s2)
+        store(sums, i + 3 * LANES, s3)
+
+
+@inner
 def _evaluate(forecaster: Forecaster, block: Pointer) -> None:
     for unit in range(UNITS):
-        weights = at(forecaster.units, unit * (FEATURES + 1))
-        for i in range(BLOCK):
-            total = weights[FEATURES]
-            for feature in range(FEATURES):
-                total += weights[feature] * block[(UNITS + feature) * BLOCK + i]
-            block[SUMS * BLOCK + i] = max(total, _F(0))
-        for i in range(BLOCK):
-            block[unit * BLOCK + i] = block[SUMS * BLOCK + i]
+        _weigh(at(forecaster.units, unit * (FEATURES + 1)), FEATURES, at(block, C * BLOCK), at(block, unit * BLOCK))
+    for i in range(UNITS * BLOCK):
+        block[i] = max(block[i], _F(0))
     for output in range(4):
         weights = at(forecaster.outputs, output * (UNITS + FEATURES + 1))
-        for i in range(BLOCK):
-            total = weights[UNITS + FEATURES]
-            for row in range(UNITS + FEATURES):
-                total += weights[row] * block[row * BLOCK + i]
-            block[SUMS * BLOCK + i] = total * (block[NOISE * BLOCK + i] if output == 1 else _F(1))
-        for i in range(BLOCK):
-            block[(CONFIDENCE + output) * BLOCK + i] = _exp(min(max(block[SUMS * BLOCK + i], _F(-30)), _F(15)))
+        _weigh(weights, UNITS + FEATURES, block, at(block, (CONFIDENCE + output) * BLOCK))
+    for i in range(BLOCK):
+        block[MEAN * BLOCK + i] *= block[NOISE * BLOCK + i]
+    for i in range(CONFIDENCE * BLOCK, (HIGH + 1) * BLOCK):
+        block[i] = _exp(min(max(block[i], _F(-30)), _F(15)))
     for i in range(BLOCK):
         odds, mean = block[CONFIDENCE * BLOCK + i], min(block[MEAN * BLOCK + i], _F(LARGEST_RATIO))
         noise = block[NOISE * BLOCK + i]
@@ -136,18 +145,18 @@ def forecast_rows(
     worker: int, cuts: Pointer, lists: Lists, forecaster: Forecaster, blocks: Pointer, figures: Pointer, stride: int
 ) -> None:
     """`figures` has four rows of `stride` entries."""
-    block, filled = part(blocks, worker * ROWS * BLOCK, ROWS * BLOCK), 0
+    block, held = part(blocks, worker * ROWS * BLOCK, ROWS * BLOCK), 0
     for row in range(cuts[worker], cuts[worker + 1]):
         entry, stop = lists.starts[row], lists.starts[row + 1]
         if entry == stop:
             continue
         summary = _row_summary(lists, entry, stop)
         while entry < stop:
-            size = min(stop - entry, BLOCK - filled)
-            _enter(lists, row, summary, entry, size, at(block, filled))
-            entry, filled = entry + size, filled + size
-            if filled == BLOCK or entry == lists.starts[cuts[worker + 1]]:
+            size = min(stop - entry, BLOCK - held)
+            _enter(lists, row, summary, entry, size, at(block, held))
+            entry, held = entry + size, held + size
+            if held == BLOCK or entry == lists.starts[cuts[worker + 1]]:
                 _describe(forecaster, block)
                 _evaluate(forecaster, block)
-                _write(forecaster, block, filled, at(lists.scores, entry - filled), at(figures, entry - filled), stride)
-                filled = 0
+                _write(forecaster, block, held, at(lists.scores, entry - held), at(figures, entry - held), stride)
+                held = 0

@@ -2,8 +2,10 @@
 
 import math
 
+from simcore.kernels.jit import lanes
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.lanes import LANES, load
 from simcore.kernels.jit.pointers import Pointer, at, part
 from simcore_fallback.chance import NEVER, ChanceModel
 from simcore_fallback.forecasts import Lists
@@ -18,14 +20,13 @@ def binomial(model: ChanceModel, one: int, other: int) -> tuple[float, float]:
     """The mean and the θ of the overlap between two classes."""
     a, b = min(one, other), max(one, other)
     of_a, of_b = at(model.probabilities, a * model.kind_count), at(model.probabilities, b * model.kind_count)
-    mean = squares = vq = wp = 0.0
-    for kind in range(model.kind_count):
-        p, q = of_a[kind], of_b[kind]
-        both = model.users[kind] * p * q
-        mean += both
-        squares += both * p * q
-        vq += both * (1 - p)
-        wp += both * (1 - q)
+    means = of_squares = of_vq = of_wp = lanes.filled(of_a, 0.0)
+    for kind in range(0, model.kind_count, LANES):
+        p, q = load(of_a, kind), load(of_b, kind)
+        both = load(model.users, kind) * p * q
+        means, of_squares = means + both, of_squares + both * p * q
+        of_vq, of_wp = of_vq + (both - both * p), of_wp + (both - both * q)
+    mean, squares, vq, wp = lanes.total(means), lanes.total(of_squares), lanes.total(of_vq), lanes.total(of_wp)
     fixed = squares + vq * vq / max(model.variances[a], 1e-300) + wp * wp / max(model.variances[b], 1e-300)
     return mean, min(max(fixed / max(mean, 1e-300), 1e-9), 1 - 1e-9)
 
@@ -64,15 +65,31 @@ def log_tail(c: int, mean: float, theta: float) -> float:
     term, j = 1.0, float(c)
     if c > mean + theta:
         total = 1.0
-        while term > 1e-12 * total:
+        while term > 1e-10 * total:
             term *= theta * (b + j) / (j + 1)
             total, j = total + term, j + 1
         return min(_log_mass(c, b, theta) + math.log(total), 0.0)
     total = 0.0
-    while term > 1e-12 * total and j > 0:
+    while term > 1e-10 * total and j > 0:
         term *= j / (theta * (b + j - 1))
         total, j = total + term, j - 1
     return math.log1p(-math.exp(_log_mass(c, b, theta)) * total)
+
+
+@inner
+def _passes(c: int, mean: float, theta: float, log_level: float) -> bool:
+    """Whether `log_tail` is at most the level. The terms fall ever faster, so the first few usually tell."""
+    b = mean / theta - c + 1
+    if b <= 1 or c <= mean + 1:
+        return log_tail(c, mean, theta) <= log_level
+    room, term, j = math.exp(log_level - _log_mass(c, b, theta)) - 1, 1.0, float(c)
+    while room > 0:
+        ratio = theta * (b + j) / (j + 1)
+        term *= ratio
+        if term <= room * (1 - ratio):
+            return True
+        room, j = room - term, j + 1
+    return False
 
 
 def surprise_rows(
@@ -102,16 +119,17 @@ def least_overlaps(worker: int, queue: Queue, model: ChanceModel, log_level: flo
         a, gap = queue.rows[position], 0.0
         for b in range(a, size):
             mean, theta = binomial(model, a, b)
-            deviation = math.sqrt(mean * (1 - theta))
+            deviation = math.sqrt(mean * (1 - theta)) + 0.1
             # Steps from the last class's answer, in standard deviations, until failing and passing overlaps meet.
             fails, passes = 0, model.degrees[a] + 1
             c, step = min(max(int(mean + gap * deviation + 0.5), 1), passes - 1), 1
             while passes - fails > 1:
                 c = c if fails < c < passes else (fails + passes) // 2
-                if log_tail(c, mean, theta) <= log_level:
+                if _passes(c, mean, theta, log_level):
                     passes, c = c, c - step
                 else:
                     fails, c = c, c + step
                 step *= 2
-            gap = min((passes - mean) / max(deviation, 1e-3), 1e3)
+            # The answer is a rounded one, so the guess moves only as far as it must.
+            gap = min(max(gap, (passes - 0.49 - mean) / deviation), (passes + 0.49 - mean) / deviation)
             table[a * size + b] = table[b * size + a] = passes if passes <= model.degrees[a] else NEVER
