@@ -17,7 +17,7 @@ def with_usable_ratings(network: Network, options: ReadOptions) -> Network:
     if is_none(options.time):
         network = replace(network, times=None, repeats=None)
     if is_none(options.rating) and options.duplicates != "sum":
-        return replace(network, ratings=None)
+        return _without_ratings(network)
     if network.ratings is None or "rating_column" not in network.source:
         return network
     unrated = int(np.count_nonzero(np.isnan(network.ratings)))
@@ -32,6 +32,15 @@ def with_usable_ratings(network: Network, options: ReadOptions) -> Network:
         )
         return replace(network, source={**network.source, "unrated_links": unrated})
     return network
+
+
+def _without_ratings(network: Network) -> Network:
+    if repeats := network.repeats:
+        if repeats.min_rating is not None:  # nothing would tell any more which pairs fell short
+            links = network.link_users().astype(np.int64) << 32 | network.link_objects
+            repeats = repeats.keeping(np.isin(repeats.keys(), links))
+        repeats = replace(repeats, ratings=None, min_rating=None)
+    return replace(network, ratings=None, repeats=repeats)
 
 
 def counted(network: Network, options: ReadOptions) -> Network:

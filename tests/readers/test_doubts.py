@@ -91,7 +91,7 @@ def test_the_whole_date_is_the_time(read_text, labels, early, late):
     }
 
 
-@pytest.mark.parametrize("label", ["price", "sales_value", "amount", "Preis", "age"])
+@pytest.mark.parametrize("label", ["price", "sales_value", "amount", "Value ($)", "age"])
 def test_only_a_rating_or_a_count_is_taken_for_one(read_text, caplog, label):
     text = f"t_dat,customer_id,article_id,{label},channel_id\n2024-01-02,ann,0101,0.05,2\n2024-01-03,bob,0101,3,1\n"
     assert read_text(text).ratings is None
@@ -147,6 +147,20 @@ def test_objects_in_one_cell(saved, spell, lists_first):
         read(path)
     assert set(links_of(advised(path))) == pairs(BASKETS)
     assert len(read(path, list_separator="none").objects) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "links"),
+    [("order,items\n1,tea|jam\n2,egg\n", 3), ('session,pages\n1,"10,11"\n2,"11,12"\n3,"12,10,13"\n', 7)],
+)
+def test_lists_that_share_nothing_or_look_like_fractions(saved, text, links):
+    assert advised(saved(text)).link_count == links
+
+
+@pytest.mark.parametrize("text", ["item,rating,source\na,1,web\n", "gene,source,score\nMYC,Reactome,1\n"])
+def test_a_later_source_is_no_id_for_want_of_another(read_text, text):
+    with pytest.raises(InputError, match="where each row came from"):
+        read_text(text)
 
 
 def test_lists_of_users_and_of_repeat_customers(saved):

@@ -52,6 +52,12 @@ def test_only_timed_repeats_are_kept(read_text):
     assert network.times_fingerprint == read_text("user,item,time\na,x,3\na,y,2\na,x,1\n").times_fingerprint
 
 
+def test_a_pair_dropped_for_its_rating_stays_out_once_the_ratings_are_gone(read_text):
+    liked = read_text("user,item,rating,time\na,x,5,1\na,x,1,2\na,y,4,1\na,y,5,3\n", min_rating=4)
+    log = EventLog(read(liked, rating="none"), "--split=time")
+    assert links_of(log.network(log.times < 2)) == {("a", "y"): None}
+
+
 def test_a_later_view_does_not_erase_a_purchase(read_text):
     text = "user,item,rating,time\na,x,5,1\na,x,1,2\na,y,,1\na,y,2,2\nb,x,-3,1\nb,x,-1,1\n"
     assert links_of(read_text(text, duplicates="max")) == {("a", "x"): 5, ("a", "y"): 2, ("b", "x"): -1}
@@ -126,11 +132,11 @@ def test_a_result_and_the_advised_command_repeat_the_reading(saved, tmp_path, ca
     ]
     path, result = saved(as_text(rows)), tmp_path / "result.h5"
     options = {"since": datetime.date(2024, 2, 1), "until": datetime.datetime(2024, 6, 1, 8), "max_user_degree": 7}
-    options |= {"duplicates": "max", "list_separator": "|", "missing": "NA", "names": {3: "Three"}}
-    simcore.compute(path, result, measures="cos", engine="numpy", **options)
-    assert simcore.verify(result, path).passed
-    assert not simcore.verify(result, path, until="2024-07").passed
-    command = simcore.advise(path, measures="sal", repeats=2, engine="numpy", **options).command
+    options |= {"duplicates": "max", "list_separator": "|", "missing": "NA"}
+    simcore.compute(path, result, measures="cos", names={3: "Three"}, engine="numpy", **options)
+    assert simcore.verify(result, path).ok
+    assert not simcore.verify(result, path, until="2024-07").ok
+    command = simcore.advise(path, measures="sal", engine="numpy", **options).command
     assert run([*shlex.split(command)[1:], "--engine=numpy"]) == 0
     network = read(path, **options)
     assert f"{len(network.users)} users, 15 objects, {network.link_count} links" in capsys.readouterr().err

@@ -163,8 +163,13 @@ class _Choice:
             self.refuse("it is unclear which columns hold the user and the object")
         for column in chosen:
             cells = self.heading.cells(column)
+            called = self.heading.called(column)
             if (mostly(_FRACTION.fullmatch, cells) and not self.options.list_separator) or mostly(is_date, cells):
-                self.refuse(f"{self.heading.called(column)} holds fractions or dates, which are unlike ids")
+                lists = "If its cells are lists of ids, give --list-separator=comma. " * any("," in c for c in cells)
+                self.refuse(f"{called} holds fractions or dates, which are unlike ids", lists + _OTHER_LAYOUTS)
+            is_source = is_link_end(called) and roles_in([called]) == {"user"}
+            if is_source and column > min(self.taken["user"], self.taken["object"]):
+                self.refuse(f"{shortened(called)} may only say where each row came from")
 
     def may_be_rating(self, column: int) -> bool:
         filled = [cell for cell in self.heading.cells(column) if cell]

@@ -94,7 +94,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         last_user = chunks.users[-1].text(-1)
         rows = _encoded(chunks, options.one_mode, pool)
     _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
-    _check_ids(rows, grid, columns, options)
+    _check_ids(rows, grid, heading, columns, options)
     if chunks.ratings:
         written = grid.delimiter is not None or grid.holds_text(columns["rating"])
         rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
@@ -211,16 +211,16 @@ def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Rows:
     return Rows(users, objects, link_users, link_objects)
 
 
-def _check_ids(rows: Rows, grid: Grid, columns: dict[str, int], options: ReadOptions) -> None:
+def _check_ids(rows: Rows, grid: Grid, heading: Heading, columns: dict[str, int], options: ReadOptions) -> None:
     as_text = [grid.holds_text(columns[role]) for role in _SIDES]
     rows.users.as_text, rows.objects.as_text = [any(as_text)] * 2 if options.one_mode else as_text
     if options.list_separator is None and not any(grid.holds_lists(columns[role]) for role in _SIDES):
-        count = len(rows.link_users)
-        refuse_lists(rows.objects, grid.name, alone=len(rows.users) == count and not options.one_mode)
+        count, labels = len(rows.link_users), [heading.called(columns[role]) for role in _SIDES]
+        refuse_lists(rows.objects, grid.name, len(rows.users) == count and not options.one_mode, labels[1])
         if not options.one_mode:
             turn = "--transpose=false" if options.transpose else "--transpose"
             swapped = f"--user={columns['object'] + 1} --object={columns['user'] + 1} {turn} "
-            refuse_lists(rows.users, grid.name, len(rows.objects) == count, swapped)
+            refuse_lists(rows.users, grid.name, len(rows.objects) == count, labels[0], swapped)
     note_odd_ids(rows.users, "users", options)
     if not options.one_mode:
         note_odd_ids(rows.objects, "objects", options)

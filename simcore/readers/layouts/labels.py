@@ -29,6 +29,7 @@ _RANKS = {
     for word in group.split()
 }
 _ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "code", "node")
+_MONEY = re.compile(r"[(\[]([$€£¥]|USD|EUR|GBP)[)\]]")
 _NAME_ENDINGS = ("name", "title")
 _CALENDAR_WORDS = {"year", "month", "week", "weekday", "day", "hour", "minute", "yr", "dow"}
 # These name the rating only where it is the one column left.
@@ -43,6 +44,8 @@ def words_of(label: str) -> list[str]:
 
 def role_of(label: str) -> tuple[str, int] | None:
     """The role that a label names, and a rank that is lower for a surer name."""
+    if _MONEY.search(label):
+        return None
     words = words_of(label)
     joined = "".join(words)
     for ending in ("", "s", *_ID_ENDINGS, "nodeid", *_NAME_ENDINGS):

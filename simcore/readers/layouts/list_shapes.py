@@ -129,7 +129,7 @@ def refuse_leading_cells(grid: Grid, rows: list[Row], options: ReadOptions) -> N
     described = all(_URL.match(each[1]) or each[1] == "na" for each in lists)
     if _GMT.search(grid.name) or (described and not any(_URL.match(each[-1]) for each in lists if each[2:])):
         what, layout, skipped = "a name and a description", "adjacency", 1
-    elif counts and len(set(map(len, lists))) > 1:
+    elif counts and (len(set(map(len, lists))) > 1 or len(lists) > 3):
         what, layout, skipped = "a count of the objects", "adjacency" if counts[-1] else "baskets", counts[-1] or 1
     else:
         return

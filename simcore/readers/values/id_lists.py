@@ -73,19 +73,19 @@ def _unquoted(text: str) -> str:
         return text[1:-1]
 
 
-def refuse_lists(ids: Ids, place: str, alone: bool, remedy: str = "") -> None:
+def refuse_lists(ids: Ids, place: str, alone: bool, label: str = "", remedy: str = "") -> None:
     """Stops where ids look like lists. `alone` says that no user has two of them, so that they make no network."""
     cells = ids[:: len(ids) // _SAMPLED_IDS + 1]
     text = "".join(cells)
     for separator in (",", ";", "|", SPACES):
-        if separator in text and (example := _list_among(cells, separator, alone)):
+        if separator in text and (example := _list_among(cells, separator, alone, label.lower().endswith("s"))):
             raise InputError(
                 f"{place}: {shortened(example)} looks like several ids in one cell. If so, give {remedy}"
                 f"--list-separator={delimiter_name(separator)}. If it is one id, give --list-separator=none."
             )
 
 
-def _list_among(cells: list[str], separator: str, alone: bool) -> str | None:
+def _list_among(cells: list[str], separator: str, alone: bool, plural: bool) -> str | None:
     """An id of a list turns up at different places in different cells, as the parts of `Smith, Ann` do not."""
     lists = {cell: parts_of(cell, separator) for cell in cells}
     several = [cell for cell, parts in lists.items() if len(parts) > 1]
@@ -103,6 +103,6 @@ def _list_among(cells: list[str], separator: str, alone: bool) -> str | None:
         coded = all(any(map(str.isdigit, part)) for part in parts)
         likely = (coded and moving > (0 if alone else 0.5)) or (alone and moving > 0.5)
     else:
-        likely = moving > 0 if alone else moving > 0.5 and 4 * len(several) > len(cells)
+        likely = (plural or moving > 0) if alone else moving > 0.5 and 4 * len(several) > len(cells)
         likely = likely or (alone and len(several) == len(cells) > 2 and len(places) < len(parts))
     return several[0] if likely else None
