@@ -126,13 +126,17 @@ def explain_by_rows(had: Csr, panel: Panel, found: Reasons) -> None:
             _keep_strongest(found.sources[user, place], found.terms[user, place], _row(had, user)[0], terms[:, place])
 
 
-def explain_by_columns(had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None:
-    """Row i of `columns` is a column of the matrix, and row i of `listings` says where in `listed` its object is."""
-    for index in range(len(columns.starts) - 1):
-        for listing in _row(listings, index)[0].tolist():
+def explain_by_columns(had: Csr, columns: Panel, targets: Values, listings: Csr, found: Reasons) -> None:
+    """The panel's rows are the targets' columns, and each target's row of `listings` says where in `listed` it is.
+
+    Terms that came through relays are sums, and are rounded as scores are.
+    """
+    for target in targets.tolist():
+        column = _sums(Csr(np.array([0, 1]), np.array([target]), np.ones(1)), 0, columns)
+        for listing in _row(listings, target)[0].tolist():
             user, place = divmod(listing, found.length)
             sources, weights = _row(had, user)
-            terms = weights * _values_at(*_row(columns, index), sources)
+            terms = rounded(weights * column[sources]) if columns.relays else weights * column[sources]
             _keep_strongest(found.sources[user, place], found.terms[user, place], sources, terms)
 
 

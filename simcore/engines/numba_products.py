@@ -83,8 +83,8 @@ class NumbaProducts:
     def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None:
         launch(reasons.explain_by_rows, self._workers, self._queue(had.starts), self._work, had, panel, found)
 
-    def explain_by_columns(self, had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None:
-        queue = self._queue(listings.starts)
+    def explain_by_columns(self, had: Csr, columns: Panel, targets: Positions, listings: Csr, found: Reasons) -> None:
+        queue = queue_of(targets, np.diff(listings.starts)[targets] + 10, BATCHES_PER_WORKER * self._workers)
         launch(reasons.explain_by_columns, self._workers, queue, self._work, had, columns, listings, found)
 
     def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]:

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrPattern, CsrRows
+from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 from simcore_fallback import products as numpy_products
@@ -38,7 +38,9 @@ class Products(Protocol):
 
     def rank(self, product: Product, found: Standings) -> None: ...
     def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None: ...
-    def explain_by_columns(self, had: Csr, columns: Csr, listings: Csr, found: Reasons) -> None: ...
+    def explain_by_columns(
+        self, had: Csr, columns: Panel, targets: Positions, listings: Csr, found: Reasons
+    ) -> None: ...
     def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]: ...
     def nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]: ...
 

@@ -12,7 +12,7 @@ from simcore.ranking.filters import BySimilarity, ByStability, Differences, Filt
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.row_sources import MeasureRows, RowSource, raised
-from simcore.ranking.sum_rankers import AttachmentRanker, RowRanker, SpreadRanker, spreading_pays
+from simcore.ranking.sum_rankers import RowRanker, SpreadRanker, spreading_pays
 from simcore.sampling.splits import Splitter, Stream
 
 
@@ -74,12 +74,12 @@ class Model:
         def columns() -> RowSource:
             return raised(MeasureRows(network, replace(self.score_spec, transposed=True), for_rows), kept.power)
 
-        if self.is_popularity and everyone.include_seen:
-            return AttachmentRanker(network, self.spec, kept.power, resources, columns)
+        if self.is_popularity and everyone.include_seen:  # an object gives itself nothing, which upsets the order
+            return SpreadRanker(network, self.spec, resources, kept.power)
         if self.is_popularity:
             return PopularityRanker(network.object_degrees**kept.power)
         if self._is_whole and self.spec.measure.factorises and kept.power == 1 and spreading_pays(network):
-            return SpreadRanker(network, self.spec, resources, columns)
+            return SpreadRanker(network, self.spec, resources)
         cut = kept.top_k or kept.filter != "none" or self.spec.measure.solved
         return RowRanker(self.rows(network, seed, for_rows), everyone, resources, None if cut else columns)
 

@@ -12,7 +12,7 @@ from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
-from simcore.serving import list_server
+from simcore.serving import terms
 
 Strips = Iterator[tuple[Positions, CsrRows]]
 # Larger strips gain nothing, and their arrays would be fresh pages from the system each time.
@@ -75,7 +75,7 @@ class _RaisedRows:
 
     def strips(self, objects: Positions) -> Strips:
         for rows, block in self._source.strips(objects):
-            yield rows, replace(block, values=list_server.raised(block.values, self._power))
+            yield rows, replace(block, values=terms.raised(block.values, self._power))
 
 
 def raised(source: RowSource, power: float) -> RowSource:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -81,11 +81,11 @@ class RowRanker(_SumRanker):
 
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
         panels, tuning = self._panels, products.TUNING
-        search = _ReasonSearch(self._products, histories, listed, count)
+        search = _ReasonSearch(self._products, histories, listed, count, self.width)
         if panels.dense:
-            panels.visit(lambda panel: search.by_columns(panels.columns(panel, search.objects)))
+            panels.visit(lambda panel: search.by_strips(panels.columns(panel, search.objects)))
         elif self._columns and panels.row_length > tuning.long_row and panels.uses_per_row > tuning.uses_per_row:
-            search.by_columns(self._columns().strips(search.objects))
+            search.by_strips(self._columns().strips(search.objects))
         else:
             panels.visit(search.by_rows)
         return search.found.sources
@@ -94,56 +94,48 @@ class RowRanker(_SumRanker):
 class SpreadRanker(_SumRanker):
     """For s(a,b) = f(a) g(b) Σ h(k_u): spreads from a user's objects to their users, and on to their objects."""
 
-    def __init__(self, network: Network, spec: MeasureSpec, resources: Resources, columns: Columns) -> None:
-        """Only reasons need single similarities, and so call `columns`."""
-        self._columns, self.width = cache(columns), len(network.objects)
-        self._whole, self._factors = self._route(network, spec)
-        self._products = products_for(max(self.width, self._whole.relays), resources)
-        rows, onward = self._whole.rows, self._whole.onward
-        self._work = np.diff(np.append(0, np.cumsum(np.diff(onward.starts)[rows.columns]))[rows.starts])
-        self._most_work = len(onward.columns)
-
-    def _route(self, network: Network, spec: MeasureSpec) -> tuple[Panel, NDArray[np.float64]]:
-        degrees, user_degrees = np.maximum(network.object_degrees, 1.0), np.maximum(network.user_degrees, 1.0)
-        source_power, target_power = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
-        weights = np.ones(len(user_degrees))
-        for each in spec.sums:
-            weights = (np.log(np.maximum(user_degrees, 2)) if each.of_log else user_degrees) ** -each.power
-        users, kind = network.by_object(), column_type(max(self.width, len(weights)))
-        sent = np.repeat(degrees**-source_power, network.object_degrees) * weights[users.columns]
-        inward = Csr(users.starts, users.columns.astype(kind, copy=False), sent)
-        onward = Csr(network.user_starts, network.link_objects.astype(kind, copy=False), np.empty(0))
-        itself = np.arange(self.width, dtype=np.int32)
-        return Panel(0, self.width, itself, inward, onward, len(weights)), degrees**-target_power
+    def __init__(self, network: Network, spec: MeasureSpec, resources: Resources, power: float = 1) -> None:
+        """Only `pa` may have a `power`. It is the case of one user who has everything."""
+        self.width, degrees = len(network.objects), network.object_degrees.astype(np.float64)
+        each = np.arange(self.width, dtype=np.int32)
+        if spec.measure.everywhere:
+            self._of_sources = self._of_targets = degrees**power
+            inward = Csr(np.arange(self.width + 1), np.zeros_like(each), np.ones(self.width))
+            onward = Csr(np.array([0, self.width]), each, np.empty(0))
+        else:
+            powers = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
+            self._of_sources, self._of_targets = (np.maximum(degrees, 1) ** -exponent for exponent in powers)
+            weights, user_degrees = np.ones(len(network.users)), np.maximum(network.user_degrees, 1.0)
+            for part in spec.sums:
+                weights = (np.log(np.maximum(user_degrees, 2)) if part.of_log else user_degrees) ** -part.power
+            users = network.by_object()
+            inward = Csr(users.starts, users.columns, weights[users.columns])
+            onward = Csr(network.user_starts, network.link_objects, np.empty(0))
+        relays = len(onward.starts) - 1
+        kind = column_type(max(self.width, relays))
+        inward, onward = (rows._replace(columns=rows.columns.astype(kind, copy=False)) for rows in (inward, onward))
+        self._route = self._whole = Panel(0, self.width, each, inward, onward, relays)
+        self._products = products_for(max(self.width, relays), resources)
+        self._work = np.diff(np.append(0, np.cumsum(np.diff(onward.starts)[inward.columns]))[inward.starts])
 
     def _visit(self, work: Callable[[Panel], None]) -> None:
-        if self._whole:
-            work(self._whole)
+        work(self._route)
+
+    def _sent(self, histories: Histories) -> Histories:
+        return histories.weighted(histories.weights * self._of_sources[histories.had.columns])
 
     def _product(self, histories: Histories, panel: Panel) -> Product:
-        product = super()._product(histories, panel)
-        return product._replace(factors=product.factors * self._factors)
+        product = super()._product(self._sent(histories), panel)
+        return product._replace(factors=product.factors * self._of_targets)
 
     def terms(self, histories: Histories) -> NDArray[Any]:
-        return np.minimum(histories.totals(self._work), self._most_work)
+        return np.minimum(histories.totals(self._work), len(self._route.onward.columns))
 
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
-        search = _ReasonSearch(self._products, histories, listed, count)
-        search.by_columns(self._columns().strips(search.objects))
+        # Σ h(k_u) is symmetric, and g(b) is the same in all the terms of b.
+        search = _ReasonSearch(self._products, self._sent(histories), listed, count, self.width)
+        search.by_columns(self._route, search.objects)
         return search.found.sources
-
-
-class AttachmentRanker(SpreadRanker):
-    """`pa` where lists may hold the user's own objects, which give themselves nothing. All goes through one relay."""
-
-    def __init__(self, network: Network, spec: MeasureSpec, power: float, resources: Resources, columns: Columns):
-        self._power = power
-        super().__init__(network, spec, resources, columns)
-
-    def _route(self, network: Network, spec: MeasureSpec) -> tuple[Panel, NDArray[np.float64]]:
-        sizes, each = network.object_degrees ** float(self._power), np.arange(self.width, dtype=np.int32)
-        inward = Csr(np.arange(self.width + 1), np.zeros_like(each), sizes)
-        return Panel(0, self.width, each, inward, Csr(np.array([0, self.width]), each, np.empty(0)), 1), sizes
 
 
 def spreading_pays(network: Network) -> bool:
@@ -155,21 +147,31 @@ def spreading_pays(network: Network) -> bool:
 
 
 class _ReasonSearch:
-    def __init__(self, engine: Products, histories: Histories, listed: NDArray[np.int32], count: int) -> None:
-        self._products, self._had, shape = engine, _had(histories), (*listed.shape, count)
+    def __init__(self, engine: Products, histories: Histories, listed: NDArray[np.int32], count: int, width: int):
+        self._products, self._had, self._width, shape = engine, _had(histories), width, (*listed.shape, count)
         self.found = Reasons(listed.shape[1], listed, count, np.full(shape, -1, np.int32), np.zeros(shape))
-        self._times_listed = np.bincount(listed.ravel() + 1)
-        self.objects: Positions = np.flatnonzero(self._times_listed[1:])
+
+    @cached_property
+    def _listings(self) -> Csr:
+        """For each object, its places in the lists."""
+        keys = np.sort(self.found.listed.ravel().astype(np.int64) << 32 | np.arange(self.found.listed.size))
+        return Csr(keys.searchsorted(np.arange(self._width + 1) << 32), keys & 0xFFFFFFFF, np.empty(0))
+
+    @property
+    def objects(self) -> Positions:
+        return np.flatnonzero(np.diff(self._listings.starts))
 
     def by_rows(self, panel: Panel) -> None:
         self._products.explain_by_rows(self._had, panel, self.found)
 
-    def by_columns(self, strips: Strips) -> None:
-        listed, starts = self.found.listed.ravel(), np.cumsum(self._times_listed)
-        listings = np.sort(listed.astype(np.int64) << 32 | np.arange(len(listed))) & 0xFFFFFFFF
-        for objects, block in strips:
-            places = Csr(np.append(starts[objects], starts[objects[-1] + 1]), listings, np.empty(0))
-            self._products.explain_by_columns(self._had, as_csr(block), places, self.found)
+    def by_columns(self, columns: Panel, objects: Positions) -> None:
+        self._products.explain_by_columns(self._had, columns, objects, self._listings, self.found)
+
+    def by_strips(self, columns: Strips) -> None:
+        row_of = np.zeros(self._width, np.int32)
+        for objects, block in columns:
+            row_of[objects] = np.arange(len(objects))
+            self.by_columns(Panel(0, self._width, row_of, as_csr(block), as_csr(block)), objects)
 
 
 def _had(histories: Histories) -> Csr:

@@ -34,7 +34,7 @@ from tests.networks import (
     resources,
     tables_of,
 )
-from tests.ranking.tunings import tuned, tunings
+from tests.ranking.tunings import assert_strongest, tuned, tunings
 
 small = networks(ratings=["stars", "real"], shapes=[*SHAPES[2:6], (70, 12), (6, 200)])
 engines = st.sampled_from(["numba", "numba", "numpy"])
@@ -68,9 +68,7 @@ def test_lists(network, measure, controls, k, length, engine, resources, tuning)
         assert listed.tolist() == ranking.top_list(scores[user], length)
         np.testing.assert_allclose(lists.scores[user, : len(listed)], scores[user, listed], rtol=1e-9)
         for place, item in enumerate(listed[:3]):
-            assert [each for each in lists.reasons[user, place] if each >= 0] == ranking.top_list(
-                matrix[:, item] * had, 3
-            )
+            assert_strongest(lists.reasons[user, place], matrix[:, item] * had)
 
 
 @settings(max_examples=80)

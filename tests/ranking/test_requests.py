@@ -13,7 +13,7 @@ import simcore
 from simcore.cli.main import run
 from simcore_fallback import ranking
 from tests.networks import T, computed, random_network, tables_of, written
-from tests.ranking.tunings import tuned, tunings
+from tests.ranking.tunings import assert_strongest, tuned, tunings
 
 NETWORK = random_network(3, 40, 70, 0.06)
 objects = st.integers(0, 69).map(str)
@@ -56,7 +56,7 @@ def test_requests_against_the_reference(measure, history, request, engine, tunin
         assert lists.positions[user][lists.positions[user] >= 0].tolist() == listed
         np.testing.assert_allclose(lists.scores[user, : len(listed)], scores[listed], rtol=1e-9)
         for reasons, target in zip(lists.reasons[user], listed[:2], strict=False):
-            assert reasons[reasons >= 0].tolist() == ranking.top_list(weights[user] * matrix[:, target], 3)
+            assert_strongest(reasons, weights[user] * matrix[:, target])
 
 
 @pytest.fixture(scope="module")

@@ -1,10 +1,11 @@
-"""The thresholds of the paths for users' scores."""
+"""The thresholds of the paths for users' scores, and what every path must give."""
 
 from unittest import mock
 
 from hypothesis import strategies as st
 
 from simcore.engines import products
+from simcore_fallback import ranking
 
 
 def tunings():
@@ -22,3 +23,9 @@ def tunings():
 
 def tuned(tuning):
     return mock.patch.object(products, "TUNING", tuning)
+
+
+def assert_strongest(reasons, terms):
+    """Terms that differ only by rounding may or may not tie."""
+    expected = [ranking.top_list(each, len(reasons)) for each in (terms, ranking.rounded(terms))]
+    assert reasons[reasons >= 0].tolist() in expected

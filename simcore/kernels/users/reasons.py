@@ -4,8 +4,8 @@ import numpy as np
 
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.pointers import part
-from simcore.kernels.users.user_scores import Workspace, own_part
+from simcore.kernels.jit.pointers import Pointer, part
+from simcore.kernels.users.user_scores import Workspace, own_part, rounded
 from simcore_fallback.products import Csr, Panel, Reasons
 
 
@@ -41,20 +41,41 @@ def explain_by_rows(worker: int, queue: Queue, workspace: Workspace, had: Csr, p
                 marks[found.listed[listing] - panel.first] = 0.0
 
 
+@inner
+def _lay_out(column: Pointer, panel: Panel, row: int, scale: float) -> int:
+    """Adds a row to `column`, or with a scale of 0 takes it away. Returns the number of its terms."""
+    rows, onward, terms = panel.rows, panel.onward, 0
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        place, value = rows.columns[entry], rows.values[entry]
+        if not panel.relays:
+            column[place] = value if scale else 0.0
+            continue
+        terms += onward.starts[place + 1] - onward.starts[place]
+        for further in range(onward.starts[place], onward.starts[place + 1]):
+            column[onward.columns[further]] = (column[onward.columns[further]] + value) * scale
+    return terms if panel.relays else rows.starts[row + 1] - rows.starts[row]
+
+
 def explain_by_columns(
-    worker: int, queue: Queue, workspace: Workspace, had: Csr, columns: Csr, listings: Csr, found: Reasons
+    worker: int, queue: Queue, workspace: Workspace, had: Csr, columns: Panel, listings: Csr, found: Reasons
 ) -> None:
     """Lays out a listed object's column once, and looks up in it the objects of every user who was offered it."""
     column = own_part(workspace, worker).sums
-    for index in claimed(queue):
-        for entry in range(columns.starts[index], columns.starts[index + 1]):
-            column[columns.columns[entry]] = columns.values[entry]
-        for entry in range(listings.starts[index], listings.starts[index + 1]):
+    for position in claimed(queue):
+        target = queue.rows[position]
+        terms = _lay_out(column, columns, columns.row_of[target], 1.0)
+        column[target] = 0.0
+        for entry in range(listings.starts[target], listings.starts[target + 1]):
             listing, least = listings.columns[entry], 0.0
             user = listing // found.length
             for place in range(had.starts[user], had.starts[user + 1]):
                 term = had.values[place] * column[had.columns[place]]
                 if term > least:
-                    least = _keep(found, listing, had.columns[place], term)
-        for entry in range(columns.starts[index], columns.starts[index + 1]):
-            column[columns.columns[entry]] = 0.0
+                    term = rounded(term) if columns.relays else term
+                    if term > least:
+                        least = _keep(found, listing, had.columns[place], term)
+        if 8 * terms < columns.width:
+            _lay_out(column, columns, columns.row_of[target], 0.0)
+        else:
+            for source in range(columns.width):
+                column[source] = 0.0
