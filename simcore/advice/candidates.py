@@ -1,76 +1,120 @@
-"""The recommenders that advice tries, and the tasks that try them."""
+"""The recommenders that advice can try: where the search starts, and the steps that it can take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from simcore.catalog.specs import MeasureSpec, from_catalogue
-from simcore.data.averages import Row
-from simcore.data.csr import Arrays
-from simcore.data.network import Network
-from simcore.options.records import Controls, Resources
-from simcore.ranking.accuracy import HoldoutEvaluator
-from simcore.ranking.mean_rank import RankComparison
+from simcore.options.records import Controls
 from simcore.ranking.model import Model, Neighborhood
-from simcore.runtime.tasks import as_arrays
-from simcore.sampling import holdouts
-from simcore.sampling.splits import Splitter, Stream
-
-REFERENCE, POPULARITY = Model(from_catalogue("sal")), Model(from_catalogue("pa"))
-_SHRINKAGES, _POWERS = (0.0, 5.0, 25.0, 100.0), (1.0, 0.5)
 
 
-def candidates_for(specs: Sequence[MeasureSpec], objects: int) -> list[Model]:
-    """Each measure with each shrinkage and power, and with each filter at the paper's n, a tenth of the objects."""
-    models, n = [REFERENCE, POPULARITY], max(1, objects // 10)
-    for spec in (each for each in specs if not each.measure.everywhere):
-        models += [Model(spec, Controls(shrinkage=h), Neighborhood(power=q)) for q in _POWERS for h in _SHRINKAGES]
-        models += [Model(spec, Controls(), Neighborhood(filter="similarity", top_n=n))]
-        models += [Model(spec, Controls(), Neighborhood(filter="stability", top_n=n))]
-    return list(dict.fromkeys(models))
+class Candidate(NamedTuple):
+    """A recommender, in the words of `recommend`'s options."""
+
+    measure: str
+    shrinkage: float = 0.0
+    top_k: int | None = None
+    power: float = 1.0
+    filter: Literal["none", "similarity", "stability"] = "none"
+    top_n: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.measure.partition(":")[0]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)}
+
+    def __str__(self) -> str:
+        measure, *others = self.options.items()
+        return " ".join([measure[1], *(f"{name}={value}".removesuffix(".0") for name, value in others)])
+
+    def model(self, specs: Sequence[MeasureSpec]) -> Model:
+        """`specs` holds the user's own functions, if there are any."""
+        spec = next((each for each in specs if each.key == self.measure), None) or from_catalogue(self.measure)
+        kept = Neighborhood(top_k=self.top_k, power=self.power, filter=self.filter, top_n=self.top_n)
+        return Model(spec, Controls(shrinkage=self.shrinkage), kept)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields, and the measure's parameters. One that its key leaves out is 0."""
+        written = (each.split("=") for each in self.measure.split(":")[1:])
+        return (
+            {"alpha": 0.0, "beta": 0.0, "gamma": 0.0} | {name: float(text) for name, text in written} | self._asdict()
+        )
+
+    def changed(self, changes: dict[str, Any]) -> "Candidate":
+        fields = {name: value for name, value in changes.items() if name in self._fields}
+        if len(fields) < len(changes):
+            given = (self.settings | changes).items()
+            key = ":".join([self.name, *(f"{name}={value!r}" for name, value in given if name not in self._fields)])
+            fields["measure"] = from_catalogue(key).key
+        return self._replace(**fields)
 
 
-def settings_of(model: Model) -> Row:
-    kept = model.neighborhood
-    return {
-        "measure": model.spec.key,
-        "shrinkage": model.controls.shrinkage,
-        "power": kept.power,
-        "filter": kept.filter,
-        "top_n": kept.top_n,
+Ladders = dict[str, Sequence[Any]]
+"""For each setting that is tuned, the values that it can take, in order."""
+
+
+class Family(NamedTuple):
+    """One measure that the user named, with all of its settings."""
+
+    starts: list[Candidate]
+    ladders: Ladders
+    last_ladders: Ladders
+    """Climbed once, at the end: a step here makes every later trial dearer."""
+
+
+_EXPONENTS: Ladders = {
+    "beta": [step / 10 for step in range(13)],
+    "gamma": [step / 5 for step in range(8)],
+    "alpha": [step / 4 for step in range(7)],
+}
+_TOP_KS, _FIRST_TOP_K = (10, 20, 50, 100, 200, 500, 2000), 200
+_SHRINKAGES, _FIRST_SHRINKAGE = (0.0, 1.0, 5.0, 25.0, 100.0), 5.0
+_POWERS = (0.5, 0.75, 1.0)
+_LAMBDAS = [step * 10.0**power for power in range(6) for step in (1, 2, 5)]
+_FEWER_OBJECTS = (1500, 3000, 6000)
+# Accuracy has ridges along which no single step gains, so the search starts near md, hybrid, rp3beta and sal.
+_DIFFUSION_STARTS = [
+    {"alpha": 1.0, "beta": 0.1, "gamma": 0.8},
+    {"alpha": 0.75, "beta": 0.4, "gamma": 0.6},
+    {"alpha": 1.0, "beta": 0.6, "gamma": 1.0, "shrinkage": 25.0},
+    {"alpha": 0.5, "beta": 0.5, "gamma": 0.6, "power": 0.5},
+]
+_EASE_STARTS = [{"lambda": 500.0}, {"lambda": 100.0, "alpha": 0.5, "beta": 0.1}]
+
+
+def family_of(spec: MeasureSpec, objects: int) -> Family:
+    """For a network with this many linked objects. A parameter that the user has set stays as it is."""
+    plain = Candidate(spec.key)
+    fixed = {
+        each.name for each, value in zip(spec.measure.parameters, spec.parameters, strict=True) if value != each.default
     }
 
+    def free(settings: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in settings.items() if name not in fixed}
 
-@dataclass(frozen=True, eq=False)
-class Contest:
-    network: Network
-    models: list[Model]
-    length: int
-    seed: int
-    test_share: float
-    sample_users: int | None
+    if spec.measure.solved:
+        sizes = [*(size for size in _FEWER_OBJECTS if size < 0.75 * objects), plain.settings["objects"]]
+        starts = [plain.changed(free(start | {"objects": sizes[0]})) for start in _EASE_STARTS]
+        return Family(starts, free({"lambda": _LAMBDAS, **_EXPONENTS}), free({"objects": sizes}))
+    plain = plain._replace(top_k=_FIRST_TOP_K if objects > _FIRST_TOP_K else None)
+    ladders: Ladders = {"power": _POWERS, "shrinkage": _SHRINKAGES}
+    top_ks: Ladders = {"top_k": [*(k for k in _TOP_KS if k < objects), None]}
+    if spec.name == "diffusion":
+        return Family([plain.changed(free(start)) for start in _DIFFUSION_STARTS], free(_EXPONENTS) | ladders, top_ks)
+    # Without a little shrinkage, pairs with one shared user would sink most measures before they are tuned.
+    return Family([plain._replace(shrinkage=_FIRST_SHRINKAGE)], ladders, top_ks)
 
 
-class Judge:
-    """The test links are set aside first. Validation sees none of them, in its accuracy or its ⟨R⟩."""
-
-    def __init__(self, contest: Contest, resources: Resources) -> None:
-        self._contest, self._resources = contest, resources
-        self._splitter = Splitter(contest.network, contest.seed, resources)
-        self._stage = lru_cache(1)(self._make_stage)
-
-    def _make_stage(self, final: bool) -> tuple[HoldoutEvaluator, RankComparison]:
-        contest, splitter = self._contest, self._splitter
-        training, held_out = holdouts.at_random(contest.network, splitter, contest.test_share, 0, Stream.TEST)
-        if not final:
-            training, held_out = holdouts.at_random(training, splitter, contest.test_share, 0, Stream.VALIDATION)
-        # The final ⟨R⟩ comes from a split on which nothing was chosen.
-        samples = splitter.both(training, int(final))
-        comparison = RankComparison(samples, contest.length, self._resources, contest.sample_users, contest.seed)
-        return HoldoutEvaluator(holdouts.Holdout(training, held_out), contest.length, self._resources), comparison
-
-    def trial(self, number: int, final: bool) -> Arrays:
-        (evaluator, comparison), model, seed = self._stage(final), self._contest.models[number], self._contest.seed
-        return as_arrays(
-            evaluator.of_model(model, seed).figures | {"mean_rank": comparison.of_model(model, seed)["mean_rank"]}
-        )
+def filtered(candidate: Candidate, objects: int) -> list[Candidate]:
+    """With each of the paper's filters in place of top-k, at its n, a tenth of the objects, and at a hundredth."""
+    kinds: tuple[Literal["similarity", "stability"], ...] = ("similarity", "stability")
+    return [
+        candidate._replace(top_k=None, filter=kind, top_n=max(1, objects // part))
+        for kind in kinds
+        for part in (10, 100)
+    ]

@@ -1,9 +1,7 @@
-"""recommend, evaluate and advise, as a user meets them."""
+"""recommend and evaluate, as a user meets them."""
 
 import csv
-import json
 import logging
-import shlex
 from dataclasses import replace
 
 import networkx
@@ -12,12 +10,6 @@ import pyarrow.parquet
 import pytest
 
 import simcore
-from benchmarks.planted import planted_network
-from simcore.advice.candidates import candidates_for, settings_of
-from simcore.advice.pick import pareto_front, pick
-from simcore.api.advise import _command
-from simcore.catalog.specs import select
-from simcore.cli.main import run
 from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
@@ -165,67 +157,6 @@ def test_a_sample_of_users_states_its_error():
     assert exact["mean_rank_error"] == 0 and {row["users"] for row in drawn} == {150}
     actual = np.sqrt(np.mean([(row["mean_rank"] - exact["mean_rank"]) ** 2 for row in drawn]))
     assert np.mean([row["mean_rank_error"] for row in drawn]) == pytest.approx(actual, rel=0.35)
-
-
-def test_the_pick_is_the_most_stable_of_the_nearly_best():
-    points = [
-        (0.30, 0.10),
-        (0.01, 0.02),
-        (0.05, 0.185),
-        (0.10, 0.20),
-        (0.2, 0.15),
-        (None, 0.0),
-        (0.05, 0.185),
-    ]
-    rows = [{"mean_rank": rank, "precision": precision} for rank, precision in points]
-    assert pareto_front(rows) == [1, 2, 3]
-    assert pick(rows, [1, 2, 3], reference=0) == 2 and pick(rows, [1, 2, 3], reference=3) == 3
-
-
-def test_advice_is_chosen_without_the_test_links():
-    network = simcore.read(planted_network(0)[0][:500, :200])
-    held_out = Splitter(network, 0, Resources()).marks(network, 0, Stream.TEST, 0.9, 1)
-    fewer = network.keeping(~held_out | (np.arange(network.link_count) % 2 == 0))
-    first, second = (simcore.advise(each, "hc,cos", length=5) for each in (network, fewer))
-    chosen_on = (
-        "measure",
-        "shrinkage",
-        "power",
-        "filter",
-        "pick",
-        "pareto",
-        "validation_precision",
-        "validation_mean_rank",
-    )
-    assert [[row[key] for key in chosen_on] for row in first] == [[row[key] for key in chosen_on] for row in second]
-    assert [row["precision"] for row in first] != [row["precision"] for row in second]
-    (reference,) = (row for row in first if row["measure"] == "sal")
-    assert (
-        reference["precision"]
-        == next(row for row in simcore.evaluate(network, "sal", length=5, repeats=1) if row["measure"] == "sal")[
-            "precision"
-        ]
-    )
-
-
-def test_the_advised_command_runs(tmp_path, capsys):
-    path = tmp_path / "my $links.csv"
-    path.write_text("\n".join(["b;a", *(f"i{item};u{user}" for user, item in np.argwhere(tables_of(NETWORK)[0]))]))
-    flags = ["--user=a", "--object=b", "--measures=md", "--length=3", f"--figure={tmp_path / 'advice.svg'}"]
-    assert run(["advise", str(path), *flags]) == 0
-    shown = capsys.readouterr().out
-    assert "Pareto front" in shown and "lowest mean rank" in shown and (tmp_path / "advice.svg").stat().st_size
-    assert run([*shlex.split(shown.splitlines()[-1])[1:], "--json"]) == 0
-    assert {row["user"][0] for row in json.loads(capsys.readouterr().out)} == {"u"}
-
-
-def test_the_advised_command_holds_every_setting_of_the_pick():
-    for model in candidates_for(select("hybrid:lambda=0.2").specs, 40):
-        words = shlex.split(_command("links.csv", model, 7, 0, {}))[3:]
-        given = dict(word.removeprefix("--").replace("top-n", "top_n").split("=", 1) for word in words)
-        defaults = {"shrinkage": "0", "power": "1", "filter": "none", "top_n": "None"}
-        expected = {name: str(value).removesuffix(".0") for name, value in settings_of(model).items()}
-        assert defaults | given == expected | {"length": "7"}
 
 
 def test_a_power_keeps_the_sign_and_works_on_filtered_and_stored_rows(tmp_path):

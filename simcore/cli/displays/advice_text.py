@@ -1,55 +1,35 @@
 """What `advise` prints."""
 
-import math
-from typing import Any
+from collections.abc import Sequence
 
-from simcore.data.table_text import printable, table, with_spreads
-
-_PLOT_WIDTH, _PLOT_HEIGHT = 64, 14
+from simcore.data.table import Row
+from simcore.data.table_text import cell, printable, table
 
 
-def advice_text(rows: list[dict[str, Any]]) -> str:
-    tested, chosen = [row for row in rows if row["tested"]], next(row for row in rows if row["pick"])
-    columns = (
-        "measure",
-        "shrinkage",
-        "power",
-        "filter",
-        "top_n",
-        "validation_precision",
-        "validation_mean_rank",
-        "precision",
-        "mean_rank",
-    )
-    shown = with_spreads(tested, columns)
-    for texts, row in zip(shown, tested, strict=True):
-        texts["role"] = "pick" if row["pick"] else "front" if row["pareto"] else "baseline"
+def advice_text(rows: Sequence[Row]) -> str:
+    final = [row for row in rows if row["role"] != "dropped"]
+    tried = sum(row["search_ndcg"] is not None for row in rows)
+    validation = [
+        {"role": row["role"], "recommender": row["recommender"], "ndcg": cell(row["validation_ndcg"], 4)}
+        | {"error": cell(row["validation_error"], 2)}
+        | {name: cell(row[f"validation_{name}"], 3) for name in ("coverage", "popularity")}
+        | {"mean_rank": cell(row["mean_rank"], 3)}
+        for row in final
+    ]
+    test = [
+        {"recommender": "the pick" if row["pick"] else row["recommender"]}
+        | {name: cell(row[name], 4) for name in ("ndcg", "precision", "user_recall", "coverage", "popularity")}
+        for row in final
+        if row["ndcg"] is not None
+    ]
     return "\n\n".join(
         [
-            _plot([row for row in rows if row["validation_mean_rank"]]),
-            table(shown),
-            f"Of {len(rows)} candidates, these are the Pareto front and the baselines, plain sal and pa (popularity).\n"
-            "precision is from the test links, and mean_rank from a fresh split; nothing was chosen on either.",
-            f"The pick has {chosen['rule']}:\n\n  {printable(chosen['command'])}",
-        ]
-    )
-
-
-def _plot(rows: list[dict[str, Any]]) -> str:
-    """Validation precision against the logarithm of the mean rank, in characters."""
-    least, most = (each(row["validation_mean_rank"] for row in rows) for each in (min, max))
-    best = max(row["validation_precision"] for row in rows)
-    lines = [[" "] * (_PLOT_WIDTH + 1) for _ in range(_PLOT_HEIGHT + 1)]
-    for row in sorted(rows, key=lambda row: (row["pick"], row["pareto"])):
-        x = math.log(row["validation_mean_rank"] / least) / (math.log(most / least) or 1)
-        y = 1 - row["validation_precision"] / best
-        lines[round(y * _PLOT_HEIGHT)][round(x * _PLOT_WIDTH)] = "*" if row["pick"] else "o" if row["pareto"] else "."
-    labels = [f"{best:.3g}", *[""] * (_PLOT_HEIGHT - 1), "0"]
-    return "\n".join(
-        [
-            "validation precision   (* pick, o Pareto front, . other)",
-            *(f"{label:>8} |{''.join(line)}".rstrip() for label, line in zip(labels, lines, strict=True)),
-            f"{'':>8} +{'-' * (_PLOT_WIDTH + 1)}",
-            f"{'':>10}{least:<10.3g}{'mean rank, log scale':^{_PLOT_WIDTH - 19}}{most:>10.3g}",
+            f"The best of {tried} candidates, and the baselines, on the validation links:",
+            table(validation),
+            "error is the standard error of the gap to the best ndcg. A lower mean_rank is more stable.\n"
+            "On the test links, which had no say in the choice:",
+            table(test),
+            f"The pick has {rows[0]['rule']}:",
+            f"  {printable(rows[0]['command'])}",
         ]
     )

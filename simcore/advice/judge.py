@@ -1,0 +1,135 @@
+"""The tasks that try candidates. Each runs in this process or on a cluster's worker."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import compress
+
+import numpy as np
+
+from simcore.advice.candidates import Candidate
+from simcore.catalog.specs import MeasureSpec, from_catalogue
+from simcore.data.csr import Arrays
+from simcore.data.ids import Ids
+from simcore.data.network import Network
+from simcore.engines.ease_solution import EaseSolution, bytes_needed, solution_for
+from simcore.options.records import Resources
+from simcore.ranking.accuracy import Accuracy, HoldoutEvaluator, popularity_baseline, repeat_baseline
+from simcore.ranking.mean_rank import RankComparison
+from simcore.ranking.model import Model
+from simcore.ranking.rankers import Ranker
+from simcore.runtime.tasks import as_arrays
+from simcore.sampling.alignment import onto
+from simcore.sampling.holdouts import Holdout, Holdouts
+from simcore.sampling.splits import Splitter
+
+POPULARITY, HISTORY = Candidate("popularity"), Candidate("history")
+_BASELINES = {POPULARITY: popularity_baseline, HISTORY: repeat_baseline}
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    holdouts: Holdouts
+    specs: tuple[MeasureSpec, ...]
+    length: int
+    seed: int
+
+
+class Judge:
+    """Only `test` sees a test link."""
+
+    def __init__(self, contest: Contest, resources: Resources) -> None:
+        self.contest, self._resources = contest, resources
+        self._splitter = Splitter(contest.holdouts.network, contest.seed, resources)
+        # Like tasks come in runs, so the last of each is worth keeping.
+        self.validation_links = lru_cache(1)(self._validation_links)
+        self._evaluator, self._comparison = lru_cache(1)(self._make_evaluator), lru_cache(1)(self._make_comparison)
+        self._ranker: dict[tuple[HoldoutEvaluator, Candidate], Ranker] = {}
+        self._solutions: list[EaseSolution] = []
+
+    @cached_property
+    def test_links(self) -> Holdout:
+        return self.contest.holdouts.test(self._splitter)
+
+    @property
+    def fingerprint(self) -> object:
+        """All that a task's result depends on, besides its arguments."""
+        contest, both = self.contest, (self.test_links, self.validation_links(0))
+        links = [(each.training.fingerprint, each.held_out.fingerprint, each.include_seen) for each in both]
+        repeats = [each.repeats is not None and zlib.crc32(each.repeats.tobytes()) for each in both]
+        disliked = [each.disliked and each.disliked.fingerprint for each in both]
+        measures = [spec.fingerprint for spec in contest.specs]
+        return links, repeats, disliked, both[0].training.one_mode, measures, contest.length, contest.seed
+
+    def _validation_links(self, repeat: int) -> Holdout:
+        links = self.contest.holdouts.validation(self._splitter, repeat)
+        disliked = None if links.disliked is None else self._known(links.disliked)
+        return links._replace(
+            training=self._known(links.training), held_out=self._known(links.held_out), disliked=disliked
+        )
+
+    @cached_property
+    def _known_objects(self) -> Ids:
+        objects, linked = self.test_links.training.objects, self.test_links.training.object_degrees > 0
+        return objects if linked.all() else objects.some(compress(objects, linked))
+
+    def _known(self, network: Network) -> Network:
+        """Without the objects that only test links have. Even their number would move coverage and the mean rank."""
+        return onto(network, self._known_objects if network.one_mode else network.users, self._known_objects)
+
+    def _make_evaluator(self, repeat: int | None, users: int | None) -> HoldoutEvaluator:
+        """Without a repeat, for the test links."""
+        holdout, contest = self.test_links if repeat is None else self.validation_links(repeat), self.contest
+        return HoldoutEvaluator(
+            holdout, contest.length, self._resources, sample_users=users, seed=contest.seed, with_ranks=repeat is None
+        )
+
+    @cached_property
+    def _halves(self) -> tuple[Network, Network]:
+        first, second = self._splitter.both(self.test_links.training, 0)
+        return self._known(first), self._known(second)
+
+    def _make_comparison(self, users: int) -> RankComparison:
+        return RankComparison(self._halves, self.contest.length, self._resources, users, self.contest.seed)
+
+    def validate(self, candidate: Candidate, repeat: int, users: int) -> Arrays:
+        evaluator = self._evaluator(repeat, users)
+        found = _BASELINES[candidate](evaluator) if candidate in _BASELINES else self._reusing(evaluator, candidate)
+        return as_arrays(found.figures) | {"users": evaluator.users, "ndcg": found.by_user["ndcg"]}
+
+    def _reusing(self, evaluator: HoldoutEvaluator, candidate: Candidate) -> Accuracy:
+        """One matrix serves every gamma, which only scales its rows, and if no row is cut every beta too."""
+        scaling = candidate.name in ("diffusion", "ease") and candidate.filter == "none"
+        free = {"gamma": 0.0} | ({} if candidate.top_k else {"beta": 0.0}) if scaling else {}
+        key, training = (evaluator, candidate.changed(free)), evaluator.training
+        if key not in self._ranker:
+            self._ranker.clear()
+            model = self._model(key[1], training)
+            self._ranker[key] = model.ranker(training, evaluator.histories, self.contest.seed, self._resources)
+        degrees = np.maximum(training.object_degrees, 1.0) ** -candidate.power
+        factors = {name: degrees ** candidate.settings[name] for name in free}
+        weights = factors["gamma"][evaluator.histories.had.columns] if scaling else None
+        return evaluator.of_ranker(self._ranker[key], weights, factors.get("beta"))
+
+    def _model(self, candidate: Candidate, *networks: Network) -> Model:
+        model = candidate.model(self.contest.specs)
+        # A solution lives while somebody holds it, and later candidates often need the same one.
+        needed = [solution_for(each, model.spec) for each in networks if model.spec.measure.solved]
+        self._solutions = [each for each in self._solutions if each not in needed] + needed
+        while len(self._solutions) > len(needed) and bytes_needed(self._solutions) > self._resources.budget / 4:
+            del self._solutions[0]
+        return model
+
+    def mean_rank(self, candidate: Candidate, users: int) -> Arrays:
+        self._ranker.clear()
+        comparison = self._comparison(users)
+        model = Model(from_catalogue("pa")) if candidate == POPULARITY else self._model(candidate, *self._halves)
+        return as_arrays(comparison.of_model(model, self.contest.seed)["mean_rank"])
+
+    def test(self, candidate: Candidate, users: int | None) -> Arrays:
+        """Just as `evaluate` and `recommend` would run it."""
+        self._ranker.clear()
+        evaluator = self._evaluator(None, users)
+        if candidate in _BASELINES:
+            return as_arrays(_BASELINES[candidate](evaluator).figures)
+        return as_arrays(evaluator.of_model(self._model(candidate), self.contest.seed).figures)
