@@ -1,7 +1,10 @@
 import pickle
 
+import numpy as np
+import pandas as pd
 import pytest
 
+import simcore
 from simcore import Table
 from simcore.data.ids import Ids
 
@@ -45,3 +48,20 @@ def test_the_display_is_escaped_and_short():
     page = Table([{"<b>": "<script>&"}] * 1000)._repr_html_()
     assert "<script>" not in page and "<b>" not in page and "&lt;script&gt;&amp;" in page
     assert page.count("<tr>") < 50 and "1,000 rows" in page
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(("user_type", "object_type"), [(int, str), (str, int)])
+def test_ids_come_back_as_the_input_typed_them(user_type, object_type, as_file, tmp_path):
+    users, objects = np.nonzero(np.random.default_rng(0).random((12, 9)) < 0.4)
+    links = pd.DataFrame({"user": list(map(user_type, users)), "item": list(map(object_type, objects - 2))})
+    links.to_parquet(tmp_path / "links.parquet")
+    network = simcore.read(tmp_path / "links.parquet" if as_file else links, min_user_degree=3)
+    simcore.compute(network, tmp_path / "out.h5", "jac", engine="numpy")
+    lists = simcore.recommend(network, engine="numpy")
+    assert set(lists.to_pandas()["user"]) <= set(links["user"]) >= set(lists[:3].to_pandas()["user"])
+    with simcore.open(tmp_path / "out.h5") as result:
+        tables = [lists, result.neighbors(1), result.load().neighbors("1"), result.load().recommend([1])]
+    for table in tables:
+        assert isinstance(table[0]["object"], str) and "<table>" in table._repr_html_()
+        assert set(table.to_pandas()["object"]) == set(table.to_arrow()["object"].to_pylist()) <= set(links["item"])

@@ -11,16 +11,18 @@ import sys
 import textwrap
 from collections.abc import Iterator
 from dataclasses import fields
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import simcore
 from simcore.errors import in_python
+from simcore.options.checks import kinds_of
 from simcore.options.docstrings import described, sections_of
 
 ROOT = Path(__file__).parent.parent
 _ORIGIN = "Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file."
+_TITLES = {"Controls": "Scoring", "Design": "Study", "ReadOptions": "Input", "Resources": "Resource"}
 _OPENING = """# Python API
 
 ```python
@@ -39,6 +41,10 @@ progress, call `logging.basicConfig(level="INFO")`. The examples below need only
 @cache
 def _tree(module: str) -> ast.Module:
     return ast.parse(inspect.getsource(sys.modules[module]))
+
+
+def _body(kind: type) -> list[ast.stmt]:
+    return next(node.body for node in _tree(kind.__module__).body if _is_called(node, kind.__name__))
 
 
 def _public() -> Iterator[tuple[str, Any]]:
@@ -76,7 +82,7 @@ def _parameters(definition: ast.FunctionDef, function: Any, imports: dict[str, s
     for record in getattr(function, "records", ()):
         for field in fields(record):
             owner = next(kind for kind in record.__mro__ if field.name in inspect.get_annotations(kind))
-            (body,) = (node.body for node in _tree(owner.__module__).body if _is_called(node, owner.__name__))
+            body = _body(owner)
             (line,) = (node for node in body if isinstance(node, ast.AnnAssign) and _is_called(node.target, field.name))
             annotation = _spelled(line.annotation, owner.__module__, imports)
             spelled.setdefault(field.name, f"{field.name}: {annotation} = {_default(field.default)}")
@@ -126,7 +132,7 @@ def stub() -> str:
 def _prose(text: str) -> str:
     """Pages are named as seen from the repository's root."""
     text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", in_python(text))
-    return re.sub(r"`[^`]*`|[<*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], text)
+    return re.sub(r"`[^`]*`|\*\*|[<*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], text)
 
 
 def _table(rows: list[tuple[str, str, str]]) -> str:
@@ -145,7 +151,7 @@ def python_example(docstring: str | None) -> str:
 
 
 def _title(record: type) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", " ", record.__name__.removesuffix("Options")).capitalize() + " options"
+    return f"{_TITLES.get(record.__name__, record.__name__)} options"
 
 
 def _function_page(name: str, function: Any) -> Iterator[str]:
@@ -175,24 +181,40 @@ def _class_page(name: str, kind: type) -> Iterator[str]:
     yield from (f"## {name}", _prose(description))
     if example := python_example(kind.__doc__):
         yield f"```python\n{example}\n```"
-    entries = list(described(sections.get("Attributes", "")).items())
-    for base in (each for each in kind.__mro__ if each.__module__.startswith("simcore")):
-        for key, member in vars(base).items():
-            is_value = isinstance(member, property | cached_property)
-            if not key.startswith("_") and (is_value or inspect.isfunction(member)) and member.__doc__:
-                text, parts = sections_of(member.__doc__)
+    entries = described(sections.get("Attributes", "")) | dict(_members(kind))
+    if told := [f"- `{head}`: {_prose(' '.join(text.split()))}" for head, text in entries.items() if text]:
+        yield "\n".join(told)
+    if plain := [f"`{head}`" for head, text in entries.items() if not text and "(" not in head]:
+        yield f"It also has {', '.join(plain)}."
+
+
+def _members(kind: type) -> Iterator[tuple[str, str]]:
+    """The public fields, properties and methods, with what is said of each."""
+    for base in (each for each in reversed(kind.__mro__) if each.__module__.startswith("simcore")):
+        body = _body(base)
+        for node, following in zip(body, [*body[1:], None], strict=True):
+            if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):
+                yield name, ast.literal_eval(following.value) if isinstance(following, ast.Expr) else ""
+            elif isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
+                text, parts = sections_of(ast.get_docstring(node))
                 text += "".join(f" `{each}`: {help}" for each, help in described(parts.get("Args", "")).items())
-                text += f" Returns: {parts['Returns']}" if "Returns" in parts else ""
-                entries.append((key if is_value else key + _brief(member), " ".join(text.split())))
-    if entries:
-        yield "\n".join(f"- `{head}`: {_prose(text)}" for head, text in entries)
+                text += f" **Returns:** {parts['Returns']}" if "Returns" in parts else ""
+                member = getattr(base, node.name)
+                yield node.name + (_brief(member) if callable(member) else ""), text
+
+
+def _classes() -> dict[str, type]:
+    """The public ones, and the others that public functions return."""
+    returned = [inspect.signature(each).return_annotation for name, each in _public() if name.islower()]
+    kinds = [*(each for _, each in _public()), *(kind for each in returned for kind in kinds_of(each))]
+    return {each.__name__: each for each in kinds if isinstance(each, type) and each.__module__.startswith("simcore")}
 
 
 def reference() -> str:
     functions = {name: each for name, each in _public() if name.islower()}
     parts = [f"<!-- {_ORIGIN} -->\n{_OPENING}", " · ".join(f"[{name}](#{name.lower()})" for name in functions)]
     parts += (part for name, each in functions.items() for part in _function_page(name, each))
-    parts += (part for name, each in _public() if name not in functions for part in _class_page(name, each))
+    parts += (part for name, each in _classes().items() for part in _class_page(name, each))
     for record in dict.fromkeys(record for each in functions.values() for record in getattr(each, "records", ())):
         rows = [_row(each.name, each.default, each.type, each.metadata["help"]) for each in fields(record)]
         parts += [f"## {_title(record)}", _prose(inspect.getdoc(record) or ""), _table(rows)]

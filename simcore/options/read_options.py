@@ -22,7 +22,7 @@ class Frame(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(Options):
-    """None leaves a choice to the layout rules of docs/input.md."""
+    """How to read the input. None leaves a choice to the rules in docs/input.md."""
 
     user: str | int | None = option(None, "The column of users, by name or by number from 1.")
     object: str | int | None = option(None, "The column of objects, by name or by number from 1.")
