@@ -72,13 +72,15 @@ def _spelled(annotation: ast.expr | None, module: str, imports: dict[str, str]) 
 
 
 def _parameters(definition: ast.FunctionDef, function: Any, imports: dict[str, str]) -> list[str]:
-    """Those of one overload, then the fields of the function's records."""
+    """Those of one overload, then the function's other keywords, then the fields of its records."""
     given, running = definition.args, inspect.signature(function).parameters
-    defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults, *given.kw_defaults]
-    spelled = {}
-    for each, default in zip([*given.args, *given.kwonlyargs], defaults, strict=True):
+    keywords = _definitions(function)[-1].args
+    defaults = [*[None] * (len(given.args) - len(given.defaults)), *given.defaults]
+    defaults += [*given.kw_defaults, *keywords.kw_defaults]
+    spelled: dict[str, str] = {}
+    for each, default in zip([*given.args, *given.kwonlyargs, *keywords.kwonlyargs], defaults, strict=True):
         ending = "" if default is None else f" = {_default(running[each.arg].default)}"
-        spelled[each.arg] = f"{each.arg}: {_spelled(each.annotation, function.__module__, imports)}{ending}"
+        spelled.setdefault(each.arg, f"{each.arg}: {_spelled(each.annotation, function.__module__, imports)}{ending}")
     for record in getattr(function, "records", ()):
         for field in fields(record):
             owner = next(kind for kind in record.__mro__ if field.name in inspect.get_annotations(kind))
@@ -99,10 +101,9 @@ def _default(value: object) -> str:
 
 
 def _definitions(function: Any) -> list[ast.FunctionDef]:
-    """Its overloads, or else itself."""
+    """Its overloads, and then itself."""
     body = _tree(function.__module__).body
-    found = [node for node in body if isinstance(node, ast.FunctionDef) and node.name == function.__name__]
-    return found[:-1] or found
+    return [node for node in body if isinstance(node, ast.FunctionDef) and node.name == function.__name__]
 
 
 def _packed(parts: list[str], indent: str = "    ") -> str:
@@ -117,7 +118,7 @@ def stub() -> str:
     imports["overload"] = "from typing import overload"
     parts = []
     for name, function in (each for each in _public() if each[0].islower()):
-        definitions = _definitions(function)
+        definitions = _definitions(function)[:-1] or _definitions(function)
         docstring = textwrap.indent(f'r"""{in_python(inspect.getdoc(function) or "")}\n"""', "    ")
         for definition in definitions:
             parameters = _packed(_parameters(definition, function, imports))

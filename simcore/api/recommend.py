@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 from simcore.catalog.specs import MeasureList, select_one
 from simcore.engines.engine import score_spec_for
@@ -34,6 +34,10 @@ class _Default(str):
 _DIFFUSION = _Default("md")
 
 
+@overload
+def recommend(input: Any, measure: MeasureList = ..., *, output: None = ..., **options: Any) -> Recommendations: ...
+@overload
+def recommend(input: Any, measure: MeasureList = ..., *, output: PathLike, **options: Any) -> None: ...
 @with_options(Neighborhood, Controls, Resources, ReadOptions)
 def recommend(
     input: Any,

@@ -25,11 +25,14 @@ class Table(list[Row]):
     """
 
     def __init__(
-        self, rows: Iterable[Row] = (), ids: "Mapping[str, Ids] | None" = None, columns: Sequence[str] = ()
+        self, rows: Iterable[Row] = (), ids: "Mapping[str, Ids | str | None] | None" = None, columns: Sequence[str] = ()
     ) -> None:
-        """`ids` says where the ids, or lists of ids, of a column are from. `columns` heads a table with no rows."""
+        """`ids` gives, for a column of ids or of lists of ids, the `Ids` that they are from or its `integer_type`.
+
+        `columns` heads a table with no rows.
+        """
         super().__init__(rows)
-        self._id_types = {name: each.integer_type for name, each in (ids or {}).items()}
+        self._id_types = {name: getattr(each, "integer_type", each) for name, each in (ids or {}).items()}
         self._columns = columns
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import starts_of
 from simcore.data.ids import Ids
-from simcore.data.table import Row, frame_of, html_of
+from simcore.data.table import Row, Table, frame_of, html_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,10 +50,11 @@ class Recommendations(Sequence[Row]):
     @overload
     def __getitem__(self, index: int) -> Row: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Row]: ...
-    def __getitem__(self, index: int | slice) -> Row | list[Row]:
+    def __getitem__(self, index: slice) -> Table: ...
+    def __getitem__(self, index: int | slice) -> Row | Table:
         if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
+            ids = {"user": self.user_type, "object": self.objects, "because": self.objects}
+            return Table((self[each] for each in range(len(self))[index]), ids)
         user, place = (int(each[index]) for each in self.entries)
         position, reasons = int(self.positions[user, place]), self.reasons[user, place].tolist()
         row = {"user": self.users[user], "rank": place + 1, "object": self.objects[position]}

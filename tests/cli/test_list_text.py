@@ -13,7 +13,9 @@ IDS = ["7", 'a "b"\\', "東京", "e\u0301", "x\x1b[2J", "100%s", "long " * 5 + "
 
 
 @pytest.mark.parametrize("measure", ["md", "cn", "dot"])
-@pytest.mark.parametrize("options", [{}, {"reasons": 0}, {"reasons": 1}, {"names": {IDS[0]: "Séven\t", IDS[2]: "T"}}])
+@pytest.mark.parametrize(
+    "options", [{}, {"reasons": 0}, {"reasons": 1, "fill": True}, {"names": {IDS[0]: "Séven\t", IDS[2]: "T"}}]
+)
 def test_text_and_json_match_the_rows(measure, options, capsys, monkeypatch):
     import pandas as pd
 
