@@ -74,7 +74,8 @@ def announce(network: Network) -> None:
         f"{source.get('merged_repeats', 0):,} repeats merged"
         f"{', no ratings' if network.ratings is None else ''}"
     )
-    _note_heavy_users(network)
+    if "max_user_degree" not in source:
+        _note_heavy_users(network)
 
 
 def _note_heavy_users(network: Network) -> None:

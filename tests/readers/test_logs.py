@@ -136,7 +136,9 @@ def test_a_result_and_the_advised_command_repeat_the_reading(saved, tmp_path, ca
     simcore.compute(path, result, measures="cos", names={3: "Three"}, engine="numpy", **options)
     assert simcore.verify(result, path).ok
     assert not simcore.verify(result, path, until="2024-07").ok
-    command = simcore.advise(path, measures="sal", engine="numpy", **options).command
+    (command,) = [
+        row["command"] for row in simcore.advise(path, measures="sal", engine="numpy", **options) if row["pick"]
+    ]
     assert run([*shlex.split(command)[1:], "--engine=numpy"]) == 0
     network = read(path, **options)
     assert f"{len(network.users)} users, 15 objects, {network.link_count} links" in capsys.readouterr().err
