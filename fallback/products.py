@@ -30,6 +30,9 @@ class Panel(NamedTuple):
     relays: int = 0
     tiles: Values = np.empty(0)
     """In place of `rows`, for the kernels: runs of dense columns, as tile x row x column."""
+    tiled: Values = np.empty(0, np.int32)
+    """The columns that the tiles hold, ascending, unless they hold all."""
+    tiled_count: int = 0
 
 
 class Product(NamedTuple):

@@ -1,6 +1,6 @@
 """Users' scores from the Numba kernels."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -43,14 +43,14 @@ class NumbaProducts:
     def _users_at_once(self, panel: Panel) -> int:
         if not panel.tiles.size:
             return max(1, _SCORES_PER_CALL * self._workers // panel.width)
-        return max(1, min(self._room, _MOST_TILE_SUMS) // (8 * _padded(panel.width)))
+        return max(1, min(self._room, _MOST_TILE_SUMS) // (8 * _padded(panel.tiled_count or panel.width)))
 
     def _workspace_for(self, product: Product, first: int, stop: int) -> Workspace:
         """With the sums of these users, if the panel is dense."""
         had, panel = product.had, product.panel
         if not panel.tiles.size:
             return self._work
-        stride, (count, height, _) = _padded(panel.width), panel.tiles.shape
+        stride, (count, height, _) = _padded(panel.tiled_count or panel.width), panel.tiles.shape
         if len(self._work.tile_sums) < (stop - first) * stride:
             self._work = self._work._replace(tile_sums=aligned_zeros((stop - first) * stride, np.float64))
         work, entries = self._work._replace(tile_stride=stride), slice(had.starts[first], had.starts[stop])
@@ -71,14 +71,13 @@ class NumbaProducts:
             sides = self._workspace_for(one, *part), one, found, others._workspace_for(two, *part), two, theirs
             launch(cross_users, min(self._workers, others._workers), self._queue(one.had.starts, *part), *sides)
 
-    def tiles(self, strips: Iterable[tuple[Positions, CsrRows]], height: int, first: int, width: int) -> NDArray[Any]:
-        """Some columns of these rows, dense. Each strip comes with the places of its rows."""
-        tiles = aligned_zeros(-(-width // TILE) * height * TILE, np.float64)
-        for places, block in strips:
-            queue = self._queue(block.starts)._replace(rows=places)
-            rows = Csr(block.starts, block.columns, block.values)
-            launch(user_scores.fill_tiles, self._workers, queue, rows, first, width, tiles, height)
-        return tiles.reshape(-1, height, TILE)
+    def empty_tiles(self, height: int, width: int) -> NDArray[Any]:
+        return aligned_zeros(-(-width // TILE) * height * TILE, np.float64).reshape(-1, height, TILE)
+
+    def fill_tiles(self, panel: Panel, objects: Positions, block: CsrRows) -> None:
+        queue = self._queue(block.starts)._replace(rows=panel.row_of[objects].astype(np.int64))
+        rows, height = Csr(block.starts, block.columns, block.values), panel.tiles.shape[1]
+        launch(user_scores.fill_tiles, self._workers, queue, rows, panel.first, panel.width, panel.tiles, height)
 
     def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None:
         launch(reasons.explain_by_rows, self._workers, self._queue(had.starts), self._work, had, panel, found)

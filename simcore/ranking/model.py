@@ -11,7 +11,7 @@ from simcore.options.records import Controls, Options, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Differences, Filtered, Filters, Order, limits_of
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
-from simcore.ranking.row_sources import MeasureRows, RowSource, raised
+from simcore.ranking.row_sources import MeasureRows, RowSource, SolvedRows, raised
 from simcore.ranking.sum_rankers import RowRanker, SpreadRanker, spreading_pays
 from simcore.sampling.splits import Splitter, Stream
 
@@ -61,6 +61,8 @@ class Model:
     def rows(self, network: Network, seed: int, resources: Resources) -> RowSource:
         """The similarities that take part, made from `network` alone."""
         kept = self.neighborhood
+        if self.spec.measure.solved and kept.filter == "none" and not kept.top_k:
+            return SolvedRows(network, self.score_spec, resources, kept.power)
         if kept.filter == "none":
             return raised(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
         n = kept.top_n or max(1, len(network.objects) // 10)

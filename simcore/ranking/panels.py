@@ -18,13 +18,13 @@ from simcore.engines.backends import uses_numba
 from simcore.engines.products import as_csr, column_type, dense_cost, products_for
 from simcore.options.records import Resources
 from simcore.ranking.rankers import Histories
-from simcore.ranking.row_sources import MatrixRows, RowSource, Strips, in_strips
+from simcore.ranking.row_sources import MatrixRows, RowSource, SolvedRows, Strips, in_strips
 from simcore_fallback.products import Csr, Panel
 
 if TYPE_CHECKING:
     from simcore.engines.numba_products import NumbaProducts
 
-_SHARE_OF_BUDGET = 0.6
+_SHARE_OF_BUDGET = 0.7
 _SAMPLED_ROWS = 48
 
 
@@ -36,19 +36,24 @@ class Panels:
     def __init__(self, source: RowSource, everyone: Histories, resources: Resources) -> None:
         self._source, self.width = source, len(source.most)
         self.products = products_for(self.width, resources)
-        self._room = max(_SHARE_OF_BUDGET * resources.budget, products.TUNING.least_room)
+        room = _SHARE_OF_BUDGET * resources.budget
+        self._solved, self._tiled = None, np.arange(self.width)
+        if isinstance(source, SolvedRows):
+            self._solved, self._tiled, room = source, source.covered, max(room - source.held_bytes, room / 8)
+        self._room = max(room, products.TUNING.least_room)
         uses = np.bincount(everyone.had.columns, minlength=self.width) * (source.most > 0)
         self._objects, links = np.flatnonzero(uses), int(uses.sum())
         # All other objects share one empty row.
         self._row_of = np.full(self.width, len(self._objects), np.int32)
         self._row_of[self._objects] = np.arange(len(self._objects))
-        self.row_length = self._mean_length(uses)
+        self.row_length = len(self._tiled) if self._solved else self._mean_length(uses)
         self.uses_per_row = links / max(len(self._objects), 1)
         cost = dense_cost(links, len(self._objects), len(everyone), self.width)
-        self.dense = uses_numba(resources) and cost < links * self.row_length
+        self.dense = uses_numba(resources) and links > 0 and bool(self._solved or cost < links * self.row_length)
         self._spans = [(0, self.width)]
         if self.dense:
-            self._spans = _split(0, self.width, 8 * self.width * (len(self._objects) + 1) / self._room)
+            parts = _split(0, len(self._tiled), 8 * len(self._tiled) * (len(self._objects) + 1) / self._room)
+            self._spans = list(pairwise([0, *(int(self._tiled[first]) for first, _ in parts[1:]), self.width]))
         self._held: Panel | None = None
         while not self._hold(self._spans[0]):
             pass
@@ -89,9 +94,16 @@ class Panels:
         return self._held is not None
 
     def _dense(self, first: int, stop: int) -> Panel:
-        strips = ((self._row_of[rows].astype(np.int64), block) for rows, block in self._source.strips(self._objects))
-        tiles = cast("NumbaProducts", self.products).tiles(strips, len(self._objects) + 1, first, stop - first)
-        return Panel(first, stop - first, self._row_of, _no_rows(self.width), _no_rows(self.width), tiles=tiles)
+        kernels, nothing = cast("NumbaProducts", self.products), _no_rows(self.width)
+        targets = self._tiled[slice(*self._tiled.searchsorted([first, stop]))]
+        tiles = kernels.empty_tiles(len(self._objects) + 1, len(targets))
+        panel = Panel(first, stop - first, self._row_of, nothing, nothing, tiles=tiles)
+        if self._solved:
+            self._solved.fill_tiles(tiles, self._objects, targets)
+            return panel._replace(tiled=(targets - first).astype(np.int32), tiled_count=len(targets))
+        for objects, block in self._source.strips(self._objects):
+            kernels.fill_tiles(panel, objects, block)
+        return panel
 
     def _sparse(self, first: int, stop: int) -> Panel | None:
         if isinstance(self._source, MatrixRows):  # it is in memory already
@@ -121,7 +133,9 @@ class Panels:
         """Those of these columns that a dense panel holds, as rows."""
         inside, height = wanted[(wanted >= panel.first) & (wanted < panel.first + panel.width)], len(self._objects)
         for some in in_strips(inside, np.full(len(inside), height), self._room / 100):
-            tiles, places = np.divmod(some - panel.first, panel.tiles.shape[2])
+            tiles, places = np.divmod(
+                self._tiled.searchsorted(some) - self._tiled.searchsorted(panel.first), panel.tiles.shape[2]
+            )
             sources = np.tile(self._objects.astype(np.int32), len(some))
             yield some, CsrRows(np.arange(len(some) + 1) * height, sources, panel.tiles[tiles, :-1, places].ravel())
 

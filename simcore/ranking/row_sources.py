@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simcore.data.csr import CsrRows, Positions, starts_of
 from simcore.data.network import Network
+from simcore.engines.ease import Ease
+from simcore.engines.ease_solution import check_fit
 from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -49,6 +52,36 @@ class MeasureRows:
         sizes = self.most[objects], min(self._resources.budget / 48, _MOST_STRIP_ENTRIES)
         for first, stop in cut(sizes, (self.engine.seconds(objects), self._resources.thread_count)):
             yield objects[first:stop], self.rows(objects[first:stop])
+
+
+class SolvedRows:
+    """`ease`, which is dense among the objects that it covers, and can give columns as cheaply as rows."""
+
+    def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, power: float) -> None:
+        self._by_source, self._by_target = (
+            Ease(network, score_spec.specs[0], replace(score_spec, transposed=turned), resources, Engine)
+            for turned in (False, True)
+        )
+        solution, self._power, self._entries = self._by_source.solution, power, resources.budget / 48
+        check_fit([solution], resources)
+        self.covered, self.held_bytes = solution.objects, solution.held_bytes
+        self.most = solution.covered * len(self.covered)
+
+    def strips(self, objects: Positions) -> Strips:
+        for some in in_strips(objects, self.most[objects], self._entries):
+            block = self._by_source.sparse(some, None)
+            yield some, replace(block, values=terms.raised(block.values, self._power))
+
+    def fill_tiles(self, tiles: NDArray[Any], sources: Positions, targets: Positions) -> None:
+        places, width = self.covered.searchsorted(sources), tiles.shape[2]
+
+        def fill(part: slice) -> None:
+            scores = terms.raised(self._by_target.scores(targets[part]).take(places, axis=1), self._power)
+            for column in range(0, len(scores), width):  # a part is a whole number of tiles
+                some = scores[column : column + width]
+                tiles[(part.start + column) // width, : len(places), : len(some)] = some.T
+
+        self._by_target.in_parts(len(targets), fill)
 
 
 class MatrixRows:

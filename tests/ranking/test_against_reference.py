@@ -1,6 +1,7 @@
 """Lists, ⟨R⟩, accuracy and the filters against the dense reference."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -188,3 +189,19 @@ def test_threads_and_budget_change_no_bit(network, measure, filter, resources, t
         found = simcore.recommend(network, measure, filter=filter, **resources)
     for name in ("positions", "scores", "reasons"):
         np.testing.assert_array_equal(getattr(found, name), getattr(plain, name))
+
+
+@settings(max_examples=25)
+@given(small.filter(splittable), st.sampled_from([4, 70]), controls | powers, engines, tunings())
+def test_ease_on_some_of_the_objects(network, objects, controls, engine, tuning):
+    measure, options = f"ease:lambda=3:objects={objects}", {"length": 4, "engine": engine, **controls}
+    with tuned(replace(tuning, least_room=9000)), mock.patch("simcore.ranking.panels._SHARE_OF_BUDGET", 0):
+        lists = simcore.recommend(network, measure, **options)
+    whole = simcore.recommend(network, measure, **options)
+    np.testing.assert_array_equal([lists.scores, lists.positions], [whole.scores, whole.positions])
+    np.testing.assert_array_equal(lists.reasons, whole.reasons)
+    scores = np.nan_to_num(scores_of(network, measure, engine=engine, **controls)[0])
+    np.testing.assert_allclose(lists.scores, -np.sort(-scores.clip(0))[:, :4], atol=1e-9)
+    np.testing.assert_allclose(
+        lists.scores, np.take_along_axis(scores, lists.positions, 1) * (lists.positions >= 0), atol=1e-9
+    )

@@ -160,6 +160,10 @@ def score_user(work: Workspace, product: Product, user: int, position: int) -> U
     panel, sums, size = product.panel, work.sums, -1
     if work.tile_stride:
         sums = part(work.tile_sums, position * work.tile_stride, work.tile_stride)
+        if panel.tiled_count:
+            for i in range(panel.tiled_count):
+                work.sums[panel.tiled[i]] = sums[i]
+            sums = work.sums
     else:
         size = _add_rows(work, product.had, user, panel)
         if panel.relays:
@@ -188,9 +192,9 @@ def clear(work: Workspace, scores: UserScores) -> None:
     if not scores.swept:
         for i in range(scores.size):
             work.sums[work.listed[i]] = 0.0
-    elif not work.tile_stride:
+    else:
         for column in range(scores.size):
-            work.sums[column] = 0.0
+            scores.by_column[column] = 0.0
 
 
 def sum_tiles(worker: int, queue: Queue, had: Csr, tiles: Pointer, height: int, users: int, work: Workspace) -> None:
