@@ -1,4 +1,4 @@
-"""A header into the file: its marks, /obs, /var and /uns."""
+"""A header into the file: its marks, /obs and /uns."""
 
 from itertools import islice
 from typing import Any
@@ -38,8 +38,7 @@ def write_header(storage: Storage, header: Header) -> None:
     }
     present = {name: column for name, column in columns.items() if column is not None}
     obs = _frame(file, "obs", list(present))
-    # AnnData requires /var, though a result has no variables.
-    mark(_frame(file, "var", []).create_dataset("id", (0,), h5py.string_dtype()), "string-array")
+    _write_empty_parts(file, len(header.objects))
     for name, column in {"id": header.objects, **present}.items():
         if isinstance(column, Ids):
             _write_texts(storage, name, column)
@@ -57,6 +56,18 @@ def write_header(storage: Storage, header: Header) -> None:
         parts = [""] if spec.dense else ["/data", "/indices", "/indptr"]
         paths += [f"obsp/{spec.key}{part}" for part in parts]
     file.attrs[schema.CONTENTS_ATTRIBUTE] = "\n".join(paths)
+
+
+def _write_empty_parts(file: h5py.File, size: int) -> None:
+    """A result has no variables. AnnData's specification requires /var all the same, and `concat_on_disk` the rest."""
+    mark(_frame(file, "var", []).create_dataset("id", (0,), h5py.string_dtype()), "string-array")
+    for path in ("layers", "obsm", "varm", "varp"):
+        mark(file.create_group(path), "dict")
+    matrix = file.create_group("X")
+    mark(matrix, "csr_matrix")
+    matrix.attrs["shape"] = np.array([size, 0], np.int64)
+    for name, length, dtype in (("data", 0, np.float32), ("indices", 0, np.int32), ("indptr", size + 1, np.int32)):
+        matrix.create_dataset(name, (length,), dtype, fillvalue=0)  # never written, so it takes no room
 
 
 def _frame(file: h5py.File, name: str, columns: list[str]) -> h5py.Group:

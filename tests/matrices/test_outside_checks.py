@@ -95,9 +95,24 @@ def test_similaripy(measure, function, matrix, settings):
     assert_agrees(measure, getattr(similaripy, function)(matrix.T, k=25, verbose=False, **settings), 1e-5)
 
 
-def test_similaripy_on_shrinkage():
-    cosine = pytest.importorskip("similaripy").cosine
-    assert_agrees("sal", cosine(BINARY.T, k=25, shrink=3, shrink_type="bayesian", verbose=False), 1e-5, shrinkage=3)
+@pytest.mark.parametrize(
+    ("measure", "function", "settings"),
+    [
+        ("sal", "cosine", {}),
+        ("jac", "jaccard", {}),
+        ("sor", "dice", {}),
+        ("asymmetric-cosine:alpha=0.3", "asymmetric_cosine", {"alpha": 0.3}),
+        ("tversky:alpha=0.3:beta=0.6", "tversky", {"alpha": 0.3, "beta": 0.6}),
+        *((None, function, {}) for function in ("dot_product", "p3alpha", "rp3beta")),
+    ],
+)
+def test_similaripy_on_shrinkage(measure, function, settings):
+    theirs = getattr(pytest.importorskip("similaripy"), function)
+    shrunk = theirs(BINARY.T, k=25, shrink=3, shrink_type="bayesian", verbose=False, **settings)
+    if measure is None:
+        assert not shrunk.data.any()
+    else:
+        assert_agrees(measure, shrunk, 1e-5, shrinkage=3)
 
 
 @pytest.mark.parametrize(

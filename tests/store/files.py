@@ -14,11 +14,11 @@ def sparse_rows(values, listed):
 
 
 def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, candidates=None, dense=(),
-              measures=None, most_entries=None, **provenance):  # fmt: skip
+              measures=None, most_entries=None, as_text=False, **provenance):  # fmt: skip
     first = next(iter(matrices.values()))
     size = len(first)
     return Header(
-        objects=Ids(size) if ids is None else Ids.of(ids),
+        objects=Ids(size, as_text=as_text) if ids is None else Ids.of(ids, as_text=as_text),
         degrees=np.arange(1, size + 1) if degrees is None else np.asarray(degrees),
         names=None if names is None else Ids.of(names),
         computed=None if computed is None else np.array(computed, bool),

@@ -10,20 +10,22 @@ from tests.store.files import scores, write
 from tests.store.pages import run_python, table
 
 PAGE = "file-format.md"
-COMPUTED = np.arange(200) % 7 > 0
+COMPUTED = np.arange(400) % 70 > 0
+EMPTY = {"X", "var", "layers", "obsm", "varm", "varp"}
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "gzip"])
 def nodes(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    md = scores(200)
+    md = scores(400)
     matrices = {"md": md, "md@overlap": np.int32(md * 5), "pa": md}
-    names = [f"é{number}" for number in range(200)]
-    options = {"names": names, "computed": COMPUTED, "candidates": ~COMPUTED, "dense": ["pa"]}
+    names = [f"é{number}" for number in range(400)]
+    options = {"names": names, "computed": COMPUTED, "candidates": ~COMPUTED, "dense": ["pa"], "as_text": True}
     with h5py.File(write("result.h5", matrices, gzip=request.param, **options)) as file:
         paths = ["/"]
         file.visit_links(lambda path: paths.append(f"/{path}"))
-        yield {path: file[path] for path in paths}
+        assert EMPTY < set(file) and file["X"].attrs["shape"].tolist() == [400, 0]
+        yield {path: file[path] for path in paths if path.split("/")[1] not in EMPTY}
 
 
 def kind(node):
@@ -51,15 +53,16 @@ def test_the_page_lists_exactly_the_nodes_of_a_file(nodes):
             encoding,
             version,
         )
-    assert nodes["/obsp/pa"].chunks[1] == 200
+    assert nodes["/obsp/pa"].chunks[1] == 400
 
 
 def test_the_page_lists_exactly_the_attributes_of_a_file(nodes):
     stated = {name: rest for name, *rest in table(PAGE, "Other attributes")}
     for path, node in nodes.items():
-        owner = generic(path, node) if kind(node) == "group" else "every dataset"
+        owners = [generic(path, node), *([] if kind(node) == "group" else ["every dataset"])]
+        owners += ["large datasets"] if kind(node) not in ("group", "text") and node.nbytes > 262_144 else []
         found = {name for name in node.attrs if not name.startswith("encoding-")}
-        assert found == {name for name in stated if stated[name][0] == owner}
+        assert found == {name for name in stated if stated[name][0] in owners}
     for name in ("simcore-format", "simcore-format-version", "_index"):
         assert str(nodes[stated[name][0]].attrs[name]) == stated[name][1]
     datasets = {path[1:] for path, node in nodes.items() if kind(node) != "group"}

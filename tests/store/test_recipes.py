@@ -1,4 +1,4 @@
-"""The code blocks of docs/recipes.md and docs/results.md, run as they stand."""
+"""The code blocks of docs/recipes.md, run as they stand."""
 
 import shutil
 import subprocess
@@ -89,10 +89,3 @@ def test_r(layout, tmp_path):
         pytest.skip("R lacks hdf5r or Matrix")
     assert words[:3] == NEAREST
     assert np.allclose(np.float32(words[3:]), MD[JSON])
-
-
-def test_the_reader_example(layout):
-    names = run_python("results.md", "The reader")
-    assert [each["object"] for each in names["nearest"][:3]] == NEAREST
-    assert np.float32(names["score"]) == names["block"][0, 1] == MD[JSON, 1]
-    assert names["total"] == pytest.approx(MD.sum())

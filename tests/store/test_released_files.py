@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -12,6 +13,9 @@ MADE_WITH = {
     "1-full.h5": {"measures": "all"},
     "1-top.h5": {"measures": "jac,md", "top_k": 2, "shrinkage": 1, "compression": "gzip"},
     "1-dense.h5": {"measures": "pc,pa", "layout": "dense", "dtype": "float64", "rows": "a,c"},
+    "2-full.h5": {"measures": "all"},
+    "2-top.h5": {"measures": "jac,md", "top_k": 2, "trust": True, "compression": "gzip"},
+    "2-dense.h5": {"measures": "pc,pa", "layout": "dense", "dtype": "float64", "rows": "a,c"},
 }
 
 
@@ -26,3 +30,17 @@ def test_it_reads_as_a_new_file_does(name, tmp_path):
             np.testing.assert_allclose(old.block(rows, measure=key), new.block(rows, measure=key), rtol=1e-6)
             listed = ([(row["object"], row["score"]) for row in each.neighbors("a", key)] for each in (old, new))
             assert next(listed) == next(listed)
+
+
+def test_the_old_confidence_is_kept_whole_under_another_name(tmp_path):
+    simcore.open(FOLDER / "1-top.h5").load().save(tmp_path / "copy.h5")
+    for path in (FOLDER / "1-top.h5", tmp_path / "copy.h5"):
+        with simcore.open(path) as result, h5py.File(FOLDER / "1-top.h5") as file:
+            for stored, figure in (("overlap", "overlap"), ("confidence", "resample_share"), ("spread", "spread")):
+                assert np.array_equal(result.matrix(f"md@{figure}").data, file[f"obsp/md@{stored}/data"])
+            assert list(result.neighbors("a")[0]) == ["object", "score", "overlap", "resample_share", "spread"]
+            with pytest.raises(simcore.InputError, match="md@resample_share"):
+                result.matrix("md@confidence")
+        with pytest.raises(simcore.InputError, match="earlier simcore"):
+            simcore.export(path, tmp_path / "pairs.csv", min_confidence=0.5)
+        assert simcore.verify(path, FOLDER / "links.csv")
