@@ -3,7 +3,7 @@
 import sys
 import time
 
-from benchmarks import files, findings, fuzzing, long_jobs, scale, studies, threads, top_k
+from benchmarks import files, findings, fuzzing, long_jobs, scale, serving, studies, threads, top_k
 from benchmarks.networks import SCRATCH
 
 PARTS = {
@@ -17,6 +17,8 @@ PARTS = {
     "full-in-memory": files.full_in_memory,
     "process": files.process,
     "reading": files.reading,
+    "serving": serving.requests,
+    "result-files": serving.result_files,
     "start-up": files.start_up,
     "budget": scale.budget,
     "largest": scale.largest,

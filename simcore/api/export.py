@@ -64,7 +64,8 @@ def export(
     Example:
         simcore export result.h5 neighbors.csv --measures=jac,md --top-k=10
 
-        >>> simcore.export("result.h5", "graph.graphml", measures="jac", undirected=True)
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
+        >>> simcore.export(result, "graph.graphml", undirected=True)
     """
     cut = Cut.of(locals())
     from simcore.exports.formats import format_of  # imports pyarrow
