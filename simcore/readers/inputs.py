@@ -73,14 +73,14 @@ def guarded(*sources: Any) -> list[str]:
 
 
 def is_result(source: Any) -> bool:
-    """Whether it is the path of a result. An h5ad file with a matrix X is an input."""
+    """Whether it is the path of a result. Any other h5ad file with a matrix X is an input."""
     if not (paths_among(source) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
         return False
     import h5py
 
     try:
         with h5py.File(source) as file:
-            return "X" not in file
+            return "X" not in file or "simcore-format" in file.attrs
     except Exception:  # opening it as a result will say what is wrong
         return True
 

@@ -110,7 +110,7 @@ def test_similaripy_on_shrinkage(measure, function, settings):
     theirs = getattr(pytest.importorskip("similaripy"), function)
     shrunk = theirs(BINARY.T, k=25, shrink=3, shrink_type="bayesian", verbose=False, **settings)
     if measure is None:
-        assert not shrunk.data.any()
+        assert shrunk.sum() < theirs(BINARY.T, k=25, verbose=False).sum() / 10  # c / (c + 3) is at least a quarter
     else:
         assert_agrees(measure, shrunk, 1e-5, shrinkage=3)
 

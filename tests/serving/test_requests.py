@@ -157,10 +157,18 @@ def test_threads_and_processes_share_a_result():
     assert answers == list(map(answer, requests))
 
 
-@pytest.mark.parametrize("options", [{}, {"power": 0.5}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"power": 0.5},
+        {"fill": True, "exclude": ["sys", "gone"], "include_seen": True},
+        {"fill": True, "only": np.arange(165) % 3 == 0, "power": 0.3},
+    ],
+)
 def test_the_command_gives_the_same_lists(options):
     result = simcore.compute("data/imports.csv", measures="md", top_k=8)
-    for history in (["json", "os", "re"], ["socket"]):
+    for history in (["json", "os", "re"], ["socket"], {"ssl": 0.1, "os": -1, "re": 7, "sys": 0}):
         rows = simcore.recommend(result, history=history, length=15, reasons=2, **options)
         expected = [{key: value for key, value in row.items() if key != "user"} for row in rows]
         assert result.recommend(history, length=15, reasons=2, **options) == expected

@@ -97,3 +97,5 @@ def test_anndata_joins_results_on_disk(tmp_path, options):
         simcore.compute([(1, name + "1"), (1, name + "2")], tmp_path / f"{name}.h5ad", "cn", **options)
     anndata.experimental.concat_on_disk([tmp_path / "a.h5ad", tmp_path / "b.h5ad"], tmp_path / "c.h5ad")
     assert list(anndata.read_h5ad(tmp_path / "c.h5ad").obs_names) == ["a1", "a2", "b1", "b2"]
+    with pytest.raises(InputError, match="is a simcore result"):
+        simcore.read(tmp_path / "a.h5ad")

@@ -36,7 +36,7 @@ def read_anndata(data: Any, options: ReadOptions) -> Network:
 def read_h5ad(stream: io.BufferedReader, name: str, options: ReadOptions) -> Network:
     try:
         with h5py.File(stream) as file:
-            if "X" not in file and "simcore-format" in file.attrs:
+            if "simcore-format" in file.attrs:
                 raise InputError(f"{name} is a simcore result, which holds no users. Give the file of links instead.")
             if not all(isinstance(file.get(key), h5py.Group) for key in ("obs", "var")):
                 raise InputError(
