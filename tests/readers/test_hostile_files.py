@@ -5,6 +5,7 @@ import io
 import zipfile
 from dataclasses import replace
 
+import anndata
 import numpy as np
 import openpyxl
 import pytest
@@ -96,6 +97,10 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
         "json-blank-lines": bomb('{"user": 1, "item": 2}', b"\n"),
         "parquet": bomb("PAR1\x15", b"\0"),
     }
+    anndata.AnnData(np.eye(2)).write_h5ad(tmp_path / "heap.h5ad")
+    before, mark, heap = (tmp_path / "heap.h5ad").read_bytes().partition(b"GCOL")
+    files["heap.h5ad"] = before + mark + heap[:12] + bytes(64) + heap[76:]
+    files["diagonal"] = npz(format="dia", shape=[2, 2], data=[[1, 1]], offsets=[2**40])
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     code = (

@@ -1,6 +1,7 @@
 """An AnnData object or h5ad file as a network: observations are users, and variables are objects."""
 
 import io
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from simcore.readers.layouts.matrix import network_from_matrix, refuse_grid_opti
 from simcore.readers.layouts.matrix_files import note_feature_types
 from simcore.readers.layouts.orientation import reoriented
 from simcore.readers.limits import check_matrix_size, check_unpacked
+from simcore.store.text_heaps import TextHeaps
 
 _CELLS_AT_ONCE = 2**23
 
@@ -34,8 +36,9 @@ def read_anndata(data: Any, options: ReadOptions) -> Network:
 
 
 def read_h5ad(stream: io.BufferedReader, name: str, options: ReadOptions) -> Network:
+    on_disk = isinstance(path := getattr(stream, "name", None), str) and os.path.isfile(path)
     try:
-        with h5py.File(stream) as file:
+        with TextHeaps(str(path)) if on_disk else stream as source, h5py.File(source) as file:
             if "simcore-format" in file.attrs:
                 raise InputError(f"{name} is a simcore result, which holds no users. Give the file of links instead.")
             if not all(isinstance(file.get(key), h5py.Group) for key in ("obs", "var")):

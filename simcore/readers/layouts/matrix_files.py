@@ -50,6 +50,8 @@ def read_npz(stream: io.BufferedReader, name: str, options: ReadOptions) -> Netw
         for member in {f"{key}.npy" for key in ("indices", "indptr", "row", "col", "offsets")} & {*archive.namelist()}:
             if not re.search(rb"'descr': '.[iu]", archive.open(member).read(128)):  # SciPy would cut off fractions
                 raise ValueError("its indices are not whole numbers")
+        if matrix.format == "dia" and not np.array_equal(matrix.offsets, np.load(archive.open("offsets.npy"))):
+            raise ValueError("a diagonal lies far outside the matrix")
     except Exception as error:  # NumPy and SciPy pass on whatever zipfile and their parsers raise
         raise InputError(f"{name} is not a valid npz file ({error}). scipy.sparse.save_npz writes one.") from None
     check_matrix_size(name, matrix.shape, matrix.data.size)

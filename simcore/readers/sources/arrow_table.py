@@ -101,7 +101,8 @@ class ParquetTable(_StoredGrid):
             self._file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
             schema = self._file.schema_arrow
             self._labels = schema.names
-            if b"PAR1PAR1" in _before_footer(stream, self._file.metadata):
+            stream.seek(0)
+            if b"PAR1PAR1" in stream.read(2**24):  # the last file's footer could happen to fit the first file's rows
                 raise ValueError("several files were joined end to end, where a folder of them would do")
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
@@ -196,15 +197,6 @@ def _counted(values: range) -> pa.Array:
 def _may_use_arrows_threads() -> bool:
     """Arrow has one pool for the whole process, and uses all of it or none."""
     return bool(1 < pa.cpu_count() <= thread_count())
-
-
-def _before_footer(stream: io.BufferedReader, metadata: Any) -> bytes:
-    """What the footer does not account for, such as an earlier file's end."""
-    group = metadata.row_group(metadata.num_row_groups - 1) if metadata.num_row_groups else None
-    last = group.column(group.num_columns - 1) if group and group.num_columns else None
-    start = (last.dictionary_page_offset or last.data_page_offset) + last.total_compressed_size if last else 0
-    stream.seek(start)
-    return stream.read(2**26)
 
 
 def _damaged(name: str, error: Exception) -> InputError:
