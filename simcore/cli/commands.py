@@ -54,7 +54,8 @@ class Option:
 
     @property
     def words(self) -> tuple[str, ...]:
-        return tuple(word for kind in self.kinds if get_origin(kind) is Literal for word in get_args(kind))
+        values = (word for kind in self.kinds if get_origin(kind) is Literal for word in get_args(kind))
+        return tuple(word for word in values if isinstance(word, str))
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 Row = Mapping[str, Any]
-STUDY_COLUMNS = (
-    "measure",
-    "rho",
-    "mu",
-    "sigma",
-    "cluster",
-    "rho_reshuffled",
-    "rho_random",
-    "mean_rank",
-    "overlap",
-)
 
 
 def printable(text: str) -> str:
@@ -44,28 +33,6 @@ def with_spreads(rows: Sequence[Row], columns: Sequence[str]) -> list[dict[str, 
         return cell(row[name], 3) + ("" if spread is None else f" ±{cell(spread, 2)}")
 
     return [{name: text(row, name) for name in columns if name in row} for row in rows]
-
-
-def study_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
-    """The measures as ranked, and the notes that go under them."""
-    shown, notes = with_spreads(rows, STUDY_COLUMNS), []
-    for texts, row in zip(shown, rows, strict=True):
-        if row.get("mean_rank_error"):
-            texts["mean_rank_error"] = cell(row["mean_rank_error"], 2)
-        if not row["comparable"]:
-            notes.append(
-                f"{row['measure']} is normalised as (s + 1) / (mean + 1), "
-                "so its mu and sigma are not comparable with the others'."
-            )
-    for reason in dict.fromkeys(row["reason"] for row in rows if row["reason"]):
-        notes.append(f"Missing for {', '.join(row['measure'] for row in rows if row['reason'] == reason)}: {reason}.")
-    if "users" in rows[0]:
-        listed = [row[f"users_listed_{side}"] for row in rows for side in ("first", "second")]
-        notes.append(
-            f"mean_rank: {rows[0]['users']:,.0f} users with links in both samples; "
-            f"{min(listed):,.0f} to {max(listed):,.0f} had a list."
-        )
-    return shown, notes
 
 
 def table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:

@@ -16,6 +16,9 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#5
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
 GREY = "#B8B8B8"
 _STYLE: Any = {
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
+    "axes.titley": 1.0,
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,
@@ -33,9 +36,25 @@ def styled() -> Any:
     return matplotlib.rc_context(_STYLE)
 
 
+class Plot(Figure):
+    """A figure that shows in a notebook without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        with styled():
+            return rendered(self, "png", dpi=100)
+
+
 def new_figure(width: float, height: float) -> Figure:
-    figure = Figure((width, height), layout="constrained")
+    figure = Plot((width, height), layout="constrained")
     FigureCanvasAgg(figure)
+    return figure
+
+
+def fixed_figure(width: float, height: float, *, left: float, right: float, bottom: float, top: float) -> Figure:
+    """With margins in inches. For many panels, a layout that is worked out costs more than the drawing."""
+    figure = new_figure(width, height)
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left / width, bottom / height, 1 - right / width, 1 - top / height)
     return figure
 
 
@@ -68,7 +87,7 @@ def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
     """Puts each label at the nearest place that is free of labels and points. Call it last."""
     figure = axes.figure
     figure.draw_without_rendering()
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     scale, frame = figure.dpi / 72, axes.get_window_extent()
     centres = axes.transData.transform([point[:2] for point in points])
     taken = [Bbox([centre - 4 * scale, centre + 4 * scale]) for centre in centres]
@@ -101,8 +120,8 @@ def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
         leaders.append(leader)
 
 
-def rendered(figure: Figure, kind: str) -> bytes:
+def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=200, metadata=_WITHOUT_DATE[kind])
-    figure.set_layout_engine("none")  # the next format gets the same layout, at half the cost
+    figure.savefig(buffer, format=kind, dpi=dpi, metadata=_WITHOUT_DATE[kind])
+    figure.set_layout_engine(None)  # the next format gets the same layout, at half the cost
     return buffer.getvalue()

@@ -1,4 +1,4 @@
-"""The figures on the stability of recommendations. Each function gives a figure, or the reason for none."""
+"""The plots on the stability of recommendations. Each function gives a plot, or the reason for none."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +9,12 @@ from simcore.report.stability_plots import cluster_plot, reason_for, wrapped
 from simcore.study.findings import Findings
 
 # Colour and marker say the protocol; the line says the filter.
-_PROTOCOLS = {"plain": (COLOURS[2], "^"), "paper": (COLOURS[0], "o"), "nested": (COLOURS[1], "s")}
+_PROTOCOLS = {
+    "plain": (COLOURS[2], "^"),
+    "paper": (COLOURS[0], "o"),
+    "nested": (COLOURS[1], "s"),
+    "literal": (COLOURS[3], "D"),
+}
 _FILTERS = {
     "similarity": ("top-n-similarity", "-"),
     "stability": ("top-n-stability", "-"),

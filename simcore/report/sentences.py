@@ -1,62 +1,50 @@
-"""What a study's figures say, in plain words. Every sentence is made from the figures themselves."""
+"""What the paper's figures say about a network, and how they were made. Every sentence comes from the figures."""
 
-from collections.abc import Iterable
-
-from simcore.data.averages import Row, grouped
+from simcore.data.averages import grouped
+from simcore.data.table import Row
+from simcore.report.wording import called, keys_of, listed
+from simcore.study.bands import MOST_ROWS
 from simcore.study.findings import Findings
+from simcore.study.neighbor_lists import LENGTH
 
+PAPER = "Liu, Hou, Pan, Guo and Zhou, “Stability of similarity measurements for bipartite networks”, arXiv:1512.01432"
 STEADY, SHAKY = 0.7, 0.3
+_SAME = 0.02
+_COMPARED = {
+    "shared": "objects that were linked in both samples",
+    "paper": "objects that were linked in both samples (each sample's mean being over all its linked objects)",
+    "all": "objects",
+}
 
 
-def _names(rows: Iterable[Row]) -> str:
-    *others, last = (row["measure"] for row in rows)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def sentences(findings: Findings) -> list[str]:
-    rows = [row for row in findings.ranked if row["rho"] is not None]
-    said = _on_stability(rows) + _on_popularity(rows) if rows else []
-    for group in grouped((row for row in findings.ranked if row["rho"] is None), ["reason"]):
-        said.append(f"There is no ρ for {_names(group)}: {group[0]['reason']}.")
-    said += _on_recommendations(findings)
-    return [*said, "Stable does not mean accurate: pa knows only popularity. simcore advise weighs the two."]
-
-
-def _on_stability(rows: list[Row]) -> list[str]:
-    first, last = rows[0], rows[-1]
-    said = [f"At η = {first['eta']:g}, {first['measure']} has ρ = {first['rho']:.2f} between the two samples."]
-    if len(rows) > 1:
-        said[0] += f" That is the highest; the lowest is {last['measure']}, with ρ = {last['rho']:.2f}."
+def on_scores(findings: Findings) -> list[str]:
+    rows, said = [row for row in findings.ranked if row["rho"] is not None], []
     if steady := [row for row in rows if row["rho"] >= STEADY]:
-        said.append(f"Much the same in both samples (ρ of {STEADY} or more): {_names(steady)}.")
+        said.append(f"Scores are much the same in both samples (ρ of {STEADY} or more) for {keys_of(steady)}.")
     if shaky := [row for row in rows if row["rho"] < SHAKY]:
-        said.append(f"Mostly a matter of which links were sampled (ρ below {SHAKY}): {_names(shaky)}.")
-    if clusters := [_names(group) for group in grouped(rows, ["cluster"]) if len(group) > 1]:
-        said.append(f"These behave alike: {'; '.join(clusters)}.")
-    return said
-
-
-def _on_popularity(rows: list[Row]) -> list[str]:
-    rows = [row for row in rows if row.get("rho_reshuffled") is not None and row["rho"] > 0]
-    said = []
-    if kept := [row for row in rows if row["rho_reshuffled"] >= 0.9 * row["rho"]]:
         said.append(
-            f"A reshuffle that keeps only the degrees has at least 90% of the ρ of {_names(kept)}: "
-            "popularity alone gives that much stability."
+            f"They depend mostly on which {findings.dealt} were sampled (ρ below {SHAKY}) for {keys_of(shaky)}."
         )
-    if lost := [row for row in rows if row["rho_reshuffled"] < 0.5 * row["rho"] and row["rho"] > 0.05]:
-        said.append(
-            f"The reshuffle has less than half of the ρ of {_names(lost)}: "
-            "most of that stability comes from who has what."
-        )
-    return said
+    for group in grouped((row for row in findings.ranked if row["rho"] is None), ["reason"]):
+        said.append(f"There is no ρ for {keys_of(group)}: {group[0]['reason']}.")
+    return [*said, "A high ρ is no proof of worth: popularity is stable too, and the next table shows its part."]
 
 
-def _on_recommendations(findings: Findings) -> list[str]:
+def on_clusters(findings: Findings) -> str:
+    groups = grouped((row for row in findings.ranked if row["cluster"]), ["cluster"])
+    clusters = "; ".join(keys_of(group) for group in groups if len(group) > 1)
+    return (
+        "Measures share a cluster when their scores move by about as much between samples: their μ, σ and ρ are "
+        "close. That says nothing about which neighbors they list. Jaccard and Sørensen always list the same ones, "
+        "and can still fall into different clusters."
+    ) + (f" Here these go together: {clusters}." if clusters else "")
+
+
+def on_recommendations(findings: Findings) -> list[str]:
     said, fit = [], findings.fit
     if rows := sorted((row for row in findings.ranked if row.get("mean_rank")), key=lambda row: row["mean_rank"]):
-        ends = [f"{row['mean_rank']:.3f} for {row['measure']}" for row in (rows[0], *rows[1:][-1:])]
-        said.append(f"The mean rank of recommendations is {', and rises to '.join(ends)}; chance gives 0.5.")
+        ends = [f"{row['mean_rank']:.3f} for {called(row['measure'])}" for row in (rows[0], *rows[1:][-1:])]
+        said.append(f"The mean rank of recommendations is {', and rises to '.join(ends)}. Chance gives 0.5.")
     if fit and fit["A"]:
         said.append(
             f"Across measures, ⟨R⟩ ≈ {fit['A']:.3g} ρ^{-fit['B']:.2f}, "
@@ -64,14 +52,68 @@ def _on_recommendations(findings: Findings) -> list[str]:
         )
     elif fit:
         said.append(f"There is no power law: {fit['reason']}.")
+    return said
+
+
+def equals_its_controls(gain: Row) -> bool:
+    controls = gain["all_candidates"], gain["random_n"]
+    return all(each is not None and abs(each - gain["mean_rank"]) <= _SAME * gain["mean_rank"] for each in controls)
+
+
+def on_filters(findings: Findings) -> list[str]:
+    said = [f"The curves rest on {findings.filter_repeats[0]['users']:,} users."]
+    literal = [row for row in findings.filter_summary if row["protocol"] == "literal"]
+    if empty := [row["n"] for row in literal if row["mean_rank"] is None]:
+        said.append(
+            f"Eq. 6 as written leaves no user a list at {len(empty)} of its {len(literal)} points, with n up to "
+            f"{max(empty):,}: pairs that score 0 twice fill every place."
+        )
     for group in grouped((row for row in findings.filter_gains if row["filter"] == "stability"), ["protocol"]):
         helped = [row for row in group if row["gain"] > 0.1]
-        beyond = [
-            row for row in helped if row["mean_rank"] < 0.9 * min(row["all_candidates"] or 1, row["random_n"] or 1)
-        ]
-        said.append(
+        sentence = (
             f"Under the {group[0]['protocol']} protocol, top-n-stability at its best n lowers ⟨R⟩ by more than "
-            f"a tenth for {len(helped)} of {len(group)} measures. For {len(beyond)} of those it also beats "
-            "both controls by a tenth."
+            f"a tenth for {len(helped)} of {len(group)} measures."
         )
+        if same := [row for row in group if equals_its_controls(row)]:
+            gains = sorted(row["gain"] for row in same)
+            span = " to ".join(dict.fromkeys(f"{gain:z.0%}" for gain in (gains[0], gains[-1])))
+            sentence += (
+                f" For {keys_of(same)} it equals both controls within {_SAME:.0%}, so the gain ({span}) owes nothing "
+                "to choosing stable pairs; the table leaves these out."
+            )
+        said.append(sentence)
     return said
+
+
+def methods(findings: Findings) -> str:
+    """A paragraph for a paper."""
+    options, network = findings.options, findings.network
+    etas, repeats, one_mode = options["eta"], options["repeats"], network["one_mode"]
+    sides = [("objects", "nodes")] if one_mode else [("users", "users"), ("objects", "objects")]
+    size = listed(f"{network[key]:,} {word}" for key, word in [*sides, ("links", "links")])
+    share = f"η = {etas[0]:g}" if len(etas) == 1 else f"η ({len(etas)} values from {etas[0]:g} to {etas[-1]:g})"
+    samples = f"two disjoint random samples, each with a share {share} of the {findings.dealt}"
+    samples += f", in {repeats} repeats" if repeats > 1 else ""
+    if options["split"] == "time":
+        samples = f"the earliest and on the latest share {share} of the rows"
+    controls = [f"{name.replace('_', ' ')} {value}" for name, value in findings.controls.items()]
+    parts = [
+        f"We assessed the stability of similarity in a network of {size} with simcore {options['version']} "
+        f"(seed {options['seed']}), following {PAPER}. The measures were {listed(map(called, options['measures']))}"
+        + (f", with {listed(controls)}." if controls else "."),
+        f"Each was computed on {samples}. Scores were divided by their mean, and compared over all ordered pairs of "
+        f"{_COMPARED[options['objects']]}: μ and σ are the mean and standard deviation of the absolute difference, "
+        "and ρ is the Pearson correlation.",
+        f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
+        f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
+        f"objects and averaged over up to {options['halvings']} splits"
+        + (f", each on {MOST_ROWS:,} objects stratified by degree." if network["objects"] > MOST_ROWS else "."),
+        "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
+        "link swaps, which keep every degree.",
+    ]
+    if options["ranking"]:
+        parts.append(
+            "The mean rank ⟨R⟩ is the position, in one sample's ranking and as a share of all objects, of the "
+            f"{options['length']} objects recommended to the same user from the other."
+        )
+    return " ".join(parts)

@@ -1,19 +1,18 @@
-"""The figures on the stability of similarity. Each function gives a figure, or the reason that there is none."""
+"""The paper's plots on the stability of similarity. Each function gives a plot, or the reason that there is none."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from simcore.data.averages import Row, grouped
 from simcore.report.plot_style import (
-    COLOURS,
     GREY,
-    grid,
+    fixed_figure,
     label_points,
     logarithmic,
     look,
     new_figure,
-    plain_ticks,
 )
+from simcore.report.wording import called
 from simcore.study.findings import Findings
 from simcore.study.trials import INPUT, NULL_MODELS
 
@@ -27,43 +26,6 @@ def reason_for(findings: Findings) -> str:
 
 def wrapped(key: str) -> str:
     return key.replace(":", "\n", 1) if len(key) > 18 else key
-
-
-def scatter(findings: Findings) -> Figure | str:
-    keys = [row["measure"] for row in findings.ranked if f"points {row['measure']}" in findings.scatter]
-    if not keys:
-        return reason_for(findings)
-    figure, panels = grid(len(keys), 5, 2.1, 2.15)
-    shifted = {row["measure"] for row in findings.ranked if not row["comparable"]}
-    for key, axes in zip(keys, panels, strict=True):
-        points, share = findings.scatter[f"points {key}"], float(findings.scatter[f"share {key}"])
-        axes.plot(
-            *points,
-            ".",
-            color=COLOURS[0],
-            markersize=2.5,
-            alpha=0.3 if points.size > 500 else 0.9,
-            markeredgewidth=0,
-            rasterized=True,
-        )
-        sizes, (low, high) = np.abs(points[points != 0]), (min(0, points.min()), max(points.max(), 1e-9))
-        if key not in shifted and sizes.max() > 30 * sizes.min():
-            # Linear only near 0, so that the pairs that one sample misses lie along the axes.
-            linear = 10 ** np.floor(np.log10(max(np.quantile(sizes, 0.02), sizes.max() / 1e5)))
-            decades = linear * 10.0 ** np.arange(8)
-            decades = decades[decades <= sizes.max()]
-            decades = decades[(len(decades) - 1) % 2 :: 2] if len(decades) > 3 else decades
-            for set_scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
-                set_scale("symlog", linthresh=linear)
-                axis.set_ticks([*-decades[-1:][: int(-low >= decades[-1])], 0, *decades], minor=False)
-                axis.set_ticks([], minor=True)
-                plain_ticks(axis)
-        axes.plot([low, high], [low, high], color=COLOURS[1], linewidth=0.7)
-        axes.set_title(f"{wrapped(key)}\n{100 * share:.3g}% of pairs", fontsize=9)
-        axes.tick_params(labelsize=7.5)
-    figure.supxlabel("normalised similarity in sample 1")
-    figure.supylabel("normalised similarity in sample 2")
-    return figure
 
 
 def _panel_rows(ranked: list[Row]) -> list[list[Row]]:
@@ -84,8 +46,8 @@ def curves(findings: Findings) -> Figure | str:
         return reason_for(findings)
     series = {group[0]["measure"]: group for group in grouped(summary, ["measure"])}
     rows = _panel_rows(findings.ranked)
-    figure = new_figure(10.5, 1.9 * len(rows) + 0.6)
-    panels = figure.subplots(len(rows), 3, sharex=True, squeeze=False)
+    figure = fixed_figure(10.5, 1.8 * len(rows) + 0.6, left=0.7, right=1.7, bottom=0.5, top=0.1)
+    panels = figure.subplots(len(rows), 3, sharex=True, squeeze=False, gridspec_kw={"wspace": 0.3, "hspace": 0.12})
     for column, (name, symbol) in enumerate(_SYMBOLS.items()):
         lines = {
             key: np.array([[row["eta"], row[name], row[f"{name}_sd"] or 0] for row in group], float).T
@@ -100,12 +62,13 @@ def curves(findings: Findings) -> Figure | str:
                 axes.plot(eta, mean, label=label, linewidth=1.2, **style)
                 axes.fill_between(eta, mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
             axes.set_ylim(axes.get_ylim())
-            for line in lines.values():
-                axes.plot(*line[:2], color=GREY, linewidth=0.5, zorder=1)
+            others = np.hstack([np.pad(line[:2], ((0, 0), (0, 1)), constant_values=np.nan) for line in lines.values()])
+            axes.plot(*others, color=GREY, linewidth=0.5, zorder=1)
+            axes.locator_params(nbins=5)
             axes.set_ylabel(symbol)
             if name == "rho":
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-        panels[-1, column].set_xlabel("η, each sample's share of the links")
+        panels[-1, column].set_xlabel(f"η, each sample's share of the {findings.dealt}")
     return figure
 
 
@@ -164,7 +127,7 @@ def null_models(findings: Findings) -> Figure | str:
             fillstyle="none" if number else "full",
             **look(number),
         )
-    axes.set_yticks(range(len(rows)), [row["measure"] for row in rows])
+    axes.set_yticks(range(len(rows)), [called(row["measure"]) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="y", color="#E4E4E4")
     figure.legend(loc="outside upper center", ncols=3)

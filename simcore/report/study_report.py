@@ -1,125 +1,232 @@
-"""A study's figures as files, and one page that needs nothing beside it."""
+"""A study's plots as files, and one page that needs nothing beside it."""
 
 import base64
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from html import escape
 from pathlib import Path
-from typing import Any
 
 from matplotlib.figure import Figure
 
-from simcore.data.table_text import cell, printable, study_table, with_spreads
-from simcore.report import ranking_plots, stability_plots
+from simcore.catalog.specs import MeasureSpec
+from simcore.data.table import Row
+from simcore.data.table_text import cell, printable
+from simcore.report import answer_plots, density_plot, ranking_plots, sentences, stability_plots
+from simcore.report.answers import Answer, Source, answers
 from simcore.report.plot_style import rendered, styled
-from simcore.report.sentences import sentences
-from simcore.study.findings import CLUSTER_DISTANCE, Findings
+from simcore.report.wording import called, measure_table, percent, rounded
+from simcore.study.findings import Findings
+
+PLOTS: dict[str, Callable[[Findings], Figure | str]] = {
+    "recurrence": answer_plots.recurrence,
+    "degrees": answer_plots.degrees,
+    "forecast": answer_plots.forecast,
+    "scatter": density_plot.scatter,
+    "curves": stability_plots.curves,
+    "map": stability_plots.stability_map,
+    "null_models": stability_plots.null_models,
+    "mean_rank": ranking_plots.mean_rank,
+    "filters": ranking_plots.filters,
+}
 
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 68rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: break-word }
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 66rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.7rem; line-height: 1.2 }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
-.table { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem }
-th, td { padding: 0.2rem 0.8rem 0.2rem 0; text-align: left; border-bottom: 1px solid #e4e4e4; white-space: nowrap }
-img { max-width: 100%; height: auto }
+p, li { max-width: 46rem }
+.answers { background: #f3f7fa; border-radius: 6px; padding: 0.2rem 1rem }
+.answers b { display: block }
+pre { background: #1f2933; color: #fff; padding: 0.6rem 0.8rem; border-radius: 4px; white-space: pre-wrap }
+.wide { overflow-x: auto; margin: 1rem 0; max-width: 100% }
+.beside { display: flex; flex-wrap: wrap; gap: 0 1.5rem; align-items: start }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem; overflow-wrap: normal }
+th, td { padding: 0.2rem 0 0.2rem 0.7rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
+th { vertical-align: bottom; max-width: 5.5rem }
+td { white-space: nowrap }
+th:first-child, td:first-child { text-align: left; padding-left: 0 }
+img { display: block; max-width: 100%; height: auto }
+img.large { min-width: 44rem }
+.examples { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 26rem), 1fr)); gap: 1rem 2rem }
+.examples table { width: 100%; table-layout: fixed; overflow-wrap: anywhere }
+.examples caption { text-align: left; font-size: 1rem }
+.examples th, .examples td { text-align: left; white-space: normal; vertical-align: top }
+.examples td { color: #666 }
+.examples .recurs { color: #005a8e; font-weight: bold }
 .note { color: #555; font-size: 0.9rem }
+@media (max-width: 40rem) { td:first-child { white-space: normal } .answers { padding: 0.1rem 0.6rem } }
 """
+_HEADINGS = {"rho": "ρ", "mu": "μ", "sigma": "σ", "mean_rank": "⟨R⟩"}
 _LEGEND = (
-    "rho (ρ) is the correlation of the two samples' similarities. mu (μ) and sigma (σ) are the mean and the "
-    "standard deviation of their absolute difference, once each is divided by its mean. ± is the standard "
-    "deviation over repeats."
+    "ρ is the correlation of the two samples' scores. μ and σ are the mean and the standard deviation of their "
+    "absolute difference, once each is divided by its mean. ± is the standard deviation over repeats."
 )
 _RANKING_LEGEND = (
-    "mean_rank (⟨R⟩) is where the objects recommended from one sample stand in the other's ranking, as a share "
-    "of all objects; overlap is the share of a list that both samples recommend."
+    "⟨R⟩, the mean rank, is where the objects recommended from one sample stand in the other's ranking, as a share "
+    "of all objects. Overlap is the share of a list that both samples recommend."
 )
 
 
-def _text(tag: str, text: str, attributes: str = "") -> str:
-    return f"<{tag}{attributes}>{escape(printable(text))}</{tag}>"
+def _text(tag: str, text: str, kind: str = "") -> str:
+    return f"<{tag}{f' class={kind}' if kind else ''}>{escape(printable(text))}</{tag}>" if text else ""
 
 
-def _note(text: str) -> str:
-    return _text("p", text, ' class="note"')
+def _box(kind: str, *parts: str) -> str:
+    return f"<div class={kind}>" + "\n".join(parts) + "</div>"
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> str:
-    lines = ["".join(_text("th", name) for name in rows[0])]
-    lines += ["".join(_text("td", cell(row.get(name), 4)) for name in rows[0]) for row in rows]
-    return '<div class="table"><table>' + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table></div>"
+def _paragraphs(texts: Iterable[str], kind: str = "") -> list[str]:
+    return [_text("p", text, kind) for text in texts]
 
 
-def write_report(findings: Findings, folder: Path) -> None:
-    def section(name: str, title: str, draw: Callable[[Findings], Figure | str], caption: str) -> list[str]:
+def _table(rows: Sequence[Mapping[str, str]]) -> str:
+    if not rows:
+        return ""
+    headings = [_HEADINGS.get(name, name).replace("_", " ").replace("rho ", "ρ ") for name in rows[0]]
+    lines = ["".join(_text("th", name) for name in headings)]
+    lines += ["".join(_text("td", text or "-") for text in row.values()) for row in rows]
+    return _box("wide", "<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>")
+
+
+def _example(row: Row) -> str:
+    caption = f"<caption>{_text('b', row['name'])}, degree {row['degree']:,}</caption>"
+    lines = ["<th>Neighbors in one half</th><th>In the other</th>"]
+    for place in range(max(1, *map(len, row["halves"]))):
+        entries = (half[place] if place < len(half) else {"name": "-", "recurs": False} for half in row["halves"])
+        lines.append("".join(_text("td", each["name"], "recurs" * each["recurs"]) for each in entries))
+    return f"<table>{caption}" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def summary(found: Sequence[Answer]) -> str:
+    parts = (
+        f"<p>{_text('b', f'{number}. {each.question} ')}{_text('span', each.short)}</p>"
+        + _text("pre", each.command if number == 1 else "")
+        for number, each in enumerate(found, 1)
+    )
+    return _box("answers", *parts)
+
+
+class _Page:
+    def __init__(self, findings: Findings, folder: Path) -> None:
+        self._findings, self._folder = findings, folder
+        self._eta = f"η = {max(findings.options['eta']):g}"
+
+    def _plot(self, name: str, description: str) -> str:
         with styled():
-            figure = draw(findings)
+            figure = PLOTS[name](self._findings)
             if isinstance(figure, str):
-                return [_text("h2", title), _text("p", f"There is no figure: {figure}.")]
+                return _text("p", f"There is no plot: {figure}.", "note")
             files = {kind: rendered(figure, kind) for kind in ("png", "pdf")}
         for kind, content in files.items():
-            (folder / f"{name}.{kind}").write_bytes(content)
+            (self._folder / f"{name}.{kind}").write_bytes(content)
         width, data = figure.get_figwidth() * 96, base64.b64encode(files["png"]).decode()
-        image = f'<img alt="{escape(title)}" width="{width:.0f}" src="data:image/png;base64,{data}">'
-        return [_text("h2", title), _note(caption), image]
+        # On a phone, a large plot scrolls sideways and stays legible.
+        size = f'width="{width:.0f}"' + (" class=large" if width > 704 else "")
+        return _box("wide", f'<img alt="{escape(description)}" {size} src="data:image/png;base64,{data}">')
 
-    options, network = findings.options, findings.network
-    eta, title = (
-        f"η = {max(options['eta']):g}",
-        f"Stability of similarity in {network['file'] or 'the network'}",
-    )
-    shown, notes = study_table(findings.ranked)
-    body = [
-        _text("h1", title),
-        "<ul>" + "\n".join(_text("li", sentence) for sentence in sentences(findings)) + "</ul>",
-        _text("h2", "The network"),
-        _table([{name.replace("_", " "): value for name, value in network.items() if name not in ("file", "sha256")}]),
-        _text("h2", f"The measures at {eta}"),
-        _table(shown),
-        *map(_note, [_LEGEND, *([_RANKING_LEGEND] if options["ranking"] else []), *notes]),
-    ]
-    body += section(
-        "scatter", "One sample against the other", stability_plots.scatter,
-        f"Up to 10,000 random pairs that are non-zero in either sample, from the first split at {eta}. Each title "
-        "gives such pairs' share of all compared pairs. A stable measure lies along the diagonal.",
-    )  # fmt: skip
-    body += section(
-        "curves", "Stability as the samples grow", stability_plots.curves,
-        "Means over the repeats, with a band of one standard deviation. Each row shows a few measures in colour, "
-        "on a scale of its own, and the rest in grey.",
-    )  # fmt: skip
-    body += section(
-        "map", "The map of the measures", stability_plots.stability_map,
-        f"At {eta}. Clusters are found by average linkage on ln μ, ln(σ/μ) and ρ, cut at a distance of "
-        f"{CLUSTER_DISTANCE}. Pearson, whose μ has another scale, has no place here.",
-    )  # fmt: skip
-    if options["null_models"] != "none":
-        body += section(
-            "null_models", "How much is popularity", stability_plots.null_models,
-            f"ρ at {eta}, beside the same study on a reshuffle that keeps every degree, and on a random network "
-            "with the same counts. What the reshuffle keeps, degrees alone explain.",
+    def _section(self, name: str, title: str, caption: str) -> list[str]:
+        return [_text("h3", title), _text("p", caption), self._plot(name, title)]
+
+    def answers(self, found: Sequence[Answer]) -> list[str]:
+        verdict, body = self._findings.verdict, []
+        for number, (answer, name) in enumerate(zip(found, ("recurrence", "degrees", "forecast", ""), strict=True), 1):
+            body += [_text("h2", f"{number}. {answer.question}"), _text("p", answer.detail or answer.short)]
+            if answer.table:
+                body.append(_box("beside", self._plot(name, answer.question), _table(answer.table)))
+            if name == "degrees" and answer.table:
+                notes = (
+                    "ρ is the correlation of the two samples' scores, within a band or from it up. "
+                    "objects.csv has the share that comes back for every object.",
+                    "Here are the most popular object and a few less so. Neighbors in bold are in both lists.",
+                )
+                body += [*_paragraphs(notes), _box("examples", *map(_example, verdict.examples))]
+        return [*body, _text("pre", found[-1].command)]
+
+    def scores(self) -> list[str]:
+        findings, eta = self._findings, self._eta
+        shown, notes = measure_table(findings.ranked)
+        for row in shown:
+            row["measure"] = called(row["measure"])
+            for name in ("recurrence", "recurrence_reshuffled", "rho_reshuffled", "rho_random"):
+                row.pop(name, None)
+        body = [
+            _text("h2", "How stable the scores are"),
+            _text("p", f"This part follows {sentences.PAPER}. Each measure is computed on two samples, each with a "
+                  f"share η of the {findings.dealt}, and the scores of all pairs are compared. The table is at {eta}."),
+            _table(shown),
+            *_paragraphs([_LEGEND, *([_RANKING_LEGEND] if findings.options["ranking"] else []), *notes], "note"),
+            _text("p", " ".join(sentences.on_scores(findings))),
+        ]  # fmt: skip
+        if findings.options["null_models"] != "none":
+            body += self._section(
+                "null_models", "How much of ρ is popularity",
+                "The same study on reshuffled copies that keep every degree, and on a random network of the same "
+                "size. Popularity's share is the reshuffles' ρ over the input's, with its standard error.",
+            )  # fmt: skip
+            body.append(_table([_popularity_row(row) for row in findings.ranked]))
+        body += self._section(
+            "scatter", "One sample against the other",
+            f"Up to 10,000 random pairs that score in either sample, from the first split at {eta}. A stable measure "
+            "lies along the diagonal. The strips along the axes hold the pairs that one sample scores 0.",
         )  # fmt: skip
-    if options["ranking"]:
-        body += section(
-            "mean_rank", "Stability of recommendations", ranking_plots.mean_rank,
-            f"At {eta}, for lists of {options['length']}. The line is fitted to the logarithms.",
+        body += self._section(
+            "curves", "As the samples grow",
+            "Means over the repeats, with a band of one standard deviation. Each row shows a few measures in colour, "
+            "on a scale of its own, and the rest in grey.",
         )  # fmt: skip
-    if findings.filter_repeats:
-        body += section(
-            "filters", "What the top-n filters gain", ranking_plots.filters,
-            "The paper protocol picks pairs from the two samples on which ⟨R⟩ is then measured, which flatters it; "
-            "the nested one splits each sample again. Only pairs that are non-zero twice are candidates, so "
-            "top-n-stability stands beside two controls: all candidates, and n of them at random.",
+        return body + self._section("map", "The map of the measures", sentences.on_clusters(findings))
+
+    def recommendations(self) -> list[str]:
+        findings = self._findings
+        if not findings.options["ranking"]:
+            return []
+        body = [_text("h2", "How stable the recommendations are")]
+        caption = [
+            f"At {self._eta}, for lists of {findings.options['length']}.",
+            *sentences.on_recommendations(findings),
+        ]
+        body += self._section("mean_rank", "Mean rank against ρ", " ".join(caption))
+        if not findings.filter_repeats:
+            return body
+        body += self._section(
+            "filters", "What the top-n filters gain",
+            "A filter keeps n sources for each object: the most similar, or the most stable. The literal protocol is "
+            "the paper's Eq. 6 as written, where pairs that score 0 twice count as the most stable. The paper protocol "
+            "admits only pairs that score in both samples, and stands beside two controls: all such pairs, and n of "
+            "them at random. Both choose on the samples that they are judged on; the nested protocol does not.",
         )  # fmt: skip
-        if gains := findings.filter_gains:
-            body += [
-                _note("Each filter at its best n. The gain is the share of ⟨R⟩ that it removes."),
-                _table(with_spreads(gains, list(gains[0]))),
-            ]
-    settings = {name: value for name, value in options.items() if name != "input"} | options["input"]
-    body += [
-        _text("h2", "How it was made"),
-        _table([{"option": name, "value": cell(value)} for name, value in settings.items()]),
-    ]
+        gains = [row for row in findings.filter_gains if not sentences.equals_its_controls(row)]
+        return [*body, *_paragraphs(sentences.on_filters(findings)), _table([_gain_row(row) for row in gains])]
+
+    def methods(self) -> list[str]:
+        options = self._findings.options
+        settings = {name: value for name, value in options.items() if name != "input"} | options["input"]
+        listed = "; ".join(f"{name}: {cell(value)}" for name, value in settings.items() if value is not None)
+        return [_text("h2", "Methods"), _text("p", sentences.methods(self._findings)), _text("p", listed, "note")]
+
+
+def _popularity_row(row: Row) -> dict[str, str]:
+    share, error = row["popularity_share"], row["popularity_share_error"]
+    figures = {name: rounded(row[name]) for name in ("rho", "rho_reshuffled", "rho_random")}
+    spread = "" if error is None else f" ±{percent(error)}"
+    return {"measure": called(row["measure"])} | figures | {"popularity's share": percent(share) + spread}
+
+
+def _gain_row(row: Row) -> dict[str, str]:
+    named = {name: row[name] for name in ("measure", "filter", "protocol")}
+    figures = {name: rounded(row[name]) for name in ("best_n", "mean_rank", "unfiltered", "all_candidates", "random_n")}
+    return named | figures | {"gain": percent(row["gain"])}
+
+
+def write_report(findings: Findings, specs: Sequence[MeasureSpec], folder: Path) -> None:
+    network, page = findings.network, _Page(findings, folder)
+    # The page may be passed on, so it names no folder.
+    typed = {spec.key: replace(spec, file=spec.file and Path(spec.file).name).typed for spec in specs}
+    found = answers(findings, Source(network["file"] or "INPUT", findings.options["input"], typed))
+    title = f"Can the similarities in {network['file'] or 'this network'} be trusted?"
+    counts = [f"{network[name]:,} {name}" for name in ("users", "objects", "links")][network["one_mode"] :]
+    body = [_text("h1", title), _text("p", ", ".join(counts), "note"), summary(found)]
+    body += [*page.answers(found), *page.scores(), *page.recommendations(), *page.methods()]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">' + _text("title", title)
-    page = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n' + "\n".join(body)
-    (folder / "report.html").write_text(page + "\n</body></html>\n", encoding="utf-8")
+    text = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n' + "\n".join(body)
+    (folder / "report.html").write_text(text + "\n</body></html>\n", encoding="utf-8")

@@ -21,7 +21,8 @@ def aligned(first: Network, second: Network) -> tuple[Network, Network]:
 def _union(first: Ids, second: Ids) -> Ids:
     from simcore.readers.values.id_order import sorted_ids
 
-    return first if first == second else Ids.of(sorted_ids({*first, *second}))
+    as_text = first.integer_type is None or second.integer_type is None
+    return first if first == second else Ids.of(sorted_ids({*first, *second}), as_text=as_text)
 
 
 def _positions(ids: Ids, among: Ids) -> NDArray[np.int64]:

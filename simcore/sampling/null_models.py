@@ -1,90 +1,124 @@
 """Networks with the input's counts and none of its structure. Hashes draw them, so every machine gets the same."""
 
-from dataclasses import replace
+import math
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import starts_of
 from simcore.data.network import Network
+from simcore.options.records import Resources
+from simcore.runtime.plan import cut
 from simcore.sampling.splits import Stream
+from simcore.sampling.swaps import LINKS_AT_ONCE, NumpySwaps, Places, link_ends, swaps_for
 from simcore_fallback.splitting import key_of, mix
+from simcore_fallback.swaps import heights
 
-Links = NDArray[np.int64]
-"""Each link as user << 32 | object; in a one-mode network once, with the smaller node first."""
-
-# Each round offers every link one swap.
-_ROUNDS = 20
+# A sparse network gets there in a few rounds. In a dense one most swaps would repeat a link, and are refused.
+_SWAPS_PER_LINK, _MOST_ROUNDS = 8, 150
+_ROUNDS_OF_RATINGS = 3
 _LOW = 0xFFFFFFFF
 
 
-def _noise(seed: int, step: int, count: int) -> NDArray[np.uint64]:
-    """Distinct numbers, as the mix is one-to-one, so that every sort gives one order."""
-    return mix(
-        np.arange(count, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key_of(seed, step, Stream.NULL_MODEL)
-    )
+class _Noise:
+    """One stream of numbers for each seed and draw."""
+
+    def __init__(self, seed: int, draw: int) -> None:
+        self._key, self._used = key_of(seed, draw, Stream.NULL_MODEL), 0
+
+    def below(self, limit: int | NDArray[np.int32], size: int) -> NDArray[np.int64]:
+        places = np.arange(self._used, self._used + size, dtype=np.uint64)
+        self._used += size
+        return (mix(places * np.uint64(0x9E3779B97F4A7C15) + self._key) >> np.uint64(1)).view(np.int64) % limit
+
+    def pairings(self, size: int, steps: NumpySwaps) -> Iterator[Places]:
+        """Each place's partner, anew each time. A place may be its own."""
+        while size:
+            width = math.isqrt(size) - int(self.below(math.isqrt(size) // 2 + 1, 1)[0])
+            yield steps.partners(size, self.below(heights(size, width), width))
 
 
-def _joined(users: Links, objects: Links, one_mode: bool) -> Links:
-    return np.minimum(users, objects) << 32 | np.maximum(users, objects) if one_mode else users << 32 | objects
+def reshuffled(network: Network, seed: int, draw: int, resources: Resources) -> Network:
+    """Pairs of links swap their objects, round after round, so every degree is kept."""
+    noise, steps, objects = _Noise(seed, draw), swaps_for(network, resources), network.link_objects.copy()
+    rounds = (_one_mode_rounds if network.one_mode else _rounds)(network, objects, noise, steps)
+    moved = 0
+    for swapped in islice(rounds, _MOST_ROUNDS):
+        moved += swapped
+        if moved >= _SWAPS_PER_LINK * len(objects):
+            break
+    for first, stop in cut((network.user_degrees, LINKS_AT_ONCE)):
+        links = objects[network.user_starts[first] : network.user_starts[stop]]
+        links[:] = np.sort(np.repeat(np.arange(stop - first) << 32, network.user_degrees[first:stop]) | links) & _LOW
+    return _with_links(network, network.user_starts, objects, noise, steps)
 
 
-def _own_links(network: Network) -> tuple[Links, NDArray[np.bool_]]:
-    users, objects = network.link_users().astype(np.int64), network.link_objects
-    kept = users < objects if network.one_mode else np.ones(len(users), np.bool_)
-    return (users << 32 | objects)[kept], kept
+def _rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps) -> Iterator[int]:
+    """Swaps within `objects`, and gives the number of links that each round moved."""
+    for partners in noise.pairings(len(objects), steps):
+        offers = steps.offers(objects, partners)
+        steps.swap(partners, steps.free(objects, offers), offers, objects)
+        yield int(np.count_nonzero(objects == offers))
 
 
-def reshuffled(network: Network, seed: int) -> Network:
-    """Pairs of links swap their objects unless that would repeat a link, so every degree is kept."""
-    links, one_mode = _own_links(network)[0], network.one_mode
-    half = len(links) // 2
-    for step in range(1, _ROUNDS + 1):
-        noise = _noise(seed, step, len(links))
-        links = links[np.argsort(noise)]
-        users, objects = links[: 2 * half] >> 32, links[: 2 * half] & _LOW
-        if one_mode:
-            flip = noise[: 2 * half] % 2 == 1
-            users, objects = np.where(flip, objects, users), np.where(flip, users, objects)
-        objects = np.roll(objects, half)
-        offered = _joined(users, objects, one_mode)
-        everything = np.concatenate([offered, links])
-        order = np.argsort(everything)
-        repeats = np.flatnonzero(np.diff(everything[order]) == 0)
-        clashing = np.zeros(len(everything), np.bool_)
-        clashing[order[repeats]] = clashing[order[repeats + 1]] = True
-        refused = clashing[: 2 * half] | (one_mode & (users == objects))
-        np.copyto(links[: 2 * half], offered, where=~(refused | np.roll(refused, half)))
-    return _with_links(network, links, seed)
+def _one_mode_rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps) -> Iterator[int]:
+    """A link is held at its head and at its tail. Partners swap tails, after a toss says which end that is."""
+    nodes, (heads, tails) = network.link_users(), link_ends(network)
+    offers = np.empty_like(objects)
+    for partners in noise.pairings(len(heads), steps):
+        turned = np.unpackbits(noise.below(256, len(heads) // 8 + 1).astype(np.uint8), count=len(heads)).view(np.bool_)
+        heads, tails = np.where(turned, tails, heads), np.where(turned, heads, tails)
+        offers[heads], offers[tails] = objects[heads][partners], objects[tails][partners]
+        free = steps.free(objects, offers) & (offers != nodes)
+        swapped = free[heads] & free[tails]
+        swapped &= swapped[partners]
+        for ends in (heads[swapped], tails[swapped]):
+            objects[ends] = offers[ends]
+        tails = np.where(swapped, tails[partners], tails)
+        yield 2 * int(np.count_nonzero(swapped))
 
 
-def random_like(network: Network, seed: int) -> Network:
+def random_like(network: Network, seed: int, draw: int, resources: Resources) -> Network:
     """As many users, objects and links, with every pair equally likely."""
-    users, objects, one_mode = len(network.users), len(network.objects), network.one_mode
-    wanted = network.link_count // (2 if one_mode else 1)
-    links, step = np.empty(0, np.int64), _ROUNDS
-    while len(links) < wanted:
-        step += 1
-        if 4 * network.link_count > users * objects:  # so full that most draws would be repeats
-            cells = np.argsort(_noise(seed, step, users * objects))
-        else:
-            cells = (_noise(seed, step, 2 * (wanted - len(links))) % np.uint64(users * objects)).astype(np.int64)
-        cells = cells[~(one_mode & (cells // objects == cells % objects))]
-        links = np.append(links, _joined(cells // objects, cells % objects, one_mode))
-        links = links[np.sort(np.unique(links, return_index=True)[1])][:wanted]
-    return _with_links(network, links, seed)
-
-
-def _with_links(network: Network, links: Links, seed: int) -> Network:
-    """The input's ratings are dealt out to the new links at random."""
-    dealt = np.flatnonzero(_own_links(network)[1])[np.argsort(_noise(seed, 0, len(links)))]
+    users, objects, noise = len(network.users), len(network.objects), _Noise(seed, draw)
     if network.one_mode:
-        links, dealt = np.append(links, (links & _LOW) << 32 | links >> 32), np.append(dealt, dealt)
-    order = np.argsort(links)
-    return replace(
-        network,
-        user_starts=starts_of(np.bincount(links >> 32, minlength=len(network.users))),
-        link_objects=(links[order] & _LOW).astype(np.int32),
-        ratings=None if network.ratings is None else network.ratings[dealt[order]],
-        times=None,
-    )
+        # Cell (a, d) joins node a to the one d + 1 further on, round a circle.
+        nodes, distances = np.divmod(_distinct(network.link_count // 2, users * (users - 1) // 2, noise), users)[::-1]
+        others = (nodes + distances + 1) % users
+        cells = np.sort(np.append(nodes * users + others, others * users + nodes))
+    else:
+        cells = _distinct(network.link_count, users * objects, noise)
+    starts = np.searchsorted(cells, np.arange(users + 1) * objects)
+    cells = np.remainder(cells, objects, out=np.empty(len(cells), np.int32), casting="unsafe")
+    return _with_links(network, starts, cells, noise, swaps_for(network, resources))
+
+
+def _distinct(size: int, limit: int, noise: _Noise) -> NDArray[np.int64]:
+    """This many different numbers below `limit`, ascending. One that comes twice is drawn again."""
+    if 2 * size > limit:
+        return np.delete(np.arange(limit), _distinct(limit - size, limit, noise))
+    drawn = np.empty(size, np.int64)
+    for first in range(0, size, LINKS_AT_ONCE):
+        drawn[first : first + LINKS_AT_ONCE] = noise.below(limit, min(LINKS_AT_ONCE, size - first))
+    drawn.sort()
+    while len(again := np.flatnonzero(drawn[1:] == drawn[:-1])):
+        drawn[again] = noise.below(limit, len(again))
+        drawn.sort()
+    return drawn
+
+
+def _with_links(
+    network: Network, starts: NDArray[np.int64], objects: Places, noise: _Noise, steps: NumpySwaps
+) -> Network:
+    """The input's ratings are dealt out to the new links at random."""
+    model = network.changed(user_starts=starts, link_objects=objects, ratings=None, times=None, repeats=None)
+    if network.ratings is None:
+        return model
+    ratings = network.ratings[link_ends(network)[0]] if network.one_mode else network.ratings
+    for partners in islice(noise.pairings(len(ratings), steps), _ROUNDS_OF_RATINGS):
+        ratings = ratings[partners]
+    if network.one_mode:
+        once, ratings, (heads, tails) = ratings, np.empty_like(network.ratings), link_ends(model)
+        ratings[heads] = ratings[tails] = once
+    return model.changed(ratings=ratings)

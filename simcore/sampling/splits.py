@@ -100,11 +100,18 @@ class Splitter:
         return (self.both if network.one_mode else self.by_user)(network, repeat, eta, stream)
 
 
-def places_in_time(network: Network, flag: str) -> NDArray[np.float64]:
-    """A p for each link from its place in time. Links of one moment share their p, and so stay together."""
-    if network.times is None or np.isnan(network.times).any():
-        raise InputError(f"{flag} needs a time on every link. Name the column of times with --time.")
-    _, moments, counts = np.unique(network.times, return_inverse=True, return_counts=True)
-    if len(counts) < 2:
-        raise InputError(f"{flag} needs links of different times, and all are the same. Leave it out.")
-    return ((np.cumsum(counts) - counts / 2) / network.link_count)[moments]
+class Timeline:
+    """Samples a network's rows by their time. Repeated pairs are merged within each sample, after the cut."""
+
+    def __init__(self, network: Network) -> None:
+        from simcore.readers.event_log import EventLog
+
+        self._events = EventLog(network, "--split=time")
+        _, moments, counts = np.unique(self._events.times, return_inverse=True, return_counts=True)
+        if len(counts) < 2:
+            raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
+        # Rows of one moment share their p, and so stay together.
+        self._places = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
+
+    def both(self, eta: float) -> tuple[Network, Network]:
+        return self._events.network(self._places <= eta), self._events.network(self._places > 1 - eta)

@@ -22,7 +22,7 @@ from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of
 
-PROTOCOLS = ("plain", "paper", "nested")
+PROTOCOLS = ("plain", "paper", "nested", "literal")
 """Top-n-similarity needs no second sample; its protocol is `plain`. `literal` is the paper's Eq. 6 as written."""
 CURVE_USERS = 2000
 """The curves rest on a seeded sample of this many users, unless --sample-users gives another number."""

@@ -1,15 +1,18 @@
-"""From the rows of every repeat to rankings, clusters, the power-law fit and each filter's best n."""
+"""All that a study found, and the paper's part of it: rankings, clusters, the power law and each filter's best n."""
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from statistics import fmean, variance
 
 import numpy as np
 
 from simcore.data.averages import Row, averaged, falling, grouped
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
-from simcore.study.trials import INPUT, NULL_MODELS
+from simcore.options.records import Controls
+from simcore.study.trials import INPUT, NULL_MODELS, RESHUFFLED
+from simcore.study.verdict import Verdict
 
 CLUSTER_DISTANCE = 0.35
 _RANKING_FIGURES = ("mean_rank", "overlap")
@@ -28,7 +31,18 @@ class Findings:
     filter_gains: list[Row]
     filter_summary: list[Row]
     filter_repeats: list[Row]
+    verdict: Verdict
     scatter: Arrays
+
+    @property
+    def controls(self) -> Row:
+        """Those that differ from their defaults."""
+        return {name: self.options[name] for name, plain in asdict(Controls()).items() if self.options[name] != plain}
+
+    @property
+    def dealt(self) -> str:
+        """What the split for μ, σ and ρ deals out."""
+        return "users" if self.options["split"] == "users" else "links"
 
 
 def network_summary(network: Network) -> Row:
@@ -53,6 +67,7 @@ def findings_of(
     shifted: Collection[str],
     repeats: list[Row],
     filters: list[Row],
+    verdict: Verdict,
     scatter: Arrays,
 ) -> Findings:
     summary = [_summary_row(group) for group in grouped(repeats, ("network", "eta", "measure"))]
@@ -61,6 +76,10 @@ def findings_of(
     for row in largest:
         if row["network"] in NULL_MODELS:
             rows[row["measure"]][f"rho_{row['network']}"] = row["rho"]
+    recurrences = {row["measure"]: row for row in verdict.recurrence}
+    for group in grouped((row for row in repeats if row["eta"] == max(options["eta"])), ["measure"]):
+        key = group[0]["measure"]
+        rows[key] |= _popularity_share(group, options["halvings"]) | recurrences[key]
     ranked = ranked_with_clusters(list(rows.values()), shifted)
     names = ("measure", "protocol", "filter", "n")
     filter_summary = [
@@ -79,6 +98,7 @@ def findings_of(
         gains,
         filter_summary,
         filters,
+        verdict,
         scatter,
     )
 
@@ -94,6 +114,22 @@ def _summary_row(repeats: list[Row]) -> Row:
     reasons = [each["reason"] for each in repeats if each["reason"]]
     some = "" if len(reasons) == len(repeats) else f"in {len(reasons)} of {len(repeats)} repeats: "
     return row | {"reason": some + "; ".join(dict.fromkeys(reasons)) if reasons else None}
+
+
+def _popularity_share(repeats: list[Row], draws: int) -> Row:
+    """The reshuffle's ρ over the input's, with its standard error. Repeats on one reshuffle count as one."""
+    own = [row["rho"] for row in repeats if row["network"] == INPUT and row["rho"] is not None]
+    shuffled = [row | {"draw": row["repeat"] % draws} for row in repeats if row["network"] == RESHUFFLED]
+    if not shuffled:
+        return {}
+    means = [averaged(group, ["rho"])["rho"] for group in grouped(shuffled, ["draw"])]
+    means = [mean for mean in means if mean is not None]
+    if not own or not means or fmean(own) <= 0:
+        return {"popularity_share": None, "popularity_share_error": None}
+    share, error = fmean(means) / fmean(own), None
+    if min(len(own), len(means)) > 1:
+        error = math.sqrt(variance(means) / len(means) + share**2 * variance(own) / len(own)) / fmean(own)
+    return {"popularity_share": share, "popularity_share_error": error}
 
 
 def with_ranking(row: Row, ranking: Row) -> Row:

@@ -4,7 +4,7 @@ import csv
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +16,10 @@ from simcore.study.findings import Findings
 
 FORMAT, FORMAT_VERSION = "simcore-study", 1
 _RECORD = "study.json"
-FIGURES = ("scatter", "curves", "map", "null_models", "mean_rank", "filters")
-_OUR_FILES = {_RECORD, "report.html", "repeats.csv", "summary.csv", "filters.csv", "filter_gains.csv"} | {
-    f"{figure}.{kind}" for figure in FIGURES for kind in ("png", "pdf")
+PLOTS = ("recurrence", "degrees", "forecast", "scatter", "curves", "map", "null_models", "mean_rank", "filters")
+_TABLES = ("recurrence", "degrees", "objects", "forecast", "repeats", "summary", "filters", "filter_gains")
+_OUR_FILES = {_RECORD, "report.html", *(f"{name}.csv" for name in _TABLES)} | {
+    f"{plot}.{kind}" for plot in PLOTS for kind in ("png", "pdf")
 }
 _FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -84,27 +85,33 @@ def _is_study(folder: Path) -> bool:
 
 
 def write_tables(findings: Findings, folder: Path) -> None:
-    record = {name: value for name, value in vars(findings).items() if name != "scatter"}
-    text = json.dumps(
-        {"format": FORMAT, "format_version": FORMAT_VERSION} | record,
-        indent=1,
-        allow_nan=False,
-        default=_plain,
-    )
+    verdict = findings.verdict
+    parts = vars(findings) | vars(verdict)
+    record = {name: value for name, value in parts.items() if name not in ("scatter", "verdict", "objects")}
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+    text = json.dumps(header | record, indent=1, allow_nan=False, default=_plain)
     (folder / _RECORD).write_text(text + "\n", encoding="utf-8")
-    tables = {"repeats": findings.repeats, "summary": findings.summary}
-    for name, rows in (tables | {"filters": findings.filter_repeats, "filter_gains": findings.filter_gains}).items():
-        if rows:
-            _write_csv(rows, folder / f"{name}.csv")
+    for name in _TABLES:
+        if rows := parts["filter_repeats" if name == "filters" else name]:
+            write_csv(rows, folder / f"{name}.csv")
 
 
 def _plain(value: object) -> object:
     return value.item() if hasattr(value, "item") else str(value)
 
 
-def _write_csv(rows: list[Row], path: Path) -> None:
-    """A user's text cannot reach these tables: measure names are checked, and hold no sign of a formula."""
+def write_csv(rows: Sequence[Row], path: Path, columns: Sequence[str] = ()) -> None:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    from simcore.exports.csv_export import FORMULA, SIGNED_NUMBER
+
+    def guarded(value: object) -> object:
+        risky = isinstance(value, str) and FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value)
+        return f"'{value}" if risky else value
+
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+    # Quotes also hold where a spreadsheet parts cells at semicolons or tabs.
+    free_text = not {"object", "name"}.isdisjoint(columns)
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        csv.writer(file, lineterminator="\n").writerow(columns)
+        writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if free_text else csv.QUOTE_MINIMAL)
+        writer.writerows([guarded(row.get(name)) for name in columns] for row in rows)

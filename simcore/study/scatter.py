@@ -3,20 +3,22 @@
 import numpy as np
 
 from simcore.catalog.specs import select
-from simcore.data.csr import Arrays, CsrPattern, Positions, starts_of
+from simcore.data.csr import Arrays, Positions, starts_of
 from simcore.engines.agreement import Agreement
 from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 from simcore.sampling.splits import Stream
+from simcore.study.neighbor_lists import pattern_of
 from simcore_fallback.splitting import key_of, mix
 
 POINTS = 10_000
 
 
 def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arrays:
-    """For each measure, `points <key>` (two rows), and `share <key>`: how many compared pairs are non-zero."""
+    """For each measure: `points <key>`, in two rows; `share <key>`, of the compared pairs that they are drawn from;
+    and `zero <key>`, the share of the points that score 0 in one sample."""
     score_spec, compared = agreement.score_spec, np.flatnonzero(agreement.compared)
     all_pairs, sizes = len(compared) * (len(compared) - 1), agreement.figures()[1]
     resources = resources.share(3)
@@ -27,7 +29,7 @@ def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arr
         True: compared[source] << 32 | compared[step + (step >= source)],
     }
     rows = np.unique(np.concatenate(list(drawn.values())) >> 32)
-    patterns = {wide: _pattern(rows, np.sort(keys)) for wide, keys in drawn.items()}
+    patterns = {wide: pattern_of(np.sort(keys), rows) for wide, keys in drawn.items()}
     given = {spec.key: patterns[score_spec.is_everywhere(spec)] for spec in score_spec.specs}
     probes = [Engine(sample, score_spec, resources).probe(rows, given) for sample in agreement.samples]
     arrays = {}
@@ -37,6 +39,7 @@ def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arr
         if shown.any() and normalisers.all():
             drawn_from = 1 if score_spec.is_everywhere(spec) else 2 * sizes.sum() / all_pairs
             arrays[f"points {spec.key}"] = (scores[:, shown] + spec.measure.shift) / normalisers[:, None]
+            arrays[f"zero {spec.key}"] = np.array(1 - scores[:, shown].all(axis=0).mean())
             arrays[f"share {spec.key}"] = np.array(drawn_from * shown.mean())
     return arrays
 
@@ -66,7 +69,3 @@ def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resour
             here = slice(*np.searchsorted(later, [row, row + 1]))
             earlier[here] = either[np.diff(either, prepend=-1) > 0][picks[here] - starts[row]]
     return np.where(flipped, earlier << 32 | later, later << 32 | earlier)
-
-
-def _pattern(rows: Positions, keys: Positions) -> CsrPattern:
-    return CsrPattern(np.append(np.searchsorted(keys, rows << 32), len(keys)), (keys & 0xFFFFFFFF).astype(np.int32))

@@ -1,14 +1,14 @@
 """The tasks of a study. Each is one split, and runs in this process or on a cluster's worker."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from simcore.catalog.specs import from_catalogue
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
+from simcore.data.table import Row
 from simcore.engines.agreement import Agreement
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -16,14 +16,18 @@ from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model
 from simcore.runtime.tasks import as_arrays
 from simcore.sampling import null_models
-from simcore.sampling.splits import Splitter, places_in_time, sample_of
-from simcore.study.curves import filter_curves
+from simcore.sampling.deals import Dealer
+from simcore.sampling.splits import Splitter, Timeline
+from simcore.study.bands import Bands
+from simcore.study.curves import CURVE_USERS, filter_curves
 from simcore.study.design import Comparing
+from simcore.study.drift import Samples, rows_with_noise, similarity_rows, usual_deals
+from simcore.study.neighbor_lists import EXPECTED, ListMaker, best_first, row_counts
+from simcore.study.recurrence import tallies
 from simcore.study.scatter import scatter_points
 
-Samples = tuple[Network, Network]
-INPUT = "input"
-NULL_MODELS = {"reshuffled": null_models.reshuffled, "random": null_models.random_like}
+INPUT, RESHUFFLED = "input", "reshuffled"
+NULL_MODELS = {RESHUFFLED: null_models.reshuffled, "random": null_models.random_like}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +35,32 @@ class Study:
     network: Network
     score_spec: ScoreSpec
     comparing: Comparing
-    by_time: bool = False
+    split: str = "random"
+
+    @property
+    def fingerprint(self) -> object:
+        """All that a task's result depends on, besides its arguments and the engine."""
+        network = self.network
+        times = self.split == "time" and network.times_fingerprint
+        return network.fingerprint, network.one_mode, times, self.score_spec.fingerprint, self.comparing, self.split
+
+    @cached_property
+    def bands(self) -> Bands:
+        return Bands.of(self.network.object_degrees)
+
+    @property
+    def contest(self) -> ScoreSpec:
+        """The measures whose lists are tried. `llr` joins them, as it is built to discount popularity."""
+        specs = {spec.key: spec for spec in (*self.score_spec.specs, from_catalogue("llr"))}
+        return replace(self.score_spec, specs=tuple(specs.values()))
+
+    @property
+    def contestants(self) -> list[str]:
+        """Their keys, and `llr` ranked by `expected`. On public networks no other measure did as well that way."""
+        return [*self.contest.keys, "llr" + EXPECTED]
 
 
-def similarity_rows(samples: Samples, score_spec: ScoreSpec, rule: str, resources: Resources) -> list[dict[str, Any]]:
-    agreement = Agreement(samples, score_spec, rule, resources)
-    compared = {"compared_objects": int(agreement.compared.sum())}
-    return [{"measure": key} | figures._asdict() | compared for key, figures in agreement.figures()[0].items()]
-
-
-def ranking_row(samples: Samples, model: Model, comparing: Comparing, resources: Resources) -> dict[str, Any]:
+def ranking_row(samples: Samples, model: Model, comparing: Comparing, resources: Resources) -> Row:
     comparison = RankComparison(samples, comparing.length, resources, comparing.sample_users, comparing.seed)
     return comparison.of_model(model, comparing.seed)
 
@@ -49,43 +69,80 @@ class Trials:
     def __init__(self, study: Study, resources: Resources) -> None:
         self._study, self._resources, self._comparing = study, resources, study.comparing
         self._splitter = Splitter(study.network, study.comparing.seed, resources)
-        # Tasks come grouped by network and split, so the last of each is worth keeping.
-        self._network = lru_cache(1)(self._make_network)
-        self._samples = lru_cache(1)(self._make_samples)
+        self._maker = ListMaker(study.contest, resources, study.comparing.seed, lambda: self._halves(0)[0])
+        self._null_model: dict[tuple[str, int], Network] = {}
 
-    def _make_network(self, name: str) -> Network:
-        return self._study.network if name == INPUT else NULL_MODELS[name](self._study.network, self._comparing.seed)
+    def _network(self, name: str, draw: int) -> Network:
+        if name == INPUT:
+            return self._study.network
+        # Tasks come grouped by network, so only the last is kept.
+        if (name, draw) not in self._null_model:
+            self._null_model.clear()
+            made = NULL_MODELS[name](self._study.network, self._comparing.seed, draw, self._resources)
+            self._null_model[name, draw] = made
+        return self._null_model[name, draw]
 
     @cached_property
-    def _places_in_time(self) -> NDArray[np.float64]:
-        return places_in_time(self._study.network, "--split=time")
+    def _timeline(self) -> Timeline:
+        return Timeline(self._study.network)
 
-    def _make_samples(self, name: str, eta: float, repeat: int) -> Samples:
-        network = self._network(name)
-        if self._study.by_time:
-            return sample_of(network, self._places_in_time <= eta), sample_of(network, self._places_in_time > 1 - eta)
-        return self._splitter.both(network, repeat, eta)
+    def _samples(self, eta: float, repeat: int, name: str = INPUT, draw: int = 0) -> Samples:
+        if self._study.split == "time":
+            return self._timeline.both(eta)
+        split = self._splitter.by_user if self._study.split == "users" else self._splitter.both
+        return split(self._network(name, draw), repeat, eta)
 
-    def similarity(self, name: str, eta: float, repeat: int) -> Arrays:
-        samples = self._samples(name, eta, repeat)
+    def _halves(self, repeat: int) -> Samples:
+        return self._splitter.independent(self._study.network, repeat)
+
+    def similarity(self, name: str, draw: int, eta: float, repeat: int) -> Arrays:
+        samples = self._samples(eta, repeat, name, draw)
         rows = similarity_rows(samples, self._study.score_spec, self._comparing.objects, self._resources)
         return as_arrays([{"network": name, "eta": eta, "repeat": repeat} | row for row in rows])
 
-    def scatter(self, eta: float) -> Arrays:
-        agreement = Agreement(
-            self._samples(INPUT, eta, 0), self._study.score_spec, self._comparing.objects, self._resources
-        )
-        return scatter_points(agreement, self._comparing.seed, self._resources)
+    def drift(self, eta: float) -> Arrays:
+        """For a split by time: the figures that noise alone would give."""
+        samples, comparing, resources = self._samples(eta, 0), self._comparing, self._resources
+        dealer, deals = Dealer(samples, comparing.seed, resources), usual_deals(samples)
+        rows = rows_with_noise(samples, dealer, deals, self._study.score_spec, comparing.objects, resources)
+        wanted = ("mu_noise", "sigma_noise", "rho_noise")
+        return as_arrays({row["measure"]: {key: row[key] for key in row if key.startswith(wanted)} for row in rows})
+
+    def close_up(self, eta: float) -> Arrays:
+        """From the first split: the scatter's points, and as JSON each band's ρ."""
+        study = self._study
+        agreement = Agreement(self._samples(eta, 0), study.contest, self._comparing.objects, self._resources)
+        correlations = []
+        for band in range(len(study.bands.sizes)):
+            within = agreement.figures(study.bands.of_objects == band)[0]
+            upwards = agreement.figures(study.bands.of_objects >= band)[0]
+            correlations.append({key: {"rho": within[key].rho, "rho_from_here": upwards[key].rho} for key in within})
+        return scatter_points(agreement, self._comparing.seed, self._resources) | as_arrays(correlations)
+
+    def recurrence(self, name: str, share: float, repeat: int, keys: list[str], by_overlap: bool) -> Arrays:
+        """Between two samples with this share of the users each. With a share of 1 there is only the one."""
+        network, bands = self._network(name, repeat), self._study.bands
+        samples = [network] if share == 1 else self._splitter.independent(network, repeat, share)
+        return tallies(samples, keys, bands, bands.sample(self._splitter, repeat), self._maker, by_overlap)
+
+    def every_object(self, repeat: int, key: str, examples: list[int]) -> Arrays:
+        """Each object's `row_counts` between two halves, and as JSON the two lists of each example."""
+        rows = np.arange(len(self._study.network.objects))
+        lists = [self._maker.lists(half, [key], rows)[key] for half in self._halves(repeat)]
+        shown = [[best_first(each, row) for each in lists] for row in examples]
+        return {"counts": row_counts(*lists).astype(np.int8)} | as_arrays(shown)
 
     def ranking(self, eta: float, repeat: int, measure: int) -> Arrays:
         model = Model(self._study.score_spec.specs[measure], self._study.score_spec.controls)
-        row = ranking_row(self._samples(INPUT, eta, repeat), model, self._comparing, self._resources)
+        row = ranking_row(self._samples(eta, repeat), model, self._comparing, self._resources)
         return as_arrays([{"network": INPUT, "eta": eta, "repeat": repeat, "measure": model.spec.key} | row])
 
     def filters(self, eta: float, repeat: int, measure: int, protocol: str) -> Arrays:
-        samples, comparing, resources = self._samples(INPUT, eta, repeat), self._comparing, self._resources
+        samples, comparing, resources = self._samples(eta, repeat), self._comparing, self._resources
         score_spec = replace(self._study.score_spec, specs=self._study.score_spec.specs[measure : measure + 1])
-        comparison = RankComparison(samples, comparing.length, resources, comparing.sample_users, comparing.seed)
+        comparison = RankComparison(
+            samples, comparing.length, resources, comparing.sample_users or CURVE_USERS, comparing.seed
+        )
         rows = filter_curves(
             samples, score_spec, protocol, comparing.objects, comparison, self._splitter, repeat, resources
         )

@@ -39,7 +39,7 @@ def halves(network, eta=0.5, seed=0):
 
 
 def figures(*arguments, **options):
-    return {row["measure"]: [row[name] for name in FIGURES] for row in simcore.compare(*arguments, **options)}
+    return {row["measure"]: [row[name] for name in FIGURES] for row in simcore.compare(*arguments, deals=0, **options)}
 
 
 def usable(network, eta=0.5):
@@ -166,7 +166,7 @@ def test_an_independent_implementation_on_real_networks(real_data, name, file):
     assert len(expected) >= 13
     for rule, suffix in (("shared", ""), ("paper", "_paper"), ("all", "_all")):
         rows = simcore.compare(
-            network.keeping(even), network.keeping(~even), list(expected), objects=rule, ranking=not suffix
+            network.keeping(even), network.keeping(~even), list(expected), objects=rule, ranking=not suffix, deals=0
         )
         for row in rows:
             wanted = expected[row["measure"]]

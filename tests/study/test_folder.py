@@ -54,6 +54,7 @@ def test_a_whole_study(tmp_path):
     assert study["ranked"] == rows and study["options"]["seed"] == 0 and study["fit"]["measures"] >= 3
     assert {(row["filter"], row["protocol"]) for row in study["filter_repeats"]} == {
         ("similarity", "plain"),
+        ("stability", "literal"),
         *itertools.product(["stability", "random", "candidates"], ["paper", "nested"]),
     }
     for gain in study["filter_gains"]:
@@ -68,7 +69,7 @@ def test_a_whole_study(tmp_path):
         len(re.findall(r'src="data:image/png', page))
         == len(list(folder.glob("*.png")))
         == len(list(folder.glob("*.pdf")))
-        == 6
+        == 9
     )
     assert not re.search(r'(src|href)="(?!data:)', page)
     assert [path.name for path in tmp_path.iterdir()] == ["study"]

@@ -1,0 +1,184 @@
+"""A study's answers to four questions, in plain words. The terminal and the report both open with them."""
+
+import shlex
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from simcore.data.table import Row
+from simcore.errors import flag
+from simcore.report.wording import called, degree_range, percent, rounded
+from simcore.study.drift import agreement_kept
+from simcore.study.findings import Findings
+from simcore.study.neighbor_lists import EXPECTED, LENGTH
+from simcore.study.verdict import HOLDING_BEYOND
+
+
+class Answer(NamedTuple):
+    question: str
+    short: str
+    """The answer itself, in a sentence or two."""
+    detail: str = ""
+    command: str = ""
+    table: tuple[dict[str, str], ...] = ()
+
+
+class Source(NamedTuple):
+    """The input, as a command would name it."""
+
+    path: str
+    reading: Row
+    typed: Mapping[str, str]
+    """How each measure is written there."""
+
+    def command(self, name: str, *words: str, **options: object) -> str:
+        # A table of names in Python has no spelling here.
+        given = {key: value for key, value in (options | self.reading).items() if isinstance(value, str | int | float)}
+        flags = [flag(key) if value is True else f"{flag(key)}={value}" for key, value in given.items()]
+        path = f"./{self.path}" if self.path.startswith("-") and self.path != "-" else self.path
+        return shlex.join(["simcore", name, *(path if word == "INPUT" else word for word in words), *flags])
+
+
+def answers(findings: Findings, source: Source) -> list[Answer]:
+    return [_measure(findings, source), _objects(findings), _enough(findings), _changed(findings)]
+
+
+def _row_of(findings: Findings, key: str) -> Row:
+    return next(row for row in findings.verdict.recurrence if row["measure"] == key)
+
+
+def _measure(findings: Findings, source: Source) -> Answer:
+    question, verdict = "Which measure should I use?", findings.verdict
+    rows = [row for row in verdict.recurrence if row["beyond_popularity"] is not None]
+    if not rows:
+        return Answer(question, "There is no telling: the input is too small to list neighbors from half of it.")
+    table = tuple(
+        {
+            "measure": called(row["measure"]),
+            "come back": percent(row["recurrence"]),
+            "popularity alone": percent(row["recurrence_reshuffled"]),
+            "beyond it": percent(row["beyond_popularity"]),
+        }
+        for row in rows
+    )
+    detail = (
+        f"The {'links' if findings.network['one_mode'] else 'users'} were dealt into two halves, and each object's "
+        f"{LENGTH} nearest neighbors listed from both. The same was done on a reshuffled copy, which keeps every "
+        "degree and nothing else: what comes back there is only popularity."
+    )
+    if verdict.pick is None:
+        short = "None, on this data. No measure's neighbors come back clearly more often than popularity explains."
+        return Answer(question, short, detail, table=table)
+    pick = _row_of(findings, verdict.pick)
+    short = (
+        f"Use {called(verdict.pick)}. Of the neighbors that it lists, {percent(pick['recurrence'])} come back in the "
+        f"other half of the data, where popularity alone brings back {percent(pick['recurrence_reshuffled'])}. "
+        "No other measure gains as much."
+    )
+    if verdict.subject != verdict.pick:
+        short += f" Of those that you named the best is {called(verdict.subject)}, and the next answers are about it."
+    if verdict.pick.endswith(EXPECTED):
+        detail += (
+            " llr is the log-likelihood ratio. Ranking by expected score picks the neighbors that should score best "
+            "with new users, and so passes over lucky pairs."
+        )
+    key = verdict.pick.removesuffix(EXPECTED)
+    command = source.command(
+        "compute",
+        "INPUT",
+        "neighbors.h5",
+        measures=source.typed.get(key, key),
+        top_k=LENGTH,
+        rank_by="expected" if verdict.pick != key else None,
+        trust=None if key.startswith("ease") else True,
+        **findings.controls,
+    )
+    return Answer(question, short, detail, command, table)
+
+
+def _objects(findings: Findings) -> Answer:
+    question, verdict = "For which objects?", findings.verdict
+    rows = [row for row in verdict.degrees if row["measure"] == verdict.subject]
+    known = [row for row in rows if row["recurrence"] is not None]
+    if not known:
+        return Answer(question, "For none: no object has a neighbor in a half of the input.")
+    unit, total = "links" if findings.network["one_mode"] else "users", sum(row["objects"] for row in rows)
+    if verdict.holds_from is not None:
+        held = [row for row in known if row["least_degree"] >= verdict.holds_from]
+        count = sum(row["objects"] for row in held)
+        share = sum(row["objects"] * row["recurrence"] for row in held) / count
+        short = (
+            f"Lists hold up for objects with {verdict.holds_from:,} or more {unit}: {percent(share)} of their "
+            f"neighbors come back. That is {count:,} of your {total:,} objects."
+        )
+    else:
+        best = max(known, key=lambda row: row["beyond_popularity"] or 0)
+        short = (
+            f"At no degree do the lists hold up. They do best for objects with {degree_range(best)} {unit}, where "
+            f"{percent(best['recurrence'])} of the neighbors come back, against "
+            f"{percent(best['recurrence_reshuffled'])} with popularity alone."
+        )
+    table = tuple(
+        {
+            unit: degree_range(row),
+            "objects": f"{row['objects']:,}",
+            "come back": percent(row["recurrence"]),
+            "popularity alone": percent(row["recurrence_reshuffled"]),
+            "rho": rounded(row["rho"]),
+            "rho from here up": rounded(row["rho_from_here"]),
+        }
+        for row in rows
+    )
+    detail = (
+        f"This is for {called(verdict.subject)}. Lists hold up where at least half of the neighbors come back, and "
+        f"{100 * HOLDING_BEYOND:.0f} in 100 more than with popularity alone. It is measured on halves, so lists from "
+        "the whole input do somewhat better."
+    )
+    return Answer(question, short, detail, table=table)
+
+
+def _enough(findings: Findings) -> Answer:
+    question, verdict = "Is my data enough?", findings.verdict
+    rows = [row for row in verdict.forecast if row["measure"] == verdict.subject]
+    if findings.network["one_mode"]:
+        return Answer(question, "There is no forecast for a one-mode network, as it cannot gain users alone.")
+    if not rows:
+        return Answer(question, "No. A quarter of the users lists no neighbor, so there is no trend to carry on.")
+    now, most, half = rows[0]["recurrence"], rows[-1]["recurrence"], _row_of(findings, verdict.subject)["recurrence"]
+    judged = "For most lists, yes." if now >= 0.5 else "Only for some objects." if verdict.holds_from else "Not yet."
+    short = (
+        f"{judged if verdict.pick else 'Not to see past popularity.'} Of the neighbors listed from all "
+        f"{rows[0]['users']:,} users, about {percent(now)} would come back with as many new users. With four times "
+        f"the users, about {percent(most)} would."
+    )
+    table = (
+        {"users": f"{rows[0]['users'] // 2:,}", "come back": percent(half), "likely range": "measured"},
+        *(
+            {
+                "users": f"{row['users']:,}",
+                "come back": percent(row["recurrence"]),
+                "likely range": f"{percent(row['low'])} to {percent(row['high'])}",
+            }
+            for row in rows
+        ),
+    )
+    detail = "This counts the lists of all objects. New users also bring new, rare objects, which hold the share down."
+    return Answer(question, short, detail, table=table)
+
+
+def _changed(findings: Findings) -> Answer:
+    question, command = "What really changed?", "simcore compare OLD NEW --changes=changes.csv"
+    detail = "To list the objects whose neighbors changed by more than noise, give compare the two periods:"
+    if "rho_noise" in findings.ranked[0]:
+        return Answer(question, on_drift(findings.ranked, "the earliest and the latest links"), detail, command)
+    short = "That takes two inputs, such as two months. Any two samples differ, so a difference alone is no news."
+    return Answer(question, short, detail, command)
+
+
+def on_drift(rows: list[Row], compared: str = "the two inputs") -> str:
+    kept, is_drift = agreement_kept(rows)
+    if kept is None:
+        return f"There is no telling drift from noise: {compared} have too little in common."
+    judged = (
+        f"There is drift between {compared}." if is_drift else f"On the whole, {compared} differ by little but noise."
+    )
+    return f"{judged} The typical measure has {kept:.0%} of the rho that it has with the users dealt out at random."

@@ -1,0 +1,101 @@
+"""Finds the objects whose neighbors differ between two inputs by more than dealing the users out again makes them.
+
+An object's profile is how its shared users spread over its nearest neighbors in both inputs together. The χ² of its two
+profiles is set against its own χ² in each deal. The deals, scored in the same way, say how many objects would pass any
+threshold by luck, and so fix the threshold.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.specs import select
+from simcore.data.csr import CsrPattern, Positions, entry_rows, some_rows
+from simcore.data.table import Row
+from simcore.engines.engine import Engine
+from simcore.engines.score_spec import ScoreSpec
+from simcore.options.records import Controls, Resources
+from simcore.runtime.plan import cut
+from simcore.sampling.deals import Dealer
+from simcore.study.drift import Samples
+from simcore.study.neighbor_lists import ListMaker, best_first
+from simcore.study.verdict import label_of
+
+DEALS = 24
+COLUMNS = ("object", "name", "degree_a", "degree_b", "change", "change_noise", "z", "lost", "gained")
+_PROFILE_LENGTH, _FEWEST_USERS, _MANY_USERS = 100, 6, 30
+_FALSE_SHARE, _LEAST_CHANGE = 0.05, 0.05
+_PAIRS_AT_ONCE = 1 << 20
+Floats = NDArray[np.float64]
+
+
+def changed_objects(
+    samples: Samples, dealer: Dealer, shown: ScoreSpec, resources: Resources, advance: Callable[[float], object]
+) -> list[Row]:
+    """The most changed first. `shown` is the measure whose lost and gained neighbors are named."""
+    first, second = (each.object_degrees for each in samples)
+    rows = np.flatnonzero((first > 0) & (second > 0) & (dealer.pooled.object_degrees >= _FEWEST_USERS))
+    if not len(rows):
+        return []
+    nearest = ScoreSpec(select("sal").specs, Controls(shrinkage=10), "float32")
+    profiles = Engine(dealer.pooled, nearest, resources, top_only=True).sparse(rows, _PROFILE_LENGTH)["sal"]
+    found = np.empty((2, DEALS + 1, len(rows)))
+    for number in range(DEALS + 1):
+        found[:, number] = _differences(dealer.deal(number - 1) if number else samples, rows, profiles, resources)
+        advance(1)
+    degrees, change, noise = dealer.pooled.object_degrees[rows], found[1, 0], found[1, 1:].mean(axis=0)
+    z, passed = _standardised(found[0], degrees), np.zeros(len(rows), np.bool_)
+    # Rare objects are many and erratic, and would raise the threshold for the rest.
+    for group in (degrees < _MANY_USERS, degrees >= _MANY_USERS):
+        passed[group] = z[0, group] >= _threshold(z[:, group])
+    places = np.flatnonzero(passed & (change - noise >= _LEAST_CHANGE))
+    if not len(places):
+        return []
+    network, maker = samples[0], ListMaker(shown, resources)
+    lists = [maker.lists(each, shown.keys, rows[places])[shown.keys[0]] for each in samples]
+    changes = []
+    for i, place in enumerate(places):
+        row, (before, after) = int(rows[place]), (best_first(each, i) for each in lists)
+        changes.append(
+            {"object": network.objects[row], "name": label_of(network, row)}
+            | {"degree_a": int(first[row]), "degree_b": int(second[row])}
+            | {"change": float(change[place]), "change_noise": float(noise[place]), "z": float(z[0, place])}
+            | {"lost": "; ".join(label_of(network, each) for each in before if each not in after)}
+            | {"gained": "; ".join(label_of(network, each) for each in after if each not in before)}
+        )
+    return sorted(changes, key=lambda row: row["change_noise"] - row["change"])
+
+
+def _differences(samples: Samples, rows: Positions, profiles: CsrPattern, resources: Resources) -> Floats:
+    """For each row, the χ² of its two profiles; and the share of one that would have to move to make the other."""
+    engines = [Engine(each, ScoreSpec(select("cn").specs), resources.share(2)) for each in samples]
+    found = np.zeros((2, len(rows)))
+    for first, stop in cut((np.diff(profiles.starts), _PAIRS_AT_ONCE)):
+        part = some_rows(profiles, first, stop)
+        places, count = entry_rows(part), stop - first
+        a, b = (engine.probe(rows[first:stop], {"cn": part})["cn"].values for engine in engines)
+        total_a, total_b = np.bincount(places, a, count), np.bincount(places, b, count)
+        gaps, product = a * total_b[places] - b * total_a[places], np.maximum(total_a * total_b, 1)
+        found[0, first:stop] = np.bincount(places, gaps**2 / np.maximum(a + b, 1), count) / product
+        found[1, first:stop] = np.bincount(places, np.abs(gaps), count) / product / 2
+    return found
+
+
+def _standardised(chi_squares: Floats, degrees: Positions) -> Floats:
+    """Each line against all the others, so that the inputs and the deals are treated alike."""
+    values, others = np.cbrt(chi_squares), len(chi_squares) - 1  # the cube root of a χ² is nearly normal
+    means = (values.sum(axis=0) - values) / others
+    variances = np.maximum(((values**2).sum(axis=0) - values**2) / others - means**2, 0)
+    # So few deals give a rough variance, so it leans on that of objects of like degree.
+    classes = np.frexp(degrees)[1]
+    for alike in (classes == each for each in np.unique(classes)):
+        variances[:, alike] = 0.6 * variances[:, alike] + 0.4 * np.median(variances[:, alike], axis=1, keepdims=True)
+    return (values - means) / np.sqrt(variances + (0.02 * means) ** 2 + 1e-6)
+
+
+def _threshold(z: Floats) -> float:
+    """The lowest at which the deals pass at most _FALSE_SHARE as many objects as the inputs do."""
+    seen, dealt = np.sort(z[0])[::-1], np.sort(z[1:].ravel())
+    by_luck = (len(dealt) - np.searchsorted(dealt, seen) + 1) / (len(z) - 1)
+    return float(seen[by_luck <= _FALSE_SHARE * np.arange(1, len(seen) + 1)].min(initial=np.inf))

@@ -1,0 +1,118 @@
+"""Which measure to use, for which objects, and what more users would bring."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.averages import falling
+from simcore.data.network import Network
+from simcore.data.table import Row
+from simcore.study.forecast import forecast
+from simcore.study.neighbor_lists import EXPECTED
+from simcore.study.recurrence import Tally, beside_reshuffle, over_repeats
+
+HOLDING, HOLDING_BEYOND = 0.5, 0.1
+"""Lists hold up where recurrence reaches the first, and passes the reshuffle's by the second."""
+_LEAST_GAIN, _SPREADS = 0.003, 3
+_EXAMPLE_PLACES = (0, 0.15, 0.4, 0.7)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    pick: str | None
+    """What recurs most beyond popularity. None if nothing does so by more than noise."""
+    subject: str
+    """What the other answers are about: the pick, or else the best of the measures that the user named."""
+    holds_from: int | None
+    recurrence: list[Row]
+    degrees: list[Row]
+    growth: list[Row]
+    """Recurrence as measured between samples of several sizes."""
+    forecast: list[Row]
+    examples: list[Row]
+    objects: list[Row]
+
+
+def recurrence_rows(stacks: Mapping[str, Tally], reshuffled: Mapping[str, Tally]) -> list[Row]:
+    """The best first."""
+    rows = [{"measure": key} | beside_reshuffle(stack, reshuffled[key]) for key, stack in stacks.items()]
+    return sorted(rows, key=falling("beyond_popularity"))
+
+
+def beats_popularity(row: Row) -> bool:
+    """By more than one reshuffle differs from the next."""
+    spread = max(row["recurrence_sd"] or 0, row["recurrence_reshuffled_sd"] or 0)
+    # All the lists of `pa` are one list, so it leads or trails by the luck of a few objects.
+    return row["measure"] != "pa" and bool((row["beyond_popularity"] or 0) > max(_LEAST_GAIN, _SPREADS * spread))
+
+
+def choice(rows: list[Row], named: Sequence[str]) -> tuple[str | None, str]:
+    """The pick and the subject. `named` is empty where the user left the measures open."""
+    pick = next((row["measure"] for row in rows if beats_popularity(row)), None)
+    allowed = [row["measure"] for row in rows if not named or row["measure"] in named]
+    if pick in allowed:
+        return pick, pick
+    plain = [row for row in rows if row["measure"] in allowed and not row["measure"].endswith(EXPECTED)]
+    return pick, max(plain, key=lambda row: (beats_popularity(row), row["measure"] != "pa"))["measure"]
+
+
+def holds_from(bands: list[Row]) -> int | None:
+    """The least degree of the first band that holds up, if the bands above it do on the whole as well."""
+    known = [row for row in bands if row["beyond_popularity"] is not None]
+    for place, row in enumerate(known):
+        above = [[each["recurrence"] for each in known[place:]], [each["objects"] for each in known[place:]]]
+        reaching = min(row["recurrence"], np.average(above[0], weights=above[1])) >= HOLDING
+        if reaching and row["beyond_popularity"] >= HOLDING_BEYOND:
+            return int(row["least_degree"])
+    return None
+
+
+def growth_rows(stacks: Mapping[float, Mapping[str, Tally]]) -> list[Row]:
+    """From each size's tallies."""
+    return [
+        {"measure": key, "users_factor": share} | over_repeats(stack)
+        for share in sorted(stacks.keys() - {1})
+        for key, stack in stacks[share].items()
+    ]
+
+
+def forecast_rows(stacks: Mapping[float, Mapping[str, Tally]], users: int) -> list[Row]:
+    return [
+        {"measure": key} | row | {"users": users * row["users_factor"]}
+        for key, whole in stacks.get(1, {}).items()
+        for row in forecast(whole, stacks[0.5][key], stacks[0.25][key])
+    ]
+
+
+def example_objects(network: Network) -> list[int]:
+    """The most popular object and a few less so. They are chosen before anything is measured, so none is flattered."""
+    order = np.argsort(-network.object_degrees, kind="stable")
+    places = np.searchsorted(np.cumsum(network.object_degrees[order]), np.array(_EXAMPLE_PLACES) * network.link_count)
+    return list(dict.fromkeys(order[places].tolist()))
+
+
+def label_of(network: Network, place: int) -> str:
+    return (network.names[place] if network.names else "") or network.objects[place]
+
+
+def example_row(network: Network, place: int, lists: Sequence[Sequence[int]]) -> Row:
+    row = {"object": network.objects[place], "name": label_of(network, place)}
+    halves = [
+        [{"name": label_of(network, each), "recurs": each in lists[0] and each in lists[1]} for each in half]
+        for half in lists
+    ]
+    return row | {"degree": int(network.object_degrees[place]), "halves": halves}
+
+
+def object_rows(network: Network, subject: str, counts: NDArray[np.int64]) -> list[Row]:
+    """`counts` has, for each object, how many of its listed neighbors recurred; and how many were listed."""
+    names = network.names or [None] * len(network.objects)
+    columns = network.objects, names, network.object_degrees.tolist(), *counts.tolist()
+    return [
+        {"object": text}
+        | ({} if name is None else {"name": name})
+        | {"degree": degree, "measure": subject, "recurrence": recurring / listed if listed else None}
+        for text, name, degree, recurring, listed in zip(*columns, strict=True)
+    ]
