@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
+from itertools import accumulate, islice, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,11 +43,10 @@ def reshuffled(network: Network, seed: int, draw: int, resources: Resources) -> 
     """Pairs of links swap their objects, round after round, so every degree is kept."""
     noise, steps, objects = _Noise(seed, draw), swaps_for(network, resources), network.link_objects.copy()
     rounds = (_one_mode_rounds if network.one_mode else _rounds)(network, objects, noise, steps)
-    moved = 0
-    for swapped in islice(rounds, _MOST_ROUNDS):
-        moved += swapped
-        if moved >= _SWAPS_PER_LINK * len(objects):
-            break
+    # Half of the rounds find how many it takes. Stopping at a count of swaps would favour networks that allow many.
+    moved = accumulate(islice(rounds, _MOST_ROUNDS // 2))
+    needed = 1 + sum(1 for _ in takewhile(lambda swaps: 2 * swaps < _SWAPS_PER_LINK * len(objects), moved))
+    sum(islice(rounds, needed))
     for first, stop in cut((network.user_degrees, LINKS_AT_ONCE)):
         links = objects[network.user_starts[first] : network.user_starts[stop]]
         links[:] = np.sort(np.repeat(np.arange(stop - first) << 32, network.user_degrees[first:stop]) | links) & _LOW
@@ -58,8 +57,9 @@ def _rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps)
     """Swaps within `objects`, and gives the number of links that each round moved."""
     for partners in noise.pairings(len(objects), steps):
         offers = steps.offers(objects, partners)
+        before = np.count_nonzero(objects == offers)
         steps.swap(partners, steps.free(objects, offers), offers, objects)
-        yield int(np.count_nonzero(objects == offers))
+        yield int(np.count_nonzero(objects == offers) - before)
 
 
 def _one_mode_rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps) -> Iterator[int]:

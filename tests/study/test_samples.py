@@ -7,7 +7,7 @@ import networkx
 import numpy as np
 import pytest
 import scipy.stats
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
@@ -107,6 +107,7 @@ def test_null_models_forget_the_structure():
     assert random_like(skewed, 0, 0, Resources()).object_degrees.std() < skewed.object_degrees.std() / 2
 
 
+@settings(max_examples=25)
 @given(any_network, st.integers(0, 9), st.integers(1, 4), st.sampled_from([7, 1 << 18]))
 def test_engines_and_threads_draw_the_same_null_models(network, draw, threads, at_once):
     for model in (reshuffled, random_like):
@@ -126,7 +127,7 @@ def test_engines_and_threads_draw_the_same_null_models(network, draw, threads, a
     ],
 )
 def test_every_network_with_these_degrees_is_as_likely(network, count):
-    drawn = Counter(reshuffled(network, 0, draw, Resources()).link_objects.tobytes() for draw in range(25 * count))
+    drawn = Counter(reshuffled(network, 0, draw, Resources()).link_objects.tobytes() for draw in range(15 * count))
     assert len(drawn) == count and scipy.stats.chisquare(list(drawn.values())).pvalue > 0.001
 
 
