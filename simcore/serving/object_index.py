@@ -77,6 +77,8 @@ class ObjectIndex:
 
     def _mask_or_list(self, objects: Any, option: str, by: By) -> Mask | list[Any]:
         size = len(self._objects)
+        if type(objects) is not np.ndarray and _has_labels(objects) and objects.dtype.kind == "b":
+            return list(objects.index[objects].tolist())
         if getattr(objects, "dtype", None) != np.bool_:
             objects = self.listed(objects, option, by)
             if not (objects and isinstance(objects[0], bool | np.bool_)):
@@ -100,6 +102,11 @@ class ObjectIndex:
             return [objects]
         if not isinstance(objects, Iterable) or isinstance(objects, bytes) or getattr(objects, "ndim", 1) != 1:
             raise InputError(f"{option} is {shortened(objects)}. Give a list of ids.")
+        if option == "history" and _has_labels(objects) and getattr(objects, "dtype", np.dtype(object)).kind in "iuf":
+            raise InputError(
+                "history is a Series of numbers with labels, so its ids could be either. "
+                "Give history.to_dict() for ids with weights, or history.tolist() for ids alone."
+            )
         for conversion in ("tolist", "to_pylist"):  # NumPy and pandas; Arrow
             if hasattr(objects, conversion):
                 return list(getattr(objects, conversion)())
@@ -126,6 +133,13 @@ class ObjectIndex:
     def _by_name(self) -> dict[str, int]:
         counts = Counter(self._names or ())
         return {name: at for at, name in enumerate(self._names or ()) if name and counts[name] == 1}
+
+
+def _has_labels(given: Any) -> bool:
+    """Whether it is a pandas Series whose index is more than the numbers of rows."""
+    index = getattr(given, "index", None)
+    is_series = hasattr(index, "dtype") and given.ndim == 1
+    return is_series and index is not None and (index.name is not None or index.dtype.kind not in "iu")
 
 
 def _text(given: object) -> str:

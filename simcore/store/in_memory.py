@@ -1,13 +1,13 @@
 """A result held in memory. Its arrays are read-only, so threads can share it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from simcore.data.csr import CsrRows, Positions, Strip, starts_of
+from simcore.data.csr import Positions, Strip, starts_of
 from simcore.store import schema
 from simcore.store.header import Header, SizeLimit, storable
 from simcore.store.matrix_writers import dense_block, grouped_by_pattern, in_order, sparse_block
@@ -58,56 +58,69 @@ def loaded(file: ResultFile) -> InMemory:
     return InMemory(file, matrices, file.bytes)
 
 
+class _Growing:
+    """A bytearray grows in place, so no matrix is ever held twice."""
+
+    def __init__(self, dtype: DTypeLike, start: NDArray[Any] | None = None) -> None:
+        self._dtype, self._bytes = np.dtype(dtype), bytearray(b"" if start is None else start.data)
+        self._whole: NDArray[Any] | None = None
+
+    def add(self, more: NDArray[Any], is_all: bool) -> None:
+        more = np.ascontiguousarray(more, self._dtype).reshape(-1)
+        if is_all:  # no later strip can reuse it, so it needs no copy
+            self._whole = more
+        else:
+            self._bytes += more.view(np.uint8).data
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """Nothing can be added while this is held."""
+        return _frozen(np.frombuffer(self._bytes, self._dtype) if self._whole is None else self._whole)
+
+
 @dataclass
 class _Pattern:
     """The places of the entries, for the matrices that have agreed on them so far."""
 
     keys: list[str]
     lengths: NDArray[np.int64]
-    columns: bytearray = field(default_factory=bytearray)
+    columns: _Growing
 
 
 def collected(header: Header, strips: Iterable[Strip], limit: SizeLimit | None = None) -> InMemory:
-    """A bytearray grows in place, so no matrix is ever held twice."""
-    size, size_so_far = len(header.objects), 0
+    size, held_bytes = len(header.objects), 0
+    rows = computed_rows(size, header.computed)
     sparse = [spec.key for spec in header.matrices if not spec.dense]
-    values = {spec.key: bytearray() for spec in header.matrices}
-    patterns = [_Pattern(sparse, np.zeros(size, np.int64))] if sparse else []
-
-    def extend(held: bytearray, more: NDArray[Any], dtype: DTypeLike) -> None:
-        nonlocal size_so_far
-        size_so_far += more.size * np.dtype(dtype).itemsize
-        if limit and size_so_far > limit.bytes:
-            raise limit.error()
-        held += np.ascontiguousarray(more, dtype).reshape(-1).view(np.uint8).data
-
+    values = {spec.key: _Growing(spec.dtype) for spec in header.matrices}
+    patterns = [_Pattern(sparse, np.zeros(size, np.int64), _Growing(np.int32))] if sparse else []
     for strip in in_order(header, strips):
-        blocks: dict[str, CsrRows] = {key: sparse_block(strip, key) for key in sparse}
+        blocks = {key: sparse_block(strip, key) for key in sparse}
         for pattern in list(patterns):
             pattern.keys, *others = grouped_by_pattern(pattern.keys, blocks)
             for keys in others:
-                patterns.append(_Pattern(keys, pattern.lengths.copy()))
-                extend(patterns[-1].columns, np.frombuffer(pattern.columns, np.int32), np.int32)
+                patterns.append(_Pattern(keys, pattern.lengths.copy(), _Growing(np.int32, pattern.columns.array)))
+                held_bytes += pattern.columns.array.nbytes
+        additions = [(pattern.columns, blocks[pattern.keys[0]].columns) for pattern in patterns]
+        for key, array in values.items():
+            additions.append((array, blocks[key].values if key in blocks else dense_block(strip, key, size)))
+        held_bytes += sum(more.nbytes for _, more in additions)
+        if limit and held_bytes > limit.bytes:
+            raise limit.error()
+        for array, more in additions:
+            array.add(more, len(strip.rows) == len(rows))
         for pattern in patterns:
             pattern.lengths[strip.rows] = np.diff(blocks[pattern.keys[0]].starts)
-            extend(pattern.columns, blocks[pattern.keys[0]].columns, np.int32)
-        for spec in header.matrices:
-            more = dense_block(strip, spec.key, size) if spec.dense else blocks[spec.key].values
-            extend(values[spec.key], more, spec.dtype)
 
     shared: dict[str, StoredPattern] = {}
     for pattern in patterns:
-        columns = _frozen(np.frombuffer(pattern.columns, np.int32))
-        shared |= dict.fromkeys(pattern.keys, StoredPattern(_frozen(starts_of(pattern.lengths)), columns))
-    rows = computed_rows(size, header.computed)
+        shared |= dict.fromkeys(pattern.keys, StoredPattern(_frozen(starts_of(pattern.lengths)), pattern.columns.array))
     matrices: dict[str, StoredMatrix] = {}
-    for spec in header.matrices:
-        array = _frozen(np.frombuffer(values[spec.key], spec.dtype))
-        if spec.dense:
-            matrices[spec.key] = _dense(spec.key, array.reshape(len(rows), size), rows, matrices)
+    for key, array in values.items():
+        if key in shared:
+            matrices[key] = SparseMatrix(shared[key], array.array)
         else:
-            matrices[spec.key] = SparseMatrix(shared[spec.key], array)
-    return InMemory(header, matrices, size_so_far)
+            matrices[key] = _dense(key, array.array.reshape(len(rows), size), rows, matrices)
+    return InMemory(header, matrices, held_bytes)
 
 
 def _dense(key: str, values: NDArray[Any], rows: Positions, earlier: dict[str, StoredMatrix]) -> DenseMatrix:

@@ -114,7 +114,7 @@ def test_a_row_that_was_not_computed_is_reported_and_still_seen():
     assert (answer, answer.unknown) == ([{"rank": 1, "object": "30", "score": 0.5}], ["2"])
 
 
-@pytest.mark.parametrize("kind", [np.array, list, pd.Series])
+@pytest.mark.parametrize("kind", [np.array, list, pd.Series, lambda marks: pd.Series(marks, IDS).iloc[[1, 0, 3, 2, 4]]])
 def test_masks(result, kind):
     mask = kind([False, True, False, True, False])
     assert listed(result.recommend(["1"], only=mask)) == ["2"]
@@ -129,6 +129,8 @@ def test_masks(result, kind):
         ({"only": np.array([0, 1, 1, 0, 1])}, "as booleans"),
         ({"history": {"1": float("nan")}}, "weight of '1'"),
         ({"history": {"1": "5"}}, "weight of '1'"),
+        ({"history": pd.Series({"1": 2.0, "30": 1.0})}, "to_dict"),
+        ({"history": pd.Series([1, 1, 30], name="film").value_counts()}, "to_dict"),
         ({"history": None}, "history is None"),
         ({"length": 0}, "length is 0"),
         ({"reasons": -1}, "reasons is -1"),

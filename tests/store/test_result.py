@@ -212,3 +212,9 @@ def test_additions_are_ignored_and_losses_are_not(tmp_path):
         assert result.damaged() == ["/obsp/md@confidence/data"]
         with pytest.raises(InputError, match="is damaged"):
             result.neighbors(0)
+
+
+def test_neighbors_chosen_by_expected_come_in_that_order(tmp_path):
+    matrices = {"md": MD, "md@expected": (1 - MD) * (MD != 0)}
+    with Result(write(tmp_path / "a.h5", matrices, rank_by="expected")) as result:
+        assert [(row["object"], row["score"]) for row in result.neighbors(0)] == [("1", 0.4), ("3", 0.4), ("4", 0.9)]
