@@ -11,7 +11,7 @@ from simcore.kernels.users.one_history import Scratch, best_for_history
 from simcore.serving.object_index import History, Mask
 from simcore.serving.terms import to_ten_digits
 
-_Workspace = tuple[Call, Mask, memoryview, memoryview, memoryview, "memoryview[Any]"]
+_Workspace = tuple[Call, Mask, memoryview, memoryview, memoryview, Any]
 
 
 class CompiledSums:
