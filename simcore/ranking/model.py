@@ -14,6 +14,7 @@ from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.row_sources import MeasureRows, RowSource, SolvedRows, raised
 from simcore.ranking.sum_rankers import RowRanker, SpreadRanker, spreading_pays
 from simcore.sampling.splits import Splitter, Stream
+from simcore.serving.terms import LEAST_POWER, MOST_POWER
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +27,7 @@ class Neighborhood(Options):
     )
     top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.", least=1)
     power: float = option(
-        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=0.1, most=1
+        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=LEAST_POWER, most=MOST_POWER
     )
 
     def __post_init__(self) -> None:

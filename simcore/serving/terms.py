@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 
 from simcore.options.checks import check_number
 
+LEAST_POWER, MOST_POWER = 0.1, 1
+
 
 def check_power(power: float) -> None:
-    check_number("--power", power, 0.1, 1)
+    check_number("--power", power, LEAST_POWER, MOST_POWER)
 
 
 def raised(values: NDArray[Any], power: float) -> NDArray[Any]:
