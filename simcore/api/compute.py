@@ -76,7 +76,9 @@ def compute(
         Without `output`, the result in memory. Otherwise nothing.
 
     Example:
-        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100
+        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100 --trust
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10, trust=True)
+        >>> confidence = result.matrix("jac@confidence")
     """
     selection = select(measures)
     wanted, controls, resources = records_from(options, Output, Controls, Resources)
@@ -161,7 +163,9 @@ def _strips(
     cuts = sizing.strips(room, 1 if runner.cluster else resources.thread_count / 2)
     seconds = runner.worker.engine.seconds(job.rows)
     results = runner.results([Task(StripMaker.strip, *each) for each in cuts], ahead=True)
-    with progress("Computing", seconds.sum()) as advance, closing(results):
+    wall = 0.0 if runner.cluster else seconds.sum() / resources.thread_count
+    cheaper = "Name fewer --measures, or drop the most active users with --max-user-degree."
+    with progress("Computing", seconds.sum(), seconds=wall, cheaper=cheaper) as advance, closing(results):
         for (first, stop), arrays in zip(cuts, results, strict=True):
             yield Strip(job.rows[first:stop], unflattened(arrays))
             advance(seconds[first:stop].sum())

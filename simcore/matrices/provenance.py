@@ -14,7 +14,7 @@ from simcore.version import VERSION
 
 
 def provenance_of(job: Job, output: Output, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
-    network = job.network
+    network, found = job.network, job.discoveries
     controls = {name: value for name, value in asdict(job.score_spec.controls).items() if value is not None}
     return {
         "version": VERSION,
@@ -23,7 +23,11 @@ def provenance_of(job: Job, output: Output, engine: str, reading: dict[str, Any]
         "dtype": job.score_spec.dtype,
         "top_k": job.top_k or 0,
         **controls,
-        **({"fdr": float(output.fdr), "fdr_pairs": job.discoveries.count} if output.fdr and job.discoveries else {}),
+        **(
+            {"fdr": float(output.fdr), "fdr_pairs": found.count, "fdr_level": found.level}
+            if output.fdr and found
+            else {}
+        ),
         **({"rank_by": output.rank_by} if job.calibration.rankers else {}),
         **({"seed": int(output.seed), "trust_model": job.calibration.as_text()} if job.chance else {}),
         **({"pairs": len(job.pairs.columns)} if job.pairs else {}),

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from simcore.data.network import Network
-from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.matrices.job import Job, Output
@@ -15,8 +13,7 @@ from simcore.matrices.strip_maker import StripMaker
 from simcore.options.records import Resources
 from simcore.trust.calibration import Calibration, SelfCheck, calibrated, rankers_for, recurrences, whole_of
 from simcore.trust.chance_model import chance_model_of
-from simcore.trust.false_discoveries import Discoveries, discoveries_in, least_overlaps
-from simcore_fallback.chance import ChanceModel
+from simcore.trust.false_discoveries import discoveries_in, least_overlaps
 
 
 def fitted(job: Job, output: Output, resources: Resources, *, trust: bool = False, resamples: int = 0) -> Job:
@@ -28,24 +25,19 @@ def fitted(job: Job, output: Output, resources: Resources, *, trust: bool = Fals
             "other objects too. Compute it in a run without them."
         )
 
-    def tested(sample: Network, model: ChanceModel | None = None) -> tuple[ScoreSpec, Discoveries | None]:
-        if rate is None:
-            return given, None
-        model = model or chance_model_of(sample)
-        found = discoveries_in(sample, model, rate, resources)
-        return replace(given, least_overlaps=least_overlaps(model, found.level, resources)), found
-
     model = chance_model_of(job.network) if trust or rate else None
-    score_spec, found = tested(job.network, model)
-    job = replace(job, score_spec=score_spec, discoveries=found, chance=model if trust else None)
-    if found is not None:
+    if model and rate:
+        found = discoveries_in(job.network, model, rate, resources)
+        score_spec = replace(given, least_overlaps=least_overlaps(model, found.level, resources))
+        job = replace(job, score_spec=score_spec, discoveries=found)
         say = log.info if found.count else log.warning
         say("%s pairs beat chance at a false discovery rate of %g.", f"{found.count:,}" if found.count else "No", rate)
     if job.top_k is None or not (trust or ranked):
         return job
-    whole = whole_of(job.network, given, job.top_k, resources, output.seed, lambda sample: tested(sample)[0])
+    level = job.discoveries.level if job.discoveries else None
+    whole = whole_of(job.network, given, job.top_k, resources, output.seed, level)
     calibration = calibrated(whole, resamples, ranked=ranked) if trust else Calibration(rankers_for(whole))
-    return replace(job, calibration=calibration)
+    return replace(job, calibration=calibration, chance=model if trust else None)
 
 
 def trust_record(maker: StripMaker) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Fits each measure's forecasts to a network, and checks the method on users that it did not fit on."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from simcore.trust.pair_figures import forecasts_of
 from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
 from simcore_fallback.forecasts import PAIR_FEATURES, Forecaster, forecasts
 
-FEWEST_USERS, _FEWEST_EXAMPLES = 40, 50
+FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
 _ROWS, _CHECK_ROWS = 2400, 800
 # One way of halving a small network is a noisy guide, and more ways cost little there.
 _LINKS_IN_ALL, _MOST_REPEATS = 800_000, 6
@@ -68,7 +67,7 @@ def _encoded(forecasters: dict[str, Forecaster]) -> dict[str, list[Any]]:
 
 def calibrated(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
     """With 0 for `repeats`, their number follows from the size of the network."""
-    rankers, keys = rankers_for(whole, repeats) if ranked else {}, whole.stage.keys
+    rankers, keys = rankers_for(whole, repeats) if ranked else {}, whole.stage.score_spec.keys
     if reason := _too_few_users(whole.network):
         return Calibration(missing=dict.fromkeys(keys, reason))
     repeats = repeats or _usual_repeats(whole.network)
@@ -80,24 +79,18 @@ def calibrated(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
 def rankers_for(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     reason = _too_few_users(whole.network)
     rankers = {} if reason else _fitted(whole, repeats or _usual_repeats(whole.network), _ROWS, None)
-    for key in whole.stage.keys:
+    for key in whole.stage.score_spec.keys:
         if key not in rankers:
             raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
     return rankers
 
 
 def whole_of(
-    network: Network,
-    score_spec: ScoreSpec,
-    k: int,
-    resources: Resources,
-    seed: int,
-    score_spec_for: Callable[[Network], ScoreSpec] | None = None,
+    network: Network, score_spec: ScoreSpec, k: int, resources: Resources, seed: int, level: float | None = None
 ) -> Sample:
-    """`score_spec_for` is for a score spec that depends on the sample."""
     splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
     # Several samples' engines live at once.
-    stage = Stage(splitter, score_spec.keys, score_spec_for or (lambda _: score_spec), k, resources.share(4))
+    stage = Stage(splitter, score_spec, level, k, resources.share(4))
     rated = any(spec.needs_ratings for spec in score_spec.specs)
     return Sample(replace(network, ratings=network.ratings if rated else None, times=None), stage)
 
@@ -155,7 +148,7 @@ def _fitted(whole: Sample, repeats: int, rows: int, rankers: dict[str, Forecaste
 def _checks(whole: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
     half, unseen = whole.halves(0)
     rankers = _fitted(half, repeats, _CHECK_ROWS, None) if ranked else {}
-    if ranked and len(rankers) < len(whole.stage.keys):
+    if ranked and len(rankers) < len(whole.stage.score_spec.keys):
         return {}
     forecasters = _fitted(half, repeats, _CHECK_ROWS, rankers)
     examples = examples_of(half, unseen, _CHECK_ROWS, rankers)

@@ -14,23 +14,29 @@ from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.data.network import Network
 from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
-from simcore.options.records import Resources
+from simcore.options.records import Controls, Resources
 from simcore.trust.pair_figures import forecasts_of
 from simcore_fallback.forecasts import Forecaster, Lists
-
-# Only decides which pairs a ranker gets to see. Plain scores would fill those places with pairs that share one user.
-_POOL_SHRINKAGE = 20.0
 
 
 def pool_size(k: int) -> int:
     return 2 * k + 40
 
 
+def pool_controls(controls: Controls) -> Controls:
+    """These only decide which pairs a ranker sees. Plain scores would fill the pool with pairs that share one user."""
+    return replace(controls, shrinkage=max(controls.shrinkage, 20.0), min_score=None)
+
+
+def activities_of(work: Positions, degrees: Positions) -> NDArray[np.float64]:
+    return (work / degrees.clip(1)).clip(1)
+
+
 class Lister:
     def __init__(self, network: Network, score_spec: ScoreSpec, k: int, resources: Resources) -> None:
         self._network, self.resources, self.k = network, resources, k
         self.engine = Engine(network, score_spec, resources)
-        self._activities = (self.engine.work / self.engine.degrees.clip(1)).clip(1)
+        self._activities = activities_of(self.engine.work, self.engine.degrees)
 
     def lists(self, rows: Positions, rankers: Mapping[str, Forecaster]) -> dict[str, Lists]:
         """By score, unless there are rankers."""
@@ -67,8 +73,7 @@ class Lister:
     @cached_property
     def _shrunk(self) -> Engine:
         score_spec = self.engine.score_spec
-        controls = replace(score_spec.controls, shrinkage=max(score_spec.controls.shrinkage, _POOL_SHRINKAGE))
-        shrunk = replace(score_spec, controls=replace(controls, min_score=None))
+        shrunk = replace(score_spec, controls=pool_controls(score_spec.controls))
         return Engine(self._network, shrunk, self.resources, top_only=True)
 
     @cached_property

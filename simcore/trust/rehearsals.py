@@ -1,7 +1,7 @@
 """Rehearses the question on the data at hand: list neighbors with some users, and look them up with as many others."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter, Stream, users_of
+from simcore.trust.chance_model import chance_model_of
+from simcore.trust.false_discoveries import least_overlaps
 from simcore.trust.learning import Examples, uniforms
 from simcore.trust.lister import Lister
 from simcore_fallback.forecasts import Forecaster, Lists, features
@@ -26,8 +28,9 @@ class Stage:
     """What all samples of one network have in common."""
 
     splitter: Splitter
-    keys: list[str]
-    score_spec_for: Callable[[Network], ScoreSpec]
+    score_spec: ScoreSpec
+    level: float | None
+    """The largest p-value that --fdr lets pass in the whole network, and so, near enough, in a fresh one."""
     k: int
     resources: Resources
 
@@ -45,8 +48,11 @@ class Sample:
 
     @cached_property
     def lister(self) -> Lister:
-        stage = self.stage
-        return Lister(self.network, stage.score_spec_for(self.network), stage.k, stage.resources)
+        stage, score_spec = self.stage, self.stage.score_spec
+        if stage.level is not None:
+            least = least_overlaps(chance_model_of(self.network), stage.level, stage.resources)
+            score_spec = replace(score_spec, least_overlaps=least)
+        return Lister(self.network, score_spec, stage.k, stage.resources)
 
     def halves(self, repeat: int) -> tuple["Sample", "Sample"]:
         return self._halved(repeat) if repeat else self._first_halves

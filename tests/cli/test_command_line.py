@@ -177,16 +177,15 @@ def test_verify_fails_on_another_network_and_on_damage(cli, tmp_path):
     assert "obsp/md/data" in cli("verify t.h5 links.csv --sample=1", 1).out
 
 
-@pytest.mark.parametrize("options", [{}, {"top_k": 3}, {"layout": "dense"}, {"top_k": 3, "resamples": 4}])
-@pytest.mark.parametrize("fault", ["value", "missing", "worse", "confidence"])
+@pytest.mark.parametrize("options", [{}, {"top_k": 3}, {"layout": "dense"}])
+@pytest.mark.parametrize("fault", ["value", "missing", "worse"])
 def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, fault):
     from simcore.data.csr import keeping
     from simcore.engines.engine import Engine
-    from simcore.engines.numba_rows import NumbaRows
 
-    if (fault == "worse" and "top_k" not in options) or (fault == "confidence" and "resamples" not in options):
-        options = {"top_k": 2, "resamples": 2}
-    gathered, probe = Engine.gathered, NumbaRows.probe
+    if fault == "worse" and "top_k" not in options:
+        options = {"top_k": 2}
+    gathered = Engine.gathered
 
     def wrong(engine, rows, top_k=None):
         block = gathered(engine, rows, top_k and top_k + (fault == "worse"))["aa"]
@@ -194,10 +193,7 @@ def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, 
         best = block.values[: block.starts[1]].max()
         return {"aa": keeping(block, block.values != best) if fault in ("missing", "worse") else block}
 
-    def never_inside(rows, *arguments):
-        return {key: found._replace(inside=~found.inside) for key, found in probe(rows, *arguments).items()}
-
-    monkeypatch.setattr(*((NumbaRows, "probe", never_inside) if fault == "confidence" else (Engine, "gathered", wrong)))
+    monkeypatch.setattr(Engine, "gathered", wrong)
     simcore.compute(random_network(1), tmp_path / "t.h5", "aa", **options)
     assert not simcore.verify(tmp_path / "t.h5", random_network(1))
 

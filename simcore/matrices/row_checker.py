@@ -1,0 +1,150 @@
+"""Works stored rows out again with the NumPy reference."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.catalog.specs import MeasureSpec
+from simcore.data.csr import CsrRows, Positions
+from simcore.data.network import Network
+from simcore.engines.numpy_backend import reference_for, setting_for
+from simcore.matrices.strip_maker import REQUESTED
+from simcore.options.records import Controls, Resources
+from simcore.store.result import Result
+from simcore.trust.calibration import Calibration
+from simcore.trust.chance_model import chance_model_of
+from simcore.trust.lister import activities_of, merits_of, pool_controls, pool_size
+from simcore.trust.pair_figures import figures_of
+from simcore_fallback.chance import ChanceModel, surprises
+from simcore_fallback.forecasts import Lists
+
+_PRECISION = {"float32": 2e-6, "float64": 1e-9}
+# Forecasts are made in float32 from rounded scores.
+_FIGURE_PRECISION = 1e-3
+_NUMPY = Resources(engine="numpy")
+
+
+class _Standing:
+    """A row by the reference, and which columns must and which may be listed, given the stated precision."""
+
+    def __init__(self, scores: NDArray[Any], errors: NDArray[Any], overlaps: NDArray[Any]) -> None:
+        self.scores, self.errors, self.overlaps = scores, errors, overlaps.astype(np.int32)
+        self._low, self._high = scores - errors, scores + errors
+        self.must, self.may = np.abs(scores) > errors, (scores != 0) | (errors > 0)
+
+    def keep_from(self, least: float) -> None:
+        self.must, self.may = self.must & (self._low >= least), self.may & (self._high >= least)
+
+    def keep_positive(self) -> None:
+        self.must, self.may = self.must & (self.scores > 0), self.may & (self._high > 0)
+
+    def keep_best(self, k: int) -> None:
+        rivals, sure = np.sort(self._high[self.may]), np.sort(self._low[self.must])
+        self.may &= self._high >= (sure[-k] if len(sure) >= k else -np.inf)
+        self.must &= self._low > (rivals[-k - 1] if len(rivals) > k else -np.inf)
+
+
+class RowChecker:
+    """Takes on trust what the run found over all rows: the fitted forecasts, and the largest p-value that passed."""
+
+    def __init__(self, result: Result, network: Network, rows: Positions) -> None:
+        self._result, self._network, self._rows = result, network, rows
+        recorded = result.provenance
+        self._controls = Controls(
+            **{each.name: recorded[each.name] for each in fields(Controls) if each.name in recorded}
+        )
+        if "fdr" in recorded:  # even pa then needs a shared user
+            self._controls = replace(self._controls, min_overlap=max(self._controls.min_overlap, 1))
+        self._top_k, self._precision = int(recorded["top_k"]), _PRECISION[recorded["dtype"]]
+        self._reference = reference_for(network, self._controls, _NUMPY.budget)
+        self._calibration = Calibration.from_text(recorded.get("trust_model", "[{},{}]"))
+
+    def score_faults(self, spec: MeasureSpec) -> Iterator[str]:
+        ids, k = self._network.objects, self._top_k
+        for row in self._rows:
+            stored, standing = self._stored(spec.key, row), self._standing(spec, row, self._controls)
+            if k:
+                standing.keep_positive()
+                least = min(k, int(standing.must.sum()))
+                if not least <= len(stored.columns) <= k:
+                    yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {least} expected"
+                if spec.key in self._calibration.rankers:
+                    standing.must = self._surely_chosen(spec, row, stored, standing)
+                else:
+                    standing.keep_best(k)
+            found = np.zeros(len(ids))
+            found[stored.columns] = stored.values
+            off = ~standing.may | ~(np.abs(found - standing.scores) <= standing.errors)
+            for column in np.flatnonzero(np.where(found != 0, off, standing.must)).tolist():
+                yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
+
+    def figure_faults(self, spec: MeasureSpec) -> Iterator[str]:
+        key, stored_names = spec.key, self._result.figures(spec.key)
+        for row in self._rows:
+            stored, standing = self._stored(key, row), self._standing(spec, row, self._controls)
+            lists = self._lists(key, row, stored.columns, stored.values, standing)
+            if not len(stored.columns) or not lists.degrees[[row, *stored.columns]].all():
+                continue
+            for name, due in figures_of(lists, self._calibration.forecasters.get(key), self._chance, _NUMPY).items():
+                if name in stored_names:
+                    size = np.abs(due) + (stored.values if name in ("expected", "low", "high") else 0.01)
+                    gaps = np.abs(self._stored(f"{key}@{name}", row).values - due)
+                    if np.any(gaps > _FIGURE_PRECISION * size * (name != "overlap")):
+                        yield f"{self._network.objects[row]}: wrong {name}"
+
+    def _stored(self, key: str, row: int) -> CsrRows:
+        return next(self._result.sparse_strips([key], [row]))[1][key]
+
+    @cached_property
+    def _chance(self) -> ChanceModel:
+        return chance_model_of(self._network)
+
+    @cached_property
+    def _activities(self) -> NDArray[np.float64]:
+        return activities_of(self._reference.work, self._network.object_degrees)
+
+    def _standing(self, spec: MeasureSpec, position: int, controls: Controls) -> _Standing:
+        setting, allowed = setting_for(spec, controls)._replace(min_score=None), self._result.candidates
+        if "pairs" in self._result.provenance:
+            allowed = np.zeros(len(self._network.objects), np.bool_)
+            allowed[self._stored(REQUESTED, position).columns] = True
+        row = self._reference.row(position, allowed, setting.everywhere)
+        scores, errors, overlaps = np.zeros((3, len(self._network.objects)))
+        scores[row.columns], overlaps[row.columns] = row.scores(setting), row.c
+        # Terms of either sign can cancel, so their sum is only as exact as their sizes.
+        floor = 1.0 if spec.needs_ratings else 0.0
+        scale = row.norms("rating") if spec.name == "dot" else floor
+        errors[row.columns] = self._precision * np.maximum(np.abs(scores[row.columns]), scale)
+        errors[row.columns] += _PRECISION["float64"] * spec.measure.solved
+        standing = _Standing(scores, errors, overlaps)
+        if controls.min_score is not None:
+            standing.keep_from(controls.min_score)
+        if (level := self._result.provenance.get("fdr_level")) is not None:
+            log10_p = surprises(self._chance, np.full(len(row.columns), position), row.columns, row.c)[1]
+            excess = log10_p - (math.log10(level) if level else -math.inf)
+            standing.must[row.columns] &= excess < -1e-6
+            standing.may[row.columns] &= excess < 1e-6
+        return standing
+
+    def _lists(self, key: str, row: int, columns: NDArray[Any], scores: NDArray[Any], standing: _Standing) -> Lists:
+        degrees, scores = self._network.object_degrees, scores.clip(np.finfo(scores.dtype).tiny)
+        entries = np.array([0, len(columns)]), columns, scores, standing.overlaps[columns], scores
+        lists = Lists(np.array([row]), *entries, min(self._top_k, len(degrees)), degrees, self._activities)
+        ranker = self._calibration.rankers.get(key)
+        return lists if ranker is None else lists._replace(merits=merits_of(lists, ranker, _NUMPY))
+
+    def _surely_chosen(self, spec: MeasureSpec, row: int, stored: CsrRows, standing: _Standing) -> NDArray[np.bool_]:
+        """The pairs that the ranker certainly saw, and that it rates above one that is listed."""
+        pool = self._standing(spec, row, pool_controls(self._controls))
+        pool.keep_positive()
+        pool.keep_best(pool_size(self._top_k))
+        seen, chosen = np.flatnonzero(pool.must & standing.must), np.zeros_like(pool.must)
+        listed = self._lists(spec.key, row, stored.columns, stored.values, standing).merits
+        merits = self._lists(spec.key, row, seen, standing.scores[seen], standing).merits
+        chosen[seen] = merits > listed.min(initial=np.inf) * (1 + _FIGURE_PRECISION)
+        return chosen
