@@ -67,8 +67,19 @@ class Lister:
 
     def _best(self, pool: Lists, ranker: Forecaster) -> Lists:
         merits = merits_of(pool, ranker, self.resources)
-        kept = csr.among_best(CsrRows(pool.starts, pool.columns, merits), self.k)
-        return _keeping(pool._replace(merits=merits), kept)
+        pool, lengths = pool._replace(merits=merits), np.diff(pool.starts)
+        if lengths.max(initial=0) <= self.k:
+            return pool
+        # Pools are short, so as the rows of a matrix they need no sorting. Ties go to the earlier object.
+        held = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.zeros(held.shape, merits.dtype)
+        padded[held] = merits
+        cuts = np.partition(padded, -self.k)[:, -self.k, None]
+        kept = padded >= cuts
+        tied = np.flatnonzero((np.count_nonzero(kept, axis=1) > self.k) & (lengths > self.k))
+        above, equal = padded[tied] > cuts[tied], padded[tied] == cuts[tied]
+        kept[tied] = above | (equal & (np.cumsum(equal, axis=1) + above.sum(axis=1)[:, None] <= self.k))
+        return _keeping(pool, kept[held])
 
     @cached_property
     def _shrunk(self) -> Engine:

@@ -124,7 +124,8 @@ def _tried(
         measure: CsrPattern(np.searchsorted(picks[measure], each.starts), each.columns[picks[measure]])
         for measure, each in lists.items()
     }
-    fresh = other.lister.engine.probe(rows, patterns, one.stage.k, with_totals=rankers == {})
+    by_score = rankers == {}
+    fresh = other.lister.engine.probe(rows, patterns, one.stage.k * by_score, with_totals=by_score)
     ranked = other.lister.lists(rows, rankers) if rankers else {}
     examples = {}
     for measure, each in lists.items():

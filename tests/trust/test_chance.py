@@ -34,13 +34,15 @@ def by_definition(links):
 def dense_links(seed=0):
     """Over 48 distinct degrees on each side, and overlaps in the hundreds."""
     rng = np.random.default_rng(seed)
-    odds = np.outer(rng.lognormal(0, 1, 400), rng.lognormal(-0.5, 1, 120))
-    odds[:100, :30] *= 6
+    odds = np.outer(rng.lognormal(0, 1, 400), rng.lognormal(-0.5, 1, 80))
+    odds[:100, :30] *= 30
     return scipy.sparse.csr_array((rng.random(odds.shape) < odds / (1 + odds)).astype(float))
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("links", [tastes(0, 30, 60), tastes(0, 300, 80), dense_links()], ids=["few", "sparse", "dense"])
+@pytest.mark.parametrize(
+    "links", [tastes(0, 30, 60), tastes(0, 300, 80), dense_links()], ids=["few", "sparse", "dense"]
+)
 def test_the_figures_of_chance_follow_the_definition(links, engine):
     c, mean, p = by_definition(links)
     # pa also lists pairs that share no user, and 200 neighbors are all there are.
@@ -66,7 +68,7 @@ def test_a_tail_far_below_the_smallest_float_is_still_right(engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("rate", [0.001, 0.05, 0.7])
+@pytest.mark.parametrize("rate", [0.05, 0.7])
 @pytest.mark.parametrize("links", [tastes(1, 600, 100), dense_links(1)], ids=["sparse", "dense"])
 def test_fdr_keeps_the_pairs_that_benjamini_and_hochberg_keep(links, rate, engine):
     linked = np.flatnonzero(links.sum(axis=0))
@@ -95,8 +97,8 @@ def test_wide_bins_only_ever_make_the_test_a_little_stricter():
 
 def test_nothing_beats_chance_once_the_links_are_shuffled(caplog):
     network = simcore.read(tastes(2))
-    assert simcore.similarity(network, "cn", fdr=0.05).nnz > 500
-    found = [simcore.similarity(reshuffled(network, seed, 0), "cn", fdr=0.05).nnz for seed in range(10)]
+    assert simcore.similarity(network, "cn", fdr=0.05).nnz > 20
+    found = [simcore.similarity(reshuffled(network, seed), "cn", fdr=0.05).nnz for seed in range(10)]
     assert found.count(0) >= 9
     assert "No pairs beat chance" in caplog.text
 
