@@ -77,8 +77,8 @@ def _descended(
     units[:] = (uniforms(~key, units.size).reshape(units.shape) - 0.5) * np.sqrt(12 / FEATURES)
     share = (recurs.sum() + 0.5) / (len(recurs) + 1)
     outputs[:2, _CONSTANT] = np.log(share / (1 - share)), np.log(max(ratios.mean(), 1e-4)) / noise.mean()
-    decay[:] = _DECAY
-    layers(decay)[1][:, _CONSTANT : _CONSTANT + 2] = 0
+    decay[:] = max(_DECAY, 10 / len(recurs))  # few examples must not be learned by heart
+    layers(decay)[1][:, _CONSTANT : _CONSTANT + 2] = 0, 1 / len(recurs)
     size = min(_BATCH, len(recurs))
     read, errors = np.empty((UNITS + len(inputs), size), np.float32), np.empty((4, size), np.float32)
     for step in range(_STEPS):

@@ -34,7 +34,7 @@ def stored(result):
     [
         *((each, {}) for each in ("jac", "md", "cn", "cos", "pc", "llr", "lhn", "pa", own)),
         ("sal", {"rank_by": "expected"}),
-        ("sal", {"fdr": 0.2}),
+        ("sal", {"fdr": 0.5}),
         ("sal", {"shrinkage": 5, "min_overlap": 2, "columns": list(range(0, 300, 2))}),
     ],
 )
@@ -149,7 +149,7 @@ def test_figures_need_lists_of_neighbors(asked, options):
 
 @pytest.mark.parametrize("asked", [{"trust": True}, {"fdr": 0.1}, {"rank_by": "expected"}])
 def test_ease_is_refused_with_the_reason(asked):
-    with pytest.raises(simcore.InputError, match="ease.*all other objects"):
+    with pytest.raises(simcore.InputError, match=r"ease.*all other objects"):
         simcore.compute(SMALL, measures="jac,ease", top_k=3, **asked)
 
 
@@ -175,5 +175,5 @@ def test_verify_catches_neighbors_that_are_not_the_best_by_expected(monkeypatch)
 def test_the_terminal_rounds_the_figures_and_explains_them():
     row = {"object": "a", "score": 0.26471, "overlap": 9, "confidence": 0.996, "expected": 0.1107, "low": 0.0}
     text = neighbors_text([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}])
-    assert text.splitlines()[1].split() == "a 0.265 >99% 0.11 0 0.28 9 1.4 1 in 3,000".split()
+    assert " ".join(text.splitlines()[1].split()) == "a 0.265 >99% 0.11 0 0.28 9 1.4 1 in 3,000"
     assert "new users" in text
