@@ -102,7 +102,7 @@ class ParquetTable(_StoredGrid):
             schema = self._file.schema_arrow
             self._labels = schema.names
             stream.seek(0)
-            if b"PAR1PAR1" in stream.read(2**24):  # the last file's footer could happen to fit the first file's rows
+            if b"PAR1PAR1" in stream.read(2**22):  # the last file's footer could happen to fit the first file's rows
                 raise ValueError("several files were joined end to end, where a folder of them would do")
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
