@@ -6,8 +6,8 @@ import numpy as np
 
 from .formulas import Values
 
-PAIR_FEATURES, FEATURES = 10, 15
-"""The first features describe the pair alone, and the others its place in its row."""
+PAIR_FEATURES, FEATURES = 8, 15
+"""The first features describe the pair alone, and the others its users and its place in its row."""
 PER_OVERLAP, RARITY = 1, 6
 """The features 1 / c and 1 / (k_a k_b)."""
 UNITS = 16
@@ -64,7 +64,7 @@ def features(lists: Lists, entries: Values) -> Values:
     beyond_counts = np.log(lists.scores[entries].clip(1e-25, 1e25) * np.sqrt(ka * kb.astype(float)) / c)
     in_row = margin, np.log1p(margin * np.sqrt(c)), np.log((merit / mean).clip(1e-25))
     of_row = 1 - cut / mean, np.log(row_means(np.maximum(lists.overlaps, 0.5)))
-    return np.array([*of_counts, *of_users, beyond_counts, *in_row, *of_row], np.float32)
+    return np.array([*of_counts, beyond_counts, *of_users, *in_row, *of_row], np.float32)
 
 
 def linked(outputs: Values, noise: Values) -> Values:

@@ -42,7 +42,7 @@ _LARGEST_STRIP = 128e6
 # What an id and a degree take in the file, beyond the id's own bytes.
 _BYTES_PER_OBJECT = 48
 # HDF5's own structures.
-_BYTES_PER_FILE, _BYTES_PER_MEASURE = 20_000, 1500
+_BYTES_PER_FILE, _BYTES_PER_MATRIX = 25_000, 2000
 
 
 @with_options(Output, Controls, Resources, ReadOptions)
@@ -138,7 +138,8 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
     elif hasattr(os, "sysconf"):
         free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
-    structure = _BYTES_PER_FILE + _BYTES_PER_MEASURE * len(job.score_spec.specs)
+    stored = sum(1 + len(job.figures(key)) for key in job.score_spec.keys)
+    structure = _BYTES_PER_FILE + _BYTES_PER_MATRIX * stored
     size = Size(
         matrices.bytes + structure + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound
     )

@@ -98,12 +98,12 @@ def whole_of(
 def best_expected(
     network: Network, score_spec: ScoreSpec, rows: Positions, k: int, resources: Resources, seed: int = 0
 ) -> dict[str, CsrRows]:
-    """These rows' k neighbors by `expected`, which are also the values. Raises InputError if the network is small."""
+    """These rows' k neighbors by `expected`, with their scores. Raises InputError if the network is small."""
     if any(spec.measure.solved for spec in score_spec.specs):
         raise InputError("ease depends on all other objects, so its neighbors cannot be ranked by expected.")
     rankers = rankers_for(whole_of(network, score_spec, k, resources, seed), 1)
     lists = Lister(network, score_spec, k, resources).lists(rows, rankers)
-    return {key: CsrRows(each.starts, each.columns, each.merits) for key, each in lists.items()}
+    return {key: CsrRows(each.starts, each.columns, each.scores) for key, each in lists.items()}
 
 
 def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:

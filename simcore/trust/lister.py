@@ -18,6 +18,8 @@ from simcore.options.records import Controls, Resources
 from simcore.trust.pair_figures import forecasts_of
 from simcore_fallback.forecasts import Forecaster, Lists
 
+_SHRINKAGE = 20.0
+
 
 def pool_size(k: int) -> int:
     return 2 * k + 40
@@ -25,7 +27,7 @@ def pool_size(k: int) -> int:
 
 def pool_controls(controls: Controls) -> Controls:
     """These only decide which pairs a ranker sees. Plain scores would fill the pool with pairs that share one user."""
-    return replace(controls, shrinkage=max(controls.shrinkage, 20.0), min_score=None)
+    return replace(controls, shrinkage=max(controls.shrinkage, _SHRINKAGE), min_score=None)
 
 
 def activities_of(work: Positions, degrees: Positions) -> NDArray[np.float64]:
@@ -93,9 +95,14 @@ class Lister:
 
 
 def merits_of(lists: Lists, ranker: Forecaster, resources: Resources) -> NDArray[Any]:
-    """The expected scores by which a ranker chooses, kept above 0 as the scores are."""
+    """What a ranker chooses by: two parts expected score to one part shrunk score, in a geometric mean.
+
+    Forecasts for rare objects rest on a few users. Taken alone, they now and then choose far worse than plain scores.
+    """
+    tiny = np.finfo(lists.scores.dtype).tiny
     expected = forecasts_of(lists._replace(merits=lists.scores), ranker, resources)[1]
-    return np.maximum(expected, 1e-6 * lists.scores + np.finfo(expected.dtype).tiny)
+    ratios, c = np.maximum(expected / lists.scores, 1e-6), np.maximum(lists.overlaps, 0.5, dtype=expected.dtype)
+    return np.maximum(lists.scores * np.cbrt(ratios * ratios * c / (c + _SHRINKAGE)), tiny)
 
 
 def _keeping(lists: Lists, kept: NDArray[np.bool_]) -> Lists:
