@@ -3,7 +3,19 @@
 import sys
 import time
 
-from benchmarks import files, findings, fuzzing, long_jobs, scale, serving, studies, threads, top_k
+from benchmarks import (
+    files,
+    findings,
+    fresh_users,
+    fuzzing,
+    long_jobs,
+    scale,
+    serving,
+    studies,
+    threads,
+    top_k,
+    trust_costs,
+)
 from benchmarks.networks import SCRATCH
 
 PARTS = {
@@ -26,8 +38,12 @@ PARTS = {
     "whole-studies": studies.whole_studies,
     "recommending": studies.recommending,
     "mean-rank": studies.mean_rank,
-    "confidence-cost": studies.confidence_cost,
-    "confidence-worth": studies.confidence_worth,
+    "calibration": fresh_users.calibration,
+    "intervals": fresh_users.intervals,
+    "rank-by-expected": fresh_users.ranking,
+    "fdr-counts": trust_costs.discoveries,
+    "trust-cost": trust_costs.costs,
+    "fdr-beside-bicm": trust_costs.beside_bicm,
     "paper": findings.paper,
     "advice": findings.advice,
     "other-filters": findings.other_filters,

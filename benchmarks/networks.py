@@ -28,6 +28,7 @@ FILES = {
     "Epinions": "epinions/ratings.tsv.gz",
     "MovieLens small": "ml-latest-small/ratings.csv",
     "FilmTrust": "filmtrust/ratings.txt",
+    "groceries": "layouts/groceries.csv",
     "Delicious": "delicious/contacts.txt",
 }
 SHAPES = {

@@ -1,4 +1,4 @@
-"""The speed of stability, of recommendation, and of confidence."""
+"""The speed of stability and of recommendation."""
 
 import time
 import warnings
@@ -12,7 +12,6 @@ from benchmarks import scripts
 from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds, table, timed, times
 from benchmarks.networks import SCRATCH, matrix_of
 from benchmarks.peers import peer_runs
-from benchmarks.planted import planted_scores
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
 
@@ -113,26 +112,3 @@ def mean_rank():
             [[seconds(own), seconds(script), times(script / own)]],
         ),
     )
-
-
-def confidence_cost():
-    rows, path, resamples = [], SCRATCH / "confidence.h5", 20
-    simcore.compute(matrix_of("anime")[:200], path, "sal", top_k=100, resamples=2, force=True)
-    for name in ("anime", "ML-1M shape", "Last.fm", "Gowalla", "Amazon shape"):
-        run = partial(simcore.compute, matrix_of(name), path, "sal", top_k=100, threads=THREADS, force=True)
-        plain, resampled = timed(run)[0], timed(partial(run, resamples=resamples))[0]
-        rows.append([name, seconds(plain), seconds(resampled), times(resampled / plain)])
-    publish("confidence-cost", table(["Network", "Plain", f"`--resamples={resamples}`", "Cost"], rows))
-
-
-def confidence_worth():
-    rows = []
-    for measure in ("jac", "sal", "cos", "hc", "pc"):
-        areas = [planted_scores(SCRATCH, measure, seed) for seed in range(5)]
-        rows.append(
-            [
-                f"`{measure}`",
-                *(f"{np.mean([each[name] for each in areas]):.3f}" for name in ("score", "confidence", "overlap")),
-            ]
-        )
-    publish("confidence-worth", table(["Measure", "By score", "By confidence", "By shared users"], rows))
