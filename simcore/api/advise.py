@@ -20,9 +20,8 @@ from simcore.options.read_options import ReadOptions
 from simcore.options.records import Resources
 from simcore.options.signatures import records_from, with_options
 from simcore.readers.inputs import guarded
-from simcore.runtime.atomic_writes import PathLike, claim
+from simcore.runtime.atomic_writes import PathLike, cache_home, claim
 from simcore.runtime.checkpoints import saving
-from simcore.runtime.paths import cache_home
 from simcore.runtime.runner import Runner, connected
 from simcore.sampling.holdouts import HoldoutOptions, read_holdouts
 

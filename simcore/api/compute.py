@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, overload
 
 import numpy as np
 
@@ -22,12 +22,12 @@ from simcore.matrices.provenance import header_of, provenance_of
 from simcore.matrices.size_estimate import Size, Sizing, too_large
 from simcore.matrices.strip_maker import StripMaker
 from simcore.matrices.trust_job import fitted, trust_record
-from simcore.options.checks import check_whole, check_word
+from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
 from simcore.options.sizes import format_size, parse_size
-from simcore.readers.inputs import paths_among, read_input, recorded_reading
+from simcore.readers.inputs import guarded, read_input, recorded_reading
 from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.runner import Runner, connected
@@ -45,6 +45,10 @@ _BYTES_PER_OBJECT = 48
 _BYTES_PER_FILE, _BYTES_PER_MATRIX = 25_000, 2000
 
 
+@overload
+def compute(input: Any, output: None = ..., measures: MeasureList = ..., **options: Any) -> Result: ...
+@overload
+def compute(input: Any, output: PathLike, measures: MeasureList = ..., **options: Any) -> None: ...
 @with_options(Output, Controls, Resources, ReadOptions)
 def compute(
     input: Any,
@@ -54,7 +58,7 @@ def compute(
     force: bool = False,
     trust: bool = False,
     resamples: int = 0,
-    compression: str = "none",
+    compression: Literal["none", "gzip"] = "none",
     scheduler: Any = None,
     **options: Any,
 ) -> Result | None:
@@ -82,13 +86,12 @@ def compute(
     """
     selection = select(measures)
     wanted, controls, resources = records_from(options, Output, Controls, Resources)
-    check_word("--compression", compression, ("none", "gzip"))
     check_whole("--resamples", resamples, 0)
     if trust or resamples:
         wanted.check_lists("--trust" if trust else "--resamples")
     trust = bool(trust or resamples or wanted.rank_by == "expected")
-    inputs = paths_among(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs)
-    inputs += paths_among(*(spec.file for spec in selection.specs))
+    own_measures = (spec.file for spec in selection.specs)
+    inputs = guarded(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs, *own_measures)
     limit = SizeLimit(parse_size(wanted.max_size, "--max-size"))
     with ExitStack() as stack:
         target = None if output is None else stack.enter_context(claim(output, force=force, inputs=inputs))

@@ -4,8 +4,6 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-Row = Mapping[str, Any]
-
 
 def printable(text: str) -> str:
     """Control characters spelled out, so that an id cannot steer the terminal."""
@@ -25,17 +23,17 @@ def cell(value: Any, digits: int = 6) -> str:
     return printable(", ".join(map(str, value)) if isinstance(value, list) else str(value))
 
 
-def with_spreads(rows: Sequence[Row], columns: Sequence[str]) -> list[dict[str, str]]:
+def with_spreads(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[dict[str, str]]:
     """The columns that these rows have, to three digits, each with ± its spread where there is one."""
 
-    def text(row: Row, name: str) -> str:
+    def text(row: Mapping[str, Any], name: str) -> str:
         spread = row.get(f"{name}_sd")
         return cell(row[name], 3) + ("" if spread is None else f" ±{cell(spread, 2)}")
 
     return [{name: text(row, name) for name in columns if name in row} for row in rows]
 
 
-def table(rows: Sequence[Row], columns: Sequence[str] | None = None) -> str:
+def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     lines = [list(columns), *([cell(row.get(name)) for name in columns] for row in rows)]
     widths = [max(map(width_of, column)) for column in zip(*lines, strict=True)]

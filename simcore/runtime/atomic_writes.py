@@ -1,7 +1,6 @@
 """Output that appears whole or not at all, written by one run at a time."""
 
 import errno
-import glob
 import hashlib
 import os
 import shutil
@@ -48,7 +47,7 @@ class Claim:
 
 
 @contextmanager
-def claim(target: PathLike, *, force: bool, inputs: Iterable[object] = ()) -> Iterator[Claim]:
+def claim(target: PathLike, *, force: bool, inputs: Iterable[PathLike | None] = ()) -> Iterator[Claim]:
     """Refuse a target that must not or cannot be written, and hold it against other runs."""
     try:
         _check_target(target, force, inputs)
@@ -93,42 +92,33 @@ def give_access(draft: Path, replaced: Path, mode: int | None = None) -> None:
         os.utime(draft)
 
 
-def refuse_inputs(target: PathLike, inputs: Iterable[object]) -> None:
+def refuse_inputs(target: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """An output file or folder may not be an input, hold one, or lie where it would be read as part of one.
 
-    The inputs are as the caller gave them. Those that name no file, such as frames, are passed over.
+    An input is a file, a folder, a pattern, or - for standard input.
     """
     place = Path(os.path.realpath(target))
-    for source in inputs:
-        if _overlaps(place, source):
-            name = os.fspath(source) if isinstance(source, str | os.PathLike) else "-"
+    for name in map(os.fsdecode, filter(None, inputs)):
+        if _overlaps(place, name):
             raise InputError(
                 f"The output {target} is the input{'' if name == '-' else ' ' + name} or would be part of it. "
                 "An input is never changed. Choose another place."
             )
 
 
-def _overlaps(place: Path, source: object) -> bool:
-    if hasattr(type(source), "files"):  # a pyarrow data set
-        source = source.files  # type: ignore[attr-defined]
-    if isinstance(source, list | tuple):
-        return bool(source) and isinstance(source[0], str | os.PathLike) and any(_overlaps(place, s) for s in source)
-    if not isinstance(source, str | os.PathLike):
-        return False
-    name = os.fsdecode(source)
+def _overlaps(place: Path, name: str) -> bool:
     if name == "-":
         with suppress(OSError, ValueError, AttributeError):
             return os.path.samestat(os.fstat(sys.stdin.fileno()), place.stat())
         return False
-    if not os.path.exists(name):
-        pattern = os.path.realpath(name)
-        matches = fnmatch(str(place), pattern.replace("**/", "*")) if "**" in name else place.match(pattern)
-        return matches or any(_overlaps(place, s) for s in glob.glob(name, recursive=True) if os.path.exists(s))
-    path = Path(os.path.realpath(name))
-    parts = path.rglob("*") if path.is_dir() and place.is_file() else ()  # a part may be a link to the output
-    return any(_is_same(path, each) for each in (place, *place.parents)) or any(
-        _is_same(place, each) for each in (*path.parents, *parts)
-    )
+    path, around = Path(os.path.realpath(name)), (place, *place.parents)
+    if os.path.isfile(path):
+        return place in path.parents or _is_same(place, path)
+    if os.path.exists(name):
+        return place in path.parents or any(_is_same(path, each) for each in around)
+    if "**" in name:
+        return fnmatch(str(place), str(path).replace("**/", "*"))
+    return any(each.match(str(path)) for each in around)
 
 
 def _is_same(one: Path, other: Path) -> bool:
@@ -168,6 +158,11 @@ def hidden_beside(target: PathLike, role: str) -> Path:
     return Path(folder, f".{name}.simcore-{role}")
 
 
+def cache_home() -> Path:
+    """Where simcore keeps what it can make again."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+
+
 def write_failure(path: PathLike, error: OSError) -> SimcoreError:
     reason = os.strerror(error.errno) if error.errno else error
     return SimcoreError(
@@ -176,7 +171,7 @@ def write_failure(path: PathLike, error: OSError) -> SimcoreError:
     )
 
 
-def _check_target(target: PathLike, force: bool, inputs: Iterable[object]) -> None:
+def _check_target(target: PathLike, force: bool, inputs: Iterable[PathLike | None]) -> None:
     path = Path(target)
     if path.is_dir() or os.fspath(target).endswith(("/", os.sep)):
         raise InputError(f"The output {os.fspath(target)!r} is a folder. Give the name of a file.")

@@ -51,7 +51,7 @@ class FolderClaim:
 
 
 @contextmanager
-def claim_folder(folder: PathLike, force: bool, inputs: Iterable[object] = ()) -> Iterator[FolderClaim]:
+def claim_folder(folder: PathLike, force: bool, inputs: Iterable[PathLike] = ()) -> Iterator[FolderClaim]:
     target = Path(folder)
     refuse_inputs(folder, inputs)
     _check_folder(target, force)

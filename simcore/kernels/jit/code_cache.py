@@ -20,7 +20,7 @@ from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 
 from simcore.log import log
-from simcore.runtime.paths import cache_home
+from simcore.runtime.atomic_writes import cache_home
 
 _IMPORT = re.compile(rb"^from (simcore(?:_fallback|\.kernels|\.catalog)[.\w]*) import \(?([\w, ]*)", re.M)
 
