@@ -17,7 +17,7 @@ from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
 class Tuning:
     """Where each path for users' scores takes over. Tests force each both ways, and the benchmark times them."""
 
-    sweep_share: float = 0.12
+    sweep_share: float = 0.25
     """A user's sums are read whole when they have more terms than this share of their columns, at most 1."""
     dense_speed: float = 10.0
     """How many columns of a dense row are added in the time of one sparse term; 0 for no dense rows."""
