@@ -217,10 +217,9 @@ def _not_repeating(later: Network, seen: Network) -> Network:
 
 
 def _read_test(source: Any, training: Network, options: dict[str, Any]) -> Network:
-    # Degrees in the test file say nothing of who belongs in the network.
-    # Its time is its own, too: it usually follows the window that the input was cut to.
-    unbounded = {"min_user_degree": 0, "min_object_degree": 0, "max_user_degree": None, "since": None, "until": None}
-    test = read_input(source, options | unbounded)
+    # Degrees in the test file say nothing of who belongs in the network, and its times follow the input's window.
+    of_input = {"min_user_degree", "min_object_degree", "max_user_degree", "since", "until", "member"}
+    test = read_input(source, {name: value for name, value in options.items() if name not in of_input})
     _check_spelling(test.users, training.users, "user")
     _check_spelling(test.objects, training.objects, "object")
     if not onto(test, training.users, training.objects).link_count:
