@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from typing import Any
 
 import numpy as np
 
@@ -102,7 +103,7 @@ class Rounds:
 
     def _each(
         self, method: Callable[..., Arrays], candidates: list[Candidate], users: int | None
-    ) -> dict[Candidate, Row]:
+    ) -> dict[Candidate, Any]:
         candidates = list(dict.fromkeys(candidates))
         results = self._results([Task(method, each, users) for each in candidates], candidates, users)
         return dict(zip(candidates, map(from_arrays, results), strict=True))

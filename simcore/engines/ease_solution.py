@@ -102,7 +102,7 @@ class EaseSolution:
         overlap = from_catalogue(f"diffusion:alpha={alpha!r}:gamma=0" if alpha else "cn")
         engine = engine_for(network, ScoreSpec((overlap,), candidates=self.covered), resources)
         diagonal = np.bincount(network.link_objects, np.repeat(weights, network.user_degrees), len(self.covered))
-        return _inverted(engine, self.objects, diagonal + penalty, threads)
+        return _inverted(engine, self.objects, diagonal.astype(float) + penalty, threads)
 
     def _by_users(self, engine_for: EngineFactory, resources: Resources, threads: Executor) -> SymmetricMatrix:
         """Woodbury's form: with X the links and W the weights, -λP = Xᵀ (X Xᵀ + λ W⁻¹)⁻¹ X - I."""
