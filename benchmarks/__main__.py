@@ -4,11 +4,13 @@ import sys
 import time
 
 from benchmarks import (
+    answers,
     files,
     findings,
     fresh_users,
     fuzzing,
     long_jobs,
+    paper,
     scale,
     serving,
     studies,
@@ -44,7 +46,11 @@ PARTS = {
     "fdr-counts": trust_costs.discoveries,
     "trust-cost": trust_costs.costs,
     "fdr-beside-bicm": trust_costs.beside_bicm,
-    "paper": findings.paper,
+    "paper": paper.similarity,
+    "paper-filters": paper.filters,
+    "forecasts": answers.forecasts,
+    "changes": answers.changes,
+    "null-models": studies.null_models,
     "advice": findings.advice,
     "other-filters": findings.other_filters,
     "fuzz": fuzzing.fuzz,

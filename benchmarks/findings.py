@@ -1,12 +1,10 @@
-"""What simcore finds on real networks: the paper's claims, and how good its advice is."""
+"""How good simcore's advice is on real networks."""
 
-import json
-import shutil
 from itertools import product
 
 import simcore
-from benchmarks.measuring import ROOT, publish, table
-from benchmarks.networks import SCRATCH, path_of
+from benchmarks.measuring import publish, table
+from benchmarks.networks import path_of
 from simcore.catalog.specs import from_catalogue
 from simcore.options.records import Controls, Resources
 from simcore.ranking.accuracy import HoldoutEvaluator
@@ -16,108 +14,6 @@ from simcore.ranking.row_sources import MatrixRows
 from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling import holdouts
 from simcore.sampling.splits import Splitter, Stream
-
-STUDIES = {
-    "Last.fm": {"rating": "none", "repeats": 5, "filter_repeats": 1},
-    "Delicious": {"repeats": 5, "filter_repeats": 1},
-    "MovieLens small": {"repeats": 2, "filter_repeats": 0},
-    "Epinions": {"repeats": 1, "filter_repeats": 0, "sample_users": 200, "memory": "8GB"},
-}
-_STEADY = ("pa", "cn", "aa", "ra")
-_UNSTEADY = ("sal", "hpi", "lhn", "hc", "ihc", "pc")
-
-
-def _verdict(holds, evidence):
-    return f"{'holds' if holds else '**fails**'}: {evidence}"
-
-
-def _cluster(study, members):
-    clusters = {row["measure"]: row["cluster"] for row in study["ranked"]}
-    own = {clusters[key] for key in members if key in clusters}
-    others = [key for key in clusters if clusters[key] in own and key not in members]
-    if len(own) > 1:
-        return _verdict(False, f"in {len(own)} clusters")
-    return f"together, but with {', '.join(others)}" if others else "holds"
-
-
-def _claims(study):
-    at = {row["measure"]: row for row in study["ranked"]}
-    small = next(
-        row for row in study["summary"] if (row["measure"], row["eta"], row["network"]) == ("pa", 0.05, "input")
-    )
-    highest = max((row for key, row in at.items() if key not in _STEADY), key=lambda row: row["rho"])
-    lowest = min((at[key] for key in _UNSTEADY if key in at), key=lambda row: row["mean_rank"])
-    gap = max(abs(at["md"][name] / at["hc"][name] - 1) for name in ("mu", "sigma", "rho"))
-    claims = {
-        "`cn`, `aa`, `ra` form a cluster": _cluster(study, ("cn", "aa", "ra")),
-        "`cos`, `sal`, `jac`, `sor`, `hpi`, `hdi` do": _cluster(study, ("cos", "sal", "jac", "sor", "hpi", "hdi")),
-        "`md` and `hc` do": _cluster(study, ("md", "hc")),
-        "`md` and `hc` have equal μ, σ, ρ": "holds" if gap < 1e-9 else _verdict(False, f"apart by {gap:.1g}"),
-        "`pa` has ρ > 0.9 at η = 0.05": _verdict(small["rho"] > 0.9, f"{small['rho']:.2f}"),
-        "ρ < 0.2 at η = 0.5, but for `pa`, `cn`, `aa`, `ra`": _verdict(
-            highest["rho"] < 0.2, f"`{highest['measure']}` {highest['rho']:.2f}"
-        ),
-        "⟨R⟩ > 0.1 for `sal`, `hpi`, `lhn`, `hc`, `ihc`, `pc`": _verdict(
-            lowest["mean_rank"] > 0.1, f"`{lowest['measure']}` {lowest['mean_rank']:.3f}"
-        ),
-        "⟨R⟩ falls as a power of ρ (R² > 0.7)": _verdict(
-            study["fit"]["B"] > 0 and study["fit"]["r_squared"] > 0.7,
-            f"B = {study['fit']['B']:.2f}, R² = {study['fit']['r_squared']:.2f}",
-        ),
-    }
-    tenth = round(study["network"]["objects"] / 10)
-    curves = {
-        (row["measure"], row["protocol"], row["filter"]): row["mean_rank"]
-        for row in study["filter_summary"]
-        if row["n"] in (tenth, None)
-    }
-    for key in ("hc", "sal"):
-        names = (
-            f"Top-n-stability, n = M/10, steadies `{key}`",
-            f"`{key}`: all candidates; n at random",
-            f"`{key}`: the nested protocol; top-n-similarity",
-        )
-        if not curves:
-            claims |= dict.fromkeys(names, "not run")
-            continue
-        plain = next(row["unfiltered"] for row in study["filter_gains"] if row["measure"] == key)
-        filtered = curves[key, "paper", "stability"]
-        claims[names[0]] = _verdict(filtered < 0.9 * plain, f"{plain:.3f} to {filtered:.3f}")
-        claims[names[1]] = f"{curves[key, 'paper', 'candidates']:.3f}; {curves[key, 'paper', 'random']:.3f}"
-        claims[names[2]] = f"{curves[key, 'nested', 'stability']:.3f}; {curves[key, 'plain', 'similarity']:.3f}"
-    return claims
-
-
-def _study(name, folder, **options):
-    simcore.stability(path_of(name), SCRATCH / folder, objects="paper", ranking=True, force=True, **options)
-    return json.loads((SCRATCH / folder / "study.json").read_text())
-
-
-def paper():
-    studies = {name: _study(name, f"paper {name}", **options) for name, options in STUDIES.items()}
-    # The filters are slow on a dense network, so there they run for the two measures that the table shows.
-    filtered = _study("MovieLens small", "paper filters", measures="hc,sal", eta=0.5, repeats=1, null_models="none")
-    studies["MovieLens small"] |= {part: filtered[part] for part in ("filter_summary", "filter_gains")}
-    claims = [_claims(study) for study in studies.values()]
-    publish(
-        "claims",
-        table(["Claim", *studies], [[claim, *(each[claim] for each in claims)] for claim in claims[0]]),
-    )
-    ranked = [{row["measure"]: row for row in study["ranked"]} for study in studies.values()]
-    figures = ("rho", "rho_reshuffled", "mean_rank")
-    rows = [
-        [
-            f"`{key}`",
-            *(" / ".join(f"{each[key][name]:.3f}" for name in figures) if key in each else "" for each in ranked),
-        ]
-        for key in ranked[2]
-    ]
-    publish("paper-figures", table(["ρ / ρ reshuffled / ⟨R⟩", *studies], rows))
-    for figure in ("null_models", "curves", "filters"):
-        shutil.copy(
-            SCRATCH / "paper Last.fm" / f"{figure}.png",
-            ROOT / "docs" / f"lastfm-{figure.replace('_', '-')}.png",
-        )
 
 
 def _advised(name, seed):

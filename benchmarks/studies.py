@@ -13,6 +13,7 @@ from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds,
 from benchmarks.networks import SCRATCH, matrix_of
 from benchmarks.peers import peer_runs
 from simcore.options.records import Resources
+from simcore.sampling.null_models import random_like, reshuffled
 from simcore.sampling.splits import Splitter
 
 
@@ -30,8 +31,8 @@ def one_split():
     from threadpoolctl import threadpool_limits
 
     name = "ML-1M shape"
-    simcore.compare(*_split("Last.fm"))
-    own, rows = timed(lambda: simcore.compare(*_split(name), threads=THREADS))
+    simcore.compare(*_split("Last.fm"), deals=0)
+    own, rows = timed(lambda: simcore.compare(*_split(name), deals=0, threads=THREADS))
     with threadpool_limits(THREADS):
         script, expected = timed(partial(scripts.stability, _as_scipy(_split(name))))
     for row in rows:
@@ -65,6 +66,17 @@ def whole_studies():
             [[name, seconds(spent), megabytes(peak)] for name, spent, peak in measured],
         ),
     )
+
+
+def null_models():
+    rows, resources = [], Resources(threads=THREADS)
+    for name in ("Last.fm", "ML-1M shape", "Amazon shape", "10M links"):
+        network = simcore.read(matrix_of(name))
+        splitter = Splitter(network, 0, resources)
+        split = timed(lambda: simcore.compare(*splitter.both(network, 0), deals=0, threads=THREADS))[0]  # noqa: B023
+        drawn = [timed(partial(draw, network, 0, 0, resources))[0] for draw in (reshuffled, random_like)]
+        rows.append([name, seconds(split), *map(seconds, drawn), times(sum(drawn) / split)])
+    publish("null-models", table(["Network", "One split", "Reshuffle", "Random network", "Both, in splits"], rows[1:]))
 
 
 def recommending():
@@ -101,7 +113,7 @@ def recommending():
 def mean_rank():
     samples = _split("Last.fm")
     simcore.compare(*(each.keeping(each.link_objects < 50) for each in samples), ranking=True)
-    own, rows = timed(partial(simcore.compare, *samples, ranking=True, threads=THREADS))
+    own, rows = timed(partial(simcore.compare, *samples, ranking=True, deals=0, threads=THREADS))
     script, expected = timed(partial(scripts.mean_ranks, _as_scipy(samples)))
     for row in rows:
         assert abs(row["mean_rank"] - expected[row["measure"]]) <= min(0.002, 0.02 * row["mean_rank"]), row

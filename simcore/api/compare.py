@@ -75,7 +75,8 @@ def compare(
             advance(1)
         changed = None
         if dealer and changes:
-            shown = replace(score_spec, specs=select("llr").specs if selection.implied else score_spec.specs[:1])
+            named = [] if selection.implied else [spec for spec in score_spec.specs if spec.name != "pa"]
+            shown = replace(score_spec, specs=(*named, *select("llr").specs)[:1])
             found = changed_objects(samples, dealer, shown, resources, lambda done: advance(done / 4))
             changed = Table(found, ids={"object": samples[0].objects}, columns=COLUMNS)
             if target:

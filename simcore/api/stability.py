@@ -79,7 +79,7 @@ def stability(
             from simcore.report.study_report import write_report
 
             write_tables(findings, target.draft)
-            write_report(findings, specs, target.draft)
+            write_report(findings, target.draft)
             target.publish()
             log.info("Wrote %s.", target.target / "report.html")
     path = os.fspath(input) if isinstance(input, str | os.PathLike) else "INPUT"

@@ -10,7 +10,7 @@ from simcore.study.findings import Findings
 from simcore.study.verdict import HOLDING
 
 _NO_LISTS = "no object has a neighbor in a half of the input"
-_WIDTH = 6.4
+_WIDTH = 5.8
 
 
 def recurrence(findings: Findings) -> Figure | str:

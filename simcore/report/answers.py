@@ -167,7 +167,7 @@ def _enough(findings: Findings) -> Answer:
 
 def _changed(findings: Findings) -> Answer:
     question, command = "What really changed?", "simcore compare OLD NEW --changes=changes.csv"
-    detail = "To list the objects whose neighbors changed by more than noise, give compare the two periods:"
+    detail = "To list the objects whose neighbors changed by more than noise, compare two periods:"
     if "rho_noise" in findings.ranked[0]:
         return Answer(question, on_drift(findings.ranked, "the earliest and the latest links"), detail, command)
     short = "That takes two inputs, such as two months. Any two samples differ, so a difference alone is no news."

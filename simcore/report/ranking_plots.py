@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from simcore.data.averages import grouped
 from simcore.report.plot_style import COLOURS, grid, label_points, logarithmic
 from simcore.report.stability_plots import cluster_plot, reason_for, wrapped
-from simcore.study.findings import Findings
+from simcore.study.findings import Findings, serves
 
 # Colour and marker say the protocol; the line says the filter.
 _PROTOCOLS = {
@@ -24,6 +24,8 @@ _FILTERS = {
 
 
 def mean_rank(findings: Findings) -> Figure | str:
+    if not findings.options["ranking"]:
+        return "it takes --ranking"
     rows = [row for row in findings.ranked if row["mean_rank"] and (row["rho"] or 0) > 0]
     if not rows:
         return reason_for(findings)
@@ -41,11 +43,15 @@ def mean_rank(findings: Findings) -> Figure | str:
 def filters(findings: Findings) -> Figure | str:
     unfiltered = {row["measure"]: row["unfiltered"] for row in findings.filter_gains}
     if not unfiltered:
-        return "no filter leaves any user a list"
+        return "no filter leaves any user a list" if findings.filter_repeats else "it takes --ranking, with filters"
     figure, panels = grid(len(unfiltered), 4, 2.6, 2.1)
     legend = {}
     for (key, plain), axes in zip(unfiltered.items(), panels, strict=True):
-        rows = [row for row in findings.filter_summary if row["measure"] == key and row["mean_rank"]]
+        own = [row for row in findings.filter_summary if row["measure"] == key]
+        rows = [row for row in own if serves(row)]
+        if empty := [row["n"] for row in own if row["protocol"] == "literal" and not serves(row)]:
+            marks = {"color": _PROTOCOLS["literal"][0], "markersize": 4, "transform": axes.get_xaxis_transform()}
+            legend["literal: most users get no list"] = axes.plot(empty, [0.97] * len(empty), "x", **marks)[0]
         legend["no filter"] = axes.axhline(plain, color="black", linewidth=1)
         for curve in grouped(rows, ("protocol", "filter")):
             protocol, name = curve[0]["protocol"], curve[0]["filter"]
@@ -66,7 +72,7 @@ def filters(findings: Findings) -> Figure | str:
                     **style,
                 )[0]
         logarithmic(axes, "x", [row["n"] for row in rows if row["n"]])
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
         axes.set_title(wrapped(key))
     figure.set_figwidth(max(figure.get_figwidth(), 9))
     figure.set_figheight(figure.get_figheight() + 0.6)

@@ -4,7 +4,7 @@ from simcore.data.averages import grouped
 from simcore.data.table import Row
 from simcore.report.wording import called, keys_of, listed
 from simcore.study.bands import MOST_ROWS
-from simcore.study.findings import Findings
+from simcore.study.findings import Findings, serves
 from simcore.study.neighbor_lists import LENGTH
 
 PAPER = "Liu, Hou, Pan, Guo and Zhou, “Stability of similarity measurements for bipartite networks”, arXiv:1512.01432"
@@ -27,7 +27,7 @@ def on_scores(findings: Findings) -> list[str]:
         )
     for group in grouped((row for row in findings.ranked if row["rho"] is None), ["reason"]):
         said.append(f"There is no ρ for {keys_of(group)}: {group[0]['reason']}.")
-    return [*said, "A high ρ is no proof of worth: popularity is stable too, and the next table shows its part."]
+    return [*said, "A high ρ is no proof of worth: popularity is stable too."]
 
 
 def on_clusters(findings: Findings) -> str:
@@ -63,10 +63,10 @@ def equals_its_controls(gain: Row) -> bool:
 def on_filters(findings: Findings) -> list[str]:
     said = [f"The curves rest on {findings.filter_repeats[0]['users']:,} users."]
     literal = [row for row in findings.filter_summary if row["protocol"] == "literal"]
-    if empty := [row["n"] for row in literal if row["mean_rank"] is None]:
+    if empty := [row["n"] for row in literal if not serves(row)]:
         said.append(
-            f"Eq. 6 as written leaves no user a list at {len(empty)} of its {len(literal)} points, with n up to "
-            f"{max(empty):,}: pairs that score 0 twice fill every place."
+            f"Eq. 6 as written leaves most users without a list at {len(empty)} of its {len(literal)} points, "
+            f"with n up to {max(empty):,}: pairs that score 0 twice take the places."
         )
     for group in grouped((row for row in findings.filter_gains if row["filter"] == "stability"), ["protocol"]):
         helped = [row for row in group if row["gain"] > 0.1]

@@ -111,6 +111,8 @@ def stability_map(findings: Findings) -> Figure | str:
 
 
 def null_models(findings: Findings) -> Figure | str:
+    if findings.options["null_models"] == "none":
+        return "it takes --null-models and a random split"
     rows = [row for row in findings.ranked if row["rho"] is not None]
     if not rows:
         return reason_for(findings)

@@ -2,13 +2,12 @@
 
 import base64
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from html import escape
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from simcore.catalog.specs import MeasureSpec
+from simcore.catalog.formulas import CATALOGUE
 from simcore.data.table import Row
 from simcore.data.table_text import cell, printable
 from simcore.report import answer_plots, density_plot, ranking_plots, sentences, stability_plots
@@ -218,10 +217,10 @@ def _gain_row(row: Row) -> dict[str, str]:
     return named | figures | {"gain": percent(row["gain"])}
 
 
-def write_report(findings: Findings, specs: Sequence[MeasureSpec], folder: Path) -> None:
+def write_report(findings: Findings, folder: Path) -> None:
     network, page = findings.network, _Page(findings, folder)
     # The page may be passed on, so it names no folder.
-    typed = {spec.key: replace(spec, file=spec.file and Path(spec.file).name).typed for spec in specs}
+    typed = {key: f"FILE.py:{key}" for key in findings.options["measures"] if key.partition(":")[0] not in CATALOGUE}
     found = answers(findings, Source(network["file"] or "INPUT", findings.options["input"], typed))
     title = f"Can the similarities in {network['file'] or 'this network'} be trusted?"
     counts = [f"{network[name]:,} {name}" for name in ("users", "objects", "links")][network["one_mode"] :]

@@ -50,9 +50,9 @@ class Dealer:
         growth = (degrees[1] - degrees[0])[self._twofold].astype(np.float64)
         self._lopsided = abs(growth.sum()) > 4 * np.sqrt((growth**2).sum())
 
-    def deal(self, number: int, *, keep_sizes: bool = True) -> tuple[Network, Network]:
+    def deal(self, number: int) -> tuple[Network, Network]:
         """Where one input has clearly more of the common users' links, as a year has against a month, tosses would
-        even that out. With `keep_sizes`, each such user's links are dealt out instead."""
+        even that out. Then each such user's links are dealt out instead."""
         pooled, sides = self.pooled, self._sides.copy()
         p, turned = self.splitter.user_draws(number, Stream.DEAL), np.zeros(len(sides), np.bool_)
         if pooled.one_mode:
@@ -65,7 +65,7 @@ class Dealer:
             traded = np.empty_like(self._user_sides)
             traded[np.argsort(classes, kind="stable")] = self._user_sides[np.argsort(classes + p / 2, kind="stable")]
             sides = np.where(twofold, sides, np.repeat(traded, pooled.user_degrees))
-            if keep_sizes and self._lopsided:
+            if self._lopsided:
                 links = np.flatnonzero(twofold)
                 order = np.argsort(pooled.link_users()[links] + self._draws(number, links) / 2, kind="stable")
                 sides[links] = sides[links][order]

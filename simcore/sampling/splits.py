@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import starts_of
 from simcore.data.network import Network
 from simcore.engines.backends import uses_numba
 from simcore.errors import InputError
@@ -36,7 +37,10 @@ def sample_of(network: Network, kept: NDArray[np.bool_]) -> Network:
 
 def users_of(network: Network, kept: NDArray[np.bool_]) -> Network:
     """The sample that holds every link of the marked users, and no other."""
-    return sample_of(network, np.repeat(kept, network.user_degrees))
+    links = np.repeat(kept, network.user_degrees)  # NumPy copies the runs of a mask faster than it gathers
+    ratings, times = (None if each is None else each[links] for each in (network.ratings, network.times))
+    arrays = {"user_starts": starts_of(network.user_degrees * kept), "link_objects": network.link_objects[links]}
+    return network.changed(**arrays, ratings=ratings, times=times, repeats=None, is_sample=True)
 
 
 class Splitter:

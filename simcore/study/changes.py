@@ -64,6 +64,7 @@ def changed_objects(
             | {"lost": "; ".join(label_of(network, each) for each in before if each not in after)}
             | {"gained": "; ".join(label_of(network, each) for each in after if each not in before)}
         )
+    changes = [row for row in changes if row["lost"] or row["gained"]]
     return sorted(changes, key=lambda row: row["change_noise"] - row["change"])
 
 

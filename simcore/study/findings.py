@@ -83,7 +83,7 @@ def findings_of(
     ranked = ranked_with_clusters(list(rows.values()), shifted)
     names = ("measure", "protocol", "filter", "n")
     filter_summary = [
-        {name: group[0][name] for name in names} | averaged(group, _RANKING_FIGURES)
+        {name: group[0][name] for name in names} | averaged(group, _RANKING_FIGURES) | {"listed": _listed(group)}
         for group in grouped(filters, names)
     ]
     gains = _filter_gains(filters, filter_summary, repeats)
@@ -101,6 +101,16 @@ def findings_of(
         verdict,
         scatter,
     )
+
+
+def _listed(rows: list[Row]) -> float:
+    """The share of users who have a list."""
+    return fmean((row["users_listed_first"] + row["users_listed_second"]) / max(2 * row["users"], 1) for row in rows)
+
+
+def serves(point: Row) -> bool:
+    """Eq. 6 as written can leave nearly all users without a list. The ⟨R⟩ of the few others then says nothing."""
+    return point["mean_rank"] is not None and (point["protocol"] != "literal" or point["listed"] >= 0.5)
 
 
 def _summary_row(repeats: list[Row]) -> Row:
@@ -190,7 +200,7 @@ def _filter_gains(filters: list[Row], summary: list[Row], repeats: list[Row]) ->
         group[0]["measure"]: averaged(group, ["mean_rank"])["mean_rank"] for group in grouped(same_splits, ["measure"])
     }
     gains = []
-    for group in grouped((row for row in summary if row["mean_rank"] is not None), ("measure", "protocol")):
+    for group in grouped(filter(serves, summary), ("measure", "protocol")):
         curve = [row for row in group if row["filter"] in ("similarity", "stability")]
         if curve and (unfiltered := plain[group[0]["measure"]]):
             best = min(curve, key=lambda row: row["mean_rank"])

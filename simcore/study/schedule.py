@@ -117,14 +117,20 @@ def _first_round(study: Study, design: Design) -> Costs:
     return tasks | on_null_model("random", 0, repeats)
 
 
+def repeats_by_share(design: Design) -> dict[float, int]:
+    """The whole input differs only in the objects drawn, and an eighth of it only extends the plot."""
+    return {1: 2, 0.5: design.halvings, 0.25: design.halvings, 0.125: 2}
+
+
 def _second_round(study: Study, design: Design, subject: str) -> Costs:
     network, keys = study.network, list(dict.fromkeys([*study.contest.keys, subject]))
     # A forecast is about more users, and a one-mode network has none but its objects.
-    sizes = {} if network.one_mode else {1: 2, 0.25: design.halvings, 0.125: 2}
+    sizes = {} if network.one_mode else repeats_by_share(design)
     tasks: Costs = {
         Task(Trials.recurrence, INPUT, share, repeat, _affordable(keys, repeat), share > 0.125): 2 * min(share, 0.5)
         for share, repeats in sizes.items()
         for repeat in range(repeats)
+        if share != 0.5
     }
     examples = verdict.example_objects(network)
     most = FEWEST_HALVINGS if subject.endswith(EXPECTED) else design.halvings

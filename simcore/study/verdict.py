@@ -41,21 +41,25 @@ def recurrence_rows(stacks: Mapping[str, Tally], reshuffled: Mapping[str, Tally]
     return sorted(rows, key=falling("beyond_popularity"))
 
 
-def beats_popularity(row: Row) -> bool:
-    """By more than one reshuffle differs from the next."""
-    spread = max(row["recurrence_sd"] or 0, row["recurrence_reshuffled_sd"] or 0)
+def _beyond_popularity(rows: list[Row]) -> list[str]:
+    """The measures that pass the reshuffle by more than one reshuffle differs from the next."""
     # All the lists of `pa` are one list, so it leads or trails by the luck of a few objects.
-    return row["measure"] != "pa" and bool((row["beyond_popularity"] or 0) > max(_LEAST_GAIN, _SPREADS * spread))
+    rows = [
+        row for row in rows if row["measure"] != "pa" and row["recurrence"] and row["beyond_popularity"] is not None
+    ]
+    spreads = np.array([max(row["recurrence_sd"] or 0, row["recurrence_reshuffled_sd"] or 0) for row in rows])
+    # A few splits can agree by luck, so no spread is taken to be less than is usual for a share of its size.
+    scales = np.sqrt([row["recurrence"] for row in rows])
+    spreads = np.maximum(spreads, scales * np.median(spreads / scales) if rows else 0)
+    margins = np.maximum(_SPREADS * spreads, _LEAST_GAIN)
+    return [row["measure"] for row, margin in zip(rows, margins, strict=True) if row["beyond_popularity"] > margin]
 
 
 def choice(rows: list[Row], named: Sequence[str]) -> tuple[str | None, str]:
     """The pick and the subject. `named` is empty where the user left the measures open."""
-    pick = next((row["measure"] for row in rows if beats_popularity(row)), None)
-    allowed = [row["measure"] for row in rows if not named or row["measure"] in named]
-    if pick in allowed:
-        return pick, pick
-    plain = [row for row in rows if row["measure"] in allowed and not row["measure"].endswith(EXPECTED)]
-    return pick, max(plain, key=lambda row: (beats_popularity(row), row["measure"] != "pa"))["measure"]
+    winners = _beyond_popularity(rows)
+    others = sorted((row["measure"] for row in rows), key=lambda key: key == "pa" or key.endswith(EXPECTED))
+    return next(iter(winners), None), next(key for key in winners + others if not named or key in named)
 
 
 def holds_from(bands: list[Row]) -> int | None:

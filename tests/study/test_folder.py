@@ -7,6 +7,7 @@ import re
 import sys
 
 import numpy as np
+import pandas
 import pytest
 
 import simcore
@@ -161,3 +162,11 @@ def test_etas():
     for bad in ("0.6", "0", "0,5", "", "nan", "0.1,...", [], "0.0001,0.0002,...,0.5"):
         with pytest.raises(simcore.InputError, match="eta"):
             Design(eta=bad)
+
+
+def test_a_split_by_time_cuts_rows_before_it_merges_them():
+    early, late = [("u", "a"), ("u", "b"), ("v", "b"), ("v", "c")], [("u", "a"), ("u", "b"), ("w", "b"), ("w", "c")]
+    rows = [(*link, time) for time, links in ((16e8, early), (17e8, late)) for link in links]
+    log = pandas.DataFrame(rows, columns=["user", "item", "timestamp"])
+    (row,) = simcore.stability(log, measures="cn", eta=0.5, split="time")
+    assert [row["compared_objects"], row["mu"], row["rho"]] == pytest.approx([3, 0, 1]) and "rho_noise" in row

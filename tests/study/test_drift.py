@@ -1,0 +1,95 @@
+"""`compare` tells drift from noise."""
+
+import csv
+
+import networkx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import simcore
+from benchmarks.answers import swapped
+from simcore.cli.main import run
+from simcore.options.records import Resources
+from simcore.sampling.deals import Dealer
+from simcore.sampling.splits import Splitter, sample_of, users_of
+from simcore.study.drift import agreement_kept
+from tests.networks import networks, tables_of
+from tests.study.communities import communities
+
+NETWORK = communities(1, users=2000)
+
+
+def pairs_of(network):
+    """Ways to get two inputs between which nothing changed."""
+    splitter = Splitter(network, 5, Resources())
+    p, most = splitter.user_draws(0), splitter.marks(network, 0, 0, -1, 0.75)
+    return {
+        "other users": splitter.by_user(network, 0),
+        "other links": splitter.both(network, 0),
+        "some users in both": (users_of(network, p < 0.7), users_of(network, p > 0.3)),
+        "a log that gained users": (users_of(network, p < 0.9), network),
+        "a log that gained links": (sample_of(network, most), network),
+        "a long and a short period": (sample_of(network, most), sample_of(network, ~most)),
+    }
+
+
+PAIRS = pairs_of(NETWORK) | {"the same ids for other users": (NETWORK, communities(2, users=2000))}
+
+
+@pytest.mark.parametrize("kind", PAIRS)
+def test_noise_is_not_flagged_and_swapped_objects_are(kind):
+    first, second = PAIRS[kind]
+    same = simcore.compare(first, second, "jac", changes=True, deals=4)
+    assert len(same.changes) <= 1 and not agreement_kept(same)[1]
+    for name in ("rho", "recurrence"):
+        assert same[0][name] == pytest.approx(same[0][f"{name}_noise"], abs=0.05)
+    # One object of each of six groups.
+    objects = np.array([group + 12 * np.argsort(NETWORK.object_degrees[group::12])[-2] for group in range(6)])
+    found = simcore.compare(first, swapped(second, objects), "jac", changes=True, deals=0).changes
+    assert len({row["object"] for row in found[:6]} & {NETWORK.objects[each] for each in objects}) >= 5
+
+
+def test_drift_everywhere_is_called_drift():
+    first, second = PAIRS["other users"]
+    found = simcore.compare(first, swapped(second, np.arange(0, 144, 2)), "jac,cn", changes=True)
+    assert agreement_kept(found)[1] and len(found.changes) > 36
+
+
+@settings(max_examples=40)
+@given(networks(), st.sampled_from(list(PAIRS)[:-1]), st.integers(0, 5))
+def test_a_deal_keeps_every_link_with_its_rating(network, kind, number):
+    dealt = Dealer(pairs_of(network)[kind], 0, Resources()).deal(number)
+    pooled = np.logical_or(*(tables_of(each)[0] for each in pairs_of(network)[kind]))
+    np.testing.assert_array_equal(np.logical_or(*(tables_of(each)[0] for each in dealt)), pooled)
+    for each in dealt if network.ratings is not None else ():
+        np.testing.assert_array_equal(each.ratings, network.ratings[tables_of(each)[0][tables_of(network)[0]]])
+
+
+def test_one_mode_links_are_dealt_whole():
+    network = simcore.read(networkx.planted_partition_graph(8, 12, 0.8, 0.01, seed=0), one_mode=True)
+    halves = Splitter(network, 0, Resources()).both(network, 0)
+    for dealt, half in zip(Dealer(halves, 0, Resources()).deal(0), halves, strict=True):
+        links = tables_of(dealt)[0]
+        assert np.array_equal(links, links.T) and dealt.link_count == half.link_count
+        assert not np.array_equal(links, tables_of(half)[0])
+    assert not simcore.compare(*halves, "cn", changes=True).changes
+
+
+def test_the_file_of_changes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    objects = np.array([np.argmax(NETWORK.object_degrees[group::12]) * 12 + group for group in (0, 1)])
+    for name, network in (("a.csv", NETWORK), ("b.csv", swapped(NETWORK, objects))):
+        links = zip(network.link_users(), network.link_objects, strict=True)
+        (tmp_path / name).write_text("user,item\n" + "".join(f"{user},+{item}x\n" for user, item in links))
+    assert run(["compare", "a.csv", "b.csv", "--measures=jac", "--changes=c.csv"]) == 0
+    assert "changed by more than noise" in capsys.readouterr().out
+    with open("c.csv", newline="") as file:
+        rows = list(csv.DictReader(file))[:2]
+    assert {row["object"] for row in rows} == {f"'+{each}x" for each in objects}
+    assert all(row["lost"].startswith("'+") and row["gained"] for row in rows)
+    assert run(["compare", "a.csv", "b.csv", "--changes=c.csv"]) == 2
+    assert run(["compare", "a.csv", "b.csv", "--changes=b.csv", "--force"]) == 2
+    assert run(["compare", "a.csv", "a.csv", "--measures=jac", "--changes=c.csv", "--force"]) == 0
+    assert (tmp_path / "c.csv").read_text().count("\n") == 1
