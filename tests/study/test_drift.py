@@ -24,7 +24,7 @@ NETWORK = communities(1, users=2000)
 def pairs_of(network):
     """Ways to get two inputs between which nothing changed."""
     splitter = Splitter(network, 5, Resources())
-    p, most = splitter.user_draws(0), splitter.marks(network, 0, 0, -1, 0.75)
+    p, most = splitter.user_draws(0), splitter.marks(network, 0, 0, -1, 0.62)
     return {
         "other users": splitter.by_user(network, 0),
         "other links": splitter.both(network, 0),
