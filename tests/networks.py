@@ -80,11 +80,17 @@ def random_network(seed, users=60, objects=40, density=0.3, ratings="stars"):
 SHAPES = [(1, 1), (1, 6), (3, 2), (5, 5), (12, 9), (40, 30), (300, 12), (600, 70), (15, 300), (90, 600)]
 
 
+def near_blocks():
+    """Shapes around the sizes at which vectors, bit rows and batches of users end."""
+    sizes = [size + step for size in (8, 32, 64, 128, 248, 256, 512) for step in (-1, 0, 1)]
+    return st.tuples(st.sampled_from([5, 30, *sizes[12:18]]), st.sampled_from(sizes))
+
+
 def networks(ratings=("stars", "signed", "real", "gaps"), shapes=SHAPES):
     return st.builds(
         lambda seed, shape, density, kind: random_network(seed, *shape, density, kind),
         st.integers(0, 10**6),
-        st.sampled_from(shapes),
+        st.sampled_from(shapes) | near_blocks() if shapes is SHAPES else st.sampled_from(shapes),
         st.sampled_from([0.02, 0.1, 0.4, 3.0]),
         st.sampled_from(ratings),
     )
@@ -101,8 +107,10 @@ def tunings():
         arrangement.Tuning,
         sweep_share=st.sampled_from([0, arrangement.TUNING.sweep_share, 1e6]),
         head_updates=st.sampled_from([0, arrangement.TUNING.head_updates, 20, 1e9]),
-        narrow_links=st.sampled_from([0, 1e9]),
-        halves_share=st.sampled_from([-1, 1]),
+        triangle_gain=st.sampled_from([0, 1, 3, 1e9]),
+        tile_bytes=st.sampled_from([1, 1000, arrangement.TUNING.tile_bytes]),
+        most_stars=st.sampled_from([0, arrangement.TUNING.most_stars]),
+        paired_sums=st.booleans(),
         in_order_measures=st.sampled_from([0, 99]),
         twin_share=st.sampled_from([0, 2]),
     )

@@ -18,12 +18,16 @@ class Tuning:
 
     sweep_share: float = 0.35
     """A row is swept when its pair updates pass this share of the columns."""
-    head_updates: float = 10.0
+    head_updates: float = 4.0
     """A block of columns is held as bits when that saves more than this many updates a link."""
-    narrow_links: float = 3e5
-    """Beyond this many links the lists outgrow a core's own cache, and copies in narrower types pay."""
-    halves_share: float = 0.5
-    """Ratings in half steps are copied as small integers when swept rows hold more than this share of the work."""
+    triangle_gain: float = 1.0
+    """What the triangle of popular pairs is reckoned to save is multiplied by this."""
+    tile_bytes: int = 2**22
+    """The room for a tile of the triangle, which should stay in the cache."""
+    most_stars: int = 45
+    """Ratings in half steps are multiplied as small integers up to half of this."""
+    paired_sums: bool = True
+    """Whether two sums of users' weights share one addition."""
     in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
     twin_share: float = 0.05
@@ -65,14 +69,11 @@ def arrange(
 
     link_ranks, object_users = np.empty(links, np.int32), np.zeros(links + AHEAD, np.int32)
     object_links = np.zeros(links + AHEAD if with_links else 0, np.int32)
-    narrow = objects <= 2**16 and links >= TUNING.narrow_links and not lower_only
-    narrow_ranks, work = np.empty(links * narrow, np.uint16), np.zeros((workers, objects), np.int64)
+    work = np.zeros((workers, objects), np.int64)
     graph = Graph(
         user_starts=user_starts,
         link_objects=link_objects,
         link_ranks=link_ranks,
-        narrow=narrow,
-        narrow_ranks=narrow_ranks,
         object_starts=object_starts,
         object_users=object_users,
         object_links=object_links,
@@ -90,7 +91,6 @@ def arrange(
         head_blocks=0,
         head_bits=np.empty((0, 0), np.int32),
         tail_ranks=link_ranks,
-        narrow_tail=narrow_ranks,
         tail_stops=user_starts[1:],
     )
     launch(transpose.transpose, workers, cuts, graph, tallies, work, with_links)
@@ -100,16 +100,24 @@ def arrange(
 def with_head(graph: Graph, workers: int, room: int) -> Graph:
     """Adds bit rows for as many popular columns as pay and fit in `room` bytes."""
     blocks = _head_blocks(graph, room)
-    if blocks == 0:
-        return graph
-    bits = aligned_zeros((graph.user_count + 1) * blocks * LANES, np.int32)
-    graph = graph._replace(head_blocks=blocks, head_bits=bits, tail_stops=np.empty(graph.user_count, np.int64))
-    if graph.narrow:
-        graph = graph._replace(narrow_tail=np.empty_like(graph.narrow_tail))
-    else:
-        graph = graph._replace(tail_ranks=np.empty_like(graph.tail_ranks))
-    launch(transpose.split_head, workers, even_cuts(graph.user_starts, workers), graph)
-    return graph
+    return with_tails(graph, blocks * HEAD_BLOCK, blocks, workers, np.empty((0, 0)))[0] if blocks else graph
+
+
+def with_tails(
+    graph: Graph, head: int, blocks: int, workers: int, values: NDArray[np.float64]
+) -> tuple[Graph, NDArray[np.float64]]:
+    """Parts off the links from rank `head` on, with their values, and holds these many blocks of the rest as bits."""
+    graph = graph._replace(
+        head_blocks=blocks,
+        head_bits=aligned_zeros((graph.user_count + 1) * blocks * LANES, np.int32),
+        tail_ranks=np.empty_like(graph.link_ranks),
+        tail_stops=np.empty(graph.user_count, np.int64),
+    )
+    tails = np.empty_like(values)
+    launch(
+        transpose.split_lists, workers, even_cuts(graph.user_starts, workers), graph, head, len(values), values, tails
+    )
+    return graph, tails
 
 
 def _head_blocks(graph: Graph, room: int) -> int:

@@ -11,7 +11,7 @@ from simcore.catalog.measure import Sum
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.network import Network
 from simcore.engines import arrangement
-from simcore.engines.arrangement import even_cuts, swept_share, whole_blocks
+from simcore.engines.arrangement import even_cuts, whole_blocks
 from simcore.engines.score_spec import ScoreSpec
 from simcore.kernels.jit.launcher import Kernel, aligned_zeros, launch
 from simcore.kernels.rows import arguments, rating_groups
@@ -23,7 +23,6 @@ Floats = NDArray[np.float64]
 _DEGREE = ("degree", -1.0)
 _CLASS = ("class", -1.0)
 _RATINGS_PRODUCT = Sum("rating", "rating")
-_CACHED_LINKS = 2**15
 
 
 class _LinkValues:
@@ -37,10 +36,13 @@ class _LinkValues:
         self.names = list(names)
         if self.names == ["rating"] and not self._unrated.any():
             self.table = self._ratings[None]
-            return
-        self.table = np.empty((len(names), graph.link_count))
-        for name, row in zip(names, self.table, strict=True):
-            self._fill(name, row)
+        else:
+            self.table = np.empty((len(names), graph.link_count))
+            for name, row in zip(names, self.table, strict=True):
+                self._fill(name, row)
+        self.by_place, self._facts = np.empty_like(self.table), np.empty((len(names), graph.object_count, 2))
+        for arrays in zip(self.table, self.by_place, self._facts, strict=True):
+            self._by_group(rating_groups.by_object, graph.object_starts, graph.object_links, *arrays)
 
     @cached_property
     def _ratings(self) -> Floats:
@@ -72,38 +74,14 @@ class _LinkValues:
     def index(self, name: str) -> int:
         return self.names.index(name) if name in self.names else -1
 
-    def narrowed(self) -> tuple[int, NDArray[np.float32]]:
-        row = self.index("rating")
-        if self._graph.narrow and row >= 0:
-            with np.errstate(all="ignore"):
-                values = self.table[row].astype(np.float32)
-            if np.array_equal(values, self.table[row]):
-                return row, values
-        return -1, np.empty(0, np.float32)
-
-    def halves(self) -> NDArray[np.int8] | None:
-        """Twice each rating, where all of those are small whole numbers, as with stars and half stars."""
-        values = self.table[self.index("rating")]
-        halves = np.empty(len(values), np.int8)
-        for first in range(0, len(values), _CACHED_LINKS):
-            part = slice(first, first + _CACHED_LINKS)
-            doubled = 2 * values[part]
-            halves[part] = doubled.clip(-127, 127)
-            if not np.array_equal(halves[part], doubled):
-                return None
-        return halves
+    def most_stars(self) -> int:
+        """Twice the largest rating if all are in half steps, and small enough to sum in 32 bits; else 0."""
+        squares, most = self._facts[self.index("rating")].max(axis=0)
+        return max(int(most), 1) if most <= arrangement.TUNING.most_stars and 4 * squares < 2**31 else 0
 
     def norms(self, name: str) -> Floats:
         """By rank."""
-        graph, squares = self._graph, np.empty(self._graph.object_count)
-        self._by_group(
-            rating_groups.add_squares,
-            graph.object_starts,
-            graph.object_links,
-            self.table[self.index(name)],
-            squares,
-        )
-        return np.sqrt(squares[graph.object_at])
+        return np.sqrt(self._facts[self.index(name), self._graph.object_at, 0])
 
 
 def scoring_for(
@@ -143,6 +121,7 @@ def scoring_for(
             weights.index((each.power, each.of_log)) if each.power else -1,
             values.index(each.own),
             values.index(each.other),
+            sums.index(each._replace(own=each.other, other=each.own)),
         )
         for each in sums
     ]
@@ -156,20 +135,24 @@ def scoring_for(
         for spec, pair in zip(specs, pairs, strict=True)
     ]
     column_degree = {"ka", "kb"} if mirrored or score_spec.transposed else {"kb"}
-    pays = _RATINGS_PRODUCT in sums and swept_share(graph) > arrangement.TUNING.halves_share
-    halves = values.halves() if pays else None
-    narrow_row, narrow_values = values.narrowed() if halves is None else (-1, np.empty(0, np.float32))
+    most_stars = values.most_stars() if _RATINGS_PRODUCT in sums else 0
     return Scoring(
         counted=counted,
         sum_count=len(sums),
         sums=np.array(sum_rows, np.int64).reshape(-1, arguments.SUM_FIELDS),
         user_weights=weight_table,
         link_values=values.table,
-        narrow_row=narrow_row,
-        narrow_values=narrow_values,
-        halves_sum=-1 if halves is None else sums.index(_RATINGS_PRODUCT),
-        halves=np.empty(0, np.int8) if halves is None else halves,
-        most_halves_terms=0 if halves is None else (2**31 - 1) // int(np.abs(halves).max(initial=1)) ** 2,
+        place_values=values.by_place,
+        link_count=graph.link_count,
+        paired=arrangement.TUNING.paired_sums and sum(values.index(each.other) < 0 for each in sums) > 1,
+        star_sum=sums.index(_RATINGS_PRODUCT) if most_stars else -1,
+        most_stars=most_stars,
+        triangle_width=0,
+        band_starts=np.empty(0, np.int64),
+        plane_size=0,
+        integer_planes=np.empty(0, np.int32),
+        float_planes=np.empty(0),
+        tail_values=values.table,
         factors=factor_table,
         column_factors_from=0 if any(names & column_degree for names in reads) else 1,
         column_factors_to=len(of_columns),

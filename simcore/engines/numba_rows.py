@@ -1,5 +1,6 @@
 """Rows from the Numba kernels."""
 
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,11 +13,12 @@ from simcore.engines import arrangement
 from simcore.engines.arrangement import arrange, even_cuts, with_head
 from simcore.engines.kernel_tables import scoring_for, workspace_bytes, workspace_for
 from simcore.engines.score_spec import PairScores, ScoreSpec
+from simcore.engines.triangle_plan import plan_triangle, with_triangle
 from simcore.engines.twins import twins_among
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
 from simcore.kernels.jit.launcher import Kernel, launch
-from simcore.kernels.rows.arguments import Scoring, Workspace
+from simcore.kernels.rows.arguments import Graph, Scoring, Workspace
 from simcore.kernels.rows.full_rows import FullRows, drop_zeros, full_rows
 from simcore.kernels.rows.given_pairs import Probes, probe_rows
 from simcore.kernels.rows.top_rows import TopRows, close_gaps, top_rows, top_rows_in_order
@@ -25,7 +27,7 @@ from simcore.runtime.plan import UPDATES_PER_ROW, cut
 
 
 class NumbaRows:
-    """Takes at most half of the memory budget: a quarter for the workers' rows and a quarter for bits."""
+    """Takes at most half of the memory budget: a quarter for the workers' rows, the rest for bits or a triangle."""
 
     updates_per_second = 1e9
 
@@ -35,7 +37,10 @@ class NumbaRows:
         network = weighted(network, score_spec.controls.weighting if rated else "none")
         graph = arrange(network, resources.thread_count, with_links=rated, candidates=score_spec.candidates)
         self._scoring = scoring_for(network, graph, score_spec, resources.thread_count, counted=not top_only)
-        self._graph = with_head(graph, resources.thread_count, room) if self._scoring.counted else graph
+        self._graph, self._room = graph, room
+        self._plan, self._asked = plan_triangle(graph, self._scoring, room), 0.0
+        self._prepared: tuple[Graph, Scoring] | None = None
+        self._turn = threading.Lock()
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
         self._idle: list[Workspace] = []
         self._score_spec, self._ratings = score_spec, network.ratings if rated else None
@@ -43,17 +48,30 @@ class NumbaRows:
         self.work: Positions = graph.work
         self.degrees: Positions = np.diff(graph.object_starts)
 
+    def _prepared_for(self, rows: Positions) -> tuple[Graph, Scoring]:
+        """With bits at first, and with the triangle once enough of the work has been asked for."""
+        with self._turn:
+            graph, scoring = self._graph, self._scoring
+            if self._plan.width and not (self._prepared and self._prepared[1].triangle_width):
+                self._asked += self.work[rows].sum() / self.work.sum()
+                if self._asked >= self._plan.share:
+                    self._prepared = None  # the bits make room
+                    self._prepared = with_triangle(graph, scoring, self._plan.width, self._workers, self._room / 4)
+            if self._prepared is None:
+                self._prepared = with_head(graph, self._workers, self._room) if scoring.counted else graph, scoring
+            return self._prepared
+
     def run(self, kernel: Kernel, rows: Positions, out: object) -> None:
         """Runs a kernel of (worker, graph, scoring, workspaces, queue, out) on these rows."""
-        self._run(kernel, self._scoring, rows, out)
+        self._run(kernel, *self._prepared_for(rows), rows, out)
 
-    def _run(self, kernel: Any, scoring: Scoring, rows: Positions, out: Any) -> None:
+    def _run(self, kernel: Kernel, graph: Graph, scoring: Scoring, rows: Positions, out: object) -> None:
         queue = queue_of(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
         try:
             workspace = self._idle.pop()
         except IndexError:  # each caller has a workspace to itself
             workspace = workspace_for(self._scoring, self._workers, self._score_spec.dtype)
-        launch(kernel, self._workers, self._graph, scoring, workspace, queue, out)
+        launch(kernel, self._workers, graph, scoring, workspace, queue, out)
         self._idle.append(workspace)
 
     def top(self, rows: Positions, k: int, most: Positions, overlaps: bool) -> dict[str, CsrRows]:
@@ -61,7 +79,11 @@ class NumbaRows:
         assert self._scoring.counted or not overlaps, "overlaps need an engine that is not top_only"
         room_starts, count = starts_of(most), len(self._score_spec.specs)
         room = int(room_starts[-1])
-        members, groups = twins_among(rows, self.degrees[rows], self.work[rows], self._graph, self._ratings)
+        graph, scoring = self._prepared_for(rows)
+        if scoring.triangle_width:  # neighboring ranks read the same memory
+            members, groups = np.argsort(graph.rank_of[rows]), np.arange(len(rows) + 1)
+        else:
+            members, groups = twins_among(rows, self.degrees[rows], self.work[rows], graph, self._ratings)
         out = TopRows(
             k=k,
             row_count=len(rows),
@@ -81,7 +103,7 @@ class NumbaRows:
         # Ctrl-C waits for a kernel, so each call takes a second or so.
         most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
         for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
-            self._run(kernel, self._scoring, leaders[first:stop], out._replace(groups=groups[first:]))
+            self._run(kernel, graph, scoring, leaders[first:stop], out._replace(groups=groups[first:]))
         blocks = {}
         for index, key in enumerate(self._score_spec.keys):
             starts, rooms = starts_of(out.lengths[index]), [out.columns, out.values, out.overlaps][: 2 + overlaps]
@@ -107,12 +129,13 @@ class NumbaRows:
     def full(self, rows: Positions) -> dict[str, CsrRows]:
         lengths, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
         out = FullRows(lengths, 0, lengths, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
-        only_counts = self._scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
-        self._run(full_rows, only_counts, rows, out)
+        graph, scoring = self._prepared_for(rows)
+        only_counts = scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
+        self._run(full_rows, graph, only_counts, rows, out)
         starts = starts_of(lengths)
         room = int(starts[-1])
         out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype))
-        self._run(full_rows, self._scoring, rows, out)
+        self._run(full_rows, graph, scoring, rows, out)
         controls = self._score_spec.controls
         may_vanish = controls.min_overlap > 1 or controls.min_score is not None or self._scoring.class_count
         blocks = {}
@@ -136,7 +159,7 @@ class NumbaRows:
             with_totals=with_totals,
             totals=np.zeros((len(given), len(rows), 2)),
         )
-        self._run(probe_rows, self._scoring, rows, out)
+        self.run(probe_rows, rows, out)
         parts = (np.split(each, firsts[1:-1]) for each in (out.values, out.overlaps, out.inside))
         return {
             spec.key: PairScores(*found)

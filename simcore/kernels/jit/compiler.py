@@ -83,6 +83,16 @@ def _entry(callee: Any, symbol: str, packed: bool) -> ir.Module:
     return module
 
 
+@cache
+def _machine() -> Any:
+    """Numba's target, without vector gathers: on AMD and on patched Intel processors plain loads are faster."""
+    options: dict[str, Any] = {"opt": 3}
+    _context().codegen()._customize_tm_options(options)
+    if llvm.get_process_triple().startswith("x86") and llvm.llvm_version_info >= (17,):
+        options["features"] += ",+prefer-no-gather,+prefer-no-scatter"
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(**options)
+
+
 def _machine_code(function: Function, kinds: Sequence[Any], symbol: str, packed: bool) -> bytes:
     _announce()
     callee = _translated(function, tuple(kinds))
@@ -90,7 +100,7 @@ def _machine_code(function: Function, kinds: Sequence[Any], symbol: str, packed:
     library.add_ir_module(_entry(callee, symbol, packed))
     library.add_linking_library(callee.library)
     library.finalize()
-    module, machine = library._final_module, _context().codegen()._tm
+    module, machine = library._final_module, _machine()
     for each in (*module.functions, *module.global_variables):
         if not each.is_declaration and each.name != symbol:
             each.linkage = "internal"

@@ -8,9 +8,10 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, registry
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from simcore.kernels.jit.bounds import reached
@@ -18,52 +19,84 @@ from simcore.kernels.jit.pointers import intrinsic
 
 LANES = 8
 Lanes = Any
+_WIDE = "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2]
+REGISTER = 8 if _WIDE else 4
+"""The doubles in a vector register."""
 
 
 class LanesType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(LanesType)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, LANES), order))
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, len(order)), order))
+
+
+def _converted(context: Any, builder: Any, vector: Any, kind: LanesType, wider: LanesType) -> Any:
+    if kind == wider:
+        return vector
+    change = (
+        "fpext" if isinstance(kind.dtype, types.Float) else "sitofp" if isinstance(wider.dtype, types.Float) else "sext"
+    )
+    return getattr(builder, change)(vector, context.get_value_type(wider))
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
-    """`value` as lanes: a plain number goes to all eight."""
+    """`value` as lanes: a plain number goes to all of them."""
     if isinstance(kind, LanesType):
-        return value
+        return _converted(context, builder, value, kind, lanes)
     empty = ir.Constant(context.get_value_type(lanes), None)
     number = context.cast(builder, value, kind, lanes.dtype)
-    return _shuffled(builder, builder.insert_element(empty, number, cgutils.int32_t(0)), [0] * LANES)
+    return _shuffled(builder, builder.insert_element(empty, number, cgutils.int32_t(0)), [0] * lanes.count)
 
 
 def _place(context: Any, builder: Any, pointer: Any, offset: Any, lanes: LanesType) -> Any:
     return builder.bitcast(
-        reached(context, builder, lanes, pointer, offset, LANES), context.get_value_type(lanes).as_pointer()
+        reached(context, builder, lanes, pointer, offset, lanes.count), context.get_value_type(lanes).as_pointer()
     )
 
 
-@intrinsic
-def load(typing: Any, pointer: Any, offset: Any) -> Any:
-    lanes = LanesType(pointer.dtype)
+def loader(count: int, dtype: Any = None) -> Any:
+    """Makes a `load` of this many lanes, which may widen them to `dtype`."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_place(context, builder, arguments[0], arguments[1], lanes), align=4)
+    @intrinsic
+    def load(typing: Any, pointer: Any, offset: Any) -> Any:
+        stored = LanesType(pointer.dtype, count)
+        lanes = LanesType(numba.from_dtype(dtype), count) if dtype else stored
 
-    return lanes(pointer, types.int64), build
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vector = builder.load(_place(context, builder, arguments[0], arguments[1], stored), align=1)
+            return _converted(context, builder, vector, stored, lanes)
+
+        return lanes(pointer, types.int64), build
+
+    return load
+
+
+load = loader(LANES)
+
+
+def zeros(count: int, dtype: Any) -> Any:
+    lanes = LanesType(numba.from_dtype(dtype), count)
+
+    @intrinsic
+    def zeros(typing: Any) -> Any:
+        return lanes(), lambda context, *_: ir.Constant(context.get_value_type(lanes), None)
+
+    return zeros
 
 
 @intrinsic
 def store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
-    lanes = LanesType(pointer.dtype)
+    lanes = LanesType(pointer.dtype, getattr(value, "count", LANES))
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         vector = _spread(context, builder, arguments[2], value, lanes)
@@ -80,13 +113,27 @@ def filled(typing: Any, pointer: Any, value: Any) -> Any:
 
 
 @intrinsic
-def widened(typing: Any, lanes: Any) -> Any:
-    wide = LanesType(types.float64)
+def converted(typing: Any, lanes: Any, pointer: Any) -> Any:
+    """As the type that `pointer` points to, which is no narrower."""
+    wide = LanesType(pointer.dtype, lanes.count)
+    return wide(lanes, pointer), lambda context, builder, _, given: _converted(context, builder, given[0], lanes, wide)
+
+
+@intrinsic
+def as_doubles(typing: Any, lanes: Any) -> Any:
+    doubles = LanesType(types.float64, lanes.count)
+    return doubles(lanes), lambda context, builder, _, given: builder.bitcast(given[0], context.get_value_type(doubles))
+
+
+@intrinsic
+def add_exact_product(typing: Any, sums: Any, lanes: Any, factor: Any) -> Any:
+    """For products that need no rounding, which may therefore be fused with the addition."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return arguments[0] if lanes == wide else builder.fpext(arguments[0], context.get_value_type(wide))
+        product = builder.fmul(arguments[1], _spread(context, builder, arguments[2], factor, sums), flags=["contract"])
+        return builder.fadd(arguments[0], product, flags=["contract"])
 
-    return wide(lanes), build
+    return sums(sums, lanes, factor), build
 
 
 @intrinsic
@@ -124,7 +171,7 @@ def _choosing(compare: str, relation: str) -> Operation:
 def _operator(symbol: Any, operation: Operation) -> None:
     @type_callable(symbol)
     def typing(context: Any) -> Any:
-        return lambda a, b: a if isinstance(a, LanesType) and (b == a or isinstance(b, types.Number)) else None
+        return lambda a, b: a if isinstance(a, LanesType) and isinstance(b, LanesType | types.Number) else None
 
     @lower_builtin(symbol, LanesType, types.Any)
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -1,11 +1,14 @@
 """Gathers one row's pair statistics in a worker's accumulators, and takes them out again."""
 
+import numpy as np
+
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, at, part, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph, Scoring, Workspace
 from simcore.kernels.rows.bit_counts import USERS_PER_FLUSH, count_head
 from simcore.kernels.rows.sums import add_sums, sum_and_list
+from simcore.kernels.rows.triangle import read_triangle
 from simcore.kernels.rows.walks import count_and_list, fetch_coming
 
 
@@ -38,9 +41,9 @@ def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
 
 
 @inner
-def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None:
+def _count_swept(graph: Graph, work: Workspace, row: int) -> None:
     """Some users' tails, while their bit rows come from memory, and then those bit rows."""
-    words, counts = graph.head_blocks * LANES, work.counts
+    words, counts, tail = graph.head_blocks * LANES, work.counts, graph.tail_ranks
     has_tails = graph.head_blocks * HEAD_BLOCK < graph.width
     for first in range(graph.object_starts[row], graph.object_starts[row + 1], USERS_PER_FLUSH):
         stop = min(first + USERS_PER_FLUSH, graph.object_starts[row + 1])
@@ -57,12 +60,12 @@ def _count_swept(graph: Graph, work: Workspace, row: int, tail: Pointer) -> None
 
 @inner
 def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> None:
-    if scoring.counted:
-        if graph.narrow:
-            _count_swept(graph, work, row, graph.narrow_tail)
-        else:
-            _count_swept(graph, work, row, graph.tail_ranks)
-    add_sums(graph, scoring, work, row, True)
+    if graph.rank_of[row] >= scoring.triangle_width:
+        if scoring.counted:
+            _count_swept(graph, work, row)
+        add_sums(graph, scoring, work, row, True)
+    if scoring.triangle_width:
+        read_triangle(graph, scoring, work, np.int64(graph.rank_of[row]))
     if not with_itself:
         forget(scoring, work, graph.rank_of[row])
 

@@ -13,9 +13,10 @@ LARGEST_SORTED_DEGREE = 65_000
 PADDING = 64
 """Spare elements after each work row, so that vector loops need no scalar tail."""
 
-# Columns of Scoring.sums: rows of Scoring.user_weights and Scoring.link_values, or -1 for "1".
-WEIGHT, OWN, OTHER = range(3)
-SUM_FIELDS = 3
+# Columns of Scoring.sums: rows of Scoring.user_weights and Scoring.link_values, or -1 for "1"; and the sum that
+# gives the same for the pair turned round.
+WEIGHT, OWN, OTHER, MIRROR = range(4)
+SUM_FIELDS = 4
 # Columns of Scoring.measures: two scorers' addresses, the first of three sums, and rows of Scoring.factors.
 SCORER, MIRROR_SCORER, TOTAL, SECOND, THIRD, ROW_FACTOR, COLUMN_FACTOR = range(7)
 MEASURE_FIELDS = 7
@@ -30,9 +31,6 @@ class Graph(NamedTuple):
     user_starts: Array
     link_objects: Array
     link_ranks: Array
-    narrow: bool
-    narrow_ranks: Array
-    """If `narrow`, the same in 16 bits. Long lists are read no faster than memory delivers them."""
     object_starts: Array
     object_users: Array
     object_links: Array
@@ -60,8 +58,7 @@ class Graph(NamedTuple):
     head_bits: Array
     """Each user's links to the first head_blocks * HEAD_BLOCK ranks, then a row of zeros."""
     tail_ranks: Array
-    """Each user's other links, from user_starts[u] to tail_stops[u]."""
-    narrow_tail: Array
+    """Each user's links beyond the bits, or beyond the triangle, from user_starts[u] to tail_stops[u]."""
     tail_stops: Array
 
 
@@ -75,14 +72,25 @@ class Scoring(NamedTuple):
     user_weights: Array
     """By the user's degree, from 0 to the longest list."""
     link_values: Array
-    narrow_row: int
-    narrow_values: Array
-    """That row of `link_values` in float32, which holds it exactly; the row is -1 if there is none."""
-    halves_sum: int
-    halves: Array
-    """Twice each rating in int8, which holds it exactly, for that sum of their products; the sum is -1 if none."""
-    most_halves_terms: int
-    """How many of those products an int32 can take."""
+    place_values: Array
+    """The same in the order of the objects' lists."""
+    link_count: int
+    paired: bool
+    """Whether the first two sums are added side by side."""
+    star_sum: int
+    """The sum of products of ratings, if all are in half steps and its integers cannot overflow; else -1."""
+    most_stars: int
+    """Twice the largest of those ratings."""
+    triangle_width: int
+    """Pairs with a rank below this are read from the triangle."""
+    band_starts: Array
+    """Where the row of rank 0 would be in each of its bands."""
+    plane_size: int
+    integer_planes: Array
+    """The counts, and then the star sum."""
+    float_planes: Array
+    tail_values: Array
+    """With a triangle, the values of `Graph.tail_ranks`."""
     factors: Array
     """Values of each rank, in rows of `stride`. The first row holds the degrees."""
     column_factors_from: int

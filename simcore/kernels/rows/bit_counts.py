@@ -32,7 +32,7 @@ def _add_bytes(counts: Pointer, packed: Lanes) -> None:
 
 
 @inner
-def _count_block(bits: Pointer, rows: Pointer, size: int, counts: Pointer) -> None:
+def count_block(bits: Pointer, rows: Pointer, size: int, counts: Pointer) -> None:
     p0 = p1 = p2 = p3 = p4 = p5 = p6 = p7 = filled(bits, 0)
     for i in range(0, size, 8):
         p0, twos = _add_three(p0, load(bits, rows[i]), load(bits, rows[i + 1]))
@@ -67,4 +67,4 @@ def count_head(graph: Graph, users: Pointer, size: int, counts: Pointer, rows: P
         rows[i] = users[i] * words
     store(rows, size, graph.user_count * words)
     for block in range(graph.head_blocks):
-        _count_block(at(graph.head_bits, block * LANES), rows, size, at(counts, block * HEAD_BLOCK))
+        count_block(at(graph.head_bits, block * LANES), rows, size, at(counts, block * HEAD_BLOCK))

@@ -12,7 +12,7 @@ def add_up(scores: Pointer, size: int, totals: Pointer) -> None:
     store(scores, size, 0)
     plain = absolute = lanes.filled(totals, 0)
     for i in range(0, size, LANES):
-        values = lanes.widened(load(scores, i))
+        values = lanes.converted(load(scores, i), totals)
         plain, absolute = plain + values, absolute + lanes.magnitude(values)
     totals[0] += lanes.total(plain)
     totals[1] += lanes.total(absolute)

@@ -2,8 +2,11 @@
 
 import math
 
+import numpy as np
+
 from simcore.catalog.formulas import NOISE
-from simcore.kernels.jit.pointers import Pointer
+from simcore.kernels.jit.pointers import Pointer, at, prefetch
+from simcore.kernels.rows.arguments import AHEAD
 
 
 def centre(worker: int, cuts: Pointer, starts: Pointer, links: Pointer, ratings: Pointer, centred: Pointer) -> None:
@@ -27,9 +30,19 @@ def centre(worker: int, cuts: Pointer, starts: Pointer, links: Pointer, ratings:
             centred[links[member]] = value if abs(value) > NOISE * largest else 0.0
 
 
-def add_squares(worker: int, cuts: Pointer, starts: Pointer, links: Pointer, values: Pointer, squares: Pointer) -> None:
+def by_object(
+    worker: int, cuts: Pointer, starts: Pointer, links: Pointer, values: Pointer, out: Pointer, facts: Pointer
+) -> None:
+    """Puts values in the order of the objects' lists.
+
+    Each object has two facts: its sum of squares, and twice its largest value, or infinity if one is no half step.
+    """
     for group in range(cuts[worker], cuts[worker + 1]):
-        total = 0.0
-        for member in range(starts[group], starts[group + 1]):
-            total += values[links[member]] * values[links[member]]
-        squares[group] = total
+        squares, largest, rest = 0.0, 0.0, 0.0
+        for place in range(starts[group], starts[group + 1]):
+            prefetch(at(values, links[place + AHEAD]))
+            out[place] = value = values[links[place]]
+            squares += value * value
+            doubled = abs(2 * value)
+            largest, rest = max(largest, doubled), max(rest, doubled - np.floor(doubled))
+        facts[2 * group], facts[2 * group + 1] = squares, math.inf if rest else largest

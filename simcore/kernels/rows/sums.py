@@ -1,8 +1,8 @@
 """Adds up a row's sums of users' weights and of ratings."""
 
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.pointers import Pointer, add_two, as_integers, at, prefetch
-from simcore.kernels.rows.arguments import AHEAD, OTHER, OWN, SUM_FIELDS, WEIGHT, Graph, Scoring, Workspace
+from simcore.kernels.jit.pointers import Pointer, add_two, as_integers, at
+from simcore.kernels.rows.arguments import OTHER, OWN, SUM_FIELDS, WEIGHT, Graph, Scoring, Workspace
 from simcore.kernels.rows.walks import fetch_coming, span
 
 
@@ -15,17 +15,21 @@ def weight_at(graph: Graph, scoring: Scoring, parts: Pointer, place: int) -> flo
         degree = graph.user_starts[user + 1] - graph.user_starts[user]
         weight = scoring.user_weights[parts[WEIGHT] * (graph.longest_list + 1) + degree]
     if parts[OWN] >= 0:
-        values = at(scoring.link_values, parts[OWN] * graph.link_count)
-        prefetch(at(values, graph.object_links[place + AHEAD]))
-        weight *= values[graph.object_links[place]]
+        weight *= scoring.place_values[parts[OWN] * graph.link_count + place]
     return weight
 
 
 @inner
 def _add_sum(
-    graph: Graph, scoring: Scoring, parts: Pointer, row: int, ranks: Pointer, others: Pointer, sums: Pointer
+    graph: Graph,
+    scoring: Scoring,
+    parts: Pointer,
+    row: int,
+    ranks: Pointer,
+    stops: Pointer,
+    others: Pointer,
+    sums: Pointer,
 ) -> None:
-    stops = at(graph.user_starts, 1)
     for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
         weight = weight_at(graph, scoring, parts, place)
         fetch_coming(graph, place, ranks, stops)
@@ -40,9 +44,9 @@ def _add_sum(
 
 
 @inner
-def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer) -> None:
+def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer, stops: Pointer) -> None:
     """For a swept row's first two sums, of users' weights alone. Side by side, one addition serves both."""
-    both, stops = work.listed_sums, at(graph.user_starts, 1)
+    both = work.listed_sums
     width = row if graph.lower_only else graph.linked_count
     for i in range(2 * width):
         both[i] = 0.0
@@ -58,44 +62,16 @@ def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ran
 
 
 @inner
-def _add_halves(graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer, sums: Pointer) -> None:
-    """For a swept row's sum of products of ratings. In integers it is as exact, and moves half the bytes."""
-    halves, quarters, stops = scoring.halves, work.spare, at(graph.user_starts, 1)
-    width = row if graph.lower_only else graph.linked_count
-    for rank in range(width):
-        quarters[rank] = 0
-    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        prefetch(at(halves, graph.object_links[place + AHEAD]))
-        fetch_coming(graph, place, ranks, stops)
-        fetch_coming(graph, place, halves, stops)
-        own = halves[graph.object_links[place]]
-        first, stop = span(graph, stops, place)
-        for link in range(first, stop):
-            quarters[ranks[link]] += own * halves[link]
-    for rank in range(width):
-        sums[rank] = quarters[rank] / 4
-
-
-@inner
 def add_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, swept: bool) -> None:
-    paired = swept and scoring.sum_count > 1 and scoring.sums[SUM_FIELDS + OTHER] < 0  # those without one come first
-    if paired and graph.narrow:
-        _add_two_sums(graph, scoring, work, row, graph.narrow_ranks)
-    elif paired:
-        _add_two_sums(graph, scoring, work, row, graph.link_ranks)
-    degree = graph.object_starts[row + 1] - graph.object_starts[row]
+    ranks, stops, values = graph.link_ranks, at(graph.user_starts, 1), scoring.link_values
+    if swept and scoring.triangle_width:
+        ranks, stops, values = graph.tail_ranks, graph.tail_stops, scoring.tail_values
+    paired = swept and scoring.paired != 0 and scoring.sum_count > 1
+    if paired:
+        _add_two_sums(graph, scoring, work, row, ranks, stops)
     for index in range(2 * paired, scoring.sum_count):
         parts, sums = at(scoring.sums, index * SUM_FIELDS), at(work.sums, index * scoring.stride)
-        in_halves = swept and index == scoring.halves_sum and degree <= scoring.most_halves_terms
-        if in_halves and graph.narrow:
-            _add_halves(graph, scoring, work, row, graph.narrow_ranks, sums)
-        elif in_halves:
-            _add_halves(graph, scoring, work, row, graph.link_ranks, sums)
-        elif graph.narrow and (parts[OTHER] < 0 or parts[OTHER] == scoring.narrow_row):
-            _add_sum(graph, scoring, parts, row, graph.narrow_ranks, scoring.narrow_values, sums)
-        else:
-            others = at(scoring.link_values, max(parts[OTHER], 0) * graph.link_count)
-            _add_sum(graph, scoring, parts, row, graph.link_ranks, others, sums)
+        _add_sum(graph, scoring, parts, row, ranks, stops, at(values, max(parts[OTHER], 0) * graph.link_count), sums)
 
 
 @inner

@@ -4,7 +4,7 @@ import numpy as np
 
 from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, at, prefetch
-from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph
+from simcore.kernels.rows.arguments import AHEAD, Graph
 
 
 def tally_objects(
@@ -38,27 +38,31 @@ def transpose(worker: int, cuts: Pointer, graph: Graph, places: Pointer, works: 
             next_place[target] = place + 1
             graph.object_users[place] = user
             graph.link_ranks[link] = graph.rank_of[target]
-            if graph.narrow:
-                graph.narrow_ranks[link] = graph.rank_of[target]
             work[target] += stop - first
             if with_links:
                 graph.object_links[place] = link
 
 
-def split_head(worker: int, cuts: Pointer, graph: Graph) -> None:
-    head = graph.head_blocks * HEAD_BLOCK
+def split_lists(
+    worker: int, cuts: Pointer, graph: Graph, head: int, value_rows: int, values: Pointer, tail_values: Pointer
+) -> None:
+    """Leaves each user's links from rank `head` on as the user's tail. The others become bits, if there is room."""
+    ranks, tail = graph.link_ranks, graph.tail_ranks
     for user in range(cuts[worker], cuts[worker + 1]):
-        row = at(graph.head_bits, user * graph.head_blocks * LANES)
-        place = graph.user_starts[user]
-        for link in range(place, graph.user_starts[user + 1]):
-            rank = graph.link_ranks[link]
-            in_head = np.int64(rank < head)
-            # Neighbouring ranks go to neighbouring lanes, as `counting` expects.
-            word = (rank >> 8) * LANES + (rank & 7)
-            row[word * in_head] |= in_head << ((rank >> 3) & 31)
-            if graph.narrow:
-                graph.narrow_tail[place] = rank
-            else:
-                graph.tail_ranks[place] = rank
-            place += 1 - in_head
+        first, stop = graph.user_starts[user], graph.user_starts[user + 1]
+        bits, place = at(graph.head_bits, user * graph.head_blocks * LANES), first
+        for link in range(first, stop):
+            rank = ranks[link]
+            tail[place] = rank
+            place += rank >= head
         graph.tail_stops[user] = place
+        for link in range(first, stop if graph.head_blocks else first):
+            rank = ranks[link]
+            in_head = np.int64(rank < head)
+            # Neighbouring ranks go to neighbouring lanes, as `count_block` expects.
+            bits[((rank >> 8) * LANES + (rank & 7)) * in_head] |= in_head << ((rank >> 3) & 31)
+        for row in range(value_rows):
+            place = row * graph.link_count + first
+            for link in range(first, stop):
+                tail_values[place] = values[row * graph.link_count + link]
+                place += ranks[link] >= head
