@@ -1,7 +1,7 @@
-"""Eight numbers as one value, for the kernels.
+"""Several numbers as one value, for the kernels.
 
-These are LLVM's generic vectors, which it lowers to AVX, SSE, NEON or scalar code. The width is eight on
-every machine, so a sum is taken in one order everywhere.
+These are LLVM's generic vectors, which it lowers to AVX, SSE, NEON or scalar code. Floats are added across
+eight lanes on every machine, so a sum is taken in one order everywhere.
 """
 
 import operator
@@ -19,9 +19,12 @@ from simcore.kernels.jit.pointers import intrinsic
 
 LANES = 8
 Lanes = Any
-_WIDE = "+avx512f" in registry.cpu_target.target_context.codegen().magic_tuple()[2]
-REGISTER = 8 if _WIDE else 4
+_FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2]
+REGISTER = 8 if "+avx512f" in _FEATURES else 4
 """The doubles in a vector register."""
+WIDE = 2 * REGISTER
+"""Lanes for work on integers, whose outcome no width changes."""
+CAN_COMPRESS = "+avx512vbmi2" in _FEATURES
 
 
 class LanesType(types.Type):
@@ -81,7 +84,7 @@ def loader(count: int, dtype: Any = None) -> Any:
     return load
 
 
-load = loader(LANES)
+load, load_wide = loader(LANES), loader(WIDE)
 
 
 def zeros(count: int, dtype: Any) -> Any:
@@ -105,11 +108,34 @@ def store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
     return types.void(pointer, types.int64, value), build
 
 
+def _filler(count: int) -> Any:
+    @intrinsic
+    def filled(typing: Any, pointer: Any, value: Any) -> Any:
+        """`value` in every lane, as the type that `pointer` points to."""
+        lanes = LanesType(pointer.dtype, count)
+        return lanes(pointer, value), lambda context, builder, _, given: _spread(
+            context, builder, given[1], value, lanes
+        )
+
+    return filled
+
+
+filled, filled_wide = _filler(LANES), _filler(WIDE)
+
+
 @intrinsic
-def filled(typing: Any, pointer: Any, value: Any) -> Any:
-    """`value` in every lane, as the type that `pointer` points to."""
-    lanes = LanesType(pointer.dtype)
-    return lanes(pointer, value), lambda context, builder, _, given: _spread(context, builder, given[1], value, lanes)
+def first_set_bits(typing: Any, word: Any) -> Any:
+    """The positions of a word's first 16 set bits. Only where CAN_COMPRESS."""
+    every, first = ir.VectorType(cgutils.int8_t, 64), LanesType(types.int8, 16)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        mask, positions = builder.bitcast(arguments[0], ir.VectorType(ir.IntType(1), 64)), every(list(range(64)))
+        kind = ir.FunctionType(every, [every, every, mask.type])
+        compress = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512.mask.compress.v64i8")
+        found = _shuffled(builder, builder.call(compress, [positions, positions, mask]), list(range(16)))
+        return _converted(context, builder, found, first, signature.return_type)
+
+    return LanesType(types.int32, 16)(types.int64), build
 
 
 @intrinsic
@@ -152,7 +178,7 @@ def bits_above(typing: Any, lanes: Any, bound: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         above = builder.icmp_signed(">", arguments[0], _spread(context, builder, arguments[1], bound, lanes))
-        return builder.zext(builder.bitcast(above, ir.IntType(LANES)), ir.IntType(64))
+        return builder.zext(builder.bitcast(above, ir.IntType(lanes.count)), ir.IntType(64))
 
     return types.int64(lanes, bound), build
 
@@ -195,8 +221,8 @@ def _across(operation: Operation) -> Any:
     def across(typing: Any, lanes: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             vector = arguments[0]
-            for step in (4, 2, 1):
-                vector = operation(builder, vector, _shuffled(builder, vector, [i ^ step for i in range(LANES)]))
+            for step in (lanes.count >> shift for shift in range(1, lanes.count.bit_length())):
+                vector = operation(builder, vector, _shuffled(builder, vector, [i ^ step for i in range(lanes.count)]))
             return builder.extract_element(vector, cgutils.int32_t(0))
 
         return lanes.dtype(lanes), build

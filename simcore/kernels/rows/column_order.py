@@ -2,7 +2,7 @@
 
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import LANES, load, store
+from simcore.kernels.jit.lanes import WIDE, filled_wide, load_wide, store
 from simcore.kernels.jit.pointers import Pointer, at, lowest_bit
 from simcore.kernels.rows.arguments import Workspace
 
@@ -12,18 +12,18 @@ FEW_COLUMNS = 160
 
 @inner
 def _order_by_comparing(columns: Pointer, size: int, order: Pointer, places: Pointer) -> None:
-    for first in range(0, size, 4 * LANES):
-        a, b = load(columns, first), load(columns, first + LANES)
-        c, d = load(columns, first + 2 * LANES), load(columns, first + 3 * LANES)
-        before_a = before_b = before_c = before_d = lanes.filled(columns, 0)
+    for first in range(0, size, 4 * WIDE):
+        a, b = load_wide(columns, first), load_wide(columns, first + WIDE)
+        c, d = load_wide(columns, first + 2 * WIDE), load_wide(columns, first + 3 * WIDE)
+        before_a = before_b = before_c = before_d = filled_wide(columns, 0)
         for i in range(size):
-            other = lanes.filled(columns, columns[i])
+            other = filled_wide(columns, columns[i])
             before_a, before_b = before_a + lanes.below(other, a), before_b + lanes.below(other, b)
             before_c, before_d = before_c + lanes.below(other, c), before_d + lanes.below(other, d)
         store(places, first, before_a)
-        store(places, first + LANES, before_b)
-        store(places, first + 2 * LANES, before_c)
-        store(places, first + 3 * LANES, before_d)
+        store(places, first + WIDE, before_b)
+        store(places, first + 2 * WIDE, before_c)
+        store(places, first + 3 * WIDE, before_d)
     for i in range(size):
         order[places[i]] = i
 

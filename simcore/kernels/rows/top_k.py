@@ -9,7 +9,7 @@ import numpy as np
 
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import LANES, load, store
+from simcore.kernels.jit.lanes import CAN_COMPRESS, WIDE, filled_wide, load_wide, store
 from simcore.kernels.jit.pointers import Pointer, as_integers, at, count_bits, lowest_bit
 from simcore.kernels.rows.arguments import PADDING, Workspace
 
@@ -22,22 +22,22 @@ def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
 
     It is the k-th largest, unless one is met on the way that at most k + slack reach. No key is negative.
     """
-    store(keys, size, 0)
+    store(keys, size, filled_wide(keys, 0))
     low, high, middle, reached = 1, -1, 1, 0
     while True:
         # As unsigned numbers, the smallest difference leads to the next key up, the largest to the next down.
-        short = down = top = lanes.filled(keys, 0)
-        up = lanes.filled(keys, -1)
-        for i in range(0, size, LANES):
-            difference = load(keys, i) - middle
+        short = down = top = filled_wide(keys, 0)
+        up = filled_wide(keys, -1)
+        for i in range(0, size, WIDE):
+            difference = load_wide(keys, i) - middle
             short = short + lanes.below(difference, 0)
             up, down = lanes.smaller_unsigned(up, difference), lanes.larger_unsigned(down, difference)
-        count = -(-size // LANES) * LANES - lanes.total(short)
+        count = -(-size // WIDE) * WIDE - lanes.total(short)
         if high < 0:
             if count <= k + slack:
                 return 1, count
-            for i in range(0, size, LANES):
-                top = lanes.larger(top, load(keys, i))
+            for i in range(0, size, WIDE):
+                top = lanes.larger(top, load_wide(keys, i))
             high = lanes.largest(top)
         enough = count >= k
         low = middle + lanes.smallest_unsigned(up) if enough else low
@@ -55,19 +55,29 @@ def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
     if size <= k + k // 2:
         return 1
     if size < 2 * groups:  # each key is a group by itself
-        groups = (size + LANES - 1) // LANES * LANES
-    for i in range(0, groups, LANES):
-        store(maxima, i, 0)
+        groups = (size + WIDE - 1) // WIDE * WIDE
+    for i in range(0, groups, WIDE):
+        store(maxima, i, filled_wide(maxima, 0))
     for first in range(0, size, groups):
-        for i in range(0, min(groups, size - first), LANES):
-            store(maxima, i, lanes.larger(load(maxima, i), load(keys, first + i)))
+        for i in range(0, min(groups, size - first), WIDE):
+            store(maxima, i, lanes.larger(load_wide(maxima, i), load_wide(keys, first + i)))
     return _cut(maxima, groups, k, k // 8)[0]
+
+
+def _compress(bits: int, first: int, positions: Pointer) -> bool:
+    store(positions, 0, lanes.first_set_bits(bits) + first)
+    return True
+
+
+_list_sixteen = inner(_compress if CAN_COMPRESS else lambda bits, first, positions: False)
 
 
 @inner
 def list_bits(bits: int, first: int, positions: Pointer) -> int:
-    """Writes `first` plus the position of each set bit, and up to four spare ones, which spare most branches."""
+    """Writes `first` plus the position of each set bit, and up to 16 spare ones, which spare most branches."""
     count, written = count_bits(bits), 0
+    if count <= 16 and _list_sixteen(bits, first, positions):
+        return count
     while True:
         for i in range(4):
             positions[written + i] = first + lowest_bit(bits)
@@ -83,8 +93,8 @@ def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, position
     found = 0
     for first in range(0, size, 64):
         bits, bound = 0, cut - np.int64(found < enough)
-        for i in range(0, 64, LANES):
-            bits |= lanes.bits_above(load(keys, first + i), bound) << i
+        for i in range(0, 64, WIDE):
+            bits |= lanes.bits_above(load_wide(keys, first + i), bound) << i
         found += list_bits(bits, first, at(positions, found))
     return found
 
@@ -93,8 +103,8 @@ def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, position
 def _contenders(work: Workspace, size: int, k: int, enough: int) -> int:
     """Lists in `kept_columns` the positions of the scores that reach a safe cut, and returns their number."""
     keys = as_integers(work.scores)
-    for i in range(0, PADDING, LANES):
-        store(keys, size + i, 0)
+    for i in range(0, PADDING, WIDE):
+        store(keys, size + i, filled_wide(keys, 0))
     cut = safe_cut(keys, size, k, as_integers(work.kept_scores))
     return positions_reaching(keys, size, cut, enough, work.kept_columns)
 
