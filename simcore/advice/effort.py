@@ -4,6 +4,8 @@ Work is counted from the network's degrees, in rough nanoseconds of one thread. 
 machine or fewer threads make the same search.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from simcore.advice.candidates import Candidate
@@ -57,6 +59,12 @@ class Effort:
             terms = min(_PER_TERM * (degrees * lengths).sum(), _PER_DENSE_TERM * degrees.sum() * len(degrees))
             work = _PER_ENTRY * lengths.sum() + share * terms
         return float(fixed + work) * _PASSES[candidate.filter]
+
+    def expected(self, starts: Sequence[Candidate], most_users: int | None) -> float:
+        """Roughly, a whole run: the starts, their tuning, and some ten builds for the finalists and baselines."""
+        costs = [self.of(each, self.search_users) for each in starts]
+        tuning = min(1.5 * self.budget, 30 * max(costs, default=0))
+        return sum(costs) + tuning + 10 * max((self.of(each, most_users or self.users) for each in starts), default=0)
 
     def fits(self, candidate: Candidate) -> bool:
         """The mean rank solves `ease` for two halves at once, and the stability filter halves each again."""

@@ -22,24 +22,28 @@ from simcore.runtime.tasks import Task, from_arrays
 
 REFERENCE = Candidate("sal")
 _VALIDATED = ("ndcg", "precision", "coverage", "popularity")
-# The NumPy engine is about this many times slower.
-_NUMPY_SLOWER = 40
+# For one thread; the NumPy engine is about this many times slower.
+_SECONDS_PER_WORK, _NUMPY_SLOWER = 2e-9, 40
 
 
 class Rounds:
     def __init__(self, runner: Runner[Judge], resources: Resources, repeatable: bool, most_users: int | None) -> None:
         self._runner, self._resources, self._most_users = runner, resources, most_users
-        validation, self._specs = runner.worker.validation_links(0), runner.worker.contest.specs
+        validation = runner.worker.validation_links(0)
         self._effort = Effort(validation, repeatable, most_users, resources.budget)
         self._objects = int(np.count_nonzero(validation.training.object_degrees))
+        self._families = [family_of(spec, self._objects) for spec in runner.worker.contest.specs]
         self._baselines = [REFERENCE, POPULARITY, *[HISTORY] * validation.include_seen]
         self._advance: Callable[[float], object] = float
 
     def advice(self, with_filters: bool) -> tuple[Candidate, list[Row]]:
         """The pick, and rows for it, the other finalists, the baselines, and then all that dropped out."""
         effort, resources = self._effort, self._resources
-        total = 1.5 * effort.budget + 4 * effort.of(REFERENCE, self._most_users or effort.users)
-        seconds = total * 2e-9 * (_NUMPY_SLOWER if resources.engine == "numpy" else 1 / resources.thread_count)
+        starts = [start for family in self._families for start in family.starts if effort.fits(start)]
+        total = effort.expected(starts, self._most_users)
+        seconds = (
+            total * _SECONDS_PER_WORK * (_NUMPY_SLOWER if resources.engine == "numpy" else 1 / resources.thread_count)
+        )
         cheaper = "Name fewer --measures, or give --sample-users."
         with progress("Advising", total, seconds=seconds, cheaper=cheaper) as self._advance:
             search, finalists = self._searched(with_filters)
@@ -79,13 +83,13 @@ class Rounds:
     def _searched(self, with_filters: bool) -> tuple[Search, list[Candidate]]:
         effort = self._effort
         search = Search(lambda some: list(self._validated(some, effort.search_users).values()), effort)
-        families = [family_of(spec, self._objects) for spec in self._specs]
-        if not all(effort.fits(family.starts[0]) for family in families):
+        fitting = [effort.fits(family.starts[0]) for family in self._families]
+        if not all(fitting):
             fault = "ease does not fit --memory. Raise that, or cover fewer objects, as in ease:objects=500."
-            if not any(effort.fits(family.starts[0]) for family in families):
+            if not any(fitting):
                 raise InputError(fault)
             log.warning(f"{fault} It is left out.")
-        tuned = search.tuned(families)
+        tuned = search.tuned(self._families)
         if with_filters:
             search.add([each for end in tuned for each in filtered(end, self._objects)])
         if not max(map(search.ndcg, search.trials)):

@@ -20,7 +20,7 @@ from simcore.options.sizes import format_size
 # A sparse product's multiply-add takes as long as this many operations of a dense one.
 _SPARSE_COST = 60
 # Going through the users loses digits as k_a / λ grows; up to here it keeps the stated precision.
-_MOST_DEGREE_PER_LAMBDA = 100
+_MOST_DEGREE_PER_LAMBDA = 1000
 # The BLAS has one thread count for the whole process.
 _SOLVING = threading.Lock()
 

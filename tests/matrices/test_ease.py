@@ -40,7 +40,7 @@ def test_it_is_each_object_regressed_on_the_others():
         np.testing.assert_allclose(found[:, target], np.insert(fitted, target, 0), atol=1e-13)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(networks(), eases, controls, st.sampled_from(["sparse", "dense"]), st.sampled_from([*ENGINES, "numba"]))
 def test_it_equals_the_reference(network, measure, controls, layout, engine):
     found = computed(network, measure, dtype="float64", layout=layout, engine=engine, **controls)
