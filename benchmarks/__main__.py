@@ -5,6 +5,8 @@ import time
 
 from benchmarks import (
     answers,
+    commands,
+    fast_paths,
     files,
     findings,
     fresh_users,
@@ -26,7 +28,9 @@ PARTS = {
     "thirteen": top_k.thirteen,
     "threads": threads.threads,
     "portable": top_k.portable,
-    "inner-loop": top_k.inner_loop,
+    "weights-and-mkl": top_k.weights_and_mkl,
+    "fast-paths": fast_paths.fast_paths,
+    "commands": commands.commands,
     "full": files.full,
     "full-in-memory": files.full_in_memory,
     "process": files.process,

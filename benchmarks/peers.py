@@ -1,6 +1,10 @@
 """Top-k similarity by other libraries, each given the form of the matrix that it likes best, free of charge."""
 
+import os
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import scipy.sparse
@@ -14,6 +18,8 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
     from implicit.nearest_neighbours import all_pairs_knn
     from sparse_dot_topn import sp_matmul_topn
 
+    if measure == "bm25":  # the weights are free too
+        return peer_runs(_bm25(ratings), "cos", threads)
     by_user = ratings.copy()
     if measure != "cos":
         by_user.data[:] = 1
@@ -69,6 +75,41 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
     if measure in ("sal", "cos", "md"):
         runs["implicit"] = [with_implicit]
     return runs
+
+
+def _bm25(ratings: scipy.sparse.csr_matrix) -> scipy.sparse.csr_matrix:
+    from implicit.nearest_neighbours import bm25_weight
+
+    return bm25_weight(ratings.T, K1=1.2, B=0.75).T.tocsr().astype(np.float32)
+
+
+def mkl_runs(ratings: scipy.sparse.csr_matrix, threads: int) -> list[Callable]:
+    """`cos` by MKL's sparse product into dense strips, and then NumPy's selection. None where MKL is missing."""
+    for library in Path(sys.prefix, "lib").glob("libmkl_rt.so*"):
+        os.environ.setdefault("MKL_RT", str(library))
+    try:
+        from sparse_dot_mkl import dot_product_mkl, mkl_set_num_threads_local
+    except ImportError:
+        return []
+    by_object, count = ratings.T.tocsr(), ratings.shape[1]
+
+    def run(height):
+        norms = 1 / np.sqrt(np.bincount(ratings.indices, ratings.data**2, count)).clip(1e-30).astype(np.float32)
+
+        def strip(first):
+            mkl_set_num_threads_local(1)  # a strip to a thread, so that selecting is parallel too
+            scores = dot_product_mkl(by_object[first : first + height], ratings, dense=True)
+            scores *= norms
+            best = np.argpartition(scores, -K - 1, axis=1)[:, -K - 1 :]
+            return np.take_along_axis(scores, best, 1) * norms[first : first + height, None], best.copy()
+
+        with ThreadPoolExecutor(threads) as pool:
+            values, columns = map(np.concatenate, zip(*pool.map(strip, range(0, count, height)), strict=True))
+        return scipy.sparse.csr_matrix(
+            (values.ravel(), columns.ravel(), np.arange(count + 1) * (K + 1)), (count, count)
+        )
+
+    return [lambda height=height: run(height) for height in (64, 256)]
 
 
 def check_same_neighbors(ours, theirs) -> None:

@@ -38,16 +38,15 @@ def _side_by_side(pool, name, measure):
 
 def _serial_share(run):
     """Of a one-thread run, the time outside the kernels that take any number of workers."""
-    from simcore.engines import arrangement, numba_rows
-    from simcore.kernels.jit.launcher import launch
+    from simcore.kernels.jit.launcher import Call
+    from simcore.kernels.rows.top_rows import close_gaps
+
+    def watched(call, *arguments, run=Call.run):
+        spent = once(partial(run, call, *arguments))
+        shared.append(0 if call.kernel is close_gaps else spent)
 
     shared = []
-
-    def watched(kernel, *arguments, **options):
-        spent = once(partial(launch, kernel, *arguments, **options))
-        shared.append(0 if kernel is numba_rows.close_gaps else spent)
-
-    with mock.patch.object(arrangement, "launch", watched), mock.patch.object(numba_rows, "launch", watched):
+    with mock.patch.object(Call, "run", watched):
         whole = once(run)
     return 1 - sum(shared) / whole
 
@@ -61,7 +60,7 @@ def threads():
                 assert (runs[0]() != runs[1]()).nnz == 0
                 control = partial(_side_by_side, pool, name, measure)
                 control()
-                one, two, apart = in_turns(*(partial(once, run) for run in runs), control, at_least_seconds=20)
+                one, two, apart = in_turns(*(partial(once, run) for run in runs), control, at_least_seconds=3)
                 gains = [times(np.median(one / other)) for other in (two, apart)]
                 share = np.median([_serial_share(runs[0]) for _ in range(3)])
                 rows.append([name, f"`{measure}`", *map(seconds, np.median([one, two], 1)), *gains, f"{share:.1%}"])

@@ -20,7 +20,7 @@ from benchmarks.measuring import (
     times,
 )
 from benchmarks.networks import DENSE, SCRATCH, SPARSE, matrix_of
-from benchmarks.peers import K, check_same_neighbors, peer_runs
+from benchmarks.peers import K, check_same_neighbors, mkl_runs, peer_runs
 
 MEASURES = ("sal", "jac", "cos", "md", "rp3beta")
 WITHOUT_RATINGS = "cn,sal,jac,sor,hpi,hdi,lhn,aa,ra,pa,md,hc,ihc"
@@ -28,8 +28,10 @@ WITHOUT_RATINGS = "cn,sal,jac,sor,hpi,hdi,lhn,aa,ra,pa,md,hc,ihc"
 
 def ours(matrix, measure, threads=THREADS):
     """The run to time, with its kernels loaded."""
-    simcore.similarity(matrix[:200], measure, top_k=K, threads=threads)
-    return partial(simcore.similarity, matrix, measure, top_k=K, threads=threads)
+    options = {"measure": "cos", "weighting": "bm25"} if measure == "bm25" else {"measure": measure}
+    run = partial(simcore.similarity, matrix, top_k=K, threads=threads, **options)
+    run()
+    return run
 
 
 def against_peers():
@@ -59,6 +61,26 @@ def against_peers():
     ]
     publish("top-k-summary", table(["Lead over the fastest peer", *groups, "Smallest"], summary))
     _chart(ratios)
+
+
+def weights_and_mkl():
+    rows = []
+    for name in DENSE:
+        row = [name]
+        libraries = [run for runs in peer_runs(matrix_of(name), "bm25", THREADS).values() for run in runs]
+        for measure, runs in (("bm25", libraries), ("cos", mkl_runs(matrix_of(name), THREADS))):
+            own, found = timed(ours(matrix_of(name), measure))
+            peer, theirs = min(map(timed, runs), key=lambda each: each[0], default=(np.nan, found))
+            check_same_neighbors(found, theirs)
+            row += [own, peer, peer / own]
+        rows.append(row)
+    means = [times(geometric_mean(row[column] for row in rows)) for column in (3, 6)]
+    rows = [
+        [name, *(show(cell) for show, cell in zip([seconds, seconds, times] * 2, cells, strict=True))]
+        for name, *cells in rows
+    ]
+    header = ["Network", "`cos` with BM25", "Fastest library", "Lead", "`cos`", "MKL and NumPy", "Lead"]
+    publish("weights-and-mkl", table(header, [*rows, ["Geometric mean", "", "", means[0], "", "", means[1]]]))
 
 
 def _chart(ratios):
@@ -133,17 +155,3 @@ def memory():
         for name in ("anime", "Gowalla", "Epinions")
     ]
     publish("top-k-memory", table(["Peak of the process, `sal`", *libraries], rows))
-
-
-def inner_loop():
-    with open("/proc/cpuinfo") as facts:
-        hertz = 1e6 * float(next(line for line in facts if "MHz" in line).split(":")[1])
-    rows = []
-    for name in ("ML-1M shape", "ML-10M shape", "Gowalla"):
-        updates = (np.diff(matrix_of(name).indptr).astype(float) ** 2).sum()
-        rates = [updates / timed(ours(matrix_of(name), measure, 1))[0] / hertz for measure in ("sal", "md", "cos")]
-        rows.append([name, *(f"{rate:.2f}" for rate in rates)])
-    publish(
-        "inner-loop",
-        table([f"Pair updates a cycle at {hertz / 1e9:.2f} GHz", "`sal`", "`md`", "`cos`"], rows),
-    )

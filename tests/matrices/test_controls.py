@@ -190,3 +190,14 @@ def test_an_own_function_never_fails_in_silence(engine):
     c = computed(network, "cn")
     found = computed(network, lambda c, ka, kb: 1 / (c - 1), engine=engine)
     np.testing.assert_allclose(found, np.where(c > 1, 1 / np.maximum(c - 1, 1), 0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("weighting", ["tfidf", "bm25"])
+def test_weights_are_as_the_manual_defines_them(engine, weighting):
+    ratings = np.array([[5, 3, 0, 0, 0, 0], [4, 1, 2, 0, 0, 0], [0, 0, 1, 2, 0, 0], [7, 0, 0, 0, 1, 1.0]])
+    idf, totals = np.log(6 / (1 + (ratings > 0).sum(axis=1, keepdims=True))), ratings.sum(axis=0)
+    damped = ratings * 2.2 / (ratings + 1.2 * (0.25 + 0.75 * totals / totals.mean()))
+    weights = idf * (damped if weighting == "bm25" else np.sqrt(ratings))
+    found = computed(ratings, "dot", weighting=weighting, dtype="float64", engine=engine)
+    np.testing.assert_allclose(found, weights.T @ weights * (1 - np.eye(6)), 1e-12)

@@ -44,7 +44,8 @@ class Call:
     def __init__(self, kernel: Kernel, *arguments: Any) -> None:
         words: list[int] = []
         self._address, self._function = _compiled(kernel, _pack(arguments, words))
-        self._arguments, self._words = arguments, (ctypes.c_int64 * len(words))(*words)
+        self.kernel, self._arguments = kernel, arguments
+        self._words = (ctypes.c_int64 * len(words))(*words)
 
     def run(self, workers: int = 1, threads: int | None = None) -> None:
         threads = min(workers, threads or workers)

@@ -1,0 +1,123 @@
+"""Every command with its defaults, from the command line and from Python, as the input grows."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+import simcore
+from benchmarks.measuring import megabytes, once, publish, seconds, table
+from benchmarks.networks import SCRATCH, Shape, generated
+from simcore.cli.commands import command_called
+from simcore.cli.words import bind
+
+# None of these shapes, or the seed, is used anywhere else.
+SHAPES = {
+    "dense": [
+        Shape(1_100, 1_500, 100_000, 2.2e7),
+        Shape(9_000, 4_600, 1_000_000, 2.9e8),
+        Shape(80_000, 14_000, 10_000_000, 3.4e9),
+    ],
+    "sparse": [
+        Shape(8_000, 6_000, 100_000, 3.5e6),
+        Shape(75_000, 35_000, 1_000_000, 4e7),
+        Shape(700_000, 160_000, 10_000_000, 4.5e8),
+    ],
+}
+SEED = 31
+COMMANDS = {
+    "`compute`": "compute {links} full.h5 --force",
+    "`compute --top-k=100`": "compute {links} top.h5 --top-k=100 --force",
+    "`compute --measures=jac --top-k=20 --trust`": "compute {links} trust.h5 --measures=jac --top-k=20 --trust --force",
+    "`neighbors`": "neighbors top.h5 7",
+    "`info`": "info top.h5",
+    "`verify`": "verify top.h5 {links}",
+    "`export` of that `--trust` file": "export trust.h5 pairs.csv --force",
+    "`recommend`": "recommend {links} --output=lists.parquet --force",
+    "`compare`": "compare {first} {second}",
+    "`evaluate`": "evaluate {links}",
+    "`advise`": "advise {links}",
+    "`stability`": "stability {links} study --force",
+}
+LONGEST_SECONDS, LONGEST_REPEATED = 45, 10
+_PROGRAM = (
+    "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); "
+    "from simcore.cli.main import main; main()"
+)
+
+
+def _files(shape: Shape) -> dict[str, Path]:
+    paths = {name: SCRATCH / f"commands-{shape.users}-{name}.csv" for name in ("links", "first", "second")}
+    if not paths["second"].exists():
+        starts, objects = generated(shape, SEED)
+        users = np.repeat(np.arange(shape.users), np.diff(starts))
+        ratings = np.random.default_rng(SEED).integers(1, 6, len(users))
+        rows = pa.table({"user": users, "item": objects, "rating": ratings})
+        for path, kept in zip(paths.values(), (users >= 0, users % 2 == 0, users % 2 == 1), strict=True):
+            pyarrow.csv.write_csv(rows.filter(kept), path)
+    return paths
+
+
+def _as_process(words: list[str], folder: str) -> tuple[float | None, str]:
+    """The seconds, if it finished, and a cell of the table."""
+    started = time.perf_counter()
+    run = subprocess.Popen(
+        [sys.executable, "-c", _PROGRAM, *words],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    try:
+        notes = run.communicate(timeout=LONGEST_SECONDS)[1]
+    except subprocess.TimeoutExpired:
+        run.terminate()
+        notes = run.communicate()[1]
+        forecast = re.search(r"will take (about [^.]*)", notes)
+        return None, f"over {LONGEST_SECONDS} s{f' (it says {forecast[1]})' if forecast else ''}, {_peak(notes)}"
+    if run.returncode == 2 and "would take" in notes:
+        return None, "refused: too large"
+    assert run.returncode == 0, notes
+    spent = time.perf_counter() - started
+    return spent, f"{seconds(spent)}, {_peak(notes)}"
+
+
+def _peak(notes: str) -> str:
+    return megabytes(1024 * int(re.search(r"VmHWM:\s*(\d+)", notes)[1]))
+
+
+def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Network]) -> float:
+    arguments, options = bind(command_called(words[0]), words[1:])
+    with chdir(folder):
+        return once(lambda: getattr(simcore, words[0])(*(networks.get(each, each) for each in arguments), **options))
+
+
+def _column(files: dict[str, Path]) -> list[tuple[float | None, str]]:
+    networks, cells = {str(path): simcore.read(path) for path in files.values()}, []
+    with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
+        for line in COMMANDS.values():
+            words = [word.format(**files) for word in line.split()]
+            spent, cell = _as_process(words, folder)
+            if spent and spent < LONGEST_REPEATED:
+                cell += f"; {seconds(_in_python(words, folder, networks))}"
+            print(line, cell, flush=True)
+            cells.append((spent, cell))
+    return cells
+
+
+def commands():
+    _column(_files(SHAPES["dense"][0]._replace(users=400, objects=600, links=30_000, work=4e6)))  # compiles
+    rows = []
+    for kind, shapes in SHAPES.items():
+        for name, *cells in zip(COMMANDS, *(_column(_files(shape)) for shape in shapes), strict=True):
+            growth = f"{cells[2][0] / cells[1][0]:.1f}x" if cells[1][0] and cells[2][0] else ""
+            rows.append([name, kind, *(cell for _, cell in cells), growth])
+    rows.sort(key=lambda row: list(COMMANDS).index(row[0]))
+    publish("commands", table(["Command", "Network", "100,000 links", "1M", "10M", "Growth, 1M to 10M"], rows))

@@ -1,0 +1,47 @@
+"""Each fast path of the row kernels, on against off."""
+
+from dataclasses import replace
+from functools import partial
+from unittest import mock
+
+import numpy as np
+
+import simcore
+from benchmarks.measuring import THREADS, in_turns, once, publish, table, times
+from benchmarks.networks import matrix_of
+from benchmarks.top_k import WITHOUT_RATINGS
+from simcore.engines import arrangement
+
+SOME_ROWS = {"rows": range(0, 10_000, 50)}
+PATHS = [
+    ("The triangle, counts", {"triangle_gain": 0}, "sal", {}, ["ML-1M shape", "ML-10M shape"]),
+    ("The triangle, users' weights", {"triangle_gain": 0}, "md", {}, ["anime", "ML-1M shape"]),
+    ("The triangle, star ratings", {"triangle_gain": 0}, "cos", {}, ["anime", "ML-1M shape"]),
+    ("The triangle, any values", {"triangle_gain": 0}, "cos", {"weighting": "bm25"}, ["ML-1M shape"]),
+    ("Star ratings as bytes", {"most_stars": 0}, "cos", {}, ["anime", "ML-1M shape"]),
+    ("Bit rows, for 200 rows alone", {"head_updates": 1e9}, "sal", SOME_ROWS, ["ML-10M shape"]),
+    ("Bit rows, with no triangle", {"head_updates": 1e9, "triangle_gain": 0}, "sal", {}, ["anime"]),
+    ("Two sums in one addition", {"paired_sums": False}, "aa,ra", {}, ["anime", "Gowalla"]),
+    ("Listing a light row", {"sweep_share": 0}, "sal", {}, ["Last.fm", "Gowalla"]),
+    ("Ordering a row once", {"in_order_measures": 99}, WITHOUT_RATINGS, {}, ["anime", "Gowalla"]),
+    ("One row for twins", {"twin_share": 2}, "sal", {}, ["Last.fm", "Epinions"]),
+]
+
+
+def _run(tuning, name, measures, options):
+    with mock.patch.object(arrangement, "TUNING", tuning):
+        return simcore.similarity(matrix_of(name), measures.split(","), top_k=100, threads=THREADS, **options)
+
+
+def fast_paths():
+    rows = []
+    for title, off, measures, options, names in PATHS:
+        gains = []
+        for name in names:
+            tunings = arrangement.TUNING, replace(arrangement.TUNING, **off)
+            runs = [partial(_run, tuning, name, measures, options) for tuning in tunings]
+            assert all((one != other).nnz == 0 for one, other in zip(*(run().values() for run in runs), strict=True))
+            on, without = in_turns(*(partial(once, run) for run in runs), at_least_seconds=1)
+            gains.append(f"{name} {times(np.median(without / on))}")
+        rows.append([title, "thirteen" if measures == WITHOUT_RATINGS else f"`{measures}`", ", ".join(gains)])
+    publish("fast-paths", table(["Path", "Measures", "Time without it, over time with it"], rows))
