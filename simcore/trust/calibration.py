@@ -13,11 +13,11 @@ from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
-from simcore.trust.learning import Examples, learned
+from simcore.trust.learning import Examples, learned, rare_growth
 from simcore.trust.lister import Lister
 from simcore.trust.pair_figures import forecasts_of
 from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
-from simcore_fallback.forecasts import PAIR_FEATURES, Forecaster, forecasts
+from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, forecasts
 
 FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
 _ROWS, _CHECK_ROWS = 2400, 800
@@ -137,9 +137,9 @@ def _usual_repeats(network: Network) -> int:
 
 def _fitted(whole: Sample, repeats: int, rows: int, rankers: dict[str, Forecaster] | None) -> dict[str, Forecaster]:
     """With None for rankers, it is they that are fitted."""
-    key, options = whole.stage.key(whole.number), {"feature_count": PAIR_FEATURES} if rankers is None else {}
+    key, growth = whole.stage.key(whole.number), rare_growth(whole.network.object_degrees)
     return {
-        measure: learned(examples, key, **options)
+        measure: learned(examples, key, growth, PAIR_FEATURES if rankers is None else FEATURES)
         for measure, examples in rehearsed(whole, repeats, rows, rankers).items()
         if np.bincount(examples.halvings, minlength=3)[1:].min() >= _FEWEST_EXAMPLES * repeats
     }

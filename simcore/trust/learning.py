@@ -36,8 +36,21 @@ def uniforms(key: np.uint64, count: int) -> NDArray[np.float64]:
     return (mix(mix(np.arange(count, dtype=np.uint64)) + key) >> np.uint64(11)) / 2.0**53
 
 
-def learned(examples: Examples, key: np.uint64, feature_count: int = FEATURES) -> Forecaster:
-    """The forecaster for the whole: the trend from quarters to halves is carried on one step further."""
+def rare_growth(degrees: NDArray[np.int64]) -> float:
+    """The log of how much likelier a pair of one-user objects is to come back with all users than with half.
+
+    Such pairs belong to a few very active users, so their own trend is mostly noise. But a pair can come back only if
+    both of its objects do, and with the same user; Good and Turing's 2 N2 / N1 says how often one object does.
+    """
+    k = np.arange(64)
+    counts = np.bincount(degrees, minlength=len(k))[: len(k)]
+    in_half = k * counts * 0.5**k
+    growth = (2 * counts[2] + 1) / (counts[1] + 1) * (in_half.sum() + 1) / ((in_half * (k - 1)).sum() + 1)
+    return float(np.log(np.clip(growth**3, 1, 4)))
+
+
+def learned(examples: Examples, key: np.uint64, growth: float, feature_count: int = FEATURES) -> Forecaster:
+    """The forecaster for the whole: the trend from quarters to halves goes one step on, or `growth` for rare pairs."""
     order = np.argsort(uniforms(key, len(examples.scores)), kind="stable")
     features, scores, weights, halvings, recurs, fresh = (each[..., order] for each in examples)
     signed = bool((fresh < 0).any())
@@ -53,11 +66,14 @@ def learned(examples: Examples, key: np.uint64, feature_count: int = FEATURES) -
     given = (inputs, np.sqrt(features[PER_OVERLAP]), recurs, ratios, weights / weights.mean())
     units, outputs = _descended(key, signed, *(np.ascontiguousarray(each, np.float32) for each in given))
 
-    outputs[:, [_CONSTANT, UNITS + RARITY]] += 1.5 * outputs[:, _TRENDS]
-    outputs = outputs[:, : _TRENDS.start].copy()
+    outputs, trends = outputs[:, : _TRENDS.start].copy(), outputs[:, _TRENDS]
+    outputs[:, [-1, UNITS + RARITY]] += 0.5 * trends  # now for the halves
     for layer in (units, outputs):  # to read the features as they are
         layer[:, -1 - FEATURES : -1] *= gain
         layer[:, -1] -= (layer[:, -1 - FEATURES : -1] * centre).sum(axis=1)
+    common = trends[:2, 0] - trends[:2, 1] * centre[RARITY] * gain[RARITY]
+    outputs[:2, -1] += common
+    outputs[:2, UNITS + RARITY] += growth - common
     highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else 3e38
     scale = np.array([stretch, pad, -highest if signed else 0.0, highest], np.float32)
     return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)
@@ -79,6 +95,8 @@ def _descended(
     outputs[:2, _CONSTANT] = np.log(share / (1 - share)), np.log(max(ratios.mean(), 1e-4)) / noise.mean()
     decay[:] = max(_DECAY, 10 / len(recurs))  # few examples must not be learned by heart
     layers(decay)[1][:, _CONSTANT : _CONSTANT + 2] = 0, 1 / len(recurs)
+    # A pair with one shared user scores 0 or a lot, and the odds of that are the least sure of all.
+    high_tails = _TAIL * (1 - 0.6 * np.minimum(noise, 1) ** 2)
     size = min(_BATCH, len(recurs))
     read, errors = np.empty((UNITS + len(inputs), size), np.float32), np.empty((4, size), np.float32)
     for step in range(_STEPS):
@@ -88,7 +106,7 @@ def _descended(
         np.maximum(units @ read[UNITS : _TRENDS.start], 0, out=read[:UNITS])
         confidence, mean, low, high = linked(outputs @ read, noise[batch])
         errors[0], errors[1] = confidence - recurs[batch], 2 * (mean - ratio) / np.sqrt(noise[batch])
-        errors[2], errors[3] = _TAIL - (ratio < low), _TAIL - (ratio > high)
+        errors[2], errors[3] = _TAIL - (ratio < low), high_tails[batch] - (ratio > high)
         if not signed:  # a low below 0 is shown as 0, and so hardly needs to rise
             errors[2, low <= 0] *= 0.1
         errors *= weights[batch] / size

@@ -95,14 +95,14 @@ class Lister:
 
 
 def merits_of(lists: Lists, ranker: Forecaster, resources: Resources) -> NDArray[Any]:
-    """What a ranker chooses by: two parts expected score to one part shrunk score, in a geometric mean.
+    """What a ranker chooses by: the geometric mean of the expected score and the shrunk score.
 
     Forecasts for rare objects rest on a few users. Taken alone, they now and then choose far worse than plain scores.
     """
     tiny = np.finfo(lists.scores.dtype).tiny
     expected = forecasts_of(lists._replace(merits=lists.scores), ranker, resources)[1]
     ratios, c = np.maximum(expected / lists.scores, 1e-6), np.maximum(lists.overlaps, 0.5, dtype=expected.dtype)
-    return np.maximum(lists.scores * np.cbrt(ratios * ratios * c / (c + _SHRINKAGE)), tiny)
+    return np.maximum(lists.scores * np.sqrt(ratios * c / (c + _SHRINKAGE)), tiny)
 
 
 def _keeping(lists: Lists, kept: NDArray[np.bool_]) -> Lists:
