@@ -43,15 +43,16 @@ def progress(
 ) -> Iterator[Callable[[float], object]]:
     """Gives a function to call with each amount of work done. A terminal gets a bar, and a log an occasional line.
 
-    `seconds` is the expected time, for a `forecast`. A job that proves longer gets one from its own pace.
+    `seconds` is the expected time, for a `forecast`. A job that proves much longer gets one from its own pace.
     """
-    foretold = forecast(title, seconds, cheaper)
+    foretold = seconds if forecast(title, seconds, cheaper) else 0.0
     pace, next_line, bar = _Pace(total), LINE_SECONDS, None
 
     def advance(amount: float) -> None:
         nonlocal foretold, next_line
         gone, left = pace.after(amount)
-        foretold = foretold or forecast(title, left, cheaper)
+        if left > 3 * foretold and forecast(title, gone + left, cheaper):
+            foretold = gone + left
         if bar is not None:
             bar.update(amount)
         elif gone >= next_line and left:

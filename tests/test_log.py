@@ -1,8 +1,12 @@
+import inspect
 import logging
+import re
 
 import pytest
 
+import simcore
 from simcore import log
+from tests.processes import SAMPLE
 
 
 @pytest.fixture
@@ -33,6 +37,21 @@ def test_a_long_job_says_so_first_and_then_gives_an_occasional_line(job):
     assert during[0] == "Job: 5% done in 30 s, about 10 minutes left." and 5 < len(during) < 20
 
 
-def test_a_job_that_proves_long_says_so_once(job):
-    before, during = job(360, seconds=1)
-    assert not before and [line for line in during if "top_k" in line] == ["Job will take about 10 hours. Lower top_k."]
+@pytest.mark.parametrize("expected", [1, 100])
+def test_a_job_that_proves_much_longer_says_so_once(job, expected):
+    _, during = job(360, seconds=expected)
+    assert [line for line in during if "top_k" in line] == ["Job will take about 10 hours. Lower top_k."]
+
+
+@pytest.mark.parametrize("name", ["compute", "similarity", "recommend", "evaluate", "stability", "compare", "advise"])
+def test_every_job_foretells_its_time_and_names_an_option_of_its_own(name, monkeypatch):
+    def stop(title, seconds, cheaper):
+        raise InterruptedError(seconds, cheaper)
+
+    monkeypatch.setattr(log, "forecast", stop)
+    function = getattr(simcore, name)
+    with pytest.raises(InterruptedError) as caught:
+        function(*[SAMPLE] * (2 if name == "compare" else 1), engine="numpy")
+    seconds, cheaper = caught.value.args
+    named = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", cheaper)}
+    assert 0 < seconds < log.LONG_SECONDS and named and named <= set(inspect.signature(function).parameters)

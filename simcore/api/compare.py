@@ -15,6 +15,7 @@ from simcore.ranking.model import Model
 from simcore.readers.inputs import guarded, read_input
 from simcore.report.study_tables import ComparisonTable
 from simcore.runtime.atomic_writes import PathLike, claim
+from simcore.runtime.plan import pass_seconds
 from simcore.sampling.alignment import aligned
 from simcore.sampling.deals import Dealer
 from simcore.study import drift
@@ -64,7 +65,9 @@ def compare(
         score_spec = score_spec_for(samples, selection, controls)
         deals = drift.usual_deals(samples) if dealing.deals is None else dealing.deals
         total = 1 + deals + bool(changes) * (DEALS + 1) / 4 + comparing.ranking * len(score_spec.specs)
-        advance = stack.enter_context(progress("Comparing", total, cheaper="Use fewer --measures, or --deals=0."))
+        seconds = total * sum(pass_seconds(each, len(score_spec.specs), resources) for each in samples) / 2
+        cheaper = "Use fewer --measures, or --deals=0."
+        advance = stack.enter_context(progress("Comparing", total, seconds=seconds, cheaper=cheaper))
         dealer = Dealer(samples, comparing.seed, resources) if deals or changes else None
         if dealer and deals:
             rows = drift.rows_with_noise(samples, dealer, deals, score_spec, comparing.objects, resources, advance)

@@ -13,7 +13,7 @@ from simcore.errors import InputError
 from simcore.exports.cut import Cut
 from simcore.exports.pairs import Column, Pairs
 from simcore.exports.undirected import is_symmetric, merged, not_symmetric
-from simcore.log import log
+from simcore.log import log, progress
 from simcore.store.result import Result
 
 
@@ -55,7 +55,12 @@ class SelectedPairs:
         to_cut = [f"{key}@{figure}" for key in self.measures for figure in self.cut.limits]
         to_cut += map(self.result.order_key, self.measures if self.cut.top_k else ())
         strips = self.result.sparse_strips(list(dict.fromkeys([*self.measures, *keys, *to_cut])))
-        return filter(len, (self._pairs(rows, blocks, keys) for rows, blocks in strips))
+        computed = self.result.computed
+        total = len(self.result.degrees) if computed is None else int(computed.sum())
+        with progress("Exporting", total, cheaper="Use --top-k, or fewer --measures.") as advance:
+            for rows, blocks in strips:
+                yield from filter(len, [self._pairs(rows, blocks, keys)])
+                advance(len(rows))
 
     def _pairs(self, rows: NDArray[np.int64], blocks: dict[str, CsrRows], keys: list[str]) -> Pairs:
         uncut = self.cut == Cut()

@@ -38,11 +38,11 @@ class Runner(Generic[Worker]):
         cluster: "Cluster | None" = None,
         saved: "SavedWork | None" = None,
     ) -> None:
-        self._factory, self._resources, self.cluster, self._saved = factory, resources, cluster, saved
+        self._factory, self.resources, self.cluster, self._saved = factory, resources, cluster, saved
 
     @cached_property
     def worker(self) -> Worker:
-        return self._factory(self._resources)
+        return self._factory(self.resources)
 
     def results(self, tasks: Sequence[Task[Worker]], *, ahead: bool = False) -> Generator[Arrays, None, None]:
         """With `ahead`, the next task runs while the caller works on this result. Tasks must then be short."""
@@ -57,7 +57,7 @@ class Runner(Generic[Worker]):
 
     def _fresh(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
         results = (
-            self.cluster.results(self._factory, self._resources, tasks) if self.cluster else self._here(tasks, ahead)
+            self.cluster.results(self._factory, self.resources, tasks) if self.cluster else self._here(tasks, ahead)
         )
         with closing(results):
             for task, arrays in zip(tasks, results, strict=True):

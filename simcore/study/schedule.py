@@ -8,6 +8,7 @@ import numpy as np
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
 from simcore.log import progress
+from simcore.runtime.plan import pass_seconds
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, from_arrays
 from simcore.study import verdict
@@ -32,7 +33,9 @@ def run(study: Study, design: Design, named: Sequence[str], settings: Row, runne
     tallies: Tallies = {}
     close_up, filters, noise = {}, [], {}
     total = sum(first.values()) + sum(_second_round(study, design, "").values())
-    with progress("Studying", total, cheaper=cheaper) as advance:
+    workers = max(runner.cluster.worker_count, 1) if runner.cluster else 1
+    seconds = total / 2 * pass_seconds(study.network, len(study.score_spec.specs), runner.resources) / workers
+    with progress("Studying", total, seconds=seconds, cheaper=cheaper) as advance:
         for task, arrays in _results(runner, first, advance):
             if task.method is Trials.close_up:
                 close_up = arrays
