@@ -34,7 +34,7 @@ def run(study: Study, design: Design, named: Sequence[str], settings: Row, runne
     close_up, filters, noise = {}, [], {}
     total = sum(first.values()) + sum(_second_round(study, design, "").values())
     workers = max(runner.cluster.worker_count, 1) if runner.cluster else 1
-    seconds = total / 2 * pass_seconds(study.network, len(study.score_spec.specs), runner.resources) / workers
+    seconds = total * pass_seconds(study.network, len(study.score_spec.specs), runner.resources) / workers
     with progress("Studying", total, seconds=seconds, cheaper=cheaper) as advance:
         for task, arrays in _results(runner, first, advance):
             if task.method is Trials.close_up:
