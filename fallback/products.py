@@ -124,7 +124,7 @@ def _keep_strongest(sources: Values, terms: Values, new_sources: Values, new_ter
 
 def explain_by_rows(had: Csr, panel: Panel, found: Reasons) -> None:
     for user, listed in enumerate(found.listed):
-        terms = np.array([_values_at(*row, listed - panel.first) for _, *row in _terms(had, user, panel)])
+        terms = np.array([_values_at(at, values, listed - panel.first) for _, at, values in _terms(had, user, panel)])
         for place in np.flatnonzero(terms.any(axis=0)):
             _keep_strongest(found.sources[user, place], found.terms[user, place], _row(had, user)[0], terms[:, place])
 
@@ -147,7 +147,7 @@ def paired(one: Csr, other: Csr, either: bool) -> tuple[Csr, Values]:
     """The entries that both have, or `either`, with the values of the one; and the values of the other."""
     rows = np.arange(len(one.starts))
     keys = [np.repeat(rows[:-1], np.diff(each.starts)) << 32 | each.columns for each in (one, other)]
-    kept = np.union1d(*keys) if either else np.intersect1d(*keys, assume_unique=True)
+    kept = np.union1d(*keys) if either else np.intersect1d(keys[0], keys[1], assume_unique=True)
     values, others = _values_at(keys[0], one.values, kept), _values_at(keys[1], other.values, kept)
     return Csr(np.searchsorted(kept, rows << 32), kept.astype(np.int32), values), others
 

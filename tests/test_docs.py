@@ -26,7 +26,7 @@ def blocks(page, language):
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *_: None)
     commands = [part.strip() for block in blocks(page, "sh") for part in re.split(r"\n|&&", block)]
     for command in (each for each in commands if each.startswith("simcore ")):
         assert run(shlex.split(command, comments=True)[1:]) == 0, command

@@ -74,10 +74,11 @@ class NumbaProducts:
     def empty_tiles(self, height: int, width: int) -> NDArray[Any]:
         return aligned_zeros(-(-width // TILE) * height * TILE, np.float64).reshape(-1, height, TILE)
 
-    def fill_tiles(self, panel: Panel, objects: Positions, block: CsrRows) -> None:
-        queue = self._queue(block.starts)._replace(rows=panel.row_of[objects].astype(np.int64))
-        rows, height = Csr(block.starts, block.columns, block.values), panel.tiles.shape[1]
-        launch(user_scores.fill_tiles, self._workers, queue, rows, panel.first, panel.width, panel.tiles, height)
+    def fill_tiles(self, panel: Panel, objects: Positions, block: CsrRows, by_target: bool) -> None:
+        # Few batches, as neighboring columns share their cache lines.
+        queue = queue_of(objects, np.diff(block.starts) + 10, 2 * self._workers)
+        strip, height = Csr(block.starts, block.columns, block.values), panel.tiles.shape[1]
+        launch(user_scores.fill_tiles, self._workers, queue, strip, by_target, panel, height)
 
     def explain_by_rows(self, had: Csr, panel: Panel, found: Reasons) -> None:
         launch(reasons.explain_by_rows, self._workers, self._queue(had.starts), self._work, had, panel, found)

@@ -53,7 +53,9 @@ def accuracy_rows(
             if holdout.include_seen:
                 records["history"].add(users, repeat_baseline(evaluator), None)
     metrics = [*METRICS, *["auc"] * one_mode]
-    rows = [{"measure": key} | averaged(each.repeats, metrics) | {"repeats": repeats} for key, each in records.items()]
+    rows: list[Row] = [
+        {"measure": key, **averaged(each.repeats, metrics), "repeats": repeats} for key, each in records.items()
+    ]
     rows.sort(key=falling("precision"))
     best = records[rows[0]["measure"]].parts
     return [row | _differences((records[row["measure"]].parts - best) / repeats, shares / repeats) for row in rows]

@@ -18,7 +18,7 @@ from simcore.engines.backends import uses_numba
 from simcore.engines.products import as_csr, column_type, dense_cost, products_for
 from simcore.options.records import Resources
 from simcore.ranking.rankers import Histories
-from simcore.ranking.row_sources import MatrixRows, RowSource, SolvedRows, Strips, in_strips
+from simcore.ranking.row_sources import Columns, MatrixRows, RowSource, SolvedRows, Strips, in_strips
 from simcore_fallback.products import Csr, Panel
 
 if TYPE_CHECKING:
@@ -33,8 +33,8 @@ def _no_rows(width: int) -> Csr:
 
 
 class Panels:
-    def __init__(self, source: RowSource, everyone: Histories, resources: Resources) -> None:
-        self._source, self.width = source, len(source.most)
+    def __init__(self, source: RowSource, everyone: Histories, resources: Resources, columns: Columns | None) -> None:
+        self._source, self._columns, self.width = source, columns, len(source.most)
         self.products = products_for(self.width, resources)
         room = _SHARE_OF_BUDGET * resources.budget
         self._solved, self._tiled = None, np.arange(self.width)
@@ -101,8 +101,11 @@ class Panels:
         if self._solved:
             self._solved.fill_tiles(tiles, self._objects, targets)
             return panel._replace(tiled=(targets - first).astype(np.int32), tiled_count=len(targets))
-        for objects, block in self._source.strips(self._objects):
-            kernels.fill_tiles(panel, objects, block)
+        # Whole columns waste nothing on other panels, and whole rows nothing on objects that no user has.
+        by_target = self._columns is not None and 2 * len(self._objects) > np.count_nonzero(self._source.most)
+        strips = self._columns().strips(targets) if self._columns and by_target else self._source.strips(self._objects)
+        for objects, block in strips:
+            kernels.fill_tiles(panel, objects, block, by_target)
         return panel
 
     def _sparse(self, first: int, stop: int) -> Panel | None:

@@ -16,7 +16,6 @@ from simcore.runtime.plan import cut
 
 TERMS_PER_SECOND = 1.5e9
 """Roughly, for one thread."""
-_BYTES_PER_LINK = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,9 +125,11 @@ def blocks_for(
     sides: Sequence[tuple[Ranker, Histories]], bytes_per_user: int, resources: Resources, seconds: float = 2
 ) -> Iterator[tuple[int, int]]:
     """Runs of users that fit an eighth of the budget, and take about this long unless similarities are recomputed."""
-    sizes = sum(np.diff(histories.had.starts) for _, histories in sides) * _BYTES_PER_LINK + bytes_per_user
+    recomputes = any(ranker.recomputes for ranker, _ in sides)
+    # Summing needs only a weight for each link; the other rankers make a few copies.
+    sizes = sum(np.diff(histories.had.starts) for _, histories in sides) * (8 if recomputes else 40) + bytes_per_user
     limits = [(np.asarray(sizes), resources.budget / 8)]
-    if not any(ranker.recomputes for ranker, _ in sides):
+    if not recomputes:
         terms = np.sum([ranker.terms(histories) for ranker, histories in sides], axis=0)
         limits.append((terms, seconds * TERMS_PER_SECOND * resources.thread_count))
     return cut(*limits)

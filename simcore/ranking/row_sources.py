@@ -1,6 +1,6 @@
 """Where the rows of a similarity matrix come from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -29,6 +29,10 @@ class RowSource(Protocol):
 
     def strips(self, objects: Positions) -> Strips:
         """These rows, which are ascending, in strips that fit the budget."""
+
+
+Columns = Callable[[], RowSource]
+"""Makes the same similarities by target: row b holds s(a,b)."""
 
 
 def in_strips(objects: Positions, lengths: Positions, entries: float = _MOST_STRIP_ENTRIES) -> list[Positions]:

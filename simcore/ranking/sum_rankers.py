@@ -16,11 +16,8 @@ from simcore.engines.products import Products, as_csr, column_type, dense_cost, 
 from simcore.options.records import Resources
 from simcore.ranking.panels import Panels
 from simcore.ranking.rankers import Histories, Placed, Ranker, Top, no_entries
-from simcore.ranking.row_sources import RowSource, Strips
+from simcore.ranking.row_sources import Columns, RowSource, Strips
 from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
-
-Columns = Callable[[], RowSource]
-"""Makes the same similarities by target: row b holds s(a,b)."""
 
 
 class _SumRanker(Ranker):
@@ -66,7 +63,8 @@ class RowRanker(_SumRanker):
     def __init__(
         self, source: RowSource, everyone: Histories, resources: Resources, columns: Columns | None = None
     ) -> None:
-        self._panels, self._columns = Panels(source, everyone, resources), columns and cache(columns)
+        self._columns = cache(columns) if columns else None
+        self._panels = Panels(source, everyone, resources, self._columns)
         self.width, self._products, self._whole = self._panels.width, self._panels.products, self._panels.whole
         self.recomputes = self._whole is None
 
@@ -82,10 +80,11 @@ class RowRanker(_SumRanker):
     def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
         panels, tuning = self._panels, products.TUNING
         search = _ReasonSearch(self._products, histories, listed, count, self.width)
-        if panels.dense:
-            panels.visit(lambda panel: search.by_strips(panels.columns(panel, search.objects)))
-        elif self._columns and panels.row_length > tuning.long_row and panels.uses_per_row > tuning.uses_per_row:
+        long_rows = panels.row_length > tuning.long_row and panels.uses_per_row > tuning.uses_per_row
+        if self._columns and (self.recomputes if panels.dense else long_rows):
             search.by_strips(self._columns().strips(search.objects))
+        elif panels.dense:
+            panels.visit(lambda panel: search.by_strips(panels.columns(panel, search.objects)))
         else:
             panels.visit(search.by_rows)
         return search.found.sources

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, as_integers, at, part
@@ -66,7 +64,7 @@ def _count_halves(work: Workspace, scores: UserScores, targets: int) -> None:
             for j in range(size):
                 above += rivals[j] > score
                 reaching += rivals[j] >= score
-            last, halves = score, above + reaching + zeros * (np.int64(score < 0) + np.int64(score <= 0))
+            last, halves = score, above + reaching + zeros * (int(score < 0) + int(score <= 0))
             if score > 0 and i * (size - reaching) > 2 * size + 16 * reaching:
                 spare = at(work.places, targets)
                 size = positions_reaching(as_integers(rivals), size, as_integers(work.kept)[i], size, spare)

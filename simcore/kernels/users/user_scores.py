@@ -217,11 +217,12 @@ def sum_tiles(worker: int, queue: Queue, had: Csr, tiles: Pointer, height: int, 
             store(work.tile_sums, first + 3 * LANES, d)
 
 
-def fill_tiles(worker: int, queue: Queue, rows: Csr, first: int, width: int, tiles: Pointer, height: int) -> None:
-    """Copies the columns from `first` on of each row to the row of the tiles that the queue names."""
+def fill_tiles(worker: int, queue: Queue, strip: Csr, by_target: bool, panel: Panel, height: int) -> None:
+    """Copies what the panel holds of a strip of rows, or of columns. The queue names their objects."""
     for index in claimed(queue):
-        row = queue.rows[index]
-        for entry in range(rows.starts[index], rows.starts[index + 1]):
-            column = rows.columns[entry] - first
-            if 0 <= column < width:
-                tiles[(column // TILE * height + row) * TILE + column % TILE] = rows.values[entry]
+        own = queue.rows[index]
+        for entry in range(strip.starts[index], strip.starts[index + 1]):
+            other = np.int64(strip.columns[entry])
+            row, column = panel.row_of[other if by_target else own], (own if by_target else other) - panel.first
+            if 0 <= column < panel.width and row < height - 1:
+                panel.tiles[(column // TILE * height + row) * TILE + column % TILE] = strip.values[entry]
