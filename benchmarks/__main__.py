@@ -19,6 +19,7 @@ from benchmarks import (
     threads,
     top_k,
     trust_costs,
+    user_lists,
 )
 from benchmarks.networks import SCRATCH
 
@@ -44,6 +45,8 @@ PARTS = {
     "whole-studies": studies.whole_studies,
     "recommending": studies.recommending,
     "mean-rank": studies.mean_rank,
+    "ranking-targets": user_lists.targets,
+    "ranking-paths": user_lists.fast_paths,
     "calibration": fresh_users.calibration,
     "intervals": fresh_users.intervals,
     "rank-by-expected": fresh_users.ranking,

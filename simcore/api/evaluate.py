@@ -51,4 +51,4 @@ def evaluate(
     models = [Model(spec, controls, kept) for spec in score_spec_for([holdouts.network], selection, controls).specs]
     splitter, repeats = Splitter(holdouts.network, seed, resources), repeats if held.is_random else 1
     tests = (holdouts.test(splitter, repeat) for repeat in range(repeats))
-    return Table(accuracy_rows(tests, repeats, models, int(length), seed, resources))
+    return Table(accuracy_rows(holdouts.network, tests, repeats, models, int(length), seed, resources))

@@ -1,7 +1,7 @@
 """What sums and ranks users' scores, on either engine."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,9 @@ from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 from simcore_fallback import products as numpy_products
 from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
+
+if TYPE_CHECKING:
+    from simcore.engines.numba_products import NumbaProducts
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ def products_for(width: int, resources: Resources) -> Products:
 
         return NumbaProducts(width, resources, min(1.0, TUNING.sweep_share))
     return numpy_products
+
+
+def kernels_of(products: Products) -> "NumbaProducts | None":
+    """Dense tiles, and both rankings of a user at once, are short cuts that only the kernels have."""
+    return None if products is numpy_products else cast("NumbaProducts", products)
 
 
 def as_csr(pattern: CsrPattern) -> Csr:

@@ -6,12 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.averages import averaged, falling
+from simcore.data.network import Network
 from simcore.data.table import Row
 from simcore.log import log, progress
 from simcore.options.records import Resources
 from simcore.ranking.accuracy import METRICS, Accuracy, HoldoutEvaluator, popularity_baseline, repeat_baseline
 from simcore.ranking.link_prediction import auc_of_degrees, auc_of_rows
 from simcore.ranking.model import Model
+from simcore.ranking.rankers import TERMS_PER_SECOND
+from simcore.ranking.sum_rankers import whole_costs
 from simcore.sampling.holdouts import Holdout, link_count
 
 COMPARED = ("precision", "user_recall", "ndcg")
@@ -30,11 +33,20 @@ class _Record:
 
 
 def accuracy_rows(
-    holdouts: Iterable[Holdout], repeats: int, models: Sequence[Model], length: int, seed: int, resources: Resources
+    network: Network,
+    holdouts: Iterable[Holdout],
+    repeats: int,
+    models: Sequence[Model],
+    length: int,
+    seed: int,
+    resources: Resources,
 ) -> list[Row]:
     """The most precise first."""
     records: dict[str, _Record] = {}
-    with progress("Evaluating", repeats * len(models)) as advance:
+    uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
+    seconds = repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND / resources.thread_count if uncut else 0
+    cheaper = "Use --top-k=100, or fewer --measures or --repeats."
+    with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
         for repeat, holdout in enumerate(holdouts):
             training, evaluator = holdout.training, HoldoutEvaluator(holdout, length, resources)
             if not repeat:

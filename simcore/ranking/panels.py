@@ -8,21 +8,17 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
 from simcore.data.csr import CsrRows, Positions, keeping, starts_of
 from simcore.engines import products
-from simcore.engines.backends import uses_numba
-from simcore.engines.products import as_csr, column_type, dense_cost, products_for
+from simcore.engines.products import as_csr, column_type, dense_cost, kernels_of, products_for
 from simcore.options.records import Resources
 from simcore.ranking.rankers import Histories
 from simcore.ranking.row_sources import Columns, MatrixRows, RowSource, SolvedRows, Strips, in_strips
 from simcore_fallback.products import Csr, Panel
-
-if TYPE_CHECKING:
-    from simcore.engines.numba_products import NumbaProducts
 
 _SHARE_OF_BUDGET = 0.7
 _SAMPLED_ROWS = 48
@@ -49,7 +45,7 @@ class Panels:
         self.row_length = len(self._tiled) if self._solved else self._mean_length(uses)
         self.uses_per_row = links / max(len(self._objects), 1)
         cost = dense_cost(links, len(self._objects), len(everyone), self.width)
-        self.dense = uses_numba(resources) and links > 0 and bool(self._solved or cost < links * self.row_length)
+        self.dense = bool(kernels_of(self.products) and links and (self._solved or cost < links * self.row_length))
         self._spans = [(0, self.width)]
         if self.dense:
             parts = _split(0, len(self._tiled), 8 * len(self._tiled) * (len(self._objects) + 1) / self._room)
@@ -94,7 +90,8 @@ class Panels:
         return self._held is not None
 
     def _dense(self, first: int, stop: int) -> Panel:
-        kernels, nothing = cast("NumbaProducts", self.products), _no_rows(self.width)
+        kernels, nothing = kernels_of(self.products), _no_rows(self.width)
+        assert kernels
         targets = self._tiled[slice(*self._tiled.searchsorted([first, stop]))]
         tiles = kernels.empty_tiles(len(self._objects) + 1, len(targets))
         panel = Panel(first, stop - first, self._row_of, nothing, nothing, tiles=tiles)

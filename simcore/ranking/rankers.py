@@ -14,7 +14,7 @@ from simcore.data.network import Network
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
 
-TERMS_PER_SECOND = 1.5e9
+TERMS_PER_SECOND = 2e9
 """Roughly, for one thread."""
 
 

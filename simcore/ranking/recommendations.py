@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from simcore.data.csr import starts_of
 from simcore.data.ids import Ids
 from simcore.data.table import Row, Table, frame_of, html_of
+from simcore.serving.terms import to_ten_digits
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +60,7 @@ class Recommendations(Sequence[Row]):
         position, reasons = int(self.positions[user, place]), self.reasons[user, place].tolist()
         row = {"user": self.users[user], "rank": place + 1, "object": self.objects[position]}
         row |= {"name": self.names[position]} if self.names else {}
-        row["score"] = float(f"{self.scores[user, place]:.10g}")  # the digits that 36 bits hold
+        row["score"] = to_ten_digits([self.scores[user, place]])[0]
         row |= {"filled": not row["score"]} if self.with_fill else {}
         for key, texts in (("because", self.objects), ("because_names", self.names)):
             if texts and reasons:
@@ -79,7 +80,7 @@ class Recommendations(Sequence[Row]):
         positions, scores, reasons = self.positions[entries], self.scores[entries], self.reasons[entries]
         columns = {"user": users.take(entries[0]), "rank": entries[1] + 1, "object": objects.take(positions)}
         columns |= {} if names is None else {"name": names.take(positions)}
-        columns |= {"score": _to_ten_digits(scores)} | ({"filled": scores == 0} if self.with_fill else {})
+        columns |= {"score": _shortened(scores)} | ({"filled": scores == 0} if self.with_fill else {})
         starts, given = starts_of((reasons >= 0).sum(axis=1)), reasons[reasons >= 0]
         for key, labels in (("because", objects), ("because_names", names)):
             if labels is not None and reasons.shape[1]:
@@ -97,8 +98,8 @@ class Recommendations(Sequence[Row]):
         return f"Recommendations({len(self.users):,} users, {len(self):,} rows)"
 
 
-def _to_ten_digits(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """As the rows have them."""
+def _shortened(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """As the rows have them, but for millions at once."""
     digits = 9 - np.floor(np.log10(scores, out=np.zeros_like(scores), where=scores > 0))
     up, down = 10 ** digits.clip(0, 300), 10 ** (-digits).clip(0)
     shortened: NDArray[np.float64] = np.rint(scores * up / down) * down / up

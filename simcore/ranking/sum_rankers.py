@@ -12,7 +12,7 @@ from simcore.catalog.specs import MeasureSpec
 from simcore.data.csr import CsrPattern, Positions
 from simcore.data.network import Network
 from simcore.engines import products
-from simcore.engines.products import Products, as_csr, column_type, dense_cost, products_for
+from simcore.engines.products import Products, as_csr, column_type, dense_cost, kernels_of, products_for
 from simcore.options.records import Resources
 from simcore.ranking.panels import Panels
 from simcore.ranking.rankers import Histories, Placed, Ranker, Top, no_entries
@@ -48,12 +48,14 @@ class _SumRanker(Ranker):
         return Top(found.listed, found.scores), (found.halves + 1) / 2
 
     def crossing(self, histories: Histories, other: Ranker, theirs: Histories, length: int) -> list[Placed]:
-        cross = getattr(self._products, "cross", None)  # the NumPy engine has no such short cut
-        if not (cross and self._whole and isinstance(other, _SumRanker) and other._whole):
+        kernels, others = (
+            kernels_of(each._products) if isinstance(each, _SumRanker) else None for each in (self, other)
+        )
+        if not (kernels and others and isinstance(other, _SumRanker) and self._whole and other._whole):
             return super().crossing(histories, other, theirs, length)
         shape = len(histories), length
         one, two = (_empty_standings(length, no_entries(len(theirs)), np.full(shape, np.nan)) for _ in range(2))
-        cross(self._product(histories, self._whole), one, other._products, other._product(theirs, other._whole), two)
+        kernels.cross(self._product(histories, self._whole), one, others, other._product(theirs, other._whole), two)
         return [Placed(each.listed, (each.halves + 1) / 2) for each in (one, two)]
 
 
@@ -137,12 +139,18 @@ class SpreadRanker(_SumRanker):
         return search.found.sources
 
 
-def spreading_pays(network: Network) -> bool:
-    """Rather than dense rows. It depends on the network alone, so that no choice of users or budget changes a bit."""
+def whole_costs(network: Network) -> tuple[float, float]:
+    """Roughly, the terms of all users' scores with every similarity: by spreading, and from dense rows."""
     users, objects = network.link_users(), len(network.objects)
     work = np.bincount(network.link_objects, network.user_degrees[users], objects)
     terms = np.minimum(np.bincount(users, work[network.link_objects]), network.link_count).sum()
-    return bool(terms <= dense_cost(network.link_count, objects, len(network.users), objects))
+    return float(terms), dense_cost(network.link_count, objects, len(network.users), objects)
+
+
+def spreading_pays(network: Network) -> bool:
+    """It depends on the network alone, so that no choice of users or budget changes a bit."""
+    spreading, dense = whole_costs(network)
+    return spreading <= dense
 
 
 class _ReasonSearch:

@@ -5,11 +5,14 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
 from simcore.catalog.specs import select
+from simcore.data.csr import CsrPattern
+from simcore.engines import products
 from simcore.engines.agreement import Agreement
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -23,6 +26,11 @@ from simcore.ranking.filters import (
     Filters,
     limits_of,
 )
+from simcore.ranking.mean_rank import RankComparison
+from simcore.ranking.model import Model, Neighborhood
+from simcore.ranking.rankers import Histories
+from simcore.ranking.row_sources import MatrixRows
+from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback import dense, ranking
 from tests.networks import (
@@ -205,3 +213,38 @@ def test_ease_on_some_of_the_objects(network, objects, controls, engine, tuning)
     np.testing.assert_allclose(
         lists.scores, np.take_along_axis(scores, lists.positions, 1) * (lists.positions >= 0), atol=1e-9
     )
+
+
+@pytest.mark.parametrize("dense_speed", [0, 1e9])
+@pytest.mark.parametrize("options", [{}, {"top_k": 40}])
+def test_panels_of_columns_change_no_bit(dense_speed, options):
+    """`pc` has scores of either sign, and 257 columns end just past a block and a tile."""
+    network, found = random_network(4, 60, 257, 0.2), []
+    samples = Splitter(network, 0, Resources()).both(network, 0)
+    model = Model(select("pc").specs[0], neighborhood=Neighborhood(**options))
+    for room in (10**9, 40_000):
+        tuning = replace(products.TUNING, dense_speed=dense_speed, least_room=room)
+        with tuned(tuning), mock.patch("simcore.ranking.panels._SHARE_OF_BUDGET", 0):
+            ranker = model.ranker(network, Histories.of(network, np.arange(60)), 0, Resources())
+            assert ranker.recomputes == (room < 10**9)
+            lists = simcore.recommend(network, "pc", **options)
+            accuracy = simcore.evaluate(network, "pc", repeats=1, **options)
+            found.append([list(lists), accuracy, RankComparison(samples, 9, Resources()).of_model(model, 0)])
+    assert found[0] == found[1]
+
+
+@pytest.mark.parametrize("sweep_share", [0, 1])
+@pytest.mark.parametrize("width", [63, 64, 65, 700])
+def test_mid_ranks_among_scores_of_either_sign(width, sweep_share):
+    """Whole numbers, so that many scores tie and some sums come back to 0."""
+    rng = np.random.default_rng(width)
+    matrix = rng.integers(-3, 6, (width, width)) * (rng.random((width, width)) < 0.1)
+    network = random_network(1, 30, width, 4 / width)
+    links, histories = tables_of(network)[0], Histories.of(network, np.arange(30))
+    targets = scipy.sparse.csr_array(~links & (rng.random(links.shape) < 0.5))
+    with tuned(replace(products.TUNING, sweep_share=sweep_share, dense_speed=0)):
+        ranker = RowRanker(MatrixRows(scipy.sparse.csr_array(matrix)), histories, Resources())
+    top, ranks = ranker.standings(histories, 7, CsrPattern(targets.indptr.astype(np.int64), targets.indices))
+    scores = ranking.user_scores(links, matrix * 1.0)
+    assert ranks.tolist() == [ranking.mid_rank(scores[user], b) for user, b in np.argwhere(targets.toarray())]
+    assert [row[row >= 0].tolist() for row in top.objects] == [ranking.top_list(row, 7) for row in scores]
