@@ -74,7 +74,8 @@ def stability(
         saved = None if folder is None else stack.enter_context(saving(folder, lambda: (study.fingerprint, engine)))
         runner = Runner(partial(Trials, study), resources, cluster, saved)
         named = [] if selection.implied else study.score_spec.keys
-        findings = schedule.run(study, design, named, settings | {"input": recorded_reading(options)}, runner)
+        settings["input"] = recorded_reading(options)
+        findings = schedule.run(study, design, named, settings, runner)
         if target:
             from simcore.report.study_report import write_report
 

@@ -66,7 +66,7 @@ def forecast(findings: Findings) -> Figure | str:
     rows = measured + coming
     shares, last = [row["recurrence"] for row in rows], len(measured) - 1
     places = np.log2([row["users_factor"] for row in rows])
-    low, high = ([row.get(end, row["recurrence"]) for row in rows[last:]] for end in ("low", "high"))
+    low, high = ([shares[last], *(row[end] for row in coming)] for end in ("low", "high"))
     axes.fill_between(places[last:], low, high, color=COLOURS[0], alpha=0.15, lw=0)
     axes.plot(places[last:], shares[last:], linestyle="--", markerfacecolor="white", label="forecast", **look(0))
     axes.plot(places[: last + 1], shares[: last + 1], label="measured", **look(0))

@@ -91,8 +91,8 @@ def _example(row: Row) -> str:
     caption = f"<caption>{_text('b', row['name'])}, degree {row['degree']:,}</caption>"
     lines = ["<th>Neighbors in one half</th><th>In the other</th>"]
     for place in range(max(1, *map(len, row["halves"]))):
-        entries = (half[place] if place < len(half) else {"name": "-", "recurs": False} for half in row["halves"])
-        lines.append("".join(_text("td", each["name"], "recurs" * each["recurs"]) for each in entries))
+        entries: list[Row] = [half[place] if place < len(half) else {"name": "-"} for half in row["halves"]]
+        lines.append("".join(_text("td", each["name"], "recurs" if each.get("recurs") else "") for each in entries))
     return f"<table>{caption}" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 

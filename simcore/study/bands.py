@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.csr import Positions
+from simcore.data.network import Network
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of, mix
 
 MOST_ROWS = 2000
+_MOST_UPDATES, _FEWEST_OBJECTS = 5e7, 500
 _LEAST_DEGREES = np.outer(10 ** np.arange(10), (1, 2, 5)).ravel()
 
 
@@ -43,3 +45,11 @@ class Bands:
         """For how many objects of its band each of these stands."""
         bands = self.of_objects[rows]
         return self.sizes[bands] / np.bincount(bands)[bands]
+
+
+def thinned(objects: NDArray[np.bool_], network: Network, splitter: Splitter) -> NDArray[np.bool_]:
+    """All the marked objects, or a random part of them if their rows would be much work."""
+    work = network.object_degrees[objects].sum() * (network.user_degrees**2.0).sum() / network.link_count
+    share = max(_MOST_UPDATES / work, _FEWEST_OBJECTS / np.count_nonzero(objects))
+    kept: NDArray[np.bool_] = mix(splitter.object_hashes ^ key_of(splitter.seed, 0, Stream.ROWS)) <= share * 2.0**64
+    return objects & kept

@@ -17,6 +17,7 @@ Tally = NDArray[np.float64]
 class of overlap. A stack of tallies has the repeats as its first axis."""
 
 _LEAST_OVERLAPS = np.array([1, 2, 3, 4, 6, 9, 14, 22, 40, 80, 200])
+_NONE = np.zeros(1, np.int32)
 
 
 def tallies(
@@ -27,7 +28,7 @@ def tallies(
     shape = len(bands.sizes), len(_LEAST_OVERLAPS) + 1 if by_overlap else 1
     found, weights = {key: np.zeros((2, shape[0] * shape[1])) for key in keys}, bands.weights(rows)
     for sample, own, other in zip(samples, lists, lists[::-1], strict=True):
-        shared = overlaps(sample, rows, list(own.values()), maker.resources) if by_overlap else [0] * len(keys)
+        shared = overlaps(sample, rows, list(own.values()), maker.resources) if by_overlap else [_NONE] * len(keys)
         for key, counts in zip(keys, shared, strict=True):
             places = entry_rows(own[key])
             cells = bands.of_objects[rows][places] * shape[1] + np.searchsorted(_LEAST_OVERLAPS, counts, "right")
@@ -62,7 +63,7 @@ def band_rows(
     return [
         {"measure": key, "least_degree": int(least), "most_degree": int(most), "objects": int(size)}
         | beside_reshuffle(stack[:, :, band], reshuffled[key][:, :, band])
-        | correlations[band][key.removesuffix(EXPECTED)]
+        | correlations[band].get(key.removesuffix(EXPECTED), {"rho": None, "rho_from_here": None})
         for key, stack in stacks.items()
         for band, (least, most, size) in enumerate(zip(bands.least, bands.most, bands.sizes, strict=True))
     ]

@@ -1,7 +1,8 @@
 """Which tasks a study runs, and how their results come together."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from operator import itemgetter
 
 import numpy as np
 
@@ -21,41 +22,24 @@ from simcore.study.trials import INPUT, NULL_MODELS, RESHUFFLED, Study, Trials
 
 Costs = dict[Task[Trials], float]
 """Tasks in their order, each with its rough cost."""
-Tallies = dict[tuple[str, float], list[Arrays]]
-"""Each repeat's, by network and share of the users."""
+_SHARES = (1, 0.5, 0.25, 0.125)
 _MOST_OBJECT_LISTS = 100_000
 
 
 def run(study: Study, design: Design, named: Sequence[str], settings: Row, runner: Runner[Trials]) -> Findings:
     """The second round of tasks depends on which measure wins the first."""
-    first, cheaper = _first_round(study, design), "Use fewer --repeats, --eta or --measures."
-    repeats: dict[tuple[object, ...], Row] = {}
-    tallies: Tallies = {}
-    close_up, filters, noise = {}, [], {}
+    first, done = _first_round(study, design), _Results()
     total = sum(first.values()) + sum(_second_round(study, design, "").values())
     workers = max(runner.cluster.worker_count, 1) if runner.cluster else 1
     seconds = total * pass_seconds(study.network, len(study.score_spec.specs), runner.resources) / workers
-    with progress("Studying", total, seconds=seconds, cheaper=cheaper) as advance:
-        for task, arrays in _results(runner, first, advance):
-            if task.method is Trials.close_up:
-                close_up = arrays
-            elif task.method is Trials.recurrence:
-                tallies.setdefault(task.arguments[:2], []).append(arrays)
-            elif task.method is Trials.drift:
-                noise = from_arrays(arrays)
-            elif task.method is Trials.filters:
-                filters += from_arrays(arrays)
-            else:
-                for row in from_arrays(arrays):
-                    key = row["network"], row["eta"], row["repeat"], row["measure"]
-                    repeats[key] = with_ranking(repeats[key], row) if task.method is Trials.ranking else row
-        rows = verdict.recurrence_rows(_stacked(tallies[INPUT, 0.5]), _stacked(tallies[RESHUFFLED, 0.5]))
+    with progress("Studying", total, seconds=seconds, cheaper="Use fewer --repeats, --eta or --measures.") as advance:
+        done.collect(runner, first, advance)
+        halves, reshuffled = done.tallies(INPUT)[0.5], done.tallies(RESHUFFLED)[0.5]
+        rows = verdict.recurrence_rows(halves, reshuffled)
         pick, subject = verdict.choice(rows, named)
-        objects = []
-        for task, arrays in _results(runner, _second_round(study, design, subject), advance):
-            (tallies.setdefault(task.arguments[:2], []) if task.method is Trials.recurrence else objects).append(arrays)
-    network, sizes = study.network, {share: _stacked(each) for (name, share), each in tallies.items() if name == INPUT}
-    degrees = band_rows(study.bands, sizes[0.5], _stacked(tallies[RESHUFFLED, 0.5]), from_arrays(close_up))
+        done.collect(runner, _second_round(study, design, subject), advance)
+    network, sizes, (close_up,) = study.network, done.tallies(INPUT), done.of(Trials.close_up)
+    degrees, objects = band_rows(study.bands, halves, reshuffled, from_arrays(close_up)), done.of(Trials.every_object)
     examples = zip(verdict.example_objects(network), from_arrays(objects[0]), strict=True)
     found = verdict.Verdict(
         pick,
@@ -66,27 +50,49 @@ def run(study: Study, design: Design, named: Sequence[str], settings: Row, runne
         verdict.growth_rows(sizes),
         verdict.forecast_rows(sizes, int(np.count_nonzero(network.user_degrees))),
         [verdict.example_row(network, *each) for each in examples],
-        verdict.object_rows(network, subject, np.sum([each["counts"] for each in objects], axis=0, dtype=np.int64)),
+        verdict.object_rows(network, subject, np.array([each["counts"] for each in objects]).sum(axis=0)),
     )
-    order = [INPUT, *NULL_MODELS]
-    in_order = sorted(repeats.values(), key=lambda row: (order.index(row["network"]), row["repeat"]))
-    findings = findings_of(settings, network, study.score_spec.shifted, in_order, filters, found, close_up)
-    for row in findings.ranked:
-        row |= noise.get(row["measure"], {})
+    repeats, filters = _repeat_rows(done), done.rows(Trials.filters)
+    findings = findings_of(settings, network, study.score_spec.shifted, repeats, filters, found, close_up)
+    for noise in map(from_arrays, done.of(Trials.drift)):
+        for row in findings.ranked:
+            row |= noise[row["measure"]]
     return findings
 
 
-def _results(
-    runner: Runner[Trials], tasks: Costs, advance: Callable[[float], object]
-) -> Iterator[tuple[Task[Trials], Arrays]]:
-    with closing(runner.results(list(tasks))) as results:
-        for (task, cost), arrays in zip(tasks.items(), results, strict=True):
-            yield task, arrays
-            advance(cost)
+class _Results:
+    def __init__(self) -> None:
+        self._done: dict[Task[Trials], Arrays] = {}
+
+    def collect(self, runner: Runner[Trials], tasks: Costs, advance: Callable[[float], object]) -> None:
+        with closing(runner.results(list(tasks))) as results:
+            for (task, cost), arrays in zip(tasks.items(), results, strict=True):
+                self._done[task] = arrays
+                advance(cost)
+
+    def of(self, method: Callable[..., Arrays], *leading: object) -> list[Arrays]:
+        """Of the tasks with this method, whose arguments start so."""
+        chosen = (task for task in self._done if task.method is method and task.arguments[: len(leading)] == leading)
+        return [self._done[task] for task in chosen]
+
+    def rows(self, method: Callable[..., Arrays]) -> list[Row]:
+        return [row for arrays in self.of(method) for row in from_arrays(arrays)]
+
+    def tallies(self, network: str) -> dict[float, dict[str, Tally]]:
+        """Stacks, by share of the users and by measure."""
+        return {
+            share: {key: np.stack([each[key] for each in repeats if key in each]) for key in repeats[0]}
+            for share in _SHARES
+            if (repeats := self.of(Trials.recurrence, network, share))
+        }
 
 
-def _stacked(repeats: list[Arrays]) -> dict[str, Tally]:
-    return {key: np.stack([each[key] for each in repeats if key in each]) for key in repeats[0]}
+def _repeat_rows(done: _Results) -> list[Row]:
+    place = itemgetter("network", "eta", "repeat", "measure")
+    rows = {place(row): row for row in done.rows(Trials.similarity)}
+    for row in done.rows(Trials.ranking):
+        rows[place(row)] = with_ranking(rows[place(row)], row)
+    return sorted(rows.values(), key=lambda row: ([INPUT, *NULL_MODELS].index(row["network"]), row["repeat"]))
 
 
 def _affordable(keys: list[str], repeat: int) -> list[str]:
@@ -104,7 +110,6 @@ def _first_round(study: Study, design: Design) -> Costs:
             # `pa` has M² candidates, and gives every user the same order whatever is kept.
             if repeat < design.filter_repeats and not study.score_spec.is_everywhere(spec):
                 tasks |= {Task(Trials.filters, etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
-    tasks[Task(Trials.close_up, etas[-1])] = 4
     if study.split == "time":
         tasks[Task(Trials.drift, etas[-1])] = 4
     null_etas = {"none": [], "largest": etas[-1:], "all": etas}[design.null_models]
@@ -122,7 +127,7 @@ def _first_round(study: Study, design: Design) -> Costs:
 
 def repeats_by_share(design: Design) -> dict[float, int]:
     """The whole input differs only in the objects drawn, and an eighth of it only extends the plot."""
-    return {1: 2, 0.5: design.halvings, 0.25: design.halvings, 0.125: 2}
+    return dict(zip(_SHARES, (2, design.halvings, design.halvings, 2), strict=True))
 
 
 def _second_round(study: Study, design: Design, subject: str) -> Costs:
@@ -135,6 +140,7 @@ def _second_round(study: Study, design: Design, subject: str) -> Costs:
         for repeat in range(repeats)
         if share != 0.5
     }
+    tasks[Task(Trials.close_up, design.etas[-1], subject.removesuffix(EXPECTED))] = 3
     examples = verdict.example_objects(network)
     most = FEWEST_HALVINGS if subject.endswith(EXPECTED) else design.halvings
     repeats = min(max(_MOST_OBJECT_LISTS // len(network.objects), 1), most)

@@ -18,7 +18,7 @@ from simcore.runtime.tasks import as_arrays
 from simcore.sampling import null_models
 from simcore.sampling.deals import Dealer
 from simcore.sampling.splits import Splitter, Timeline
-from simcore.study.bands import Bands
+from simcore.study.bands import Bands, thinned
 from simcore.study.curves import CURVE_USERS, filter_curves
 from simcore.study.design import Comparing
 from simcore.study.drift import Samples, rows_with_noise, similarity_rows, usual_deals
@@ -108,14 +108,17 @@ class Trials:
         wanted = ("mu_noise", "sigma_noise", "rho_noise")
         return as_arrays({row["measure"]: {key: row[key] for key in row if key.startswith(wanted)} for row in rows})
 
-    def close_up(self, eta: float) -> Arrays:
+    def close_up(self, eta: float, subject: str) -> Arrays:
         """From the first split: the scatter's points, and as JSON each band's ρ."""
-        study = self._study
-        agreement = Agreement(self._samples(eta, 0), study.contest, self._comparing.objects, self._resources)
+        study, bands = self._study, self._study.bands
+        score_spec = study.score_spec if subject in study.score_spec.keys else study.contest
+        agreement = Agreement(self._samples(eta, 0), score_spec, self._comparing.objects, self._resources)
         correlations = []
-        for band in range(len(study.bands.sizes)):
-            within = agreement.figures(study.bands.of_objects == band)[0]
-            upwards = agreement.figures(study.bands.of_objects >= band)[0]
+        for band in range(len(bands.sizes)):
+            within, upwards = (
+                agreement.figures(thinned(objects, study.network, self._splitter))[0]
+                for objects in (bands.of_objects == band, bands.of_objects >= band)
+            )
             correlations.append({key: {"rho": within[key].rho, "rho_from_here": upwards[key].rho} for key in within})
         return scatter_points(agreement, self._comparing.seed, self._resources) | as_arrays(correlations)
 
