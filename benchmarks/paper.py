@@ -127,7 +127,7 @@ def _filter_claims(findings):
     steady = all(abs(large[name] / small[name] - 1) < 0.1 for name in ("mu", "sigma"))
     claims["`lhn` does not change from η = 0.05 to 0.5"] = _verdict(
         steady and abs(large["rho"] - small["rho"]) < 0.05,
-        ", ".join(f"{sign} {small[name]:.{digits}f} to {large[name]:.{digits}f}" for sign, name, digits in _FIGURES),
+        ", ".join(f"{sign} {small[name]:z.{digits}f} to {large[name]:z.{digits}f}" for sign, name, digits in _FIGURES),
     )
     return claims
 
