@@ -99,26 +99,29 @@ def refuse_inputs(target: PathLike, inputs: Iterable[PathLike | None]) -> None:
     """
     place = Path(os.path.realpath(target))
     for name in map(os.fsdecode, filter(None, inputs)):
-        if _overlaps(place, name):
-            raise InputError(
-                f"The output {target} is the input{'' if name == '-' else ' ' + name} or would be part of it. "
-                "An input is never changed. Choose another place."
-            )
+        path, shown = Path(os.path.realpath(name)), "standard input" if name == "-" else f"input {name}"
+        if _is_standard_input(place) if name == "-" else _is_same(place, path):
+            raise InputError(f"The output {target} is the {shown}, which is never replaced. Choose another name.")
+        if name != "-" and place in path.parents:
+            raise InputError(f"The output {target} holds the {shown}. Name a new or empty folder.")
+        if name != "-" and _is_part(place, path):
+            raise InputError(f"The output {target} would be read as part of the {shown}. Write it somewhere else.")
 
 
-def _overlaps(place: Path, name: str) -> bool:
-    if name == "-":
-        with suppress(OSError, ValueError, AttributeError):
-            return os.path.samestat(os.fstat(sys.stdin.fileno()), place.stat())
+def _is_standard_input(place: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(sys.stdin.fileno()), place.stat())
+    except (OSError, ValueError, AttributeError):  # no such file, or no real stream
         return False
-    path, around = Path(os.path.realpath(name)), (place, *place.parents)
-    if os.path.isfile(path):
-        return place in path.parents or _is_same(place, path)
-    if os.path.exists(name):
-        return place in path.parents or any(_is_same(path, each) for each in around)
-    if "**" in name:
-        return fnmatch(str(place), str(path).replace("**/", "*"))
-    return any(each.match(str(path)) for each in around)
+
+
+def _is_part(place: Path, source: Path) -> bool:
+    """Of a folder or a pattern."""
+    if os.path.exists(source):
+        return os.path.isdir(source) and any(_is_same(source, each) for each in place.parents)
+    if "**" in str(source):
+        return fnmatch(str(place), str(source).replace("**/", "*"))
+    return any(each.match(str(source)) for each in (place, *place.parents))
 
 
 def _is_same(one: Path, other: Path) -> bool:

@@ -49,7 +49,7 @@ def test_the_main_job(cli):
     assert "network_sha256" in cli("info t.h5").out
     assert [row["measure"] for row in json.loads(cli("info --json t.h5").out)][:3] == ["cos", "pc", "cn"]
     assert all(row["ok"] for row in json.loads(cli("verify t.h5 links.csv --json").out))
-    assert "c / (k_a + k_b - c)" in cli("measures").out and len(json.loads(cli("measures --json").out)) == 25
+    assert "c / (k_a + k_b - c)" in cli("measures").out and len(json.loads(cli("measures --json").out)) == 27
     assert cli("--version").out == f"simcore {simcore.__version__}\n"
     cli("export t.h5 t.csv --measures=jac --top-k=1")
 

@@ -87,7 +87,7 @@ def test_standard_input_is_never_replaced(name, tmp_path, monkeypatch, capsys):
     with target.open() as stream:
         monkeypatch.setattr(sys, "stdin", stream)
         assert write(name, "-") == 2
-    assert "An input is never changed" in capsys.readouterr().err
+    assert "never replaced" in capsys.readouterr().err
     assert target.read_bytes() == (tmp_path / "links.csv").read_bytes()
 
 
@@ -98,7 +98,7 @@ def test_no_output_goes_where_it_would_be_read_as_input(name, input, capsys):
     os.symlink("parts", "link")
     shutil.copy("links.csv", "parts")
     assert write(name, input, f"parts/{WRITERS[name][1]}") == 2
-    assert "An input is never changed" in capsys.readouterr().err and os.listdir("parts") == ["links.csv"]
+    assert "as part of the input" in capsys.readouterr().err and os.listdir("parts") == ["links.csv"]
 
 
 @pytest.mark.parametrize("function", [simcore.compute, simcore.recommend])
@@ -106,7 +106,7 @@ def test_no_part_of_an_input_is_replaced(function, tmp_path):
     os.mkdir("parts")
     os.symlink("../links.csv", "parts/first.csv")
     for input in (["result.h5", tmp_path / "links.csv"], pyarrow.dataset.dataset(["links.csv"], format="csv"), "parts"):
-        with pytest.raises(simcore.InputError, match="An input is never changed"):
+        with pytest.raises(simcore.InputError, match="never replaced"):
             function(input, output="links.csv", force=True)
 
 
