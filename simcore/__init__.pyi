@@ -1,6 +1,9 @@
 # Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file.
 # mypy: disable-error-code="overload-overlap"
-"""Similarity in bipartite networks, and whether it can be trusted."""
+"""Similarity in bipartite networks, and whether it can be trusted.
+
+Each name is imported when it is first used, so that no command pays for another's libraries.
+"""
 
 from collections.abc import Iterable
 from collections.abc import Mapping
@@ -12,7 +15,6 @@ from simcore.api.similarity import OneMeasure
 from simcore.api.similarity import SeveralMeasures
 from simcore.api.verify import Verification
 from simcore.catalog.specs import MeasureList
-from simcore.data.averages import Row
 from simcore.data.network import Network as Network
 from simcore.data.table import Table as Table
 from simcore.errors import InputError as InputError
@@ -20,6 +22,8 @@ from simcore.errors import SimcoreError as SimcoreError
 from simcore.options.read_options import Frame
 from simcore.ranking.recommendations import Recommendations
 from simcore.readers.inputs import IdList
+from simcore.report.study_tables import ComparisonTable
+from simcore.report.study_tables import StabilityTable
 from simcore.runtime.atomic_writes import PathLike
 from simcore.store.result import Result as Result
 from typing import Any
@@ -35,33 +39,38 @@ __all__ = [
 ]
 
 def advise(
-    input: Any, measures: MeasureList = 'all,hybrid,rp3beta', *, length: int = 50, seed: int = 0,
-    test_share: float = 0.1, sample_users: int | None = None, figure: PathLike | None = None, force: bool = False,
-    scheduler: Any = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
-    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    input: Any, measures: MeasureList = 'all,diffusion,ease', *, length: int = 50, filters: bool = False, seed: int = 0,
+    sample_users: int | None = None, figure: PathLike | None = None, force: bool = False, scheduler: Any = None,
+    split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1, include_seen: bool = False,
+    memory: str | float = '1GB', threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba',
+    user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
+    time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
+    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None,
+    skip_cells: int | None = None, list_separator: str | None = None, missing: str | None = None,
+    encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
-) -> list[Row]:
+) -> Table:
     r"""Find which measure and settings give accurate recommendations that also stay stable.
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
-        measures: The measures to try, each with several shrinkages and powers, and both filters.
-        length: The length of a list.
+        measures: The measures to search. The parameters of diffusion and ease are tuned, unless you set them.
+        length: The length of the lists that you will show. Accuracy is NDCG at this length.
+        filters: Also try the paper's two filters on the best settings.
         seed: The seed of the splits.
-        test_share: The share of the links held out for the test, and of the rest for validation.
-        sample_users: Take the mean rank from this many users; by default, from all.
-        figure: Draw the candidates and their Pareto front in this .png, .pdf or .svg file.
-        force: Replace the figure if it exists.
+        sample_users: Score at most this many users at any stage, to finish sooner.
+        figure: Plot the candidates in this .png, .pdf or .svg file.
+        force: Replace the plot if it exists.
         scheduler: The address of a Dask scheduler to run on.
+        split: Hold out links at random, or the latest rows of the input.
+        test: Hold out the links of this file, and train on INPUT.
+        test_share: The share of the links to hold out.
+        include_seen: Let lists hold what the user already has, so that repeat purchases count.
         memory: Working memory, beyond the network itself.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
@@ -73,7 +82,7 @@ def advise(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -93,33 +102,44 @@ def advise(
         names: A file of object ids and their display names; in Python also a data frame or a dict.
         name_column: The column of `names` with the names, by name or by number from 1.
 
+    Returns:
+        A row for each candidate and baseline, with its settings, its `role` and its figures. The first row is the
+        `pick`. It has the `command` that gives its lists, and `ndcg`, `coverage` and the rest on the test links.
+
     Example:
-        simcore advise ratings.csv --length=20 --figure=advice.png
+        simcore advise ratings.csv --length=10 --split=time
+
+        >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
     """
 
 def compare(
-    a: Any, b: Any, measures: MeasureList = 'all', *, objects: Literal['shared', 'paper', 'all'] = 'shared',
+    a: Any, b: Any, measures: MeasureList = 'all', *, changes: PathLike | Literal[True] | None = None,
+    force: bool = False, deals: int | None = None, objects: Literal['shared', 'paper', 'all'] = 'shared',
     ranking: bool = False, length: int = 50, sample_users: int | None = None, seed: int = 0,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
     min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
-) -> list[Row]:
-    r"""Measure how well the similarities agree between two inputs, such as two months or two sites.
+) -> ComparisonTable:
+    r"""Find what changed between two inputs, such as two months or two sites, and what is only noise.
 
     Args:
-        a: The first sample.
-        b: The second. Users and objects are matched by id.
+        a: The first input.
+        b: The second. Users and objects are matched by id, and users may be in both.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        changes: A CSV file for the objects whose neighbors changed by more than noise. In Python, True writes none.
+        force: Replace that file if it exists.
+        deals: Times to deal the users out at random; by default from 1 to 10, by size. 0 gives only mu, sigma and rho.
         objects: Compare the objects linked in both samples, those with the paper's mean, or all.
         ranking: Also measure how stable the recommendations are.
         length: The length of a list of recommendations.
@@ -140,7 +160,7 @@ def compare(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -160,30 +180,40 @@ def compare(
         names: A file of object ids and their display names; in Python also a data frame or a dict.
         name_column: The column of `names` with the names, by name or by number from 1.
 
+    Returns:
+        A row for each measure, by falling `rho`. `mu`, `sigma`, `rho` and `recurrence` each have a twin such as
+        `rho_noise`, for the same users dealt out at random. The table's `changes` holds the changed objects.
+
     Example:
-        simcore compare january.csv february.csv --measures=cn,jac,md
+        simcore compare january.csv february.csv --measures=cn,jac,md --changes=changes.csv
+        >>> found = simcore.compare("data/imports.csv", "data/imports.csv", "jac", changes=True)
+        >>> len(found.changes)
+        0
     """
 
+@overload
 def compute(
-    input: Any, output: PathLike | None = None, measures: MeasureList = 'all', *, force: bool = False,
-    resamples: int = 0, seed: int = 0, compression: str = 'none', scheduler: Any = None, top_k: int | None = None,
+    input: Any, output: None = None, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
+    resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
-    max_size: str | int = '5GB', rows: IdList | None = None, rows_file: str | None = None,
-    columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
     min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
-) -> Result | None:
+) -> Result:
     r"""Compute how similar the objects are, into an HDF5 file.
 
     Args:
@@ -191,11 +221,16 @@ def compute(
         output: The result file. In Python, leave it out to get the result in memory.
         measures: Names with commas between; `simcore measures` lists them.
         force: Replace the output if it exists.
-        resamples: With top_k, give each neighbor a confidence from this many half-samples.
-        seed: The seed of those half-samples.
+        trust: With top_k, say of each neighbor whether it would come back with new users, and whether it
+            beats chance.
+        resamples: How many ways of halving the users trust=True learns from; by default 1 to 6, by the network's
+            size. It implies trust=True.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
         top_k: Keep each row's k largest positive scores; by default, all scores.
+        rank_by: With top_k, expected keeps the neighbors that would score best with new users.
+        fdr: Keep only pairs that beat chance, at this false discovery rate, such as 0.05.
+        seed: The seed of the samples that trust=True and rank_by='expected' learn from.
         layout: dense holds every pair, zeros too.
         dtype: The precision of the scores.
         max_size: Refuse a result larger than this.
@@ -219,7 +254,7 @@ def compute(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -243,8 +278,34 @@ def compute(
         Without `output`, the result in memory. Otherwise nothing.
 
     Example:
-        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100
+        simcore compute ratings.csv similar.h5 --measures=jac,cos --top-k=100 --trust
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10, trust=True)
+        >>> confidence = result.matrix("jac@confidence")
     """
+
+@overload
+def compute(
+    input: Any, output: PathLike, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
+    resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> None: ...
 
 def evaluate(
     input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, seed: int = 0,
@@ -255,8 +316,9 @@ def evaluate(
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -279,7 +341,7 @@ def evaluate(
         top_k: Use only the k best neighbors of each of a user's objects.
         filter: Keep for each object only its n most similar, or most stable, sources.
         top_n: The n of `filter`; by default, a tenth of the objects.
-        power: Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.
+        power: Add up the similarities to this power; 0.5 often steadies the lists.
         weighting: Replace the ratings by these weights, for the measures that use ratings.
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
@@ -295,7 +357,7 @@ def evaluate(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -324,15 +386,19 @@ def evaluate(
     Example:
         simcore evaluate ratings.csv --measures=cn,sal,md --min-rating=3 --length=20
 
-        >>> simcore.evaluate("ratings.csv", "sal,md", split="time", length=10).to_pandas()
+        >>> rows = simcore.evaluate("data/imports.csv", "sal,md", length=10, repeats=2)
     """
 
 def export(
     file: PathLike | Result, output: PathLike, *, measures: str | Sequence[str] | None = None, top_k: int | None = None,
-    min_score: float | None = None, min_confidence: float | None = None, with_names: bool = False,
-    exact_ids: bool = False, threads: int | None = None, force: bool = False,
+    min_score: float | None = None, min_overlap: int | None = None, min_confidence: float | None = None,
+    min_expected: float | None = None, min_low: float | None = None, max_log10_p: float | None = None,
+    undirected: bool = False, with_names: bool = False, exact_ids: bool = False, threads: int | None = None,
+    force: bool = False,
 ) -> None:
     r"""Write a result as a table, a matrix or a graph, for other tools.
+
+    The cuts by overlap, confidence, expected, low and log10_p need a result computed with trust=True.
 
     Args:
         file: A result made by `simcore compute`.
@@ -340,18 +406,28 @@ def export(
             .graphml. Text formats may add .gz.
         measures: The measures to write, such as jac,md. By default, all that are stored. A .mtx or .npz
             file holds one.
-        top_k: Keep each object's K largest positive scores in each measure.
+        top_k: Keep each object's K best neighbors in each measure, among those that the other cuts leave.
         min_score: Keep scores of at least this.
-        min_confidence: Keep neighbors with at least this confidence, from 0 to 1. The result must have
-            been computed with `resamples`.
+        min_overlap: Keep pairs with at least this many shared users.
+        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back with fresh users.
+        min_expected: Keep neighbors whose expected score with fresh users is at least this.
+        min_low: Keep neighbors that would score at least this with fresh users 19 times in 20.
+        max_log10_p: Keep pairs whose log10 of the p-value is at most this: -3 is 1 in 1,000.
+        undirected: Write each pair once, if either of its objects lists it. For symmetric measures.
         with_names: Write the display names as well as the ids.
         exact_ids: Write ids and names exactly as they are, even where a spreadsheet would run them as
             formulas.
         threads: Threads that format and compress text, at most 8; by default, one for each core.
         force: Replace the output if it exists.
 
+    Returns:
+        Nothing. The output appears whole or not at all.
+
     Example:
         simcore export result.h5 neighbors.csv --measures=jac,md --top-k=10
+
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
+        >>> simcore.export(result, "graph.graphml", undirected=True)
     """
 
 def info(
@@ -428,64 +504,24 @@ def open(
     """
 
 def read(
-    source: Any,
-) -> Network:
-    r"""Read a network. The options are the fields of `ReadOptions`; docs/input.md has the layout rules.
-
-    `source` is a path, "-" for standard input, a SciPy or NumPy matrix (users x objects), a pandas,
-    Polars or Arrow table, a NetworkX graph, or a Network.
-    """
-
-def recommend(
-    input: Any, measure: MeasureList = 'md', *, users: IdList | None = None, users_file: PathLike | None = None,
-    history: IdList | None = None, by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3,
-    result: Any = None, output: Any = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
-    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
-    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
-    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    source: Any, *, user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
+    time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
+    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None,
+    skip_cells: int | None = None, list_separator: str | None = None, missing: str | None = None,
+    encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
-) -> Recommendations | None:
-    r"""Recommend to each user the objects most similar to those that the user has.
+) -> Network:
+    r"""Read who has what, once, for any number of jobs. Every function that takes an input also takes the result.
 
     Args:
-        input: Who has what: an edge list or another file of docs/input.md. With `history`, it may be a result
-            file (.h5).
-        measure: The measure whose similarities are added up. With a result file that lacks md, by default
-            jac or else its first.
-        users: Only these users: ID,ID. By default, all.
-        users_file: The same from a file, one id a line.
-        history: Recommend for someone new, who has these objects: ID,ID. Put a name that holds a comma in
-            double quotes.
-        by: Whether `history` holds ids or names, where one could be either.
-        length: The most objects in a list.
-        reasons: How many of the user's objects to name as the reasons for each.
-        result: Take the similarities from this result file, and only the histories from INPUT.
-        output: Write to this .csv, .tsv or .parquet file.
-        exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
-        force: Replace the output if it exists.
-        seed: The seed of the split that filter='stability' makes.
-        scheduler: The address of a Dask scheduler to run on.
-        top_k: Use only the k best neighbors of each of a user's objects.
-        filter: Keep for each object only its n most similar, or most stable, sources.
-        top_n: The n of `filter`; by default, a tenth of the objects.
-        power: Add up the similarities to this power, from 0.1 to 1; 0.5 often steadies the lists.
-        weighting: Replace the ratings by these weights, for the measures that use ratings.
-        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
-        min_overlap: Score only pairs with at least this many shared users.
-        min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
-        threads: Threads to use; by default, one for each core.
-        engine: numpy is slower, and needs no Numba.
+        source: A file, a folder, a pattern such as "logs/*.csv", a list of paths, or "-" for standard input; a
+            pandas, Polars or Arrow table, or a `pyarrow.dataset`; a list of tuples, dicts or baskets; a SciPy or
+            NumPy matrix of users x objects; an AnnData object; a NetworkX graph; or a `Network`.
         user: The column of users, by name or by number from 1.
         object: The column of objects, by name or by number from 1.
         rating: The column of ratings, or none to read no ratings.
@@ -494,7 +530,7 @@ def recommend(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -514,22 +550,150 @@ def recommend(
         names: A file of object ids and their display names; in Python also a data frame or a dict.
         name_column: The column of `names` with the names, by name or by number from 1.
 
+    Returns:
+        The network: `users`, `objects`, `link_count`, and in `source` how it was read.
+
     Example:
-        simcore recommend ratings.csv --measure=md --users=7,12 --length=10
+        >>> simcore.read([("ann", "tea"), ("ann", "jam"), ("bob", "tea")])
+        Network(2 users, 2 objects, 3 links)
     """
 
 @overload
+def recommend(
+    input: Any, measure: MeasureList = 'md', *, output: None = None, users: IdList | None = None,
+    users_file: PathLike | None = None, history: IdList | Mapping[Any, float] | None = None,
+    by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3, exclude: IdList | None = None,
+    only: IdList | None = None, only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
+    result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
+    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
+    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> Recommendations:
+    r"""Recommend to each user the objects most similar to those that the user has.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md. With `history`, it may be a result
+            file (.h5).
+        measure: The measure whose similarities are added up. With a result file that lacks md, by default
+            jac or else its first.
+        users: Only these users: ID,ID. By default, all.
+        users_file: The same from a file, one id a line.
+        history: Recommend for someone new, who has these objects: ID,ID, or with weights ID=5,ID=0.5 (in Python,
+            a dict). Put a name that holds a comma in double quotes.
+        by: Whether objects are given by id or by name, where one could be either.
+        length: The most objects in a list.
+        reasons: How many of the user's objects to name as the reasons for each.
+        exclude: Never recommend these objects: ID,ID.
+        only: Recommend only among these objects: ID,ID. In Python, also True or False for each object.
+        only_file: The same from a file, one id a line.
+        include_seen: Let lists hold what the user already has, as for repeat purchases.
+        fill: Complete a short list with the most popular objects, marked in the column `filled`.
+        result: Take the similarities from this result file, and only the histories from INPUT.
+        output: Write to this .csv, .tsv or .parquet file.
+        exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
+        force: Replace the output if it exists.
+        seed: The seed of the split that filter='stability' makes.
+        scheduler: The address of a Dask scheduler to run on.
+        top_k: Use only the k best neighbors of each of a user's objects.
+        filter: Keep for each object only its n most similar, or most stable, sources.
+        top_n: The n of `filter`; by default, a tenth of the objects.
+        power: Add up the similarities to this power; 0.5 often steadies the lists.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory, beyond the network itself.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of `names` with the names, by name or by number from 1.
+
+    Returns:
+        A sequence of rows with `user`, `rank`, `object`, `score` and `because`, which has `to_pandas` and
+        `to_arrow`. With an output, None.
+
+    Example:
+        simcore recommend ratings.csv --measure=md --users=7,12 --length=10
+
+        >>> lists = simcore.recommend("data/imports.csv", users="ssl.py", length=3)
+        >>> lists = simcore.recommend("data/imports.csv", history={"socket": 2, "ssl": 1}, exclude="os", fill=True)
+    """
+
+@overload
+def recommend(
+    input: Any, measure: MeasureList = 'md', *, output: PathLike, users: IdList | None = None,
+    users_file: PathLike | None = None, history: IdList | Mapping[Any, float] | None = None,
+    by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3, exclude: IdList | None = None,
+    only: IdList | None = None, only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
+    result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
+    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
+    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> None: ...
+
+@overload
 def similarity(
-    input: Any, measure: SeveralMeasures, *, top_k: int | None = None, layout: Literal['sparse', 'dense'] = 'sparse',
-    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
-    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    input: Any, measure: SeveralMeasures, *, top_k: int | None = None, rank_by: Literal['score', 'expected'] = 'score',
+    fdr: float | None = None, seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse',
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
+    rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -543,6 +707,9 @@ def similarity(
         input: A network, a users x objects matrix, or anything else that `simcore.read` takes.
         measure: A measure's name, your own function of c, k_a and k_b, or a list of these.
         top_k: Keep each row's k largest positive scores; by default, all scores.
+        rank_by: With top_k, expected keeps the neighbors that would score best with new users.
+        fdr: Keep only pairs that beat chance, at this false discovery rate, such as 0.05.
+        seed: The seed of the samples that trust=True and rank_by='expected' learn from.
         layout: dense holds every pair, zeros too.
         dtype: The precision of the scores.
         max_size: Refuse a result larger than this.
@@ -566,7 +733,7 @@ def similarity(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -599,15 +766,17 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: OneMeasure = 'jac', *, layout: Literal['sparse'] = 'sparse', top_k: int | None = None,
-    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
-    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
+    rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -619,15 +788,17 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: OneMeasure = 'jac', *, layout: Literal['dense'], top_k: int | None = None,
-    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | int = '5GB', rows: IdList | None = None,
-    rows_file: str | None = None, columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
+    rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -639,16 +810,18 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: MeasureList = 'jac', *, top_k: int | None = None,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
-    max_size: str | int = '5GB', rows: IdList | None = None, rows_file: str | None = None,
-    columns: IdList | None = None, columns_file: str | None = None, pairs: Any = None,
+    max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
     min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -658,9 +831,9 @@ def similarity(
 ) -> Any: ...
 
 def stability(
-    input: Any, folder: PathLike, measures: MeasureList = 'all', *, force: bool = False, scheduler: Any = None,
-    eta: str | float | Iterable[float] = '0.05,0.1,...,0.5', repeats: int = 20,
-    split: Literal['random', 'time'] = 'random', null_models: Literal['largest', 'all', 'none'] = 'largest',
+    input: Any, folder: PathLike | None = None, measures: MeasureList = 'all', *, force: bool = False,
+    scheduler: Any = None, eta: str | float | Iterable[float] = '0.05,0.1,...,0.5', repeats: int = 20,
+    split: Literal['random', 'users', 'time'] = 'random', null_models: Literal['largest', 'all', 'none'] = 'largest',
     filter_repeats: int = 2, objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False,
     length: int = 50, sample_users: int | None = None, seed: int = 0,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
@@ -668,27 +841,28 @@ def stability(
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
-    header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0, list_separator: str | None = None,
-    missing: str | None = None, encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
-) -> list[Row]:
-    r"""Find which measures can be trusted on a network, by comparing them between samples of its links.
+) -> StabilityTable:
+    r"""Find which measure to trust on a network, for which objects, and whether there is enough data.
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
-        folder: Where the tables, the figures and report.html go.
+        folder: Where the tables, the plots and report.html go. In Python, leave it out to write nothing.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         force: Replace an earlier study in the folder. Other content is never replaced.
         scheduler: The address of a Dask scheduler to run on.
-        eta: Each sample's share of the links, up to 0.5.
+        eta: Each sample's share of the input, up to 0.5.
         repeats: Splits at each eta.
-        split: time compares the earliest links with the latest.
-        null_models: At which etas to repeat the study on a reshuffled and on a random network.
+        split: Deal out the links at random, or whole users; or compare the earliest links with the latest.
+        null_models: At which etas to measure rho on a reshuffled and on a random network too.
         filter_repeats: With ranking=True, how many splits also try the top-n filters; 0 for none.
         objects: Compare the objects linked in both samples, those with the paper's mean, or all.
         ranking: Also measure how stable the recommendations are.
@@ -710,7 +884,7 @@ def stability(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -730,17 +904,23 @@ def stability(
         names: A file of object ids and their display names; in Python also a data frame or a dict.
         name_column: The column of `names` with the names, by name or by number from 1.
 
+    Returns:
+        A row for each measure, by falling `rho`, with its `recurrence`. The table also has the `answers`, the `pick`
+        and its `command`; the tables `recurrence`, `degrees`, `objects` and `forecast`; and `plot(name)`.
+
     Example:
         simcore stability ratings.csv study/ --eta=0.1,0.3,0.5 --repeats=5
+        >>> study = simcore.stability("data/imports.csv", measures="cn,jac", eta=0.5, repeats=3)
+        >>> shaky = [row["object"] for row in study.objects if (row["recurrence"] or 0) < 0.5]
     """
 
 def verify(
     file: PathLike | Result, input: Any, *, sample: int = 100, seed: int = 0, measures: MeasureList | None = None,
     user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
     time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
-    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None, skip_cells: int = 0,
-    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
-    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None,
+    skip_cells: int | None = None, list_separator: str | None = None, missing: str | None = None,
+    encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -753,7 +933,7 @@ def verify(
     The input is read with the options that the file records, unless others are given.
 
     Args:
-        file: A result file.
+        file: A result file or, in Python, a result.
         input: The input that it was computed from.
         sample: How many rows to recompute.
         seed: The seed that picks them.
@@ -766,7 +946,7 @@ def verify(
         delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
         header: Whether the first row names the columns.
         skip_lines: How many lines stand above the header or the first row.
-        skip_cells: How many cells to pass over before the objects of a basket or a user's list.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
         missing: A text that stands for an empty cell, such as NA; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
@@ -786,6 +966,11 @@ def verify(
         names: A file of object ids and their display names; in Python also a data frame or a dict.
         name_column: The column of `names` with the names, by name or by number from 1.
 
+    Returns:
+        A verdict that is true if all checks passed. Its `checks` are rows with `check`, `measure`, `ok` and `fault`.
+
     Example:
         simcore verify similar.h5 ratings.csv
+        >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=5)
+        >>> assert simcore.verify(result, "data/imports.csv")
     """
