@@ -113,7 +113,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         decisive = network.source["merged_repeats"] and "rating" in columns and options.duplicates == "merge"
         if decisive or options.time is not None:
             raise time_fault
-        log.warning(f"No times were read, which changes no similarity here. {time_fault}")
+        log.warning(f"No times were read, which changes no similarity here. {time_fault.message}")
         del source["time_column"]
     return replace(network, source={**source, **network.source})
 
