@@ -92,13 +92,14 @@ def with_triangle(graph: Graph, scoring: Scoring, width: int, workers: int, room
 def _fill_by_walking(graph: Graph, scoring: Scoring, indices: list[int], workers: int) -> None:
     stops, cuts = np.empty(graph.link_count, np.int32), even_cuts(graph.user_starts, workers)
     launch(triangle.sort_heads, workers, cuts, graph, scoring, len(scoring.tail_values), graph.tail_stops.copy(), stops)
-    ranks, rows = np.arange(graph.linked_count), aligned_zeros(workers * scoring.stride, np.float64)
-    costs = graph.work[graph.object_at[ranks]] + UPDATES_PER_ROW
+    tops = np.arange(0, graph.linked_count, triangle.GROUP)
+    costs = np.add.reduceat(graph.work[graph.object_at[: graph.linked_count]] + UPDATES_PER_ROW, tops)
+    rows = aligned_zeros(workers * triangle.GROUP * (scoring.triangle_width + LANES), np.float64)
+    places = np.empty(workers * triangle.GROUP, np.int32)
     for index in indices:
-        plane = scoring.float_planes[index * scoring.plane_size :][: scoring.plane_size]
         for first, stop in cut((costs, 2e9 * workers)):
-            queue = queue_of(ranks[first:stop], costs[first:stop], BATCHES_PER_WORKER * workers)
-            launch(triangle.fill_by_walking, workers, graph, scoring, queue, index, stops, rows, plane)
+            queue = queue_of(tops[first:stop], costs[first:stop], BATCHES_PER_WORKER * workers)
+            launch(triangle.fill_by_walking, workers, graph, scoring, queue, index, stops, rows, places)
 
 
 def _fill_by_tiles(
@@ -117,7 +118,9 @@ def _fill_by_tiles(
     costs = before[table[:, 2]] - before[table[:, 1]]
     line_bytes = kind.line * np.dtype(kind.element).itemsize
     users = int(min(graph.user_count, max(1, min(arrangement.TUNING.tile_bytes, room / workers) // line_bytes)))
-    products = 2**15 - 1
+    products, stars = 2**15 - 1, np.empty(graph.link_count * (kind is triangle.STARS), np.int8)
+    if len(stars):
+        np.multiply(scoring.place_values[scoring.sums[index, OTHER]], 2, out=stars, casting="unsafe")
     tiles = triangle.Tiles(
         tasks=table,
         sum_index=index,
@@ -130,6 +133,7 @@ def _fill_by_tiles(
         sums=aligned_zeros(workers * HEAD_BLOCK, kind.plane),
         offsets=aligned_zeros(workers * HEAD_BLOCK, np.int32),
         weights=aligned_zeros(workers * HEAD_BLOCK, kind.weight),
+        stars=stars,
     )
     for first, stop in cut((costs, 1e9 * workers)):  # Ctrl-C waits for a kernel
         each = np.arange(stop - first + 1)

@@ -32,6 +32,7 @@ from simcore.kernels.rows.arguments import (
 from simcore.kernels.rows.bit_counts import count_block
 from simcore.kernels.rows.sums import weight_at
 
+GROUP, _TURN = 16, 32
 _STAR_COLUMNS = 16 * REGISTER
 _load_shorts, _load_integers = lanes.loader(_STAR_COLUMNS, np.int16), lanes.loader(_STAR_COLUMNS, np.int32)
 _no_shorts = lanes.zeros(_STAR_COLUMNS, np.int16)
@@ -61,27 +62,24 @@ class Tiles(NamedTuple):
     sums: Array
     offsets: Array
     weights: Array
+    stars: Array
+    """Twice each rating, in the order of the objects' lists."""
 
 
 @inner
-def _mark_count(scoring: Scoring, tiles: Tiles, line: Pointer, column: int, place: int) -> None:
+def _mark_count(tiles: Tiles, line: Pointer, column: int, place: int) -> None:
     line[column & 7] |= 1 << (column >> 3)  # as `count_block` expects
 
 
 @inner
-def _mark_bit(scoring: Scoring, tiles: Tiles, line: Pointer, column: int, place: int) -> None:
+def _mark_bit(tiles: Tiles, line: Pointer, column: int, place: int) -> None:
     run, lane = divmod(column, REGISTER)
     line[(run >> 3) * REGISTER + lane] |= 1 << (run & 7)
 
 
 @inner
-def _mark_stars(scoring: Scoring, tiles: Tiles, line: Pointer, column: int, place: int) -> None:
-    line[column] = 2 * _ratings(scoring, tiles)[place]
-
-
-@inner
-def _ratings(scoring: Scoring, tiles: Tiles) -> Pointer:
-    return at(scoring.place_values, scoring.sums[tiles.sum_index * SUM_FIELDS + OTHER] * scoring.link_count)
+def _mark_stars(tiles: Tiles, line: Pointer, column: int, place: int) -> None:
+    line[column] = tiles.stars[place]
 
 
 @inner
@@ -125,9 +123,8 @@ def _raised(sums: Pointer, bit: int) -> Lanes:
 @inner
 def _add_stars(graph: Graph, scoring: Scoring, tiles: Tiles, place: int, size: int, columns: int) -> None:
     """Ratings in half steps, doubled. A batch of their products fits 16 bits."""
-    ratings = at(_ratings(scoring, tiles), place)
     for i in range(size):
-        tiles.weights[i] = 2 * ratings[i]
+        tiles.weights[i] = tiles.stars[place + i]
     for first in range(0, columns, _STAR_COLUMNS):
         sums = _no_shorts()
         for i in range(size):
@@ -150,6 +147,7 @@ def _own_tiles(graph: Graph, tiles: Tiles, worker: int) -> Tiles:
         part(tiles.sums, worker * HEAD_BLOCK, HEAD_BLOCK),
         part(tiles.offsets, worker * HEAD_BLOCK, HEAD_BLOCK),
         part(tiles.weights, worker * HEAD_BLOCK, HEAD_BLOCK),
+        tiles.stars,
     )
 
 
@@ -181,8 +179,12 @@ def _filler(mark: Callable[..., None], add: Callable[..., None], line_size: int)
                     first, stop = _advance(graph, at(tiles.places, column), left + column, first_user, stop_user)
                     for place in range(first, stop):
                         line = at(tiles.lines, (graph.object_users[place] - first_user) * tiles.line)
-                        mark(scoring, tiles, line, column, place)
+                        mark(tiles, line, column, place)
                 for rank in range(top, bottom):
+                    if first_user:
+                        coming = tiles.places[HEAD_BLOCK + min(rank + 4, bottom - 1)]
+                        for offset in range(0, 64, 16):
+                            prefetch(at(graph.object_users, coming + offset))
                     first, stop = _advance(graph, at(tiles.places, HEAD_BLOCK + rank), rank, first_user, stop_user)
                     if first_user and first == stop:
                         continue
@@ -243,30 +245,53 @@ def sort_heads(
                     scoring.tail_values[first + link] = scoring.place_values[first + place]
 
 
-def fill_by_walking(
-    worker: int, graph: Graph, scoring: Scoring, queue: Queue, index: int, stops: Pointer, rows: Pointer, plane: Pointer
+@inner
+def _walk(
+    graph: Graph, scoring: Scoring, index: int, stops: Pointer, rank: int, first: int, stop: int, sums: Pointer
 ) -> None:
-    """For links' values that no tile can hold compactly. The queue has ranks."""
     parts, ranks = at(scoring.sums, index * SUM_FIELDS), graph.tail_ranks
-    values, sums = (
-        at(scoring.tail_values, parts[OTHER] * graph.link_count),
-        part(rows, worker * scoring.stride, scoring.stride),
-    )
+    values = at(scoring.tail_values, parts[OTHER] * graph.link_count)
+    for place in range(first, stop):
+        user, coming = graph.object_users[place], graph.tail_stops[graph.object_users[place + AHEAD // 4]]
+        for line in range(4):
+            prefetch(at(ranks, coming + line * per_cache_line(ranks)))
+            prefetch(at(values, coming + line * per_cache_line(values)))
+        weight = weight_at(graph, scoring, parts, place)
+        end = stops[place] if rank < scoring.triangle_width else graph.user_starts[user + 1]
+        for link in range(graph.tail_stops[user], end):
+            sums[ranks[link]] += weight * values[link]
+
+
+def fill_by_walking(
+    worker: int,
+    graph: Graph,
+    scoring: Scoring,
+    queue: Queue,
+    index: int,
+    stops: Pointer,
+    rows: Pointer,
+    places: Pointer,
+) -> None:
+    """For values that no tile can hold compactly. The queue has the first ranks of groups of GROUP rows.
+
+    The rows of a group take turns through the users, so that each finds the others' lists in the cache.
+    """
+    plane, width = at(scoring.float_planes, index * scoring.plane_size), scoring.triangle_width + LANES
+    rows, places = part(rows, worker * GROUP * width, GROUP * width), part(places, worker * GROUP, GROUP)
     for position in claimed(queue):
-        rank = queue.rows[position]
-        row = graph.object_at[rank]
-        for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-            user, coming = graph.object_users[place], graph.tail_stops[graph.object_users[place + AHEAD // 4]]
-            for line in range(4):
-                prefetch(at(ranks, coming + line * per_cache_line(ranks)))
-                prefetch(at(values, coming + line * per_cache_line(values)))
-            weight = weight_at(graph, scoring, parts, place)
-            stop = stops[place] if rank < scoring.triangle_width else graph.user_starts[user + 1]
-            for link in range(graph.tail_stops[user], stop):
-                sums[ranks[link]] += weight * values[link]
-        for band in range(min(rank + LANES, scoring.triangle_width) >> 3):
-            store(plane, scoring.band_starts[band] + rank * LANES, load(sums, band * LANES))
-            store(sums, band * LANES, 0)
+        top = queue.rows[position]
+        size, users = (
+            min(GROUP, graph.linked_count - top),
+            np.int64(graph.user_count * _TURN / scoring.factors[top]) + 1,
+        )
+        for first_user in range(0, graph.user_count, users):
+            for i in range(size):
+                first, stop = _advance(graph, at(places, i), top + i, first_user, first_user + users)
+                _walk(graph, scoring, index, stops, top + i, first, stop, at(rows, i * width))
+        for i in range(size):
+            for band in range(min(top + i + LANES, scoring.triangle_width) >> 3):
+                store(plane, scoring.band_starts[band] + (top + i) * LANES, load(rows, i * width + band * LANES))
+                store(rows, i * width + band * LANES, 0)
 
 
 @inner
