@@ -13,6 +13,8 @@ from simcore.data.table import Row
 # Below these shares of the best NDCG so far, a first pass, a further pass or the last ladders will not catch up.
 _WORTH_TUNING, _WORTH_POLISHING, _WORTH_GROWING = 0.88, 0.98, 0.92
 _MOST_TUNED, _MOST_PASSES = 3, 3
+# Longer rows go on gaining crumbs, and each step multiplies the cost.
+_LEAST_GAIN_OF_TOP_K = 0.002
 _WITHIN_DIFFUSION = ("cn", "sal", "lhn", "ra", "md", "hc", "ihc")
 
 
@@ -85,7 +87,7 @@ class Search:
                 steps = [candidate.changed({name: rung}) for rung in rungs[max(0, place - 1) : place + 2]]
                 self.add([each for each in steps if each not in self.trials and self._pays(each)])
                 best = self.ranked([candidate, *steps])[0]
-                if best == candidate:
+                if self.ndcg(best) <= self.ndcg(candidate) * (1 + _LEAST_GAIN_OF_TOP_K * (name == "top_k")):
                     break
                 candidate = best
         return candidate
