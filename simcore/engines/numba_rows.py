@@ -104,7 +104,7 @@ class NumbaRows:
         most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
         for first, stop in cut((self.work[leaders] + UPDATES_PER_ROW, most_work)):
             self._run(kernel, graph, scoring, leaders[first:stop], out._replace(groups=groups[first:]))
-        blocks = {}
+        blocks: dict[str, CsrRows] = {}
         for index, key in enumerate(self._score_spec.keys):
             starts, rooms = starts_of(out.lengths[index]), [out.columns, out.values, out.overlaps][: 2 + overlaps]
             columns, *values = self._without_gaps(room_starts, starts, [each[index] for each in rooms])

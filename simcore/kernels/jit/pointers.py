@@ -49,8 +49,8 @@ def move(typing: Any, target: Any, source: Any, size: Any) -> Any:
     """Copies `size` elements; the two runs may overlap."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        ends = (reached(context, builder, target, each, 0, arguments[2]) for each in arguments[:2])
-        cgutils.raw_memmove(builder, *ends, arguments[2], target.dtype.bitwidth // 8)
+        to, start = (reached(context, builder, target, each, 0, arguments[2]) for each in arguments[:2])
+        cgutils.raw_memmove(builder, to, start, arguments[2], target.dtype.bitwidth // 8)
 
     return types.void(target, source, types.int64), build
 

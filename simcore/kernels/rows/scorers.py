@@ -138,4 +138,4 @@ def _own_function(function: OwnFunction, behaviour: str) -> tuple[int, Any]:
         log.warning("Numba cannot compile your function, so it is called as Python, which is far slower.")
         callback = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(guard(in_python))
         return ctypes.cast(callback, ctypes.c_void_p).value or 0, callback
-    return compiled.address, compiled
+    return compiled.address or 0, compiled

@@ -9,7 +9,7 @@ The triangle is stored in bands of LANES columns, so that a row can be read acro
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -152,7 +152,7 @@ def _own_tiles(graph: Graph, tiles: Tiles, worker: int) -> Tiles:
 
 
 @inner
-def _advance(graph: Graph, places: Pointer, rank: int, first_user: int, stop_user: int) -> tuple[int, int]:
+def _advance(graph: Graph, places: Pointer, rank: int, first_user: int, stop_user: int) -> tuple[Any, Any]:
     """The places of this rank's users below `stop_user` that have not been read."""
     row = graph.object_at[rank]
     first, stop = np.int64(places[0]) if first_user else graph.object_starts[row], graph.object_starts[row + 1]
