@@ -107,7 +107,7 @@ def methods(findings: Findings) -> str:
         f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
         f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
         f"objects and averaged over up to {options['halvings']} splits"
-        + (f", each on {MOST_ROWS:,} objects stratified by degree." if network["objects"] > MOST_ROWS else "."),
+        + (f", each on up to {MOST_ROWS:,} objects drawn by degree." if network["objects"] > MOST_ROWS else "."),
         "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
         "link swaps, which keep every degree.",
     ]

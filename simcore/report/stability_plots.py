@@ -116,7 +116,7 @@ def null_models(findings: Findings) -> Figure | str:
     rows = [row for row in findings.ranked if row["rho"] is not None]
     if not rows:
         return reason_for(findings)
-    figure = new_figure(8, 0.3 * len(rows) + 1.2)
+    figure = new_figure(5.8, 0.25 * len(rows) + 1.1)
     axes = figure.add_subplot(xlabel="ρ")
     legends = {"rho": "the input", "rho_reshuffled": "reshuffled, degrees kept", "rho_random": "random"}
     for number, name in enumerate(["rho", *(f"rho_{each}" for each in NULL_MODELS)]):

@@ -36,12 +36,12 @@ h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 p, li { max-width: 46rem }
 .answers { background: #f3f7fa; border-radius: 6px; padding: 0.2rem 1rem }
 .answers b { display: block }
-pre { background: #1f2933; color: #fff; padding: 0.6rem 0.8rem; border-radius: 4px; white-space: pre-wrap }
+pre { background: #1f2933; color: #fff; padding: 0.6rem 0.8rem; border-radius: 4px; overflow-x: auto }
 .wide { overflow-x: auto; margin: 1rem 0; max-width: 100% }
 .beside { display: flex; flex-wrap: wrap; gap: 0 1.5rem; align-items: start }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem; overflow-wrap: normal }
 th, td { padding: 0.2rem 0 0.2rem 0.7rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
-th { vertical-align: bottom; max-width: 5.5rem }
+th { vertical-align: bottom; max-width: 7rem }
 td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 img { display: block; max-width: 100%; height: auto }
@@ -53,7 +53,7 @@ img.large { min-width: 44rem }
 .examples td { color: #666 }
 .examples .recurs { color: #005a8e; font-weight: bold }
 .note { color: #555; font-size: 0.9rem }
-@media (max-width: 40rem) { td:first-child { white-space: normal } .answers { padding: 0.1rem 0.6rem } }
+@media (max-width: 40rem) { table { font-size: 0.75rem } td:first-child { white-space: normal } .answers { padding: 0.1rem 0.6rem } }
 """
 _HEADINGS = {"rho": "ρ", "mu": "μ", "sigma": "σ", "mean_rank": "⟨R⟩"}
 _LEGEND = (

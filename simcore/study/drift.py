@@ -44,7 +44,7 @@ def rows_with_noise(
     resources: Resources,
     advance: Callable[[float], object] = lambda done: None,
 ) -> list[Row]:
-    bands, maker = Bands.of(dealer.pooled.object_degrees), ListMaker(score_spec, resources)
+    bands, maker = Bands.of(dealer.pooled), ListMaker(score_spec, resources)
     objects = bands.sample(dealer.splitter, 0)
 
     def rows_of(pair: Samples) -> list[Row]:

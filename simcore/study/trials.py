@@ -28,6 +28,7 @@ from simcore.study.scatter import scatter_points
 
 INPUT, RESHUFFLED = "input", "reshuffled"
 NULL_MODELS = {RESHUFFLED: null_models.reshuffled, "random": null_models.random_like}
+_LINKS_TO_LEARN_ON = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Study:
 
     @cached_property
     def bands(self) -> Bands:
-        return Bands.of(self.network.object_degrees)
+        return Bands.of(self.network)
 
     @property
     def contest(self) -> ScoreSpec:
@@ -69,7 +70,7 @@ class Trials:
     def __init__(self, study: Study, resources: Resources) -> None:
         self._study, self._resources, self._comparing = study, resources, study.comparing
         self._splitter = Splitter(study.network, study.comparing.seed, resources)
-        self._maker = ListMaker(study.contest, resources, study.comparing.seed, lambda: self._halves(0)[0])
+        self._maker = ListMaker(study.contest, resources, study.comparing.seed, self._to_learn_on)
         self._null_model: dict[tuple[str, int], Network] = {}
 
     def _network(self, name: str, draw: int) -> Network:
@@ -91,6 +92,11 @@ class Trials:
             return self._timeline.both(eta)
         split = self._splitter.by_user if self._study.split == "users" else self._splitter.both
         return split(self._network(name, draw), repeat, eta)
+
+    def _to_learn_on(self) -> Network:
+        """A half, or less of a large network: learning holds several samples of it at once."""
+        network = self._study.network
+        return self._splitter.independent(network, 0, min(0.5, _LINKS_TO_LEARN_ON / network.link_count))[0]
 
     def _halves(self, repeat: int) -> Samples:
         return self._splitter.independent(self._study.network, repeat)
