@@ -53,7 +53,11 @@ img.large { min-width: 44rem }
 .examples td { color: #666 }
 .examples .recurs { color: #005a8e; font-weight: bold }
 .note { color: #555; font-size: 0.9rem }
-@media (max-width: 40rem) { table { font-size: 0.75rem } td:first-child { white-space: normal } .answers { padding: 0.1rem 0.6rem } }
+@media (max-width: 40rem) {
+  table { font-size: 0.75rem }
+  td:first-child { white-space: normal }
+  .answers { padding: 0.1rem 0.6rem }
+}
 """
 _HEADINGS = {"rho": "ρ", "mu": "μ", "sigma": "σ", "mean_rank": "⟨R⟩"}
 _LEGEND = (
