@@ -46,7 +46,7 @@ def new_history(network: Network, history: Any, by: By, include_seen: bool) -> H
         history = _typed_history(history, finder, by)
     index = ObjectIndex(network.objects, network.names)
     if not isinstance(history, Mapping):
-        history = index.listed(history, "--history", by)
+        history = index.listed(history, "history", by)
     found = index.history(history, by)
     # A command stops where a server goes on: at an unknown object, and at a text that could mean two.
     for each in found.unknown + [each for each in history if isinstance(each, str)]:

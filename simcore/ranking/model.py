@@ -1,6 +1,6 @@
 """A recommender: a measure, its controls, and the neighbors that it keeps."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from simcore.catalog.specs import MeasureSpec
@@ -11,7 +11,7 @@ from simcore.options.records import Controls, Options, Resources, option
 from simcore.ranking.filters import BySimilarity, ByStability, Differences, Filtered, Filters, Order, limits_of
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
-from simcore.ranking.row_sources import MeasureRows, RowSource, SolvedRows, raised
+from simcore.ranking.row_sources import MeasureRows, RowSource, SolvedRows, UncutMeasure, raised
 from simcore.ranking.sum_rankers import RowRanker, SpreadRanker, spreading_pays
 from simcore.sampling.splits import Splitter, Stream
 from simcore.serving.terms import LEAST_POWER, MOST_POWER
@@ -73,10 +73,6 @@ class Model:
     def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
         """Made from `network` alone, to serve these histories."""
         kept, for_rows = self.neighborhood, resources.share(4)
-
-        def columns() -> RowSource:
-            return raised(MeasureRows(network, replace(self.score_spec, transposed=True), for_rows), kept.power)
-
         if self.is_popularity and everyone.include_seen:  # an object gives itself nothing, which upsets the order
             return SpreadRanker(network, self.spec, resources, kept.power)
         if self.is_popularity:
@@ -84,7 +80,8 @@ class Model:
         if self._is_whole and self.spec.measure.factorises and kept.power == 1 and spreading_pays(network):
             return SpreadRanker(network, self.spec, resources)
         cut = kept.top_k or kept.filter != "none" or self.spec.measure.solved
-        return RowRanker(self.rows(network, seed, for_rows), everyone, resources, None if cut else columns)
+        uncut = None if cut else UncutMeasure(network, self.score_spec, for_rows, kept.power)
+        return RowRanker(self.rows(network, seed, for_rows), everyone, resources, uncut)
 
     def _order(self, network: Network, seed: int, resources: Resources) -> Order:
         if self.neighborhood.filter == "similarity":

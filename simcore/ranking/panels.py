@@ -17,7 +17,7 @@ from simcore.engines import products
 from simcore.engines.products import as_csr, column_type, dense_cost, kernels_of, products_for
 from simcore.options.records import Resources
 from simcore.ranking.rankers import Histories
-from simcore.ranking.row_sources import Columns, MatrixRows, RowSource, SolvedRows, Strips, in_strips
+from simcore.ranking.row_sources import MatrixRows, RowSource, SolvedRows, Strips, UncutMeasure, in_strips
 from simcore_fallback.products import Csr, Panel
 
 _SHARE_OF_BUDGET = 0.7
@@ -29,8 +29,10 @@ def _no_rows(width: int) -> Csr:
 
 
 class Panels:
-    def __init__(self, source: RowSource, everyone: Histories, resources: Resources, columns: Columns | None) -> None:
-        self._source, self._columns, self.width = source, columns, len(source.most)
+    def __init__(
+        self, source: RowSource, everyone: Histories, resources: Resources, uncut: UncutMeasure | None
+    ) -> None:
+        self._source, self._uncut, self.width = source, uncut, len(source.most)
         self.products = products_for(self.width, resources)
         room = _SHARE_OF_BUDGET * resources.budget
         self._solved, self._tiled = None, np.arange(self.width)
@@ -99,8 +101,10 @@ class Panels:
             self._solved.fill_tiles(tiles, self._objects, targets)
             return panel._replace(tiled=(targets - first).astype(np.int32), tiled_count=len(targets))
         # Whole columns waste nothing on other panels, and whole rows nothing on objects that no user has.
-        by_target = self._columns is not None and 2 * len(self._objects) > np.count_nonzero(self._source.most)
-        strips = self._columns().strips(targets) if self._columns and by_target else self._source.strips(self._objects)
+        by_target = self._uncut is not None and 2 * len(self._objects) > np.count_nonzero(self._source.most)
+        strips = (
+            self._uncut.columns.strips(targets) if self._uncut and by_target else self._source.strips(self._objects)
+        )
         for objects, block in strips:
             kernels.fill_tiles(panel, objects, block, by_target)
         return panel
@@ -115,7 +119,8 @@ class Panels:
         # Pages that are never written to take no memory.
         columns, values, lengths = np.empty(room, kind), np.empty(room), np.zeros(len(self._objects) + 1, np.int64)
         size = passed = 0
-        for objects, block in self._source.strips(self._objects):
+        source = self._uncut.between(first, stop) if self._uncut and stop - first < self.width else self._source
+        for objects, block in source.strips(self._objects):
             if stop - first < self.width:
                 block = keeping(block, (block.columns >= first) & (block.columns < stop))
                 block = replace(block, columns=block.columns - np.int32(first))

@@ -1,7 +1,8 @@
 """Where the rows of a similarity matrix come from."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -29,10 +30,6 @@ class RowSource(Protocol):
 
     def strips(self, objects: Positions) -> Strips:
         """These rows, which are ascending, in strips that fit the budget."""
-
-
-Columns = Callable[[], RowSource]
-"""Makes the same similarities by target: row b holds s(a,b)."""
 
 
 def in_strips(objects: Positions, lengths: Positions, entries: float = _MOST_STRIP_ENTRIES) -> list[Positions]:
@@ -118,3 +115,23 @@ class _RaisedRows:
 def raised(source: RowSource, power: float) -> RowSource:
     """Each value's size to this power, with its sign."""
     return source if power == 1 else _RaisedRows(source, power)
+
+
+class UncutMeasure:
+    """A measure whose rows are not cut, so that its columns can be computed apart from the others."""
+
+    def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, power: float) -> None:
+        self._network, self._score_spec, self._resources, self._power = network, score_spec, resources, power
+
+    def _rows(self, score_spec: ScoreSpec) -> RowSource:
+        return raised(MeasureRows(self._network, score_spec, self._resources), self._power)
+
+    @cached_property
+    def columns(self) -> RowSource:
+        """Row b holds s(a,b)."""
+        return self._rows(replace(self._score_spec, transposed=True))
+
+    def between(self, first: int, stop: int) -> RowSource:
+        """The rows, with only these columns."""
+        places = np.arange(len(self._network.objects))
+        return self._rows(replace(self._score_spec, candidates=(places >= first) & (places < stop)))

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,8 +16,11 @@ from simcore.engines.products import Products, as_csr, column_type, dense_cost, 
 from simcore.options.records import Resources
 from simcore.ranking.panels import Panels
 from simcore.ranking.rankers import Histories, Placed, Ranker, Top, no_entries
-from simcore.ranking.row_sources import Columns, RowSource, Strips
+from simcore.ranking.row_sources import RowSource, Strips, UncutMeasure
 from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
+
+# Under the default budget, a dense matrix of more objects is computed again for each block of this many users.
+_MOST_HELD_OBJECTS, _USERS_PER_BLOCK = 9000, 30_000
 
 
 class _SumRanker(Ranker):
@@ -63,10 +66,9 @@ class RowRanker(_SumRanker):
     """Adds up rows of the matrix, for any of the users of `everyone`."""
 
     def __init__(
-        self, source: RowSource, everyone: Histories, resources: Resources, columns: Columns | None = None
+        self, source: RowSource, everyone: Histories, resources: Resources, uncut: UncutMeasure | None = None
     ) -> None:
-        self._columns = cache(columns) if columns else None
-        self._panels = Panels(source, everyone, resources, self._columns)
+        self._panels, self._uncut = Panels(source, everyone, resources, uncut), uncut
         self.width, self._products, self._whole = self._panels.width, self._panels.products, self._panels.whole
         self.recomputes = self._whole is None
 
@@ -83,8 +85,8 @@ class RowRanker(_SumRanker):
         panels, tuning = self._panels, products.TUNING
         search = _ReasonSearch(self._products, histories, listed, count, self.width)
         long_rows = panels.row_length > tuning.long_row and panels.uses_per_row > tuning.uses_per_row
-        if self._columns and (self.recomputes if panels.dense else long_rows):
-            search.by_strips(self._columns().strips(search.objects))
+        if self._uncut and (self.recomputes if panels.dense else long_rows):
+            search.by_strips(self._uncut.columns.strips(search.objects))
         elif panels.dense:
             panels.visit(lambda panel: search.by_strips(panels.columns(panel, search.objects)))
         else:
@@ -144,7 +146,10 @@ def whole_costs(network: Network) -> tuple[float, float]:
     users, objects = network.link_users(), len(network.objects)
     work = np.bincount(network.link_objects, network.user_degrees[users], objects)
     terms = np.minimum(np.bincount(users, work[network.link_objects]), network.link_count).sum()
-    return float(terms), dense_cost(network.link_count, objects, len(network.users), objects)
+    dense = dense_cost(network.link_count, objects, len(network.users), objects)
+    if objects > _MOST_HELD_OBJECTS:
+        dense += (work.sum() + 8.0 * objects**2) * (1 + len(network.users) / _USERS_PER_BLOCK)
+    return float(terms), dense
 
 
 def spreading_pays(network: Network) -> bool:

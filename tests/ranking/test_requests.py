@@ -97,7 +97,14 @@ def test_an_id_with_an_equals_sign_is_an_id(tmp_path):
 
 @pytest.mark.parametrize(
     ("history", "message"),
-    [("a=much", "weight"), ("a=nan", "weight"), ({"a": np.inf}, "weight"), ({"zz": 1}, "no object"), ([], "fill")],
+    [
+        ("a=much", "weight"),
+        ("a=nan", "weight"),
+        ({"a": np.inf}, "weight"),
+        ({"zz": 1}, "no object"),
+        ([], "fill"),
+        (pd.Series({"a": 5.0}), "to_dict"),
+    ],
 )
 def test_a_bad_history_gets_one_clear_error(tmp_path, history, message):
     with pytest.raises(simcore.InputError, match=message):
