@@ -31,7 +31,7 @@ class Lists(NamedTuple):
 
 
 class Forecaster(NamedTuple):
-    """A layer of rectified units, and four outputs that read both the units and the features. All is float32."""
+    """A layer of rectified units, and four outputs that read both the units and the features."""
 
     least: Values
     most: Values
@@ -41,7 +41,10 @@ class Forecaster(NamedTuple):
     outputs: Values
     """A row for each output: the weights of the units, of the features, then a constant."""
     scale: Values
-    """(stretch, pad, lowest, highest). A ratio of 0 lies stretch * score + pad below the score; then its limits."""
+    """(stretch, pad, lowest, highest). A ratio of 0 lies stretch * score + pad below the score; then its limits.
+
+    These have the type of the scores, and all other fields are float32.
+    """
 
 
 def features(lists: Lists, entries: Values) -> Values:

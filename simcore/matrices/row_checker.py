@@ -62,7 +62,7 @@ class RowChecker:
             self._controls = replace(self._controls, min_overlap=max(self._controls.min_overlap, 1))
         self._top_k, self._precision = int(recorded["top_k"]), _PRECISION[recorded["dtype"]]
         self._reference = reference_for(network, self._controls, _NUMPY.budget)
-        self._calibration = Calibration.from_text(recorded.get("trust_model", "[{},{}]"))
+        self._calibration = Calibration.from_text(recorded.get("trust_model", "[{},{}]"), recorded["dtype"])
 
     def score_faults(self, spec: MeasureSpec) -> Iterator[str]:
         ids, k = self._network.objects, self._top_k

@@ -16,7 +16,7 @@ from simcore.sampling.splits import Splitter
 from simcore.trust.learning import Examples, learned, rare_growth
 from simcore.trust.lister import Lister
 from simcore.trust.pair_figures import forecasts_of
-from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed
+from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed, rows_within
 from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, forecasts
 
 FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
@@ -52,16 +52,19 @@ class Calibration:
         return json.dumps([_encoded(self.rankers), _encoded(self.forecasters)], separators=(",", ":"))
 
     @classmethod
-    def from_text(cls, text: str) -> "Calibration":
+    def from_text(cls, text: str, dtype: str) -> "Calibration":
         rankers, forecasters = (
-            {key: Forecaster(*(np.array(each, np.float32) for each in arrays)) for key, arrays in part.items()}
+            {
+                key: Forecaster(*(np.array(each, np.float32) for each in weights), np.array(scale, dtype))
+                for key, (*weights, scale) in part.items()
+            }
             for part in json.loads(text)
         )
         return cls(rankers, forecasters)
 
 
 def _encoded(forecasters: dict[str, Forecaster]) -> dict[str, list[Any]]:
-    # Through text, for the fewest digits that give the same float32.
+    # Through text, for the fewest digits that give the same number.
     return {key: [array.astype(str).astype(float).tolist() for array in each] for key, each in forecasters.items()}
 
 
@@ -109,7 +112,7 @@ def best_expected(
 def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:
     """The mean confidence of these rows' neighbors, from rows that are spread evenly over the degrees."""
     by_degree = rows[np.argsort(lister.engine.degrees[rows], kind="stable")]
-    step, shares = -(-len(rows) // _CHECK_ROWS), {}
+    step, shares = -(-len(rows) // rows_within(_CHECK_ROWS, lister.k)), {}
     for key, lists in lister.lists(np.sort(by_degree[step // 2 :: step]), calibration.rankers).items():
         if key in calibration.forecasters and len(lists.columns):
             confidence = forecasts_of(lists, calibration.forecasters[key], lister.resources)[0]

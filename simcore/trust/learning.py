@@ -73,9 +73,10 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
         layer[:, -1] -= (layer[:, -1 - FEATURES : -1] * centre).sum(axis=1)
     common = trends[:2, 0] - trends[:2, 1] * centre[RARITY] * gain[RARITY]
     outputs[:2, -1] += common
-    outputs[:2, UNITS + RARITY] += growth - common
-    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else 3e38
-    scale = np.array([stretch, pad, -highest if signed else 0.0, highest], np.float32)
+    # A signed score that comes back more often may as well come back negative.
+    outputs[:2, UNITS + RARITY] += [growth, common[1] if signed else growth] - common
+    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else np.finfo(scores.dtype).max
+    scale = np.array([stretch, pad, -highest if signed else 0.0, highest], scores.dtype)
     return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)
 
 

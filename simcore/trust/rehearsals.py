@@ -20,7 +20,7 @@ from simcore.trust.lister import Lister
 from simcore_fallback.forecasts import Forecaster, Lists, features
 from simcore_fallback.splitting import key_of
 
-_PAIRS_PER_ROW = 16
+_PAIRS_PER_ROW, _PAIRS_AT_ONCE = 16, 200_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def rehearsed(
     """Examples from halves and from quarters, about `row_count` rows in all. With None for rankers, from pools."""
     parts = []
     for halvings, share, (one, other) in _meetings(whole, repeats):
-        count = max(row_count * share / repeats, 20)
+        count = row_count * share / repeats
         parts += [examples_of(*pair, count, rankers, halvings) for pair in ((one, other), (other, one))]
     return {
         key: Examples(*(np.concatenate(each, axis=-1) for each in zip(*(part[key] for part in parts), strict=True)))
@@ -117,7 +117,7 @@ def _tried(
 ) -> dict[str, Examples]:
     key = one.stage.key(one.number)
     # Rows are drawn by this sample's degrees alone: those of the whole would give away the other's.
-    rows, weights = _drawn_rows(one.lister.engine.degrees, row_count, ~key)
+    rows, weights = _drawn_rows(one.lister.engine.degrees, rows_within(row_count, one.stage.k), ~key)
     lists = one.lister.pools(rows) if rankers is None else one.lister.lists(rows, rankers)
     picks = {measure: _picked(each, key) for measure, each in lists.items()}
     patterns = {
@@ -137,6 +137,11 @@ def _tried(
         listed = features(each, picked), each.scores[picked], stands_for, np.zeros_like(picked)
         examples[measure] = Examples(*listed, recurs, fresh[measure].values)
     return examples
+
+
+def rows_within(count: float, k: int) -> int:
+    """Long lists come in smaller numbers, so that a rehearsal stays cheap."""
+    return max(int(min(count, _PAIRS_AT_ONCE / k)), 20)
 
 
 def _drawn_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, NDArray[np.float64]]:
