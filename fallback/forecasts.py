@@ -89,6 +89,8 @@ def forecasts(forecaster: Forecaster, described: Values, scores: Values) -> Valu
     stretch, pad, lowest, highest = forecaster.scale
     unit = stretch * scores + pad
     figures[1:] = (figures[1:] * unit - (unit - scores)).clip(lowest, np.maximum(highest, scores))
+    # A pair without shared users scores exactly 0. Unless that is the lowest score, `low` could just miss it.
+    figures[2, (lowest < 0) & (figures[2] > 0) & (figures[2] < figures[3] / 4)] = 0
     return figures
 
 

@@ -94,6 +94,9 @@ class RowChecker:
                 if name in stored_names:
                     size = np.abs(due) + (stored.values if name in ("expected", "low", "high") else 0.01)
                     gaps = np.abs(self._stored(f"{key}@{name}", row).values - due)
+                    if name == "low":  # a signed measure's drops to 0 at a quarter of `high`, and rounding may decide
+                        low = np.maximum(self._stored(f"{key}@low", row).values, due)
+                        gaps[np.isclose(4 * low, self._stored(f"{key}@high", row).values, _FIGURE_PRECISION, 0)] = 0
                     if np.any(gaps > _FIGURE_PRECISION * size * (name != "overlap")):
                         yield f"{self._network.objects[row]}: wrong {name}"
 

@@ -54,7 +54,9 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     order = np.argsort(uniforms(key, len(examples.scores)), kind="stable")
     features, scores, weights, halvings, recurs, fresh = (each[..., order] for each in examples)
     signed = bool((fresh < 0).any())
-    stretch, pad = (2.0, np.median(scores)) if signed else (1.0, 0.0)
+    # Mean ratios must be positive, so they get as much room below a score of 0 as the negative scores call for.
+    room = min(-fresh.clip(max=0).sum(dtype=float) / max(fresh.clip(0).sum(dtype=float), 1e-300), 1) ** 2
+    stretch, pad = 1 + room, room * float(np.median(scores))
     ratios = (1 + (fresh - scores) / (stretch * scores + pad)).clip(-20, 20)
 
     centre, spread = features.mean(axis=1), features.std(axis=1)
@@ -74,7 +76,7 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     common = trends[:2, 0] - trends[:2, 1] * centre[RARITY] * gain[RARITY]
     outputs[:2, -1] += common
     # A signed score that comes back more often may as well come back negative.
-    outputs[:2, UNITS + RARITY] += [growth, common[1] if signed else growth] - common
+    outputs[:2, UNITS + RARITY] += (growth - common) * [1, room < 0.01]
     highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else np.finfo(scores.dtype).max
     scale = np.array([stretch, pad, -highest if signed else 0.0, highest], scores.dtype)
     return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)

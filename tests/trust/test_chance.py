@@ -9,6 +9,7 @@ from scipy.special import betainc, gammaln, logsumexp
 from scipy.stats import false_discovery_control
 
 import simcore
+from simcore.options.records import Resources
 from simcore.sampling.null_models import reshuffled
 from simcore.trust.chance_model import chance_model_of
 from simcore_fallback import discoveries
@@ -98,7 +99,7 @@ def test_wide_bins_only_ever_make_the_test_a_little_stricter():
 def test_nothing_beats_chance_once_the_links_are_shuffled(caplog):
     network = simcore.read(tastes(2))
     assert simcore.similarity(network, "cn", fdr=0.05).nnz > 20
-    found = [simcore.similarity(reshuffled(network, seed), "cn", fdr=0.05).nnz for seed in range(10)]
+    found = [simcore.similarity(reshuffled(network, seed, 0, Resources()), "cn", fdr=0.05).nnz for seed in range(10)]
     assert found.count(0) >= 9
     assert "No pairs beat chance" in caplog.text
 

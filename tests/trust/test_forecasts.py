@@ -177,3 +177,12 @@ def test_the_terminal_rounds_the_figures_and_explains_them():
     text = neighbors_text([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}])
     assert " ".join(text.splitlines()[1].split()) == "a 0.265 >99% 0.11 0 0.28 9 1.4 1 in 3,000"
     assert "new users" in text
+
+
+@pytest.mark.parametrize("scale", [1e-40, 1e40])
+def test_scores_far_beyond_float32_get_forecasts_of_their_own_size(scale):
+    links = tastes(0, 200, 60)
+    links.data = (links.data - 2.2) * scale
+    result = simcore.compute(links, measures="dot", top_k=5, resamples=1, dtype="float64", rank_by="expected")
+    assert 0.2 < figure(result, "dot", "expected").mean() / figure(result, "dot").mean() < 1
+    assert simcore.verify(result, links, sample=10)

@@ -139,6 +139,9 @@ def _write(forecaster: Forecaster, block: Pointer, size: int, scores: Pointer, f
             unit = stretch * scores[i] + pad
             value = block[(CONFIDENCE + output) * BLOCK + i] * unit - (unit - scores[i])
             figures[output * stride + i] = min(max(value, lowest), max(highest, scores[i]))
+    for i in range(size if lowest < 0 else 0):
+        if 0 < figures[2 * stride + i] < figures[3 * stride + i] / 4:
+            figures[2 * stride + i] = 0
 
 
 def forecast_rows(
