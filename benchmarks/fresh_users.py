@@ -17,7 +17,7 @@ from simcore.trust.calibration import calibration_error
 
 NETWORKS = ["FilmTrust", "Last.fm", "MovieLens small", "anime", "Gowalla"]
 MEASURES = ["jac", "sal", "md"]
-# None of these networks, and none of these other measures, had a part in choosing the method.
+# Networks, measures and lengths beyond those on which the method was chosen.
 OTHER_CASES = [
     ("Epinions", "jac", 20, {}),
     ("groceries", "jac", 5, {}),

@@ -13,7 +13,10 @@ from tests.processes import ROOT
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("measures", "computing", "stability", "recommending", "input", "sources")),
+    *(
+        f"docs/{name}.md"
+        for name in ("measures", "computing", "trust", "stability", "recommending", "input", "sources")
+    ),
     *(f"docs/{name}.md" for name in ("results", "serving", "migrating", "file-format", "advice")),
 ]
 

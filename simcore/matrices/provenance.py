@@ -24,7 +24,7 @@ def provenance_of(job: Job, output: Output, engine: str, reading: dict[str, Any]
         "top_k": job.top_k or 0,
         **controls,
         **(
-            {"fdr": float(output.fdr), "fdr_pairs": found.count, "fdr_level": found.level}
+            {"fdr": float(output.fdr), "fdr_pairs": found.pairs, "fdr_level": found.level}
             if output.fdr and found
             else {}
         ),

@@ -30,8 +30,8 @@ def fitted(job: Job, output: Output, resources: Resources, *, trust: bool = Fals
         found = discoveries_in(job.network, model, rate, resources)
         score_spec = replace(given, least_overlaps=least_overlaps(model, found.level, resources))
         job = replace(job, score_spec=score_spec, discoveries=found)
-        say = log.info if found.count else log.warning
-        say("%s pairs beat chance at a false discovery rate of %g.", f"{found.count:,}" if found.count else "No", rate)
+        say = log.info if found.pairs else log.warning
+        say("%s pairs beat chance at a false discovery rate of %g.", f"{found.pairs:,}" if found.pairs else "No", rate)
     if job.top_k is None or not (trust or ranked):
         return job
     level = job.discoveries.level if job.discoveries else None

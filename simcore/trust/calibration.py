@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrRows, Positions
+from simcore.data.csr import Positions
 from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
@@ -96,17 +96,6 @@ def whole_of(
     stage = Stage(splitter, score_spec, level, k, resources.share(4))
     rated = any(spec.needs_ratings for spec in score_spec.specs)
     return Sample(replace(network, ratings=network.ratings if rated else None, times=None), stage)
-
-
-def best_expected(
-    network: Network, score_spec: ScoreSpec, rows: Positions, k: int, resources: Resources, seed: int = 0
-) -> dict[str, CsrRows]:
-    """These rows' k neighbors by `expected`, with their scores. Raises InputError if the network is small."""
-    if any(spec.measure.solved for spec in score_spec.specs):
-        raise InputError("ease depends on all other objects, so its neighbors cannot be ranked by expected.")
-    rankers = rankers_for(whole_of(network, score_spec, k, resources, seed), 1)
-    lists = Lister(network, score_spec, k, resources).lists(rows, rankers)
-    return {key: CsrRows(each.starts, each.columns, each.scores) for key, each in lists.items()}
 
 
 def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:

@@ -25,8 +25,8 @@ from simcore_fallback.discoveries import Scale
 
 
 class Discoveries(NamedTuple):
-    count: int
-    """How many unordered pairs pass."""
+    pairs: int
+    """How many pass, each counted once."""
     level: float
     """The largest p-value that passes; 0 if none does."""
 

@@ -57,7 +57,10 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     # Mean ratios must be positive, so they get as much room below a score of 0 as the negative scores call for.
     room = min(-fresh.clip(max=0).sum(dtype=float) / max(fresh.clip(0).sum(dtype=float), 1e-300), 1) ** 2
     stretch, pad = 1 + room, room * float(np.median(scores))
-    ratios = (1 + (fresh - scores) / (stretch * scores + pad)).clip(-20, 20)
+    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else float(np.finfo(scores.dtype.name).max)
+    lowest = -highest if signed else 0.0
+    with np.errstate(over="ignore"):
+        ratios = np.array([1 + (each - scores) / (stretch * scores + pad) for each in (fresh, lowest, highest)])
 
     centre, spread = features.mean(axis=1), features.std(axis=1)
     gain = np.where((spread > 1e-4) & (np.arange(FEATURES) < feature_count), 1 / spread.clip(1e-4), 0)
@@ -65,8 +68,8 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     inputs = np.vstack([standard, np.ones(len(order)), size, size * standard[RARITY]])
     # Popular rows were drawn more often. They keep some of that weight, as they are the ones that people look at.
     weights = np.sqrt(weights)
-    given = (inputs, np.sqrt(features[PER_OVERLAP]), recurs, ratios, weights / weights.mean())
-    units, outputs = _descended(key, signed, *(np.ascontiguousarray(each, np.float32) for each in given))
+    given = (inputs, np.sqrt(features[PER_OVERLAP]), recurs, ratios.clip(-20, 20), weights / weights.mean())
+    units, outputs = _descended(key, *(np.ascontiguousarray(each, np.float32) for each in given))
 
     outputs, trends = outputs[:, : _TRENDS.start].copy(), outputs[:, _TRENDS]
     outputs[:, [-1, UNITS + RARITY]] += 0.5 * trends  # now for the halves
@@ -77,15 +80,17 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     outputs[:2, -1] += common
     # A signed score that comes back more often may as well come back negative.
     outputs[:2, UNITS + RARITY] += (growth - common) * [1, room < 0.01]
-    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else np.finfo(scores.dtype).max
-    scale = np.array([stretch, pad, -highest if signed else 0.0, highest], scores.dtype)
+    scale = np.array([stretch, pad, lowest, highest], scores.dtype)
     return Forecaster(features.min(axis=1), features.max(axis=1), units, outputs, scale)
 
 
 def _descended(
-    key: np.uint64, signed: bool, inputs: Floats, noise: Floats, recurs: Floats, ratios: Floats, weights: Floats
+    key: np.uint64, inputs: Floats, noise: Floats, recurs: Floats, ratios: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
-    """Adam on four losses at once: logistic, Poisson, and one for each quantile."""
+    """Adam on four losses at once: logistic, Poisson, and one for each quantile.
+
+    The rows of `ratios` are those of the fresh score, and of the lowest and the highest score there can be.
+    """
 
     def layers(flat: Floats) -> tuple[Floats, Floats]:
         return flat[: UNITS * (FEATURES + 1)].reshape(UNITS, -1), flat[UNITS * (FEATURES + 1) :].reshape(4, -1)
@@ -95,7 +100,7 @@ def _descended(
     (units, outputs), (of_units, of_outputs) = layers(parameters), layers(gradient)
     units[:] = (uniforms(~key, units.size).reshape(units.shape) - 0.5) * np.sqrt(12 / FEATURES)
     share = (recurs.sum() + 0.5) / (len(recurs) + 1)
-    outputs[:2, _CONSTANT] = np.log(share / (1 - share)), np.log(max(ratios.mean(), 1e-4)) / noise.mean()
+    outputs[:2, _CONSTANT] = np.log(share / (1 - share)), np.log(max(ratios[0].mean(), 1e-4)) / noise.mean()
     decay[:] = max(_DECAY, 10 / len(recurs))  # few examples must not be learned by heart
     layers(decay)[1][:, _CONSTANT : _CONSTANT + 2] = 0, 1 / len(recurs)
     # A pair with one shared user scores 0 or a lot, and the odds of that are the least sure of all.
@@ -105,13 +110,14 @@ def _descended(
     for step in range(_STEPS):
         first = step * size % (len(recurs) - size + 1)
         batch = slice(first, first + size)
-        read[UNITS:], ratio = inputs[:, batch], ratios[batch]
+        read[UNITS:], (ratio, lowest, highest) = inputs[:, batch], ratios[:, batch]
         np.maximum(units @ read[UNITS : _TRENDS.start], 0, out=read[:UNITS])
         confidence, mean, low, high = linked(outputs @ read, noise[batch])
         errors[0], errors[1] = confidence - recurs[batch], 2 * (mean - ratio) / np.sqrt(noise[batch])
         errors[2], errors[3] = _TAIL - (ratio < low), high_tails[batch] - (ratio > high)
-        if not signed:  # a low below 0 is shown as 0, and so hardly needs to rise
-            errors[2, low <= 0] *= 0.1
+        # A point beyond a limit is shown at the limit, where many scores lie. Just short of it, it would miss them all.
+        errors[2, low <= lowest] *= 0.1
+        errors[3, high >= highest] *= 0.1
         errors *= weights[batch] / size
         of_outputs[:] = errors @ read.T
         of_outputs[2:, _TRENDS] = 0  # quantiles follow the mean; trends of their own are too noisy to carry on
