@@ -1,6 +1,5 @@
-"""How good simcore's advice is on real networks."""
+"""What steadies an unstable measure, and at what price in precision."""
 
-from itertools import product
 
 import simcore
 from benchmarks.measuring import publish, table
@@ -14,24 +13,6 @@ from simcore.ranking.row_sources import MatrixRows
 from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling import holdouts
 from simcore.sampling.splits import Splitter, Stream
-
-
-def _advised(name, seed):
-    found = simcore.advise(path_of(name), seed=seed)
-    plain = {"measure": "sal", "shrinkage": 0, "power": 1, "filter": "none"}
-    return next(row for row in found if row["pick"]), next(row for row in found if plain.items() <= row.items())
-
-
-def advice():
-    rows = []
-    for name, seed in product(("Last.fm", "MovieLens small", "FilmTrust"), range(3)):
-        pick, plain = _advised(name, seed)
-        met = pick["mean_rank"] <= plain["mean_rank"] / 2 and pick["precision"] >= plain["precision"]
-        settings = [word for word in pick["command"].split()[3:] if not word.startswith(("--length", "--seed"))]
-        figures = [f"{pick[each]:.4f} against {plain[each]:.4f}" for each in ("mean_rank", "precision")]
-        rows.append([name, seed, f"`{' '.join(settings)}`", *figures, "yes" if met else "**no**"])
-    header = ["Network", "Seed", "Pick", "⟨R⟩, against `sal`", "Precision at 50", "Half the ⟨R⟩, no less precise"]
-    publish("advice", table(header, rows))
 
 
 def _mean_of_minima(network, measure, splitter, splits=4):
