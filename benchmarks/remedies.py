@@ -1,6 +1,5 @@
 """What steadies an unstable measure, and at what price in precision."""
 
-
 import simcore
 from benchmarks.measuring import publish, table
 from benchmarks.networks import path_of
