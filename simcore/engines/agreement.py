@@ -15,7 +15,6 @@ from simcore.engines.engine import Engine, out_of_range
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 
-RULES = ("shared", "paper", "all")
 # A variance below this share of the mean square is rounding noise.
 _NOISE = 1e-12
 
