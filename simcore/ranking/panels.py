@@ -101,12 +101,9 @@ class Panels:
             self._solved.fill_tiles(tiles, self._objects, targets)
             return panel._replace(tiled=(targets - first).astype(np.int32), tiled_count=len(targets))
         # Whole columns waste nothing on other panels, and whole rows nothing on objects that no user has.
-        by_target = self._uncut is not None and 2 * len(self._objects) > np.count_nonzero(self._source.most)
-        strips = (
-            self._uncut.columns.strips(targets) if self._uncut and by_target else self._source.strips(self._objects)
-        )
-        for objects, block in strips:
-            kernels.fill_tiles(panel, objects, block, by_target)
+        uncut = self._uncut if 2 * len(self._objects) > np.count_nonzero(self._source.most) else None
+        for objects, block in uncut.columns.strips(targets) if uncut else self._source.strips(self._objects):
+            kernels.fill_tiles(panel, objects, block, uncut is not None)
         return panel
 
     def _sparse(self, first: int, stop: int) -> Panel | None:

@@ -8,7 +8,7 @@ from simcore.kernels.jit import lanes
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, load, store
-from simcore.kernels.jit.pointers import Pointer, as_integers, at, part, prefetch
+from simcore.kernels.jit.pointers import Pointer, as_integers, at, part, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import Array
 from simcore.kernels.rows.top_k import list_bits
 from simcore_fallback.products import Csr, Panel, Product
@@ -16,6 +16,8 @@ from simcore_fallback.products import Csr, Panel, Product
 TILE = 4 * LANES
 # Scans read whole blocks of this many scores, so that many zeros follow the last.
 BLOCK = 64
+# On a large network each relay's list is a miss in the cache, so it is fetched this many relays early.
+_AHEAD = 6
 
 
 class Workspace(NamedTuple):
@@ -139,7 +141,10 @@ def _pass_on(work: Workspace, had: Csr, user: int, panel: Panel, size: int) -> i
     size = _first_size(work, terms, panel.width)
     for i in range(reached):
         relay, amount = work.places[i], work.scores[i]
-        prefetch(at(columns, starts[work.places[min(i + 2, reached - 1)]]))
+        prefetch(at(starts, work.places[min(i + 2 * _AHEAD, reached - 1)]))
+        coming = at(columns, starts[work.places[min(i + _AHEAD, reached - 1)]])
+        for line in range(4):
+            prefetch(at(coming, line * per_cache_line(columns)))
         if size < 0:
             for entry in range(starts[relay], starts[relay + 1]):
                 sums[columns[entry]] += amount
