@@ -70,15 +70,31 @@ def progress(
         yield advance
 
 
+@contextmanager
+def outside_pace() -> Iterator[None]:
+    """For time that says nothing of a job's pace, such as compiling."""
+    global _set_aside
+    started = time.monotonic()
+    yield
+    _set_aside += time.monotonic() - started
+
+
+def _clock() -> float:
+    return time.monotonic() - _set_aside
+
+
+_set_aside = 0.0
+
+
 class _Pace:
     def __init__(self, total: float) -> None:
         self.total, self.done, self._steps = total, 0.0, 0
-        self._started = time.monotonic()
+        self._started = _clock()
         self._first = 0.0, 0.0
 
     def after(self, amount: float) -> tuple[float, float]:
         """The seconds gone, and those left or 0 if it is too early to tell. The first step may compile kernels."""
-        gone = time.monotonic() - self._started
+        gone = _clock() - self._started
         self.done, self._steps = self.done + amount, self._steps + 1
         if self._steps == 1:
             self._first = gone, self.done

@@ -5,6 +5,7 @@ all that its code comes from, and the file starts with a hash of its content.
 """
 
 import hashlib
+import marshal
 import os
 import pickle
 import re
@@ -39,7 +40,8 @@ def _source_hash(module: str) -> bytes:
 
 
 def name_for(function: Callable[..., Any], context: Any, variant: object) -> str:
-    sources = _source_hash(function.__module__), _source_hash("simcore.kernels.jit.launcher")
+    own = _source_hash(function.__module__) if "." in (function.__module__ or "") else marshal.dumps(function.__code__)
+    sources = own, _source_hash("simcore.kernels.jit.launcher")
     key = sources, function.__qualname__, variant, numba.__version__, context.codegen().magic_tuple()
     return f"{function.__name__}_{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
 

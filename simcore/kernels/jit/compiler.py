@@ -18,7 +18,7 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin
 
 from simcore.kernels.jit import code_cache
-from simcore.log import log
+from simcore.log import log, outside_pace
 
 Function = Callable[..., Any]
 
@@ -123,7 +123,8 @@ def address_of(function: Function, kinds: Sequence[Any], *, variant: str = "", p
     symbol = code_cache.name_for(function, _context(), (variant, *map(str, kinds)))
     if not _loader().get_function_address(symbol):
         if (code := code_cache.read(symbol)) is None:
-            code_cache.write(symbol, code := _machine_code(function, kinds, symbol, packed))
+            with outside_pace():
+                code_cache.write(symbol, code := _machine_code(function, kinds, symbol, packed))
         _loader().add_object_file(llvm.ObjectFileRef.from_data(code))
         _loader().finalize_object()
     return int(_loader().get_function_address(symbol))
