@@ -74,11 +74,11 @@ class Trials:
         self._null_model: dict[tuple[str, int], Network] = {}
 
     def _network(self, name: str, draw: int) -> Network:
-        if name == INPUT:
-            return self._study.network
-        # Tasks come grouped by network, so only the last is kept.
+        # Tasks come grouped by network, so a null model is kept only until another network is asked for.
         if (name, draw) not in self._null_model:
             self._null_model.clear()
+            if name == INPUT:
+                return self._study.network
             made = NULL_MODELS[name](self._study.network, self._comparing.seed, draw, self._resources)
             self._null_model[name, draw] = made
         return self._null_model[name, draw]
