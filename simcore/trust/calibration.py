@@ -19,7 +19,8 @@ from simcore.trust.pair_figures import forecasts_of
 from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed, rows_within
 from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, forecasts
 
-FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
+_FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
+_TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
 _ROWS, _CHECK_ROWS = 2400, 800
 # One way of halving a small network is a noisy guide, and more ways cost little there.
 _LINKS_IN_ALL, _MOST_REPEATS = 800_000, 6
@@ -114,13 +115,10 @@ def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: N
     return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
 
 
-_TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
-
-
 def _too_few_users(network: Network) -> str | None:
     users = int(np.count_nonzero(network.user_degrees > 1))
-    enough = users >= FEWEST_USERS
-    return None if enough else f"it takes {FEWEST_USERS} users with two or more links, and the network has {users}"
+    enough = users >= _FEWEST_USERS
+    return None if enough else f"it takes {_FEWEST_USERS} users with two or more links, and the network has {users}"
 
 
 def _usual_repeats(network: Network) -> int:

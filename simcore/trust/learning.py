@@ -57,7 +57,7 @@ def learned(examples: Examples, key: np.uint64, growth: float, feature_count: in
     # Mean ratios must be positive, so they get as much room below a score of 0 as the negative scores call for.
     room = min(-fresh.clip(max=0).sum(dtype=float) / max(fresh.clip(0).sum(dtype=float), 1e-300), 1) ** 2
     stretch, pad = 1 + room, room * float(np.median(scores))
-    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else float(np.finfo(scores.dtype.name).max)
+    highest = 1.0 if max(scores.max(), np.abs(fresh).max()) <= 1 + 1e-6 else float(np.finfo(str(scores.dtype)).max)
     lowest = -highest if signed else 0.0
     with np.errstate(over="ignore"):
         ratios = np.array([1 + (each - scores) / (stretch * scores + pad) for each in (fresh, lowest, highest)])

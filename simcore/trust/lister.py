@@ -50,10 +50,11 @@ class Lister:
 
     def pools(self, rows: Positions) -> dict[str, Lists]:
         """The pairs from which a ranker chooses."""
-        patterns: Mapping[str, CsrPattern] = self._shrunk.sparse(rows, pool_size(self.k))
-        if self.engine.score_spec.controls.min_score is not None or self.engine.direct:
-            # Shrunk scores alone could then leave a row shorter than it need be.
-            patterns = {key: _united(patterns[key], each) for key, each in self.engine.sparse(rows, self.k).items()}
+        patterns: dict[str, CsrPattern] = dict(self._shrunk.sparse(rows, pool_size(self.k)))
+        # With a least score, or for `pa`, shrunk scores alone could leave a row shorter than it need be.
+        at_risk = self.engine.direct if self.engine.score_spec.controls.min_score is None else patterns
+        plain = self.engine.sparse(rows, self.k) if at_risk else {}
+        patterns |= {key: _united(patterns[key], plain[key]) for key in at_risk}
         pools = {}
         for key, probe in self.engine.probe(rows, patterns).items():
             block = CsrRows(patterns[key].starts, patterns[key].columns, probe.values)

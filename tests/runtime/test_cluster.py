@@ -41,6 +41,8 @@ def stored(folder, **options):
         {},
         {"top_k": None, "memory": "1MB"},
         {"resamples": 2, "measures": "jac"},
+        {"rank_by": "expected", "resamples": 1, "measures": "md"},
+        {"fdr": 0.9, "measures": "jac,pa"},
         {"measures": [lambda c, ka, kb: c / kb]},
     ],
 )

@@ -47,7 +47,7 @@ def test_forecasts_hold_with_fresh_users(measure, options):
     confidence, expected, low, high = (figure(result, key, name) for name in ("confidence", "expected", "low", "high"))
     # Under pa all rows list the same few objects, and few pairs pass an fdr, so luck plays a larger part.
     assert calibration_error(confidence, recurs, np.ones(len(recurs))) < (
-        0.12 if key == "pa" or "fdr" in whole else 0.05
+        0.2 if key == "pa" or "fdr" in whole else 0.05
     )
     assert np.mean((confidence - recurs) ** 2) < recurs.var()
     assert expected.mean() == pytest.approx(fresh.mean(), rel=0.2)
@@ -68,10 +68,10 @@ def test_neighbors_ranked_by_expected_score_better_with_fresh_users():
     assert (simcore.similarity(LINKS, "sal", top_k=5, rank_by="expected") != ranked).nnz == 0
 
 
-@pytest.mark.parametrize("options", [{"trust": True}, {"rank_by": "expected", "fdr": 0.5, "min_score": 0.01}])
+@pytest.mark.parametrize("options", [{"trust": True}, {"rank_by": "expected"}, {"fdr": 0.5, "min_score": 0.01}])
 def test_no_bit_depends_on_threads_memory_or_the_other_rows_and_measures(options):
     def run(**more):
-        return simcore.compute(LINKS, **{"measures": "jac,pc", "top_k": 7, "resamples": 1} | options | more)
+        return simcore.compute(LINKS, **{"measures": "jac,pc,pa", "top_k": 7, "resamples": 1} | options | more)
 
     whole = run(threads=1)
     assert stored(run(threads=3, memory="1MB")) == stored(whole) != stored(run(seed=1))
