@@ -22,8 +22,8 @@ class Tuning:
     """A block of columns is held as bits when that saves more than this many updates a link."""
     triangle_gain: float = 1.0
     """What the triangle of popular pairs is reckoned to save is multiplied by this."""
-    tile_bytes: int = 2**22
-    """The room for a tile of the triangle, which should stay in the cache."""
+    tile_bytes: int = 2**19
+    """What fits a core's own cache, for the tiles of the triangle."""
     most_stars: int = 45
     """Ratings in half steps are multiplied as small integers up to half of this."""
     paired_sums: bool = True

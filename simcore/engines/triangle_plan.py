@@ -117,7 +117,7 @@ def _fill_by_tiles(
     table = np.array(tasks, np.int64)
     costs = before[table[:, 2]] - before[table[:, 1]]
     line_bytes = kind.line * np.dtype(kind.element).itemsize
-    users = int(min(graph.user_count, max(1, min(arrangement.TUNING.tile_bytes, room / workers) // line_bytes)))
+    users = int(min(graph.user_count, max(1, min(arrangement.TUNING.tile_bytes * kind.caches, room / workers) // line_bytes)))
     products, stars = 2**15 - 1, np.empty(graph.link_count * (kind is triangle.STARS), np.int8)
     if len(stars):
         np.multiply(scoring.place_values[scoring.sums[index, OTHER]], 2, out=stars, casting="unsafe")

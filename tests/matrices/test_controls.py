@@ -201,3 +201,13 @@ def test_weights_are_as_the_manual_defines_them(engine, weighting):
     weights = idf * (damped if weighting == "bm25" else np.sqrt(ratings))
     found = computed(ratings, "dot", weighting=weighting, dtype="float64", engine=engine)
     np.testing.assert_allclose(found, weights.T @ weights * (1 - np.eye(6)), 1e-12)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_score_or_overlap_at_the_threshold_is_kept(engine):
+    network = random_network(2)
+    shared = computed(network, "cn", dtype="float64")
+    for option in ("min_score", "min_overlap"):
+        found = computed(network, "cn", dtype="float64", engine=engine, **{option: 3})
+        np.testing.assert_array_equal(found, shared * (shared >= 3))
+    assert (shared == 3).any()

@@ -165,6 +165,13 @@ def _advance(graph: Graph, places: Pointer, rank: int, first_user: int, stop_use
     return first, stop
 
 
+@inner
+def _fetch_users(graph: Graph, tiles: Tiles, place: int, size: int) -> None:
+    for offset in range(0, size, per_cache_line(graph.object_users)):
+        prefetch(at(graph.object_users, place + offset))
+    prefetch(at(tiles.stars, place))
+
+
 def _filler(mark: Callable[..., None], add: Callable[..., None], line_size: int) -> Callable[..., None]:
     def fill(worker: int, graph: Graph, scoring: Scoring, queue: Queue, shared: Tiles) -> None:
         tiles = _own_tiles(graph, shared, worker)
@@ -181,10 +188,9 @@ def _filler(mark: Callable[..., None], add: Callable[..., None], line_size: int)
                         line = at(tiles.lines, (graph.object_users[place] - first_user) * tiles.line)
                         mark(tiles, line, column, place)
                 for rank in range(top, bottom):
-                    if first_user:
-                        coming = tiles.places[HEAD_BLOCK + min(rank + 4, bottom - 1)]
-                        for offset in range(0, 64, 16):
-                            prefetch(at(graph.object_users, coming + offset))
+                    coming = min(rank + 2, bottom - 1)
+                    place = tiles.places[HEAD_BLOCK + coming] if first_user else graph.object_starts[graph.object_at[coming]]
+                    _fetch_users(graph, tiles, place, 64)
                     first, stop = _advance(graph, at(tiles.places, HEAD_BLOCK + rank), rank, first_user, stop_user)
                     if first_user and first == stop:
                         continue
@@ -197,10 +203,10 @@ def _filler(mark: Callable[..., None], add: Callable[..., None], line_size: int)
                     while first < stop:
                         size = min(tiles.batch, stop - first)
                         for i in range(size):
-                            tiles.offsets[i] = (graph.object_users[first + i] - first_user) * line_size
-                        for i in range(size):
+                            tiles.offsets[i] = start = (graph.object_users[first + i] - first_user) * line_size
                             for offset in range(0, line_size, per_cache_line(tiles.lines)):
-                                prefetch(at(tiles.lines, tiles.offsets[i] + offset))
+                                prefetch(at(tiles.lines, start + offset))
+                        _fetch_users(graph, tiles, first + size, min(size, stop - first - size))
                         add(graph, scoring, tiles, first, size, band_count * LANES)
                         first += size
                     for band in range(band_count):
@@ -218,13 +224,15 @@ class Kind(NamedTuple):
     element: type[np.generic]
     line: int
     weight: type[np.generic]
+    caches: int
+    """A tile may take this many of a core's caches. Where little is done for a link, each new tile of users costs much."""
     nanoseconds: float
     """Roughly, for one link and one tile."""
 
 
-COUNTS = Kind(_filler(_mark_count, _add_counts, LANES), np.int32, np.int32, LANES, np.int8, 1.5)
-WEIGHTS = Kind(_filler(_mark_bit, _add_weights, HEAD_BLOCK // 8), np.float64, np.uint8, HEAD_BLOCK // 8, np.float64, 7)
-STARS = Kind(_filler(_mark_stars, _add_stars, HEAD_BLOCK), np.int32, np.int8, HEAD_BLOCK, np.int16, 4)
+COUNTS = Kind(_filler(_mark_count, _add_counts, LANES), np.int32, np.int32, LANES, np.int8, 16, 1.5)
+WEIGHTS = Kind(_filler(_mark_bit, _add_weights, HEAD_BLOCK // 8), np.float64, np.uint8, HEAD_BLOCK // 8, np.float64, 1, 7)
+STARS = Kind(_filler(_mark_stars, _add_stars, HEAD_BLOCK), np.int32, np.int8, HEAD_BLOCK, np.int16, 64, 4)
 
 
 def sort_heads(
