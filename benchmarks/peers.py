@@ -18,8 +18,9 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
     from implicit.nearest_neighbours import all_pairs_knn
     from sparse_dot_topn import sp_matmul_topn
 
-    if measure == "bm25":  # the weights are free too
-        return peer_runs(_bm25(ratings), "cos", threads)
+    if measure == "bm25":  # weighing is part of the job, for simcore too
+        weighed = peer_runs(_bm25(ratings), "cos", threads)
+        return {peer: [lambda run=run: (_bm25(ratings), run())[1] for run in runs] for peer, runs in weighed.items()}
     by_user = ratings.copy()
     if measure != "cos":
         by_user.data[:] = 1
@@ -80,7 +81,8 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
 def _bm25(ratings: scipy.sparse.csr_matrix) -> scipy.sparse.csr_matrix:
     from implicit.nearest_neighbours import bm25_weight
 
-    return bm25_weight(ratings.T, K1=1.2, B=0.75).T.tocsr().astype(np.float32)
+    weights = bm25_weight(ratings.T, K1=1.2, B=0.75).data.astype(np.float32)
+    return scipy.sparse.csr_matrix((weights, ratings.indices, ratings.indptr), ratings.shape)
 
 
 def mkl_runs(ratings: scipy.sparse.csr_matrix, threads: int) -> list[Callable]:

@@ -17,7 +17,10 @@ PAGES = [
         f"docs/{name}.md"
         for name in ("measures", "computing", "trust", "stability", "recommending", "input", "sources")
     ),
-    *(f"docs/{name}.md" for name in ("results", "serving", "migrating", "file-format", "advice")),
+    *(
+        f"docs/{name}.md"
+        for name in ("results", "serving", "migrating", "file-format", "advice", "trust", "contributing")
+    ),
 ]
 
 

@@ -92,14 +92,12 @@ def with_triangle(graph: Graph, scoring: Scoring, width: int, workers: int, room
 def _fill_by_walking(graph: Graph, scoring: Scoring, indices: list[int], workers: int) -> None:
     stops, cuts = np.empty(graph.link_count, np.int32), even_cuts(graph.user_starts, workers)
     launch(triangle.sort_heads, workers, cuts, graph, scoring, len(scoring.tail_values), graph.tail_stops.copy(), stops)
-    tops = np.arange(0, graph.linked_count, triangle.GROUP)
-    costs = np.add.reduceat(graph.work[graph.object_at[: graph.linked_count]] + UPDATES_PER_ROW, tops)
-    rows = aligned_zeros(workers * triangle.GROUP * (scoring.triangle_width + LANES), np.float64)
-    places = np.empty(workers * triangle.GROUP, np.int32)
+    ranks, rows = np.arange(graph.linked_count), aligned_zeros(workers * scoring.stride, np.float64)
+    costs = graph.work[graph.object_at[ranks]] + UPDATES_PER_ROW
     for index in indices:
         for first, stop in cut((costs, 2e9 * workers)):
-            queue = queue_of(tops[first:stop], costs[first:stop], BATCHES_PER_WORKER * workers)
-            launch(triangle.fill_by_walking, workers, graph, scoring, queue, index, stops, rows, places)
+            queue = queue_of(ranks[first:stop], costs[first:stop], BATCHES_PER_WORKER * workers)
+            launch(triangle.fill_by_walking, workers, graph, scoring, queue, index, stops, rows)
 
 
 def _fill_by_tiles(
@@ -117,7 +115,9 @@ def _fill_by_tiles(
     table = np.array(tasks, np.int64)
     costs = before[table[:, 2]] - before[table[:, 1]]
     line_bytes = kind.line * np.dtype(kind.element).itemsize
-    users = int(min(graph.user_count, max(1, min(arrangement.TUNING.tile_bytes * kind.caches, room / workers) // line_bytes)))
+    users = int(
+        min(graph.user_count, max(1, min(arrangement.TUNING.tile_bytes * kind.caches, room / workers) // line_bytes))
+    )
     products, stars = 2**15 - 1, np.empty(graph.link_count * (kind is triangle.STARS), np.int8)
     if len(stars):
         np.multiply(scoring.place_values[scoring.sums[index, OTHER]], 2, out=stars, casting="unsafe")

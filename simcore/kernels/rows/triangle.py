@@ -32,7 +32,6 @@ from simcore.kernels.rows.arguments import (
 from simcore.kernels.rows.bit_counts import count_block
 from simcore.kernels.rows.sums import weight_at
 
-GROUP, _TURN = 16, 32
 _STAR_COLUMNS = 16 * REGISTER
 _load_shorts, _load_integers = lanes.loader(_STAR_COLUMNS, np.int16), lanes.loader(_STAR_COLUMNS, np.int32)
 _no_shorts = lanes.zeros(_STAR_COLUMNS, np.int16)
@@ -189,7 +188,11 @@ def _filler(mark: Callable[..., None], add: Callable[..., None], line_size: int)
                         mark(tiles, line, column, place)
                 for rank in range(top, bottom):
                     coming = min(rank + 2, bottom - 1)
-                    place = tiles.places[HEAD_BLOCK + coming] if first_user else graph.object_starts[graph.object_at[coming]]
+                    place = (
+                        tiles.places[HEAD_BLOCK + coming]
+                        if first_user
+                        else graph.object_starts[graph.object_at[coming]]
+                    )
                     _fetch_users(graph, tiles, place, 64)
                     first, stop = _advance(graph, at(tiles.places, HEAD_BLOCK + rank), rank, first_user, stop_user)
                     if first_user and first == stop:
@@ -231,7 +234,9 @@ class Kind(NamedTuple):
 
 
 COUNTS = Kind(_filler(_mark_count, _add_counts, LANES), np.int32, np.int32, LANES, np.int8, 16, 1.5)
-WEIGHTS = Kind(_filler(_mark_bit, _add_weights, HEAD_BLOCK // 8), np.float64, np.uint8, HEAD_BLOCK // 8, np.float64, 1, 7)
+WEIGHTS = Kind(
+    _filler(_mark_bit, _add_weights, HEAD_BLOCK // 8), np.float64, np.uint8, HEAD_BLOCK // 8, np.float64, 1, 7
+)
 STARS = Kind(_filler(_mark_stars, _add_stars, HEAD_BLOCK), np.int32, np.int8, HEAD_BLOCK, np.int16, 64, 4)
 
 
@@ -253,53 +258,33 @@ def sort_heads(
                     scoring.tail_values[first + link] = scoring.place_values[first + place]
 
 
-@inner
-def _walk(
-    graph: Graph, scoring: Scoring, index: int, stops: Pointer, rank: int, first: int, stop: int, sums: Pointer
-) -> None:
-    parts, ranks = at(scoring.sums, index * SUM_FIELDS), graph.tail_ranks
-    values = at(scoring.tail_values, parts[OTHER] * graph.link_count)
-    for place in range(first, stop):
-        user, coming = graph.object_users[place], graph.tail_stops[graph.object_users[place + AHEAD // 4]]
-        for line in range(4):
-            prefetch(at(ranks, coming + line * per_cache_line(ranks)))
-            prefetch(at(values, coming + line * per_cache_line(values)))
-        weight = weight_at(graph, scoring, parts, place)
-        end = stops[place] if rank < scoring.triangle_width else graph.user_starts[user + 1]
-        for link in range(graph.tail_stops[user], end):
-            sums[ranks[link]] += weight * values[link]
-
-
 def fill_by_walking(
-    worker: int,
-    graph: Graph,
-    scoring: Scoring,
-    queue: Queue,
-    index: int,
-    stops: Pointer,
-    rows: Pointer,
-    places: Pointer,
+    worker: int, graph: Graph, scoring: Scoring, queue: Queue, index: int, stops: Pointer, rows: Pointer
 ) -> None:
-    """For values that no tile can hold compactly. The queue has the first ranks of groups of GROUP rows.
-
-    The rows of a group take turns through the users, so that each finds the others' lists in the cache.
-    """
-    plane, width = at(scoring.float_planes, index * scoring.plane_size), scoring.triangle_width + LANES
-    rows, places = part(rows, worker * GROUP * width, GROUP * width), part(places, worker * GROUP, GROUP)
+    """For values that no tile can hold compactly. The queue has ranks."""
+    parts, ranks, users = at(scoring.sums, index * SUM_FIELDS), graph.tail_ranks, graph.object_users
+    values, plane = (
+        at(scoring.tail_values, parts[OTHER] * graph.link_count),
+        at(scoring.float_planes, index * scoring.plane_size),
+    )
+    sums, ends = part(rows, worker * scoring.stride, scoring.stride), at(graph.user_starts, 1)
     for position in claimed(queue):
-        top = queue.rows[position]
-        size, users = (
-            min(GROUP, graph.linked_count - top),
-            np.int64(graph.user_count * _TURN / scoring.factors[top]) + 1,
-        )
-        for first_user in range(0, graph.user_count, users):
-            for i in range(size):
-                first, stop = _advance(graph, at(places, i), top + i, first_user, first_user + users)
-                _walk(graph, scoring, index, stops, top + i, first, stop, at(rows, i * width))
-        for i in range(size):
-            for band in range(min(top + i + LANES, scoring.triangle_width) >> 3):
-                store(plane, scoring.band_starts[band] + (top + i) * LANES, load(rows, i * width + band * LANES))
-                store(rows, i * width + band * LANES, 0)
+        rank = queue.rows[position]
+        row, inside = graph.object_at[rank], rank < scoring.triangle_width
+        last = graph.object_starts[row + 1] - 1
+        for place in range(graph.object_starts[row], last + 1):
+            coming = min(place + 2, last)
+            prefetch(at(graph.tail_stops, users[place + AHEAD]))
+            for link in range(graph.tail_stops[users[coming]], stops[coming] if inside else ends[users[coming]], 16):
+                prefetch(at(ranks, link))
+                prefetch(at(values, link))
+                prefetch(at(values, link + 8))
+            weight = weight_at(graph, scoring, parts, place)
+            for link in range(graph.tail_stops[users[place]], stops[place] if inside else ends[users[place]]):
+                sums[ranks[link]] += weight * values[link]
+        for band in range(min(rank + LANES, scoring.triangle_width) >> 3):
+            store(plane, scoring.band_starts[band] + rank * LANES, load(sums, band * LANES))
+            store(sums, band * LANES, 0)
 
 
 @inner
