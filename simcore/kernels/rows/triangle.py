@@ -228,7 +228,7 @@ class Kind(NamedTuple):
     line: int
     weight: type[np.generic]
     caches: int
-    """A tile may take this many of a core's caches. Where little is done for a link, each new tile of users costs much."""
+    """A tile may take this many of a core's caches: where a link costs little, changing tiles costs much."""
     nanoseconds: float
     """Roughly, for one link and one tile."""
 
