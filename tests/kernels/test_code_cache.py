@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -63,3 +64,16 @@ def test_each_kind_of_processor_has_files_of_its_own(tmp_path):
 def test_with_the_compiler_switched_off_numpy_takes_over():
     program = "import simcore; print(simcore.compute('data/imports.csv', measures='jac', top_k=2).provenance['engine'])"
     assert run(program, NUMBA_DISABLE_JIT="1") == "numpy"
+
+
+def test_a_scorer_is_named_by_the_formulas_too(monkeypatch):
+    from simcore.kernels.jit import code_cache
+
+    read_bytes, module = Path.read_bytes, "simcore.kernels.rows.scorers"
+    before = code_cache._source_hash(module)
+    code_cache._source_hash.cache_clear()
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read_bytes(path) + b"#" * (path.name == "formulas.py"))
+    try:
+        assert code_cache._source_hash(module) != before
+    finally:
+        code_cache._source_hash.cache_clear()

@@ -141,5 +141,5 @@ def test_values_that_float32_cannot_hold_are_refused(engine, rating, top_k):
 @pytest.mark.parametrize("options", [{}, {"layout": "dense"}, {"top_k": 300}])
 @pytest.mark.parametrize("measure", ["cn", "pa"])
 def test_a_matrix_in_memory_is_guarded(engine, measure, options):
-    with pytest.raises(simcore.InputError, match="top-k"):
+    with pytest.raises(simcore.InputError, match="top_k"):
         simcore.similarity(random_network(0, 50, 400), measure, max_size="50kB", engine=engine, **options)

@@ -1,13 +1,11 @@
 """Threads, forks, the kernel cache, other processors, and a machine without Numba."""
 
-import hashlib
 import platform
 import shutil
 
 import pytest
 
 import simcore
-from tests.networks import random_network
 from tests.processes import ROOT, SAMPLE, python
 
 AT_ONCE = """
@@ -39,14 +37,14 @@ def test_a_second_run_compiles_nothing(tmp_path):
 
 
 SPLIT = """
-import logging, numpy as np, simcore, simcore.splitting as s
+import logging, numpy as np, simcore, simcore.sampling.splits as s
 logging.basicConfig(level="INFO")
 network = simcore.read(np.ones((20, 20)))
 print(s.Splitter(network, 0, s.Resources(threads=1)).first(network, 0).link_objects.tolist())
 """
 
 
-def test_an_edit_to_any_kernel_file_is_never_hidden_by_the_cache(tmp_path):
+def test_an_edit_to_a_kernel_or_its_helpers_is_never_hidden_by_the_cache(tmp_path):
     shutil.copytree(ROOT / "simcore", tmp_path / "simcore", ignore=shutil.ignore_patterns("__pycache__"))
     code = SPLIT + "print(simcore.__file__)"
     options = {"cwd": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONDONTWRITEBYTECODE": 1}
@@ -55,7 +53,7 @@ def test_an_edit_to_any_kernel_file_is_never_hidden_by_the_cache(tmp_path):
     assert str(tmp_path) in first.stdout and "Compiling" in first.stderr and "Compiling" not in second.stderr
     # Nothing is written beside the source, so a read-only install works.
     assert set((tmp_path / "simcore").rglob("*")) == before
-    for name in ("kernels/pointers.py", "catalog/table.py"):
+    for name in ("kernels/jit/pointers.py", "kernels/jit/compiler.py", "kernels/rows/link_draws.py"):
         with (tmp_path / "simcore" / name).open("a") as file:
             file.write("# edited\n")
         assert "Compiling" in python(code, **options).stderr
@@ -70,8 +68,8 @@ def test_kernels_run_without_any_writable_cache(tmp_path):
 BITS = """
 import hashlib, simcore
 from tests.networks import random_network
-matrix = simcore.similarity(random_network(0, 700, 600, 0.3), "sal", top_k=30)
-print(hashlib.sha256(matrix.toarray().tobytes()).hexdigest())
+matrices = simcore.similarity(random_network(0, 700, 600, 0.3), ["md", "cos"], top_k=30, shrinkage=1)
+print(hashlib.sha256(b"".join(each.toarray().tobytes() for each in matrices.values())).hexdigest())
 """
 
 
@@ -82,9 +80,8 @@ def test_the_vector_path_is_portable(features):
 
         if platform.machine() not in ("x86_64", "AMD64") or not llvmlite.binding.get_host_cpu_features()["avx2"]:
             pytest.skip("this processor has no AVX2")
-    here = simcore.similarity(random_network(0, 700, 600, 0.3), "sal", top_k=30)
     there = python(BITS, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES=features)
-    assert there.stdout.strip() == hashlib.sha256(here.toarray().tobytes()).hexdigest()
+    assert there.stdout == python(BITS).stdout
 
 
 def test_numpy_takes_over_where_numba_cannot_be_imported(tmp_path):
