@@ -46,7 +46,7 @@ def targets(names=("ML-1M shape", "Gowalla")):
         peer = min(timed(run)[0] for run in peer_runs(matrix_of(name), "cos", THREADS)["similaripy"])
         rows[0].append(seconds(peer))
         for row, command in zip(rows[1:], commands.values(), strict=True):
-            command(network, threads=THREADS)  # compiles what this network needs
+            command(network.keeping(network.link_users() % 8 == 0), threads=THREADS)  # compiles
             own, found = timed(partial(command, network, threads=THREADS))
             if command is simcore.recommend:
                 _check_diffusion(found, name)

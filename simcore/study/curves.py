@@ -24,7 +24,7 @@ from simcore_fallback.splitting import key_of
 
 PROTOCOLS = ("plain", "paper", "nested", "literal")
 """Top-n-similarity needs no second sample; its protocol is `plain`. `literal` is the paper's Eq. 6 as written."""
-CURVE_USERS = 2000
+CURVE_USERS = 500
 """The curves rest on a seeded sample of this many users, unless --sample-users gives another number."""
 
 _SHARES_OF_OBJECTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
