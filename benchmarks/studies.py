@@ -1,6 +1,5 @@
 """The speed of stability and of recommendation."""
 
-import time
 import warnings
 from functools import partial
 
@@ -9,8 +8,8 @@ import scipy.sparse
 
 import simcore
 from benchmarks import scripts
-from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds, table, timed, times
-from benchmarks.networks import SCRATCH, matrix_of
+from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
+from benchmarks.networks import matrix_of
 from benchmarks.peers import peer_runs
 from simcore.options.records import Resources
 from simcore.sampling.null_models import random_like, reshuffled
@@ -46,24 +45,6 @@ def one_split():
         table(
             ["simcore", "NumPy and SciPy script", "Lead", "similaripy top-100 cosine", "Cost in such runs"],
             [cells],
-        ),
-    )
-
-
-def _study(name, repeats):
-    matrix, started = matrix_of(name), time.perf_counter()
-    simcore.stability(matrix, SCRATCH / "study", repeats=repeats, null_models="none", threads=THREADS, force=True)
-    return time.perf_counter() - started
-
-
-def whole_studies():
-    in_child(_study, "Last.fm", 1)
-    measured = ((name, *in_child(_study, name, 20)) for name in ("Last.fm", "Amazon shape"))
-    publish(
-        "whole-studies",
-        table(
-            ["Network", "Time", "Peak memory"],
-            [[name, seconds(spent), megabytes(peak)] for name, spent, peak in measured],
         ),
     )
 

@@ -38,7 +38,9 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         assert run(shlex.split(command, comments=True)[1:]) == 0, command
     for code in blocks(page, "python"):
         exec(code, {})
-    assert page != "README.md" or blocks(page, "text")[0] in capsys.readouterr().out
+    if page == "README.md":  # a forecast's last digit may differ on another processor
+        printed = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
+        assert all(line.split()[:2] in printed for line in blocks(page, "text")[0].splitlines())
 
 
 def test_the_page_of_measures_lists_the_catalogue():
