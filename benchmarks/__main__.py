@@ -1,4 +1,4 @@
-"""python -m benchmarks [PART ...]: runs the named parts, or the headline ones, and writes their tables into the docs."""
+"""python -m benchmarks [PART ...]: runs the named parts, or the headline ones, and writes their tables."""
 
 import sys
 import time
