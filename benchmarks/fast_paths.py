@@ -20,8 +20,8 @@ PATHS = [
     ("The triangle, any values", {"triangle_gain": 0}, "cos", {"weighting": "bm25"}, ["ML-1M shape"]),
     ("Star ratings as bytes", {"most_stars": 0}, "cos", {}, ["anime", "ML-1M shape"]),
     ("Bit rows, for 200 rows alone", {"head_updates": 1e9}, "sal", SOME_ROWS, ["ML-10M shape"]),
-    ("Bit rows, with no triangle", {"head_updates": 1e9, "triangle_gain": 0}, "sal", {}, ["anime"]),
-    ("Two sums in one addition", {"paired_sums": False}, "aa,ra", {}, ["anime", "Gowalla"]),
+    ("Bit rows and the triangle", {"head_updates": 1e9, "triangle_gain": 0}, "sal", {}, ["anime"]),
+    ("Two sums in one addition, in `compare`", {"paired_sums": False}, "aa,ra", None, ["anime", "ML-1M shape"]),
     ("Listing a light row", {"sweep_share": 0}, "sal", {}, ["Last.fm", "Gowalla"]),
     ("Ordering a row once", {"in_order_measures": 99}, WITHOUT_RATINGS, {}, ["anime", "Gowalla"]),
     ("One row for twins", {"twin_share": 2}, "sal", {}, ["Last.fm", "Epinions"]),
@@ -30,7 +30,11 @@ PATHS = [
 
 def _run(tuning, name, measures, options):
     with mock.patch.object(arrangement, "TUNING", tuning):
-        return simcore.similarity(matrix_of(name), measures.split(","), top_k=100, threads=THREADS, **options)
+        if options is None:
+            rows = simcore.compare(matrix_of(name), matrix_of(name)[::2], measures, deals=0, threads=THREADS)
+            return [np.array([row["rho"] for row in rows])]
+        matrices = simcore.similarity(matrix_of(name), measures.split(","), top_k=100, threads=THREADS, **options)
+        return [part for each in matrices.values() for part in (each.indices, each.data)]
 
 
 def fast_paths():
@@ -40,7 +44,7 @@ def fast_paths():
         for name in names:
             tunings = arrangement.TUNING, replace(arrangement.TUNING, **off)
             runs = [partial(_run, tuning, name, measures, options) for tuning in tunings]
-            assert all((one != other).nnz == 0 for one, other in zip(*(run().values() for run in runs), strict=True))
+            assert all(map(np.array_equal, *(run() for run in runs)))
             on, without = in_turns(*(partial(once, run) for run in runs), at_least_seconds=1)
             gains.append(f"{name} {times(np.median(without / on))}")
         rows.append([title, "thirteen" if measures == WITHOUT_RATINGS else f"`{measures}`", ", ".join(gains)])
