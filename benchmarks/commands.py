@@ -36,7 +36,7 @@ COMMANDS = {
     "`compute`": "compute {links} full.h5 --force",
     "`compute --top-k=100`": "compute {links} top.h5 --top-k=100 --force",
     "`compute --measures=jac --top-k=20 --trust`": "compute {links} trust.h5 --measures=jac --top-k=20 --trust --force",
-    "`neighbors`": "neighbors top.h5 7",
+    "`neighbors`": "neighbors top.h5 {object}",
     "`info`": "info top.h5",
     "`verify`": "verify top.h5 {links}",
     "`export` of that `--trust` file": "export trust.h5 pairs.csv --force",
@@ -101,9 +101,10 @@ def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Networ
 
 def _column(files: dict[str, Path]) -> list[tuple[float | None, str]]:
     networks, cells = {str(path): simcore.read(path) for path in files.values()}, []
+    network = networks[str(files["links"])]
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         for line in COMMANDS.values():
-            words = [word.format(**files) for word in line.split()]
+            words = [word.format(**files, object=network.objects[network.link_objects[0]]) for word in line.split()]
             spent, cell = _as_process(words, folder)
             if spent and spent < LONGEST_REPEATED:
                 cell += f"; {seconds(_in_python(words, folder, networks))}"
