@@ -28,14 +28,28 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"), re.M | re.S)
 
 
+def run_commands(page):
+    commands = [part.strip() for block in blocks(page, "sh") for part in re.split(r"\n|&&", block)]
+    for command in (each for each in commands if each.startswith("simcore ")):
+        assert run(shlex.split(command, comments=True)[1:]) == 0, command
+
+
+def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, capsys):
+    for name in ("ratings.csv", "movies.csv"):
+        shutil.copy(real_data / "ml-latest-small" / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *_: None)
+    run_commands("docs/tutorial.md")
+    printed = capsys.readouterr().out
+    assert all(text in printed for text in ("--measures=llr", "Toy Story 2", "--measure=ease", "Finding Nemo"))
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("simcore.report.study_report.write_report", lambda *_: None)
-    commands = [part.strip() for block in blocks(page, "sh") for part in re.split(r"\n|&&", block)]
-    for command in (each for each in commands if each.startswith("simcore ")):
-        assert run(shlex.split(command, comments=True)[1:]) == 0, command
+    run_commands(page)
     for code in blocks(page, "python"):
         exec(code, {})
     if page == "README.md":  # a forecast's last digit may differ on another processor
