@@ -15,7 +15,7 @@ OUTPUT = SCRATCH / "scale.h5"
 
 def allowance(matrix, measures, memory):
     """The bound of docs/performance.md."""
-    per_link, per_object = (88, 400) if measures == "all" else (24, 200)
+    per_link, per_object = (112, 400) if measures == "all" else (24, 200)
     return (
         350e6
         + parse_size(memory, "memory")

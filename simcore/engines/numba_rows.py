@@ -38,25 +38,28 @@ class NumbaRows:
         graph = arrange(network, resources.thread_count, with_links=rated, candidates=score_spec.candidates)
         self._scoring = scoring_for(network, graph, score_spec, resources.thread_count, counted=not top_only)
         self._graph, self._room = graph, room
-        self._plan, self._asked = plan_triangle(graph, self._scoring, room), 0.0
         self._prepared: tuple[Graph, Scoring] | None = None
         self._turn = threading.Lock()
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
+        # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
+        left = 1.8 * room - self._workers * workspace_bytes(self._scoring, score_spec.dtype)
+        self._plan = plan_triangle(graph, self._scoring, left if self._scoring.sum_count > 1 else room)
+        self._asked = 0.0
         self._idle: list[Workspace] = []
         self._score_spec, self._ratings = score_spec, network.ratings if rated else None
         self.object_at = graph.object_at
         self.work: Positions = graph.work
         self.degrees: Positions = np.diff(graph.object_starts)
 
-    def _prepared_for(self, rows: Positions) -> tuple[Graph, Scoring]:
+    def _prepared_for(self, rows: Positions, weight: float = 1) -> tuple[Graph, Scoring]:
         """With bits at first, and with the triangle once enough of the work has been asked for."""
         with self._turn:
             graph, scoring = self._graph, self._scoring
             if self._plan.width and not (self._prepared and self._prepared[1].triangle_width):
-                self._asked += self.work[rows].sum() / self.work.sum()
+                self._asked += weight * self.work[rows].sum() / self.work.sum()
                 if self._asked >= self._plan.share:
                     self._prepared = None  # the bits make room
-                    self._prepared = with_triangle(graph, scoring, self._plan.width, self._workers, self._room / 4)
+                    self._prepared = with_triangle(graph, scoring, self._plan.width, self._workers, self._room / 5)
             if self._prepared is None:
                 self._prepared = with_head(graph, self._workers, self._room) if scoring.counted else graph, scoring
             return self._prepared
@@ -127,15 +130,20 @@ class NumbaRows:
         return arrays
 
     def full(self, rows: Positions) -> dict[str, CsrRows]:
-        lengths, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
-        out = FullRows(lengths, 0, lengths, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
-        graph, scoring = self._prepared_for(rows)
+        # Counts alone are cheap from bits, and whole rows would read them from the triangle twice.
+        graph, scoring = self._prepared_for(rows, 1 if self._scoring.sum_count else 0.125)
+        order = np.argsort(graph.rank_of[rows]) if scoring.triangle_width else np.arange(len(rows))
+        found, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
+        out = FullRows(found, 0, found, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
         only_counts = scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
-        self._run(full_rows, graph, only_counts, rows, out)
+        self._run(full_rows, graph, only_counts, rows[order], out)
+        lengths = np.empty_like(found)
+        lengths[order] = found
         starts = starts_of(lengths)
         room = int(starts[-1])
-        out = FullRows(starts, room, lengths, np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype))
-        self._run(full_rows, graph, scoring, rows, out)
+        arrays = np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype)
+        out = FullRows(starts[order], room, found, *arrays)
+        self._run(full_rows, graph, scoring, rows[order], out)
         controls = self._score_spec.controls
         may_vanish = controls.min_overlap > 1 or controls.min_score is not None or self._scoring.class_count
         blocks = {}

@@ -57,7 +57,7 @@ def plan_triangle(graph: Graph, scoring: Scoring, room: float) -> TrianglePlan:
         sum(links_on * kind.nanoseconds if kind else walking / 2 + _WALK * links for kind in kinds) + _BYTE * held
     )
     saved = gain * np.cumsum(saved)
-    tails = graph.link_count * (4 + 8 * len(scoring.link_values))
+    tails = graph.link_count * (4 + 8 * min(len(scoring.link_values), 1))  # further values count as the network
     profits = np.where(np.cumsum(held) + tails <= room, saved - spent, 0)
     best = int(np.argmax(profits))
     return TrianglePlan((best + 1) * HEAD_BLOCK, spent[best] / saved[best] / 2) if profits[best] > 0 else TrianglePlan()
