@@ -30,7 +30,7 @@ OTHER_CASES = [
     ("anime", "jac", 20, {"rank_by": "expected"}),
     ("anime", "jac", 20, {"fdr": 0.05}),
 ]
-_SPLITS, _ROWS, _BOOTSTRAPS = range(1, 4), 1500, 100
+_SPLITS, _FEW_SPLITS, _ROWS, _BOOTSTRAPS = range(1, 21), range(1, 4), 1500, 100
 _BANDS = {"1 to 2": (1, 2), "3 to 9": (3, 9), "10 to 29": (10, 29), "30 up": (30, np.inf)}
 _READING = {"Delicious": {"one_mode": True}, "groceries": {"format": "baskets"}}
 
@@ -112,11 +112,19 @@ def _summary(outcomes):
     ]
     recurs, confidence, error, auc, rival, *scores, within = np.mean(rows, axis=0)
     means = "; ".join(f"{each:.3g}" for each in scores)
-    return [f"{confidence:.3f}; {recurs:.3f}", f"{error:.3f}", f"{auc:.3f}; {rival:.3f}", means, f"{within:.0%}"]
+    near = sum(abs(each.expected.mean() / each.fresh.mean() - 1) <= 0.25 for each in outcomes)
+    return [
+        f"{confidence:.3f}; {recurs:.3f}",
+        f"{error:.3f}; {max(row[2] for row in rows):.3f}",
+        f"{auc:.3f}; {rival:.3f}",
+        means,
+        f"{near} of {len(outcomes)}",
+        f"{within:.0%}",
+    ]
 
 
 def calibration():
-    header = ["Confidence; came back", "Error", "AUC; rival", "Score; `expected`; fresh", "Within"]
+    header = ["Confidence; came back", "Error; worst", "AUC; rival", "Score; `expected`; fresh", "Near", "Within"]
     cases = {(name, each): [_outcome(name, split, each) for split in _SPLITS] for name in NETWORKS for each in MEASURES}
     rows = [[name, f"`{measure}`", *_summary(outcomes)] for (name, measure), outcomes in cases.items()]
     publish("calibration", table(["Network", "Measure", *header], rows))
@@ -125,7 +133,7 @@ def calibration():
         [
             name,
             " ".join([f"`{measure}`, top {k}", *(f"`{key}={value}`" for key, value in options.items())]),
-            *_summary([_outcome(name, split, measure, k, **options) for split in _SPLITS]),
+            *_summary([_outcome(name, split, measure, k, **options) for split in _FEW_SPLITS]),
         ]
         for name, measure, k, options in OTHER_CASES
     ]
@@ -176,8 +184,10 @@ def intervals():
             theirs.append(np.mean((low <= found.fresh) & (found.fresh <= high)))
         degree, within = np.hstack([(found.degree, _within(found)) for *_, found in cases])
         bands = [f"{within[(degree >= least) & (degree <= most)].mean():.0%}" for least, most in _BANDS.values()]
-        rows.append([name, *bands, f"{np.mean(theirs):.0%}", f"{min(ratios):.2f} to {max(ratios):.2f}"])
-    publish("intervals", table(["Network", *_BANDS, "Bootstrap", "Interval score, over the bootstrap's"], rows))
+        means = np.reshape(ratios, (-1, len(MEASURES))).mean(axis=0)
+        scores = f"{means.min():.2f} to {means.max():.2f}; {max(ratios):.2f}"
+        rows.append([name, *bands, f"{np.mean(theirs):.0%}", scores])
+    publish("intervals", table(["Network", *_BANDS, "Bootstrap", "Interval score, over the bootstrap's; worst"], rows))
 
 
 def ranking():
@@ -185,11 +195,11 @@ def ranking():
     rows = []
     for name in NETWORKS:
         means = np.zeros(len(ways))
-        for split in _SPLITS:
+        for split in _FEW_SPLITS:
             one, _, sources = _halves(name, split)
             fresh, ids = _fresh_scores(name, split, "sal"), [one.objects[row] for row in sources]
             lists = (simcore.similarity(one, "sal", top_k=10, rows=ids, **way) for way in ways)
-            means += [fresh[each.nonzero()].mean() / len(_SPLITS) for each in lists]
+            means += [fresh[each.nonzero()].mean() / len(_FEW_SPLITS) for each in lists]
         rows.append([name, *(f"{each:.4f}" for each in means), f"{means[-1] / means[:-1].max():.3f}"])
     header = ["Network", "By score", "Shrinkage 5", "25", "100", "By expected", "Over the best other"]
     publish("rank-by-expected", table(header, rows))

@@ -12,6 +12,8 @@ PER_OVERLAP, RARITY = 1, 6
 """The features 1 / c and 1 / (k_a k_b)."""
 UNITS = 16
 LARGEST_RATIO = 4.0
+HIGHEST_OVER_MEAN = 50.0
+"""At most one score in 50 can be 50 times the mean (Markov), so `high` need not lie further out."""
 
 
 class Lists(NamedTuple):
@@ -77,7 +79,8 @@ def linked(outputs: Values, noise: Values) -> Values:
     """
     odds, below, above = np.exp(outputs[[0, 2, 3]].clip(-30, 15))
     mean = np.minimum(np.exp((outputs[1] * noise).clip(-30, 15)), LARGEST_RATIO)
-    return np.array([odds / (1 + odds), mean, mean * (1 - below * noise), mean + above * noise * np.sqrt(mean)])
+    high = np.minimum(mean + above * noise * np.sqrt(mean), HIGHEST_OVER_MEAN * mean)
+    return np.array([odds / (1 + odds), mean, mean * (1 - below * noise), high])
 
 
 def forecasts(forecaster: Forecaster, described: Values, scores: Values) -> Values:

@@ -53,11 +53,14 @@ def least_overlaps(model: ChanceModel, level: float, resources: Resources) -> Le
     if not uses_numba(resources):
         return LeastOverlaps(model.classes, discoveries.least_overlaps(model, math.log(level)))
     from simcore.kernels.jit.batches import queue_of
-    from simcore.kernels.jit.launcher import launch
-    from simcore.kernels.trust import tails
+    from simcore.kernels.jit.launcher import aligned_zeros, launch
+    from simcore.kernels.trust import least_overlaps as searches
+    from simcore.kernels.trust.tails import BATCH_SIZE
 
-    table, queue = np.empty((size, size), np.int32), queue_of(np.arange(size), size - np.arange(size), 256)
-    launch(tails.least_overlaps, resources.thread_count, queue, model, math.log(level), table)
+    workers, table = resources.thread_count, np.empty((size, size), np.int32)
+    queue = queue_of(np.arange(size), size - np.arange(size), 16 * workers)
+    scratch = aligned_zeros(workers * BATCH_SIZE, np.float64), np.zeros(workers * 3 * size)
+    launch(searches.least_overlaps, workers, queue, model, math.log(level), *scratch, table)
     return LeastOverlaps(model.classes, table)
 
 
@@ -85,8 +88,9 @@ def _in_kernel(
     network: Network, rows: Positions, model: ChanceModel, scale: Scale, resources: Resources
 ) -> NDArray[np.int64]:
     from simcore.engines.numba_rows import NumbaRows
-    from simcore.kernels.trust.pair_tally import Tally, tally_pairs
-    from simcore.kernels.trust.tails import SLOTS
+    from simcore.kernels.jit.launcher import aligned_zeros
+    from simcore.kernels.trust.pair_tally import SLOTS, Tally, tally_pairs
+    from simcore.kernels.trust.tails import BATCH, BATCH_SIZE
 
     workers = max(1, min(resources.thread_count, resources.budget // 2 // (8 * scale.bin_count)))
     engine = NumbaRows(network, ScoreSpec(select("cn").specs), replace(resources, threads=workers), False)
@@ -100,6 +104,9 @@ def _in_kernel(
         np.zeros(2 * size),
         np.zeros(size, np.int32),
         np.zeros(2 * SLOTS * size, np.int64),
+        np.zeros(SLOTS * size + 2 * workers, np.int64),
+        aligned_zeros(workers * BATCH_SIZE, np.float64),
+        np.zeros(workers * BATCH, np.int64),
         np.zeros((workers, scale.bin_count), np.int64),
     )
     per_second = engine.updates_per_second * workers

@@ -49,13 +49,23 @@ def surprises_of(lists: Lists, model: ChanceModel, resources: Resources) -> list
     figures = np.empty((2, len(lists.columns)), lists.scores.dtype)
     if uses_numba(resources):
         from simcore.kernels.jit.batches import queue_of
-        from simcore.kernels.jit.launcher import launch
-        from simcore.kernels.trust.tails import MEMO_FIELDS, surprise_rows
+        from simcore.kernels.jit.launcher import aligned_zeros, launch
+        from simcore.kernels.trust.surprise_rows import MEMO_FIELDS, surprise_rows
+        from simcore.kernels.trust.tails import BATCH_SIZE
 
         workers, order = resources.thread_count, by_class(model, lists.rows)
         queue = queue_of(order, np.diff(lists.starts)[order] + 1, 16 * workers)
         memos = np.full(workers * model.class_count * MEMO_FIELDS, -1.0)
-        launch(surprise_rows, workers, queue, lists, model, memos, *figures)
+        launch(
+            surprise_rows,
+            workers,
+            queue,
+            lists,
+            model,
+            memos,
+            aligned_zeros(workers * BATCH_SIZE, np.float64),
+            *figures,
+        )
         return list(figures)
     for span, part in _parts(lists):
         sources: Positions = np.repeat(part.rows, np.diff(part.starts))

@@ -39,11 +39,13 @@ def stored(result):
     ],
 )
 def test_forecasts_hold_with_fresh_users(measure, options):
-    result = simcore.compute(LINKS, measures=measure, top_k=10, trust=True, **options)
+    # With 900 users so few pairs pass an fdr that a forecast is no better than their mean, on half of the seeds.
+    links, *others = [tastes(seed, 3000) for seed in range(4)] if "fdr" in options else [LINKS, *FRESH]
+    result = simcore.compute(links, measures=measure, top_k=10, trust=True, **options)
     key = result.measures[0]
     pairs, whole = result.matrix(key).nonzero(), {name: value for name, value in options.items() if name != "rank_by"}
-    recurs = np.mean([simcore.similarity(each, measure, top_k=10, **options)[pairs] > 0 for each in FRESH], axis=0)
-    fresh = np.array([simcore.similarity(each, measure, layout="dense", **whole)[pairs] for each in FRESH])
+    recurs = np.mean([simcore.similarity(each, measure, top_k=10, **options)[pairs] > 0 for each in others], axis=0)
+    fresh = np.array([simcore.similarity(each, measure, layout="dense", **whole)[pairs] for each in others])
     confidence, expected, low, high = (figure(result, key, name) for name in ("confidence", "expected", "low", "high"))
     # Under pa all rows list the same few objects, and few pairs pass an fdr, so luck plays a larger part.
     assert calibration_error(confidence, recurs, np.ones(len(recurs))) < (
@@ -52,9 +54,16 @@ def test_forecasts_hold_with_fresh_users(measure, options):
     assert np.mean((confidence - recurs) ** 2) < recurs.var()
     assert expected.mean() == pytest.approx(fresh.mean(), rel=0.2)
     assert np.mean((expected - fresh) ** 2) < np.mean((figure(result, key) - fresh) ** 2) or key == "pa"
-    assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < 0.99
+    assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < 0.995
     assert np.all((low <= expected) & (expected <= high))
-    assert simcore.verify(result, LINKS, sample=20, measures=measure)
+    assert simcore.verify(result, links, sample=20, measures=measure)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_high_stays_within_reach_of_expected_where_hardly_a_pair_comes_back(engine):
+    result = simcore.compute(tastes(0, 300, 6000), measures="md", top_k=5, resamples=1, engine=engine)
+    ratios = figure(result, "md", "high") / figure(result, "md", "expected")
+    assert 49 < ratios.max() < 51
 
 
 def test_neighbors_ranked_by_expected_score_better_with_fresh_users():

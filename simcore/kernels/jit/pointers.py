@@ -92,6 +92,14 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def bit_length(typing: Any, word: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(ir.IntType(64)(64), builder.ctlz(arguments[0], cgutils.false_bit))
+
+    return types.int64(types.int64), build
+
+
+@intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, arguments: builder.ctpop(arguments[0])
 

@@ -288,13 +288,23 @@ def fill_by_walking(
 
 
 @inner
-def _read(graph: Graph, scoring: Scoring, across: Pointer, down: Pointer, rank: int, unit: float, out: Pointer) -> None:
-    own = rank >> 3
-    for band in range(min(own + 1, scoring.triangle_width >> 3)):
+def _read_across(scoring: Scoring, plane: Pointer, rank: int, unit: float, out: Pointer) -> None:
+    for band in range(min((rank >> 3) + 1, scoring.triangle_width >> 3)):
         first = scoring.band_starts[band] + rank * LANES
-        store(out, band * LANES, lanes.converted(load(across, first), out) * unit)
+        store(out, band * LANES, lanes.converted(load(plane, first), out) * unit)
+
+
+@inner
+def read_counts_before(scoring: Scoring, rank: int, counts: Pointer) -> None:
+    """Those with the ranks before this one, which lies within the triangle's width, and with a few after it."""
+    _read_across(scoring, scoring.integer_planes, rank, 1, counts)
+
+
+@inner
+def _read(graph: Graph, scoring: Scoring, across: Pointer, down: Pointer, rank: int, unit: float, out: Pointer) -> None:
+    _read_across(scoring, across, rank, unit, out)
     if rank < scoring.triangle_width:
-        column = at(down, scoring.band_starts[own] + (rank & 7))
+        column = at(down, scoring.band_starts[rank >> 3] + (rank & 7))
         for other in range(rank + 1, graph.linked_count):
             out[other] = column[other * LANES] * unit
 

@@ -9,7 +9,7 @@ import numpy as np
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, filled, load, store
 from simcore.kernels.jit.pointers import Pointer, at, part
-from simcore_fallback.forecasts import FEATURES, LARGEST_RATIO, UNITS, Forecaster, Lists
+from simcore_fallback.forecasts import FEATURES, HIGHEST_OVER_MEAN, LARGEST_RATIO, UNITS, Forecaster, Lists
 
 BLOCK = 128
 # A worker's rows: the units, the features in the reference's order, the outputs, and 1 / sqrt(c).
@@ -126,7 +126,8 @@ def _evaluate(forecaster: Forecaster, block: Pointer) -> None:
         noise = block[NOISE * BLOCK + i]
         block[CONFIDENCE * BLOCK + i], block[MEAN * BLOCK + i] = odds / (_F(1) + odds), mean
         block[LOW * BLOCK + i] = mean * (_F(1) - block[LOW * BLOCK + i] * noise)
-        block[HIGH * BLOCK + i] = mean + block[HIGH * BLOCK + i] * noise * np.sqrt(mean)
+        high = mean + block[HIGH * BLOCK + i] * noise * np.sqrt(mean)
+        block[HIGH * BLOCK + i] = min(high, _F(HIGHEST_OVER_MEAN) * mean)
 
 
 @inner

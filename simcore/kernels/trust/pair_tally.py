@@ -3,14 +3,20 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.pointers import Pointer, at, part
+from simcore.kernels.jit.pointers import Pointer, at, bit_length, part
 from simcore.kernels.rows.accumulators import clear_swept, forget, gather, own_rows
 from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
-from simcore.kernels.trust.tails import SLOTS, binomial, log_tail
+from simcore.kernels.rows.triangle import read_counts_before
+from simcore.kernels.trust.tails import BATCH, BATCH_SIZE, LOG_TAIL, NOTE_1, ask, binomial, find_tails
 from simcore_fallback.chance import ChanceModel
 from simcore_fallback.discoveries import BIN_BITS, Scale
+
+SLOTS = 8
+"""For each class of column, this many overlaps wait while the rows stay in one class."""
 
 
 class Tally(NamedTuple):
@@ -26,8 +32,13 @@ class Tally(NamedTuple):
     binomials: Array
     floors: Array
     slots: Array
+    used: Array
+    """How many slots are in use, and which."""
+    batches: Array
+    held: Array
+    """How many places of the batch are in use."""
     bins: Array
-    """The last four have a part for each worker."""
+    """From `binomials` on, each has a part for each worker."""
 
 
 @inner
@@ -42,28 +53,40 @@ def _start_class(tally: Tally, a: int, lowest: int) -> None:
 
 
 @inner
-def _empty(tally: Tally, slot: int) -> None:
-    waiting, b = at(tally.slots, 2 * slot), slot // SLOTS
-    p = math.exp(log_tail(waiting[0], tally.binomials[2 * b], tally.binomials[2 * b + 1]))
-    if p <= tally.scale.level:
-        needed, shift = max(math.ceil(p * tally.scale.per_p), 1), 0
-        while needed > 2 << BIN_BITS:
-            needed, shift = (needed + 1) >> 1, shift + 1
-        tally.bins[(shift << BIN_BITS) + needed] += waiting[1]
-    waiting[1] = 0
+def _count_batch(tally: Tally) -> None:
+    find_tails(tally.batches, tally.held[0])
+    for i in range(tally.held[0]):
+        p = math.exp(tally.batches[LOG_TAIL + i])
+        if p <= tally.scale.level:
+            needed = max(math.ceil(p * tally.scale.per_p), 1) - 1
+            shift = max(bit_length(needed) - BIN_BITS - 1, 0)
+            tally.bins[(shift << BIN_BITS) + (needed >> shift) + 1] += int(tally.batches[NOTE_1 + i])
+    tally.held[0] = 0
 
 
 @inner
-def _end_class(tally: Tally, lowest: int) -> None:
-    for slot in range(lowest * SLOTS, tally.model.class_count * SLOTS):
-        if tally.slots[2 * slot + 1]:
-            _empty(tally, slot)
+def _empty(tally: Tally, slot: int) -> None:
+    waiting, b, place = at(tally.slots, 2 * slot), slot // SLOTS, tally.held[0]
+    ask(tally.batches, place, float(waiting[0]), tally.binomials[2 * b], tally.binomials[2 * b + 1])
+    tally.batches[NOTE_1 + place], waiting[1], tally.held[0] = waiting[1], 0, place + 1
+    if place + 1 == BATCH:
+        _count_batch(tally)
+
+
+@inner
+def _end_class(tally: Tally) -> None:
+    for i in range(tally.used[0]):
+        _empty(tally, tally.used[1 + i])
+    tally.used[0] = 0
 
 
 @inner
 def _add(tally: Tally, b: int, c: int) -> None:
     slot = b * SLOTS + (c & (SLOTS - 1))
-    if tally.slots[2 * slot] != c and tally.slots[2 * slot + 1]:
+    unused = tally.slots[2 * slot + 1] == 0
+    tally.used[1 + tally.used[0]] = slot
+    tally.used[0] += unused
+    if (tally.slots[2 * slot] != c) & ~unused:
         _empty(tally, slot)
     tally.slots[2 * slot] = c
     tally.slots[2 * slot + 1] += 1
@@ -86,6 +109,9 @@ def tally_pairs(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspa
         _own(given.binomials, worker, 2 * classes),
         _own(given.floors, worker, classes),
         _own(given.slots, worker, 2 * SLOTS * classes),
+        _own(given.used, worker, 2 + SLOTS * classes),
+        _own(given.batches, worker, BATCH_SIZE),
+        _own(given.held, worker, BATCH),
         _own(given.bins, worker, given.scale.bin_count),
     )
     a, lowest = -1, classes
@@ -93,10 +119,14 @@ def tally_pairs(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspa
         row = queue.rows[position]
         own = graph.rank_of[row]
         if tally.class_at[own] != a or tally.lowest_class[own] != lowest:
-            _end_class(tally, lowest)
+            _end_class(tally)
             a, lowest = tally.class_at[own], tally.lowest_class[own]
             _start_class(tally, a, lowest)
-        size, found = gather(graph, scoring, work, row, False), 0
+        size, found = -1, 0
+        if own < scoring.triangle_width:
+            read_counts_before(scoring, np.int64(own), work.counts)
+        else:
+            size = gather(graph, scoring, work, row, False)
         for i in range(own if size < 0 else size):
             rank = i if size < 0 else work.listed[i]
             work.order[found] = rank
@@ -107,4 +137,5 @@ def tally_pairs(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspa
             clear_swept(graph, scoring, work, 0)
         for i in range(size):
             forget(scoring, work, work.listed[i])
-    _end_class(tally, lowest)
+    _end_class(tally)
+    _count_batch(tally)

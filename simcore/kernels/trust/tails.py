@@ -1,18 +1,25 @@
-"""The kernels for overlaps by chance. simcore_fallback.chance is their reference."""
+"""The binomial of an overlap by chance, and its tail. simcore_fallback.chance is the reference.
+
+Tails are found a batch at a time, a field to a row, so that every loop is one of whole vectors. No tail's bits depend
+on the others in its batch.
+"""
 
 import math
 
+import numpy as np
+
 from simcore.kernels.jit import lanes
-from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, load
-from simcore.kernels.jit.pointers import Pointer, at, part
-from simcore_fallback.chance import NEVER, ChanceModel
-from simcore_fallback.forecasts import Lists
+from simcore.kernels.jit.pointers import Pointer, at
+from simcore_fallback.chance import ChanceModel
 
-SLOTS = 8
-"""For each class of column, this many overlaps are remembered while the rows stay in one class."""
-MEMO_FIELDS = 3 + 2 * SLOTS
+BATCH = 32
+# Where each row of a batch starts. The caller fills the first three, and has four more for its own notes.
+OVERLAP, MEAN, THETA, NOTE_1, NOTE_2, NOTE_3, NOTE_4, LOG_TAIL = range(0, 8 * BATCH, BATCH)
+_B, _TERM, _TOTAL, _OVER, _UNDER, _OVER_STEP, _UNDER_STEP, BATCH_SIZE = range(8 * BATCH, 16 * BATCH, BATCH)
+# Stirling's series needs large arguments, so both are raised by this much.
+_SHIFT = 8
 
 
 @inner
@@ -34,102 +41,73 @@ def binomial(model: ChanceModel, one: int, other: int) -> tuple[float, float]:
 @inner
 def _stirling_rest(x: float) -> float:
     t = 1 / x
-    return t * (1 / 12 - t * t * (1 / 360 - t * t * (1 / 1260 - t * t * (1 / 1680 - t * t / 1188))))
+    return t * (1 / 12 - t * t * (1 / 360 - t * t * (1 / 1260 - t * t * (1 / 1680 - t * t * (1 / 1188)))))
 
 
 @inner
-def _log_mass(c: int, b: float, theta: float) -> float:
-    """ln P(c) of the negative binomial. The C library's lgamma is slower, and writes a variable that threads share."""
-    if c <= 12:
-        rising, factorial = 1.0, 1.0
-        for j in range(c):
-            rising, factorial = rising * (theta * (b + j)), factorial * (j + 1)
-        return math.log(rising / factorial) + b * math.log1p(-theta)
-    # Stirling's series needs a large b, and P(c | b) = P(c | b + 1) b / ((b + c) (1 - θ)).
-    larger, factor = b, 1.0
-    while larger < 12:
-        larger, factor = larger + 1, factor * larger / (larger + c)
-    n = larger + c
-    rest = _stirling_rest(n) - _stirling_rest(larger) - _stirling_rest(float(c))
-    powers = c * math.log(theta * n / c) + larger * math.log((1 - theta) * n / larger)
-    scale = math.log(factor * math.sqrt(larger / (2 * math.pi * n * c)))
-    return powers + scale + rest - ((larger - b) * math.log1p(-theta) if larger > b else 0.0)
+def _log(x: float, less_one: float) -> float:
+    """ln x as a polynomial, which vectorises. Near 1 it is as exact as `less_one`, which is x - 1."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a mantissa between sqrt(1/2) and sqrt(2)
+    excess = np.int64(bits - (exponent << 52)).view(np.float64) - 1 if exponent else less_one
+    t = excess / (excess + 2)
+    s = t * t
+    series = 2 / 9 + s * (2 / 11 + s * (2 / 13 + s * (2 / 15 + s * (2 / 17 + s * (2 / 19)))))
+    return np.float64(np.int32(exponent)) * math.log(2) + t * (2 + s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * series))))
 
 
 @inner
-def log_tail(c: int, mean: float, theta: float) -> float:
-    """ln of the probability of an overlap of c or more."""
-    b = mean / theta - c + 1
-    if b <= 1 or c == 0:
-        return c * math.log(theta)
-    term, j = 1.0, float(c)
-    if c > mean + theta:
-        total = 1.0
-        while term > 1e-10 * total:
-            term *= theta * (b + j) / (j + 1)
-            total, j = total + term, j + 1
-        return min(_log_mass(c, b, theta) + math.log(total), 0.0)
-    total = 0.0
-    while term > 1e-10 * total and j > 0:
-        term *= j / (theta * (b + j - 1))
-        total, j = total + term, j - 1
-    return math.log1p(-math.exp(_log_mass(c, b, theta)) * total)
+def _log_mass(c: float, b: float, theta: float, factor: float) -> float:
+    """ln of `factor` times P(c) of the negative binomial."""
+    over, under = factor, 1.0
+    for j in range(_SHIFT):
+        over *= (b + j) * (c + 1 + j)
+        under *= (b + c + 2 * j) * (b + c + 2 * j + 1) * (theta * (1 - theta))
+    c, b = c + _SHIFT, b + _SHIFT
+    n = b + c
+    excess, scale = theta * n - c, over / under * math.sqrt(b / (2 * math.pi * n * c))
+    powers = c * _log(theta * n / c, excess / c) + b * _log((1 - theta) * n / b, -excess / b)
+    return powers + _log(scale, scale - 1) + _stirling_rest(n) - _stirling_rest(b) - _stirling_rest(c)
 
 
 @inner
-def _passes(c: int, mean: float, theta: float, log_level: float) -> bool:
-    """Whether `log_tail` is at most the level. The terms fall ever faster, so the first few usually tell."""
-    b = mean / theta - c + 1
-    if b <= 1 or c <= mean + 1:
-        return log_tail(c, mean, theta) <= log_level
-    room, term, j = math.exp(log_level - _log_mass(c, b, theta)) - 1, 1.0, float(c)
-    while room > 0:
-        ratio = theta * (b + j) / (j + 1)
-        term *= ratio
-        if term <= room * (1 - ratio):
-            return True
-        room, j = room - term, j + 1
-    return False
+def _sum_outwards(batch: Pointer) -> None:
+    """The masses from c up or, where c is no more than the mean, those below it; each over the mass at c."""
+    for i in range(BATCH):
+        c, mean, theta = batch[OVERLAP + i], batch[MEAN + i], batch[THETA + i]
+        batch[_B + i] = b = max(mean / theta - c + 1, 1.0)
+        up = c > mean + theta
+        batch[_TERM + i], batch[_TOTAL + i] = 1.0 if (b > 1) & (c > 0) else 0.0, 1.0 if up else 0.0
+        batch[_OVER + i], batch[_OVER_STEP + i] = theta * (b + c) if up else c, theta if up else -1.0
+        batch[_UNDER + i], batch[_UNDER_STEP + i] = c + 1 if up else theta * (b + c - 1), 1.0 if up else -theta
+    going = 1
+    while going:
+        going = 0
+        for i in range(BATCH):
+            term, total, over, under = batch[_TERM + i], batch[_TOTAL + i], batch[_OVER + i], batch[_UNDER + i]
+            for _ in range(4):
+                term = term * (over / under) if term > 1e-10 * total else 0.0
+                total, over, under = total + term, over + batch[_OVER_STEP + i], under + batch[_UNDER_STEP + i]
+            batch[_TERM + i], batch[_TOTAL + i], batch[_OVER + i], batch[_UNDER + i] = term, total, over, under
+            going += term > 1e-10 * total
 
 
-def surprise_rows(
-    worker: int, queue: Queue, lists: Lists, model: ChanceModel, memos: Pointer, chances: Pointer, logs: Pointer
-) -> None:
-    """The queue holds positions among the rows, by class. Pairs of equal degrees and overlap then share their work."""
-    memo = part(memos, worker * model.class_count * MEMO_FIELDS, model.class_count * MEMO_FIELDS)
-    for position in claimed(queue):
-        row = queue.rows[position]
-        a = model.classes[lists.rows[row]]
-        for entry in range(lists.starts[row], lists.starts[row + 1]):
-            b, c = model.classes[lists.columns[entry]], lists.overlaps[entry]
-            known, slot = at(memo, b * MEMO_FIELDS), 3 + 2 * (c & (SLOTS - 1))
-            if known[0] != a:
-                known[0] = a
-                known[1], known[2] = binomial(model, a, b)
-            if known[slot] != c * model.class_count + a:
-                known[slot] = c * model.class_count + a
-                known[slot + 1] = log_tail(c, known[1], known[2]) / math.log(10)
-            chances[entry], logs[entry] = known[1], known[slot + 1]
+@inner
+def find_tails(batch: Pointer, size: int) -> None:
+    """Sets LOG_TAIL to ln of the probability of OVERLAP or more, for the first `size` places."""
+    for i in range(size, BATCH):
+        batch[OVERLAP + i], batch[MEAN + i], batch[THETA + i] = 0, 1, 0.5
+    _sum_outwards(batch)
+    for i in range(BATCH):
+        batch[LOG_TAIL + i] = min(_log_mass(batch[OVERLAP + i], batch[_B + i], batch[THETA + i], batch[_TOTAL + i]), 0)
+    for i in range(size):
+        c = batch[OVERLAP + i]
+        if batch[_B + i] == 1 or c == 0:
+            batch[LOG_TAIL + i] = c * math.log(batch[THETA + i])
+        elif c <= batch[MEAN + i] + batch[THETA + i]:
+            batch[LOG_TAIL + i] = math.log1p(-math.exp(batch[LOG_TAIL + i]))
 
 
-def least_overlaps(worker: int, queue: Queue, model: ChanceModel, log_level: float, table: Pointer) -> None:
-    """For the queue's classes and all later ones, the least overlap whose p-value is at most the level."""
-    size = model.class_count
-    for position in claimed(queue):
-        a, gap = queue.rows[position], 0.0
-        for b in range(a, size):
-            mean, theta = binomial(model, a, b)
-            deviation = math.sqrt(mean * (1 - theta)) + 0.1
-            # Steps from the last class's answer, in standard deviations, until failing and passing overlaps meet.
-            fails, passes = 0, model.degrees[a] + 1
-            c, step = min(max(int(mean + gap * deviation + 0.5), 1), passes - 1), 1
-            while passes - fails > 1:
-                c = c if fails < c < passes else (fails + passes) // 2
-                if _passes(c, mean, theta, log_level):
-                    passes, c = c, c - step
-                else:
-                    fails, c = c, c + step
-                step *= 2
-            # The answer is a rounded one, so the guess moves only as far as it must.
-            gap = min(max(gap, (passes - 0.49 - mean) / deviation), (passes + 0.49 - mean) / deviation)
-            table[a * size + b] = table[b * size + a] = passes if passes <= model.degrees[a] else NEVER
+@inner
+def ask(batch: Pointer, place: int, c: float, mean: float, theta: float) -> None:
+    batch[OVERLAP + place], batch[MEAN + place], batch[THETA + place] = c, mean, theta
