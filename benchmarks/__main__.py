@@ -1,5 +1,6 @@
 """python -m benchmarks [PART ...]: runs the named parts, or the headline ones, and writes their tables."""
 
+import logging
 import sys
 import time
 
@@ -74,6 +75,7 @@ def main(*parts: str) -> None:
     if not set(parts) <= PARTS.keys():
         sys.exit(f"The parts are {', '.join(PARTS)}.")
     SCRATCH.mkdir(parents=True, exist_ok=True)
+    logging.getLogger("simcore").setLevel(logging.ERROR)
     for part in parts or HEADLINE:
         started = time.monotonic()
         PARTS[part]()
