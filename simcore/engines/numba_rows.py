@@ -34,7 +34,7 @@ class NumbaRows:
     def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, top_only: bool) -> None:
         specs, room = score_spec.specs, resources.budget // 4
         rated = any(spec.needs_ratings for spec in specs)
-        network = weighted(network, score_spec.controls.weighting if rated else "none")
+        network = weighted(network, score_spec.controls.weighting if rated else "none", resources.thread_count)
         graph = arrange(network, resources.thread_count, with_links=rated, candidates=score_spec.candidates)
         self._scoring = scoring_for(network, graph, score_spec, resources.thread_count, counted=not top_only)
         self._graph, self._room = graph, room

@@ -33,7 +33,7 @@ class NumbaSums:
         self._directions = np.array([1 + spec.measure.symmetric for spec in specs])
         weighting = score_spec.controls.weighting if any(spec.needs_ratings for spec in specs) else "none"
         self._parts: list[Any] = []
-        for sample in (weighted(each, weighting) for each in samples):
+        for sample in (weighted(each, weighting, resources.thread_count) for each in samples):
             graph = arrange(sample, resources.thread_count, with_links=True, lower_only=True)
             scoring = scoring_for(
                 sample,

@@ -3,24 +3,25 @@
 import numpy as np
 
 from simcore.data.network import Network
+from simcore.engines.arrangement import even_cuts
+from simcore.kernels.jit.launcher import launch
+from simcore.kernels.rows import link_weights
+from simcore.kernels.rows.link_weights import K1
 
-_K1, _B = 1.2, 0.75
-_CACHED_LINKS = 2**14
+_B = 0.75
 
 
-def weighted(network: Network, weighting: str) -> Network:
+def weighted(network: Network, weighting: str, workers: int) -> Network:
     if weighting == "none" or network.link_count == 0:
         return network
     objects, size = network.population[1], network.link_count
-    ratings = np.ones(size) if network.ratings is None else network.ratings.astype(np.float64)
-    weights = np.repeat(np.log(objects / (1.0 + network.user_degrees)), network.user_degrees)
-    if weighting == "tfidf":
-        weights *= np.sqrt(ratings, out=ratings)
-        return network.changed(ratings=weights)
-    totals = np.zeros(len(network.objects))
-    np.add.at(totals, network.link_objects, np.nan_to_num(ratings) if np.isnan(ratings).any() else ratings)
-    lengths = _K1 * (1 - _B + _B * totals / (totals.sum() / objects or 1.0))
-    for part in (slice(first, first + _CACHED_LINKS) for first in range(0, size, _CACHED_LINKS)):
-        divisors = ratings[part] + lengths.take(network.link_objects[part])
-        weights[part] = weights[part] * ratings[part] * (_K1 + 1) / divisors
+    weights = np.ones(size) if network.ratings is None else network.ratings.astype(np.float64)
+    lengths = np.zeros(len(network.objects))
+    if weighting == "bm25":
+        launch(link_weights.add_totals, 1, size, network.link_objects, weights, lengths)
+        lengths = K1 * (1 - _B + _B * lengths / (lengths.sum() / objects or 1.0))
+    links, idf = (network.user_starts, network.link_objects), np.log(objects / (1.0 + network.user_degrees))
+    launch(
+        link_weights.weigh, workers, even_cuts(links[0], workers), *links, idf, weighting == "bm25", lengths, weights
+    )
     return network.changed(ratings=weights)

@@ -139,6 +139,20 @@ def first_set_bits(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def compressed(typing: Any, lanes: Any, bits: Any) -> Any:
+    """The integer lanes whose bits are set, moved to the front. Only where CAN_COMPRESS."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, count = arguments[0], lanes.count
+        mask = builder.bitcast(builder.trunc(arguments[1], ir.IntType(count)), ir.VectorType(ir.IntType(1), count))
+        kind = ir.FunctionType(vector.type, [vector.type, vector.type, mask.type])
+        name = f"llvm.x86.avx512.mask.compress.v{count}i{lanes.dtype.bitwidth}"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector, vector, mask])
+
+    return lanes(lanes, types.int64), build
+
+
+@intrinsic
 def converted(typing: Any, lanes: Any, pointer: Any) -> Any:
     """As the type that `pointer` points to, which is no narrower."""
     wide = LanesType(pointer.dtype, lanes.count)

@@ -98,20 +98,21 @@ def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itsel
 
 
 @inner
+def _take(totals: Pointer, ranks: Pointer, size: int, keep: bool, listed: Pointer) -> None:
+    for i in range(size):
+        rank = ranks[i]
+        listed[i] = totals[rank]
+        if not keep:
+            totals[rank] = 0
+
+
+@inner
 def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: bool) -> None:
     """Moves these ranks' statistics to the `listed_` rows or, with `keep`, copies them."""
-    for i in range(size if scoring.counted else 0):
-        rank = ranks[i]
-        count = work.counts[rank]
-        work.listed_counts[i] = count
-        work.counts[rank] = count if keep else 0
-    for index in range(scoring.sum_count):
-        sums, listed = at(work.sums, index * scoring.stride), at(work.listed_sums, index * scoring.stride)
-        for i in range(size):
-            rank = ranks[i]
-            value = sums[rank]
-            listed[i] = value
-            sums[rank] = value if keep else 0.0
+    if scoring.counted:
+        _take(work.counts, ranks, size, keep, work.listed_counts)
+    for first in range(0, scoring.sum_count * scoring.stride, scoring.stride):
+        _take(at(work.sums, first), ranks, size, keep, at(work.listed_sums, first))
     look_up_factors(scoring, work, ranks, size)
 
 

@@ -79,16 +79,23 @@ def _gather_light(graph: Graph, scoring: Scoring, work: Workspace, row: int, wit
 
 
 @inner
+def _list_touched(graph: Graph, work: Workspace, totals: Pointer) -> int:
+    size = 0
+    for column in range(graph.object_count):
+        rank = graph.rank_of[column]
+        work.listed[size], work.columns[size] = rank, column
+        size += totals[rank] != 0
+    return size
+
+
+@inner
 def gather_in_order(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> int:
     """Fills `work.columns` and the `listed_` rows, and returns their length."""
     if graph.work[row] <= graph.sweep_work:
         return _gather_light(graph, scoring, work, row, with_itself)
     gather_swept(graph, scoring, work, row, with_itself)
     clear_swept(graph, scoring, work, graph.width)
-    size = 0
-    for column in range(graph.object_count):
-        rank = graph.rank_of[column]
-        work.listed[size], work.columns[size] = rank, column
-        size += work.counts[rank] != 0 if scoring.counted else work.sums[rank] != 0
-    take(scoring, work, work.listed, size, False)
+    size = _list_touched(graph, work, work.counts) if scoring.counted else _list_touched(graph, work, work.sums)
+    take(scoring, work, work.listed, size, True)
+    clear_swept(graph, scoring, work, 0)
     return size

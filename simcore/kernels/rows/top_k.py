@@ -9,7 +9,7 @@ import numpy as np
 
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import CAN_COMPRESS, WIDE, filled_wide, load_wide, store
+from simcore.kernels.jit.lanes import CAN_COMPRESS, LANES, WIDE, filled_wide, load, load_wide, store
 from simcore.kernels.jit.pointers import Pointer, as_integers, at, count_bits, lowest_bit
 from simcore.kernels.rows.arguments import PADDING, Workspace
 
@@ -99,14 +99,38 @@ def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, position
     return found
 
 
+def _keep_by_lanes(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: Workspace) -> int:
+    kept = 0
+    for i in range(0, size, LANES):
+        some, theirs = load(keys, i), load(columns, i)
+        bits = lanes.bits_above(some, cut) | (lanes.bits_above(some, cut - 1) & ~lanes.bits_above(theirs, last))
+        store(as_integers(work.kept_scores), kept, lanes.compressed(some, bits))
+        store(work.kept_columns, kept, lanes.compressed(theirs, bits))
+        kept += count_bits(bits)
+    return kept
+
+
+def _keep_one_by_one(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: Workspace) -> int:
+    kept = 0
+    for i in range(size):
+        key, column = keys[i], columns[i]
+        as_integers(work.kept_scores)[kept], work.kept_columns[kept] = key, column
+        kept += key > cut - np.int64(column <= last)
+    return kept
+
+
+# Moves the keys that get in, with their columns, to the `kept_` rows, and returns their number. Zeros follow the keys.
+_keep = inner(_keep_by_lanes if CAN_COMPRESS else _keep_one_by_one)
+# Up to this many keys for each one wanted, moving the contenders is quicker than listing their positions.
+_MOVED_PER_KEPT = 4 if CAN_COMPRESS else 1.5
+
+
 @inner
-def _contenders(work: Workspace, size: int, k: int, enough: int) -> int:
-    """Lists in `kept_columns` the positions of the scores that reach a safe cut, and returns their number."""
+def _padded_safe_cut(work: Workspace, size: int, k: int) -> int:
     keys = as_integers(work.scores)
     for i in range(0, PADDING, WIDE):
         store(keys, size + i, filled_wide(keys, 0))
-    cut = safe_cut(keys, size, k, as_integers(work.kept_scores))
-    return positions_reaching(keys, size, cut, enough, work.kept_columns)
+    return safe_cut(keys, size, k, as_integers(work.kept_scores))
 
 
 @inner
@@ -117,7 +141,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
     it in a column up to the last.
     """
     keys, kept, columns = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
-    found = _contenders(work, size, k, size)
+    found = positions_reaching(keys, size, _padded_safe_cut(work, size, k), size, columns)
     for i in range(found):
         position = columns[i]
         kept[i] = keys[position]
@@ -131,11 +155,7 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
             tied += kept[i] == cut
         last = EVERY_COLUMN - _cut(work.spare, tied, k - (reached - tied), 0)[0]
     if found > k:
-        chosen = 0
-        for i in range(found):
-            key, column = kept[i], columns[i]
-            kept[chosen], columns[chosen] = key, column
-            chosen += key > cut - np.int64(column <= last)
+        _keep(kept, columns, found, cut, last, work)
     elif found == k:
         # The safe cut may have been exact, and scores below it are out.
         cut = kept[0]
@@ -145,21 +165,32 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
 
 
 @inner
+def _last_tied(keys: Pointer, size: int, cut: int, left_out: int) -> int:
+    """The position of the last key equal to the cut that gets in. Zeros follow the keys."""
+    first = (size - 1) // WIDE * WIDE
+    while True:
+        some = load_wide(keys, first)
+        bits = lanes.bits_above(some, cut - 1) ^ lanes.bits_above(some, cut)
+        if count_bits(bits) > left_out:
+            for _ in range(count_bits(bits) - left_out - 1):
+                bits &= bits - 1
+            return first + lowest_bit(bits)
+        first, left_out = first - WIDE, left_out - count_bits(bits)
+
+
+@inner
 def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int:
     """The same where `columns` ascend, so that of equal scores the first get in. Returns the number kept."""
     keys, kept, positions = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
-    found = _contenders(work, size, k, k)
-    for i in range(found):
-        kept[i], positions[i] = keys[positions[i]], columns[positions[i]]
+    cut = _padded_safe_cut(work, size, k)
+    if size <= _MOVED_PER_KEPT * k:
+        found = _keep(keys, columns, size, cut, EVERY_COLUMN, work)
+    else:
+        found = positions_reaching(keys, size, cut, k, positions)
+        for i in range(found):
+            kept[i], positions[i] = keys[positions[i]], columns[positions[i]]
     if found <= k:
         return found
-    cut, places = _cut(kept, found, k, 0)[0], k
-    for i in range(found):
-        places -= kept[i] > cut
-    chosen = 0
-    for i in range(found):
-        key = kept[i]
-        kept[chosen], positions[chosen] = key, positions[i]
-        places -= key == cut
-        chosen += key > cut - np.int64(places >= 0)
-    return k
+    cut, reached = _cut(kept, found, k, 0)
+    last = positions[_last_tied(kept, found, cut, reached - k)] if reached > k else EVERY_COLUMN
+    return _keep(kept, positions, found, cut, np.int64(last), work)
