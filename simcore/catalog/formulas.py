@@ -35,8 +35,6 @@ def _log_likelihood_ratio(p: Pair) -> float:
             return expected * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x / 20)))
         return expected * ((1 + x) * log1p(x) - x) if x > -1 else expected
 
-    if p.c == 0:  # a swept row asks for these too
-        return 0.0
     excess = p.n * p.c - p.ka * p.kb
     agreeing = cell(p.ka * p.kb, excess) + cell((p.n - p.ka) * (p.n - p.kb), excess)
     differing = cell(p.ka * (p.n - p.kb), -excess) + cell((p.n - p.ka) * p.kb, -excess)

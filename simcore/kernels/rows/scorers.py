@@ -6,6 +6,7 @@ A run thus compiles only the formulas that it uses, and a new measure needs no n
 import ctypes
 import math
 from functools import cache
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -20,10 +21,15 @@ from simcore.kernels.jit.compiler import address_of, inner
 from simcore.kernels.jit.pointers import Pointer, at, call, call_for_float
 from simcore.kernels.rows import arguments
 from simcore.kernels.rows.arguments import Scoring, Workspace
+from simcore.kernels.rows.logarithm import log1p
 from simcore.log import log
 
-_as_inner = cache(inner)
 _FLOATS = pointer_to(types.float64)
+
+
+@cache
+def _as_inner(formula: Any) -> Any:
+    return inner(FunctionType(formula.__code__, formula.__globals__ | {"log1p": log1p}, closure=formula.__closure__))
 
 
 @cache

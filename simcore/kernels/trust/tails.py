@@ -6,12 +6,11 @@ on the others in its batch.
 
 import math
 
-import numpy as np
-
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, load
 from simcore.kernels.jit.pointers import Pointer, at
+from simcore.kernels.rows.logarithm import log_of
 from simcore_fallback.chance import ChanceModel
 
 BATCH = 32
@@ -45,18 +44,6 @@ def _stirling_rest(x: float) -> float:
 
 
 @inner
-def _log(x: float, less_one: float) -> float:
-    """ln x as a polynomial, which vectorises. Near 1 it is as exact as `less_one`, which is x - 1."""
-    bits = np.float64(x).view(np.int64)
-    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a mantissa between sqrt(1/2) and sqrt(2)
-    excess = np.int64(bits - (exponent << 52)).view(np.float64) - 1 if exponent else less_one
-    t = excess / (excess + 2)
-    s = t * t
-    series = 2 / 9 + s * (2 / 11 + s * (2 / 13 + s * (2 / 15 + s * (2 / 17 + s * (2 / 19)))))
-    return np.float64(np.int32(exponent)) * math.log(2) + t * (2 + s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * series))))
-
-
-@inner
 def _log_mass(c: float, b: float, theta: float, factor: float) -> float:
     """ln of `factor` times P(c) of the negative binomial."""
     over, under = factor, 1.0
@@ -66,8 +53,8 @@ def _log_mass(c: float, b: float, theta: float, factor: float) -> float:
     c, b = c + _SHIFT, b + _SHIFT
     n = b + c
     excess, scale = theta * n - c, over / under * math.sqrt(b / (2 * math.pi * n * c))
-    powers = c * _log(theta * n / c, excess / c) + b * _log((1 - theta) * n / b, -excess / b)
-    return powers + _log(scale, scale - 1) + _stirling_rest(n) - _stirling_rest(b) - _stirling_rest(c)
+    powers = c * log_of(theta * n / c, excess / c) + b * log_of((1 - theta) * n / b, -excess / b)
+    return powers + log_of(scale, scale - 1) + _stirling_rest(n) - _stirling_rest(b) - _stirling_rest(c)
 
 
 @inner
