@@ -7,6 +7,7 @@ import numpy as np
 
 from .formulas import Values
 from .ranking import rounded
+from .splitting import mix
 
 
 class Csr(NamedTuple):
@@ -67,6 +68,18 @@ class Reasons(NamedTuple):
     most: int
     sources: Values
     terms: Values
+
+
+class Limits(NamedTuple):
+    """For each target and each n of a filter, ascending: the priority and the tie of the last source that is kept."""
+
+    size: int
+    """How many n there are."""
+    priorities: Values
+    ties: Values
+    drawn: bool
+    key: Values
+    """If ties are `drawn`, the one key of their hash. If not, they are the sources."""
 
 
 def _row(rows: Csr, index: int) -> tuple[Values, Values]:
@@ -164,3 +177,23 @@ def nth_smallest(rows: Csr, counts: Values) -> tuple[Values, Values]:
     places = order[(rows.starts[:-1, None] + counts - 1)[inside]]
     values[inside], columns[inside] = rows.values[places], rows.columns[places]
     return values, columns
+
+
+def pair_draws(key: Values, objects: Values, block: Csr, by_target: bool, as_ties: bool) -> Values:
+    """A hash of each entry's source and target, as a priority or a tie. The rows are those of these objects."""
+    pairs = np.repeat(objects, np.diff(block.starts)).astype(np.uint64), block.columns.astype(np.uint64)
+    draws = mix(mix(key ^ pairs[by_target]) + pairs[not by_target])
+    return (draws >> np.uint64(33)).astype(np.int32) if as_ties else draws.astype(np.float64)
+
+
+def graded(sources: Values, block: Csr, priorities: Values, limits: Limits, grades: int) -> Csr:
+    """Parts each row into `grades` rows: what the first n keeps, what the second adds, and so on. Zeros are dropped."""
+    rows = np.repeat(np.arange(len(sources)), np.diff(block.starts))
+    ties = pair_draws(limits.key, sources, block, False, True) if limits.drawn else sources[rows]
+    last, last_ties = limits.priorities[block.columns].T, limits.ties[block.columns].T
+    grade = ((priorities > last) | ((priorities == last) & (ties > last_ties))).sum(axis=0)
+    kept = np.flatnonzero((grade < grades) & (block.values != 0))
+    parts = rows[kept] * grades + grade[kept]
+    order = np.argsort(parts, kind="stable")
+    starts = np.searchsorted(parts[order], np.arange(len(sources) * grades + 1))
+    return Csr(starts, block.columns[kept[order]], block.values[kept[order]])

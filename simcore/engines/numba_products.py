@@ -1,19 +1,21 @@
 """Users' scores from the Numba kernels."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrRows, Positions
+from simcore.data.csr import CsrRows, Positions, starts_of
+from simcore.engines.arrangement import even_cuts
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, Queue, queue_of
 from simcore.kernels.jit.launcher import aligned_zeros, launch
-from simcore.kernels.users import filter_limits, reasons, user_scores
+from simcore.kernels.users import filter_grades, filter_limits, reasons, user_scores
 from simcore.kernels.users.standings import cross_users, rank_users
 from simcore.kernels.users.user_scores import BLOCK, TILE, Workspace
 from simcore.options.records import Resources
-from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
+from simcore_fallback.products import Csr, Limits, Panel, Product, Reasons, Standings
 
 _WORK_ROWS = (np.float64, np.float64, np.float64, np.int32, np.int32)
 # More users at once would gain little, as each tile is already read many times while it is in the cache.
@@ -88,17 +90,56 @@ class NumbaProducts:
         launch(reasons.explain_by_columns, self._workers, queue, self._work, had, columns, listings, found)
 
     def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]:
-        room = 1 + (len(one.columns) + len(other.columns) if either else min(len(one.columns), len(other.columns)))
-        out, others = Csr(np.zeros_like(one.starts), np.empty(room, np.int32), np.empty(room)), np.empty(room)
-        launch(filter_limits.pair_rows, 1, len(one.starts) - 1, one, other, either, out, others)
-        size = out.starts[-1]
-        return Csr(out.starts, out.columns[:size], out.values[:size]), others[:size]
+        most = starts_of((np.add if either else np.minimum)(np.diff(one.starts), np.diff(other.starts)))
+        cuts = even_cuts(most, self._workers)
+        rooms = most[cuts] + np.arange(len(cuts))
+        out, others = (
+            Csr(np.empty_like(most[1:]), np.empty(rooms[-1], np.int32), np.empty(rooms[-1])),
+            np.empty(rooms[-1]),
+        )
+        launch(filter_limits.pair_rows, self._workers, cuts, rooms, one, other, either, out, others)
+        starts = starts_of(out.starts)
+        for room, (first, stop) in zip(rooms[1:], pairwise(starts[cuts[1:]]), strict=False):
+            for array in (out.columns, out.values, others):
+                array[first:stop] = array[room : room + stop - first]
+        return Csr(starts, out.columns[: starts[-1]], out.values[: starts[-1]]), others[: starts[-1]]
 
     def nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         out = Csr(rows.starts, np.zeros(counts.shape, np.int32), np.empty(counts.shape))
         counts, queue = np.ascontiguousarray(counts, np.int64), self._queue(rows.starts)
         launch(filter_limits.nth_smallest, self._workers, queue, self._work, rows, counts.shape[1], counts, out)
         return out.values, out.columns
+
+    def pair_draws(
+        self, key: NDArray[Any], objects: Positions, block: Csr, by_target: bool, as_ties: bool
+    ) -> NDArray[Any]:
+        draws, shift = (
+            np.empty(len(block.columns), np.int32 if as_ties else np.float64),
+            filter_grades.TIE_SHIFT * as_ties,
+        )
+        launch(
+            filter_grades.draw_pairs,
+            self._workers,
+            self._queue(block.starts),
+            key,
+            objects,
+            block,
+            by_target,
+            shift,
+            draws,
+        )
+        return draws
+
+    def graded(self, sources: Positions, block: Csr, priorities: NDArray[Any], limits: Limits, grades: int) -> Csr:
+        graded, lengths = np.empty(len(priorities), np.uint8), np.empty(len(sources) * grades, np.int64)
+        given = sources, block, priorities, limits, grades
+        launch(filter_grades.grade_entries, self._workers, self._queue(block.starts), *given, graded, lengths)
+        starts, cursors = starts_of(lengths), np.empty(self._workers * filter_grades.SPARE, np.int64)
+        out = Csr(starts, np.empty(starts[-1] + len(cursors), np.int32), np.empty(starts[-1] + len(cursors)))
+        launch(
+            filter_grades.sort_by_grade, self._workers, self._queue(block.starts), block, graded, grades, cursors, out
+        )
+        return Csr(starts, out.columns[: starts[-1]], out.values[: starts[-1]])
 
 
 def _padded(width: int) -> int:

@@ -10,7 +10,7 @@ from simcore.data.csr import CsrPattern, CsrRows, Positions
 from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 from simcore_fallback import products as numpy_products
-from simcore_fallback.products import Csr, Panel, Product, Reasons, Standings
+from simcore_fallback.products import Csr, Limits, Panel, Product, Reasons, Standings
 
 if TYPE_CHECKING:
     from simcore.engines.numba_products import NumbaProducts
@@ -46,6 +46,10 @@ class Products(Protocol):
     ) -> None: ...
     def paired(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]: ...
     def nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]: ...
+    def pair_draws(
+        self, key: NDArray[Any], objects: Positions, block: Csr, by_target: bool, as_ties: bool
+    ) -> NDArray[Any]: ...
+    def graded(self, sources: Positions, block: Csr, priorities: NDArray[Any], limits: Limits, grades: int) -> Csr: ...
 
 
 def products_for(width: int, resources: Resources) -> Products:

@@ -5,22 +5,22 @@ stands, and rows are then cut by that as they stream by. No filtered matrix has 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrPattern, CsrRows, Positions, entry_rows, keeping
+from simcore.data.csr import CsrPattern, CsrRows, Positions, keeping, starts_of
 from simcore.data.network import Network
 from simcore.engines.agreement import Agreement
-from simcore.engines.products import as_csr, products_for
+from simcore.engines.products import as_csr, column_type, products_for
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.ranking.row_sources import MeasureRows, Strips, in_strips
-from simcore_fallback.products import Csr
+from simcore_fallback.products import Csr, Limits, Panel
 from simcore_fallback.splitting import mix
 
 # Up to three blocks, and the work of matching and comparing them.
@@ -32,18 +32,16 @@ class Order(ABC):
 
     most: Positions
     """A bound on the candidates of each row or column."""
+    tie_key: np.uint64 | None = None
+    """With a key, a pair's tie is a hash of it, and not its source."""
 
     @abstractmethod
     def rows(self, objects: Positions) -> tuple[CsrRows, NDArray[Any]]:
-        """The candidates' scores, and their priorities."""
+        """The candidates' scores, and their priorities. Those that score 0 are dropped later."""
 
     @abstractmethod
     def columns(self, objects: Positions, longest: int) -> CsrRows:
         """The priorities by target. More than the first `longest` of each need not be given."""
-
-    def ties(self, sources: NDArray[np.int32], targets: Positions, lengths: Positions | int = 1) -> NDArray[np.int32]:
-        """Each target stands for `lengths` of the sources."""
-        return sources
 
     def places(self, targets: Positions, priorities: CsrRows, counts: Positions) -> Positions:
         """For each target and each n, how many of the candidates that `columns` gave are kept."""
@@ -122,17 +120,10 @@ class ByStability(Order):
             return CsrRows(*found), priorities
         own, other = as_csr(blocks[self._side]), as_csr(blocks[1 - self._side])
         found, others = differences.products.paired(own, other, self._either)
-        priorities = differences.of(*((others, found.values) if self._side else (found.values, others)))
-        if not self._either:
-            return CsrRows(*found), priorities
-        return keeping(CsrRows(*found), scored := found.values != 0), priorities[scored]
+        return CsrRows(*found), differences.of(*((others, found.values) if self._side else (found.values, others)))
 
     def columns(self, objects: Positions, longest: int) -> CsrRows:
         return self._differences.between([half.rows(objects) for half in self._differences.by_target], self._either)
-
-
-def _draws(key: np.uint64, sources: NDArray[Any], targets: NDArray[Any]) -> NDArray[np.uint64]:
-    return mix(mix(key ^ sources.astype(np.uint64)) + targets.astype(np.uint64))
 
 
 class AsWritten(ByStability):
@@ -143,20 +134,19 @@ class AsWritten(ByStability):
     """
 
     _either = True
+    tie_key: np.uint64
 
     def __init__(self, network: Network, differences: Differences, key: np.uint64) -> None:
         super().__init__(network, differences)
-        self._key = key
-
-    def ties(self, sources: NDArray[np.int32], targets: Positions, lengths: Positions | int = 1) -> NDArray[np.int32]:
-        return (_draws(self._key, sources, np.repeat(targets, lengths)) >> np.uint64(33)).astype(np.int32)
+        self.tie_key = key
 
     def places(self, targets: Positions, priorities: CsrRows, counts: Positions) -> Positions:
         of_zeros = self._differences.of(np.zeros(1), np.zeros(1))[0]
         below = _totals(priorities, priorities.values < of_zeros)
         tied = _totals(priorities, priorities.values == of_zeros)
         group = tied + len(self.most) - 1 - np.diff(priorities.starts)[:, None]
-        start = _draws(self._key, targets, targets)[:, None] % np.maximum(group, 1).astype(np.uint64)
+        own = targets.astype(np.uint64)[:, None]
+        start = mix(mix(self.tie_key ^ own) + own) % np.maximum(group, 1).astype(np.uint64)
         of_tied = (np.clip(counts - below, 0, group) * tied + start.astype(np.int64)) // np.maximum(group, 1)
         places: Positions = np.minimum(counts, below) + of_tied + np.maximum(counts - below - group, 0)
         return places
@@ -169,78 +159,77 @@ def _totals(pattern: CsrPattern, marks: NDArray[np.bool_]) -> Positions:
 class AtRandom(Order):
     """The control: another order's candidates, in an order that a hash of the pair decides."""
 
-    def __init__(self, order: Order, key: np.uint64) -> None:
-        self._order, self._key, self.most = order, key, order.most
+    def __init__(self, order: Order, key: np.uint64, resources: Resources) -> None:
+        self._order, self._key, self.most = order, np.array([key]), order.most
+        self._products = products_for(len(order.most), resources)
 
     def rows(self, objects: Positions) -> tuple[CsrRows, NDArray[Any]]:
         block = self._order.rows(objects)[0]
-        return block, _draws(self._key, objects[entry_rows(block)], block.columns).astype(np.float64)
+        return block, self._products.pair_draws(self._key, objects, as_csr(block), False, False)
 
     def columns(self, objects: Positions, longest: int) -> CsrRows:
         block = self._order.columns(objects, longest)
-        return replace(block, values=_draws(self._key, block.columns, objects[entry_rows(block)]).astype(np.float64))
-
-
-class Limits(NamedTuple):
-    """For each n, ascending, and each target: the priority and the tie of the last source that is kept."""
-
-    priorities: NDArray[np.float64]
-    ties: NDArray[np.int32]
+        return replace(block, values=self._products.pair_draws(self._key, objects, as_csr(block), True, False))
 
 
 def limits_of(order: Order, counts: Sequence[int], resources: Resources) -> Limits:
     """From one pass over the columns."""
-    width, wanted = len(order.most), np.array(counts)
-    limits = Limits(np.full((len(counts), width), np.inf), np.zeros((len(counts), width), np.int32))
-    products, linked = products_for(width, resources), np.flatnonzero(order.most)
+    shape, drawn, key = (len(order.most), len(counts)), order.tie_key is not None, order.tie_key or np.uint64(0)
+    limits = Limits(len(counts), np.full(shape, np.inf), np.zeros(shape, np.int32), drawn, np.array([key]))
+    products, linked = products_for(len(order.most), resources), np.flatnonzero(order.most)
     for targets in in_strips(linked, order.most[linked], resources.budget / _BYTES_PER_ENTRY):
-        block = order.columns(targets, counts[-1])
-        places = order.places(targets, block, wanted)
-        if places.any():
-            ties = order.ties(block.columns, targets, np.diff(block.starts))
-            found = products.nth_smallest(Csr(block.starts, ties, block.values), places)
-            limits.priorities[:, targets], limits.ties[:, targets] = (each.T for each in found)
-        else:
-            limits.priorities[:, targets] = -np.inf
+        block = as_csr(columns := order.columns(targets, counts[-1]))
+        places = order.places(targets, columns, np.array(counts))
+        if drawn:
+            block = block._replace(columns=products.pair_draws(limits.key, targets, block, True, True))
+        limits.priorities[targets], limits.ties[targets] = products.nth_smallest(block, places)
     return limits
 
 
 class Filters:
-    """The rows that an order leaves for each n. Up to `room` bytes of them are kept for the next n."""
+    """The rows that an order leaves for each n. A level is the number of an n; one past the last keeps all."""
 
-    def __init__(self, order: Order, limits: Limits, resources: Resources, room: int = 0) -> None:
-        self.most, self._order, self._limits, self._room = order.most, order, limits, room
+    def __init__(self, order: Order, limits: Limits, resources: Resources) -> None:
+        self.most, self._order, self._limits = order.most, order, limits
         self._strip_entries = resources.budget / _BYTES_PER_ENTRY
-        self._kept: dict[bytes, tuple[CsrRows, NDArray[np.uint8]]] = {}
+        self._products = products_for(len(order.most), resources)
 
-    def _levels(self, objects: Positions) -> tuple[CsrRows, NDArray[np.uint8]]:
-        """The candidates, and for each the number of the first n that keeps it."""
-        if (found := self._kept.get(objects.tobytes())) is not None:
-            return found
-        (block, priorities), count = self._order.rows(objects), len(self._limits.ties)
-        levels = np.full(len(priorities), count, np.uint8)
-        places, targets = np.arange(len(priorities)), block.columns.astype(np.intp)
-        for level in reversed(range(count)):
-            last = self._limits.priorities[level][targets]
-            within, tied = priorities <= last, np.flatnonzero(priorities == last)
-            sources = objects[block.starts.searchsorted(places[tied], "right") - 1].astype(np.int32)
-            within[tied] = self._order.ties(sources, targets[tied]) <= self._limits.ties[level][targets[tied]]
-            inside = np.flatnonzero(within)
-            places, targets, priorities = places[inside], targets[inside], priorities[inside]
-            levels[places] = level
-        if (size := 13 * len(levels)) <= self._room:
-            self._room -= size
-            self._kept[objects.tobytes()] = CsrRows(block.starts, block.columns.copy(), block.values.copy()), levels
-        return block, levels
+    def _graded(self, objects: Positions, first: int, stop: int) -> Iterator[tuple[Positions, Csr]]:
+        """Each row in parts: what the first of these levels keeps, and what each further one adds."""
+        priorities, ties = (each[:, first:stop].copy() for each in (self._limits.priorities, self._limits.ties))
+        limits = self._limits._replace(size=ties.shape[1], priorities=priorities, ties=ties)
+        for some in in_strips(objects, self.most[objects], self._strip_entries):
+            block, priorities = self._order.rows(some)
+            yield some, self._products.graded(some, as_csr(block), priorities, limits, stop - first)
 
     def strips(self, objects: Positions, level: int) -> Strips:
-        for some in in_strips(objects, self.most[objects], self._strip_entries):
-            block, levels = self._levels(some)
-            yield some, keeping(block, levels <= level)
+        return ((some, CsrRows(*block)) for some, block in self._graded(objects, level, level + 1))
+
+    def panels(self, objects: Positions, entries: Sequence[float], room: float) -> Iterator[Panel]:
+        """These rows for as many levels as fit `room` bytes, from one pass. `entries` bounds what each level keeps."""
+        width, bounds = len(self.most), np.minimum(entries, self.most[objects].sum())
+        kind = column_type(width)
+        bounds = bounds[bounds * (8 + np.dtype(kind).itemsize) <= room]
+        if not len(bounds):
+            return
+        # Pages that are never written to take no memory.
+        columns, values, lengths, size = np.empty(int(bounds[-1]), kind), np.empty(int(bounds[-1])), [], 0
+        for _, block in self._graded(objects, 0, len(bounds)):
+            span = slice(size, size := size + len(block.columns))
+            columns[span], values[span] = block.columns, block.values
+            lengths.append(np.diff(block.starts))
+        starts = starts_of(np.concatenate([*lengths, np.zeros(len(bounds), np.int64)]))
+        # Every other row leads from one object's entries to the next's. The last object stands for all the rest.
+        row_of = np.full(width, 2 * len(objects), np.int32)
+        row_of[objects] = 2 * np.arange(len(objects))
+        for level in range(len(bounds)):
+            spans = np.column_stack([starts[: -1 : len(bounds)], starts[level + 1 :: len(bounds)]])
+            rows = Csr(spans.ravel(), columns, values)
+            yield Panel(0, width, row_of, rows, rows)
 
 
 class Filtered:
-    """The rows for the n of this number. One past the last stands for all candidates."""
+    """The rows of one level."""
 
     def __init__(self, filters: Filters, level: int) -> None:
         self._filters, self._level, self.most = filters, level, filters.most

@@ -94,6 +94,25 @@ class RowRanker(_SumRanker):
         return search.found.sources
 
 
+class PanelRanker(_SumRanker):
+    """Adds up sparse rows that are already held."""
+
+    def __init__(self, panel: Panel, resources: Resources) -> None:
+        self._panel = self._whole = panel
+        self.width, self._products = panel.width, products_for(panel.width, resources)
+
+    def _visit(self, work: Callable[[Panel], None]) -> None:
+        work(self._panel)
+
+    def terms(self, histories: Histories) -> NDArray[Any]:
+        return histories.totals(np.diff(self._panel.rows.starts)[self._panel.row_of])
+
+    def reasons(self, histories: Histories, listed: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+        search = _ReasonSearch(self._products, histories, listed, count, self.width)
+        search.by_rows(self._panel)
+        return search.found.sources
+
+
 class SpreadRanker(_SumRanker):
     """For s(a,b) = f(a) g(b) Σ h(k_u): spreads from a user's objects to their users, and on to their objects."""
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -18,7 +20,8 @@ from simcore.ranking.filters import (
     limits_of,
 )
 from simcore.ranking.mean_rank import RankComparison
-from simcore.ranking.sum_rankers import RowRanker
+from simcore.ranking.rankers import Histories, Ranker
+from simcore.ranking.sum_rankers import PanelRanker, RowRanker
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of
 
@@ -32,6 +35,20 @@ _SHARES_OF_OBJECTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
 
 def counts_for(objects: int) -> list[int]:
     return sorted({max(1, round(share * objects)) for share in _SHARES_OF_OBJECTS})
+
+
+def _rankers(
+    filters: Filters, counts: Sequence[int | None], histories: Histories, resources: Resources
+) -> Iterator[Ranker]:
+    """One for each n. As many as fit share one pass over the rows."""
+    width, held = len(filters.most), 0
+    objects = np.flatnonzero(np.bincount(histories.had.columns, minlength=width) * filters.most)
+    for panel in filters.panels(objects, [((n or width) + 1) * width for n in counts], 0.8 * resources.budget):
+        held += 1
+        yield PanelRanker(panel, resources)
+        del panel  # the next ranker may need its room
+    for level in range(held, len(counts)):
+        yield RowRanker(Filtered(filters, level), histories, resources)
 
 
 def filter_curves(
@@ -50,13 +67,13 @@ def filter_curves(
 
     def curve(name: str, orders: Sequence[Order], with_candidates: bool = False) -> Iterator[dict[str, Any]]:
         limits = [limits_of(order, counts, for_rows) for order in orders[: 1 if shared else 2]]
-        filters = [
-            Filters(order, limits[0 if shared else side], for_rows, resources.budget // 5)
-            for side, order in enumerate(orders)
+        kept = [*counts, None] if with_candidates else counts
+        sides = [
+            _rankers(Filters(order, limits[0 if shared else side], for_rows), kept, histories, resources.share(3))
+            for side, (order, histories) in enumerate(zip(orders, comparison.histories, strict=True))
         ]
-        for level, n in enumerate([*counts, None] if with_candidates else counts):
-            sides = zip(filters, comparison.histories, strict=True)
-            figures = comparison.figures([RowRanker(Filtered(each, level), h, resources.share(3)) for each, h in sides])
+        for n in kept:
+            figures = comparison.figures([next(side) for side in sides])
             yield {"protocol": protocol, "filter": name if n else "candidates", "n": n} | figures
 
     if protocol == "plain":
@@ -73,4 +90,6 @@ def filter_curves(
         return
     orders = [ByStability(*each) for each in zip(samples, differences, strict=True)]
     yield from curve("stability", orders)
-    yield from curve("random", [AtRandom(*each) for each in zip(orders, keys, strict=True)], with_candidates=True)
+    yield from curve(
+        "random", [AtRandom(*each, for_rows) for each in zip(orders, keys, strict=True)], with_candidates=True
+    )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import simcore
 from simcore.catalog.specs import select
-from simcore.data.csr import CsrPattern
+from simcore.data.csr import CsrPattern, CsrRows
 from simcore.engines import products
 from simcore.engines.agreement import Agreement
 from simcore.engines.score_spec import ScoreSpec
@@ -111,14 +111,19 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
 
 
 def top_n(order, counts, resources):
-    """A source for each n, and then one for all candidates."""
-    filters = Filters(order, limits_of(order, counts, resources), resources, resources.budget)
-    return [Filtered(filters, level) for level in range(len(counts) + 1)]
+    """A source for each n, and then one for all candidates. Held together, they must be the same."""
+    filters, count = Filters(order, limits_of(order, counts, resources), resources), len(order.most)
+    sources = [Filtered(filters, level) for level in range(len(counts) + 1)]
+    panels = filters.panels(np.arange(1, count), [count * count] * len(sources), np.inf)
+    for source, panel in zip(sources, panels, strict=True):
+        held = as_matrix(MatrixRows(CsrRows(*panel.rows)), count, np.unique(panel.row_of))[panel.row_of]
+        np.testing.assert_array_equal(held, as_matrix(source, count) * (np.arange(count) > 0)[:, None])
+    return sources
 
 
-def as_matrix(source, count):
-    matrix = np.zeros((count, count))
-    for rows, block in source.strips(np.arange(count)):
+def as_matrix(source, count, some=None):
+    matrix = np.zeros((len(source.most), count))
+    for rows, block in source.strips(np.arange(count) if some is None else some):
         matrix[np.repeat(rows, np.diff(block.starts)), block.columns] = block.values
     return matrix
 
@@ -148,7 +153,7 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         order = ByStability(own, differences)
         for n, source in zip([*counts, 10**6], top_n(order, counts, resources), strict=True):
             np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
-    at_random = as_matrix(top_n(AtRandom(order, np.uint64(1)), [4], resources)[0], count) != 0
+    at_random = as_matrix(top_n(AtRandom(order, np.uint64(1), resources), [4], resources)[0], count) != 0
     assert np.all(at_random <= twice) and np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
     for n, source in zip(counts, top_n(BySimilarity(network, score_spec, resources), counts, resources), strict=False):
         np.testing.assert_array_equal(as_matrix(source, count), dense.top_k(whole.T, n).T)

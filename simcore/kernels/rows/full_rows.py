@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from simcore.kernels.jit.batches import Queue, claimed
+from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, at, move
-from simcore.kernels.rows.accumulators import own_rows
+from simcore.kernels.rows.accumulators import clear_swept, gather_swept, own_rows
 from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.ordered_rows import gather_in_order
 from simcore.kernels.rows.scorers import score_row
@@ -20,9 +21,22 @@ class FullRows(NamedTuple):
     values: Array
 
 
+@inner
+def _swept_length(graph: Graph, scoring: Scoring, work: Workspace, row: int) -> int:
+    gather_swept(graph, scoring, work, row, False)
+    length = 0
+    for rank in range(graph.width):
+        length += work.counts[rank] != 0
+    clear_swept(graph, scoring, work, 0)
+    return length
+
+
 def full_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace, queue: Queue, out: FullRows) -> None:
     work = own_rows(workspaces, scoring, worker)
     for i in claimed(queue):
+        if scoring.measure_count == 0 and graph.work[queue.rows[i]] > graph.sweep_work:
+            out.lengths[i] = _swept_length(graph, scoring, work, queue.rows[i])
+            continue
         out.lengths[i] = size = gather_in_order(graph, scoring, work, queue.rows[i], False)
         if scoring.measure_count:
             move(at(out.columns, out.starts[i]), work.columns, size)

@@ -7,7 +7,7 @@ from simcore.kernels.jit.pointers import Pointer
 
 
 @inner
-def _mix(x: np.uint64) -> np.uint64:
+def mix(x: np.uint64) -> np.uint64:
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return x ^ (x >> np.uint64(31))
@@ -32,5 +32,5 @@ def mark_links(
             one, other = of_user, object_hashes[link_objects[link]]
             if one_mode:
                 one, other = min(one, other), max(one, other)
-            draw = np.int64(_mix(_mix(key ^ one) + other) >> np.uint64(11)) * 2.0**-53
+            draw = np.int64(mix(mix(key ^ one) + other) >> np.uint64(11)) * 2.0**-53
             kept[link] = (draw > above) & (draw <= most)

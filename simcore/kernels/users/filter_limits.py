@@ -1,4 +1,4 @@
-"""The kernels behind the top-n filters."""
+"""The kernels that find where the top-n filters stop."""
 
 import math
 
@@ -9,10 +9,16 @@ from simcore.kernels.users.user_scores import Workspace, own_part
 from simcore_fallback.products import Csr
 
 
-def pair_rows(worker: int, rows: int, one: Csr, other: Csr, either: bool, out: Csr, others: Pointer) -> None:
-    """Merges each row of the one with that of the other, without a branch. `out` has one entry to spare."""
-    size = 0
-    for row in range(rows):
+def pair_rows(
+    worker: int, cuts: Pointer, rooms: Pointer, one: Csr, other: Csr, either: bool, out: Csr, others: Pointer
+) -> None:
+    """Merges each row of the one with that of the other, without a branch.
+
+    A worker's entries follow its place in `rooms`, with one to spare. `out.starts` gets the rows' lengths.
+    """
+    size = rooms[worker]
+    for row in range(cuts[worker], cuts[worker + 1]):
+        before = size
         i, stop, j, other_stop = one.starts[row], one.starts[row + 1], other.starts[row], other.starts[row + 1]
         while i < stop and j < other_stop:
             a, b = one.columns[i], other.columns[j]
@@ -26,7 +32,7 @@ def pair_rows(worker: int, rows: int, one: Csr, other: Csr, either: bool, out: C
         for place in range(j, other_stop if either else j):
             out.columns[size], out.values[size], others[size] = other.columns[place], 0.0, other.values[place]
             size += 1
-        out.starts[row + 1] = size
+        out.starts[row] = size - before
 
 
 @inner
