@@ -110,7 +110,8 @@ def tunings():
         triangle_gain=st.sampled_from([0, 1, 3, 1e9]),
         tile_bytes=st.sampled_from([1, 1000, arrangement.TUNING.tile_bytes]),
         most_stars=st.sampled_from([0, arrangement.TUNING.most_stars]),
-        paired_sums=st.booleans(),
+        record_sums=st.sampled_from([2, 99]),
+        record_updates=st.sampled_from([0.0, 2.0, 1e9]),
         in_order_measures=st.sampled_from([0, 99]),
         twin_share=st.sampled_from([0, 2]),
     )

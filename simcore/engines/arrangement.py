@@ -26,8 +26,10 @@ class Tuning:
     """What fits a core's own cache, for the tiles of the triangle."""
     most_stars: int = 45
     """Ratings in half steps are multiplied as small integers up to half of this."""
-    paired_sums: bool = True
-    """Whether two sums of users' weights share one addition."""
+    record_sums: int = 4
+    """From this many sums on, they are added side by side in one walk."""
+    record_updates: float = 16.0
+    """So are two or more in a swept row, when all of them together take this many updates for each column."""
     in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
     twin_share: float = 0.05

@@ -15,7 +15,7 @@ from simcore.engines.arrangement import even_cuts, whole_blocks
 from simcore.engines.score_spec import ScoreSpec
 from simcore.kernels.jit.launcher import Kernel, aligned_zeros, launch
 from simcore.kernels.rows import arguments, rating_groups
-from simcore.kernels.rows.arguments import PADDING, Graph, Scoring, Workspace
+from simcore.kernels.rows.arguments import PADDING, PLAIN_RECORD, Graph, Scoring, Workspace
 from simcore.kernels.rows.scorers import formula_of, own_function, scorer_for
 from simcore.options.records import Controls
 
@@ -92,7 +92,7 @@ def scoring_for(
     sums = list(dict.fromkeys(each for spec in specs for each in spec.sums))
     weights = list(dict.fromkeys((each.power, each.of_log) for each in sums if each.power))
     values = _LinkValues(network, graph, sums, workers)
-    sums.sort(key=lambda each: values.index(each.other) >= 0)
+    record = _record_for([each.other if values.index(each.other) >= 0 else None for each in sums])
     reads = [set(formula_of(spec.measure, dtype).__code__.co_names) for spec in specs]
     counted = counted or len(sums) != 1 or score_spec.uses_overlap or any("c" in names for names in reads)
 
@@ -143,8 +143,10 @@ def scoring_for(
         user_weights=weight_table,
         link_values=values.table,
         place_values=values.by_place,
-        link_count=graph.link_count,
-        paired=arrangement.TUNING.paired_sums and sum(values.index(each.other) < 0 for each in sums) > 1,
+        record_size=len(record),
+        record_sums=np.array(record, np.int64),
+        listed_records=bool(record) and len(sums) >= arrangement.TUNING.record_sums,
+        record_work=arrangement.TUNING.record_updates * graph.linked_count / len(sums) if record else np.inf,
         star_sum=sums.index(_RATINGS_PRODUCT) if most_stars else -1,
         most_stars=most_stars,
         triangle_width=0,
@@ -165,6 +167,17 @@ def scoring_for(
     )
 
 
+def _record_for(values: Sequence[str | None]) -> list[int]:
+    """The sum in each place of a record, given the column's value that each reads. Empty if there is to be none."""
+    plain = [index for index, name in enumerate(values) if name is None]
+    squares = [index for index, name in enumerate(values) if name == "squared"]
+    valued = sorted({*range(len(values))} - {*plain, *squares}, key=lambda index: values[index] != "centred")
+    if len(values) < 2 or len(plain) > PLAIN_RECORD or len(valued) > 3:
+        return []
+    second, first, third = [*valued, -1, -1, -1][:3]
+    return [*plain, *[-1] * PLAIN_RECORD][:PLAIN_RECORD] + [first, second, third, *squares, -1][: 4 * bool(valued)]
+
+
 def workspace_for(scoring: Scoring, workers: int, dtype: str) -> Workspace:
     return Workspace(*(aligned_zeros(workers * size, kind) for size, kind in _workspace_rows(scoring, dtype)))
 
@@ -180,6 +193,7 @@ def _workspace_rows(scoring: Scoring, dtype: str) -> Workspace:
     return Workspace(
         counts=integers,
         sums=sums,
+        records=(scoring.stride * scoring.record_size, np.float64),
         columns=integers,
         listed=integers,
         listed_counts=integers,

@@ -135,7 +135,7 @@ class NumbaRows:
         order = np.argsort(graph.rank_of[rows]) if scoring.triangle_width else np.arange(len(rows))
         found, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
         out = FullRows(found, 0, found, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
-        only_counts = scoring._replace(sum_count=0, measure_count=0, column_factors_to=0)
+        only_counts = scoring._replace(sum_count=0, record_work=np.inf, measure_count=0, column_factors_to=0)
         self._run(full_rows, graph, only_counts, rows[order], out)
         lengths = np.empty_like(found)
         lengths[order] = found

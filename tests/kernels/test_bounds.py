@@ -7,7 +7,7 @@ from simcore.kernels.jit import bounds
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import load, store
 from simcore.kernels.jit.launcher import launch
-from simcore.kernels.jit.pointers import add_two, as_integers, at, move, part
+from simcore.kernels.jit.pointers import as_integers, at, move, part
 
 pytestmark = pytest.mark.skipif(not bounds.CHECKED, reason="set SIMCORE_CHECKED=1")
 
@@ -28,13 +28,11 @@ def access(worker, way, i, values, other):
         store(values, i, 0)
     elif way == 4:
         move(at(values, i), other, 3)
-    elif way == 5:
-        add_two(at(values, i), 1.0, 1.0)
     else:
         part(values, 4, 5)[i] = 1
 
 
-@pytest.mark.parametrize(("way", "last"), list(enumerate([15, 15, 8, 8, 13, 14, 4])))
+@pytest.mark.parametrize(("way", "last"), list(enumerate([15, 15, 8, 8, 13, 4])))
 @pytest.mark.parametrize("workers", [1, 2])
 def test_an_access_out_of_bounds_is_an_error_and_is_not_made(way, last, workers):
     memory = np.full(48, 7.0)

@@ -108,6 +108,19 @@ def store(typing: Any, pointer: Any, offset: Any, value: Any) -> Any:
     return types.void(pointer, types.int64, value), build
 
 
+@intrinsic
+def four(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    lanes = LanesType(types.float64, 4)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.Constant(context.get_value_type(lanes), None)
+        for lane, value in enumerate(arguments):
+            vector = builder.insert_element(vector, value, cgutils.int32_t(lane))
+        return vector
+
+    return lanes(*[types.float64] * 4), build
+
+
 def _filler(count: int) -> Any:
     @intrinsic
     def filled(typing: Any, pointer: Any, value: Any) -> Any:

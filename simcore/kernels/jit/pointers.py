@@ -56,20 +56,6 @@ def move(typing: Any, target: Any, source: Any, size: Any) -> Any:
 
 
 @intrinsic
-def add_two(typing: Any, pointer: Any, one: Any, other: Any) -> Any:
-    """Adds to two neighbouring floats as one vector."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        vector = ir.Constant(ir.VectorType(ir.DoubleType(), 2), None)
-        for lane in (0, 1):
-            vector = builder.insert_element(vector, arguments[1 + lane], cgutils.int32_t(lane))
-        place = builder.bitcast(reached(context, builder, pointer, arguments[0], 0, 2), vector.type.as_pointer())
-        builder.store(builder.fadd(builder.load(place, align=8), vector), place, align=8)
-
-    return types.void(pointer, types.float64, types.float64), build
-
-
-@intrinsic
 def claim_next(typing: Any, counter: Any) -> Any:
     """Adds 1 to a counter that threads share, and returns what it held."""
 

@@ -7,9 +7,10 @@ from simcore.kernels.jit.lanes import LANES
 from simcore.kernels.jit.pointers import Pointer, at, part, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, Graph, Scoring, Workspace
 from simcore.kernels.rows.bit_counts import USERS_PER_FLUSH, count_head
+from simcore.kernels.rows.records import add_records, clear_record, take_records, unpack_records
 from simcore.kernels.rows.sums import add_sums, sum_and_list
 from simcore.kernels.rows.triangle import read_triangle
-from simcore.kernels.rows.walks import count_and_list, fetch_coming
+from simcore.kernels.rows.walks import count_and_list, count_links, fetch_coming
 
 
 @inner
@@ -19,6 +20,7 @@ def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
     return Workspace(
         part(work.counts, worker * size, size),
         part(work.sums, worker * sums, sums),
+        part(work.records, worker * size * scoring.record_size, size * scoring.record_size),
         part(work.columns, worker * size, size),
         part(work.listed, worker * size, size),
         part(work.listed_counts, worker * size, size),
@@ -36,6 +38,7 @@ def own_rows(work: Workspace, scoring: Scoring, worker: int) -> Workspace:
 @inner
 def forget(scoring: Scoring, work: Workspace, rank: int) -> None:
     work.counts[rank] = 0
+    clear_record(scoring, work, rank)
     for index in range(scoring.sum_count):
         work.sums[index * scoring.stride + rank] = 0.0
 
@@ -61,13 +64,32 @@ def _count_swept(graph: Graph, work: Workspace, row: int) -> None:
 @inner
 def gather_swept(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itself: bool) -> None:
     if graph.rank_of[row] >= scoring.triangle_width:
-        if scoring.counted:
-            _count_swept(graph, work, row)
-        add_sums(graph, scoring, work, row, True)
+        ranks, stops, values = graph.link_ranks, at(graph.user_starts, 1), scoring.link_values
+        if scoring.triangle_width:
+            ranks, stops, values = graph.tail_ranks, graph.tail_stops, scoring.tail_values
+        if graph.work[row] > scoring.record_work:
+            add_records(graph, scoring, work, row, ranks, stops, values, True)
+            unpack_records(scoring, work, scoring.triangle_width, graph.linked_count)
+        else:
+            if scoring.counted:
+                _count_swept(graph, work, row)
+            add_sums(graph, scoring, work, row, ranks, stops, values)
     if scoring.triangle_width:
         read_triangle(graph, scoring, work, np.int64(graph.rank_of[row]))
     if not with_itself:
         forget(scoring, work, graph.rank_of[row])
+
+
+@inner
+def add_for_listing(graph: Graph, scoring: Scoring, work: Workspace, row: int, count: bool) -> None:
+    """The sums of a row whose ranks will be listed, and with `count` its counts. Records are left for `take`."""
+    ranks, stops = graph.link_ranks, at(graph.user_starts, 1)
+    if scoring.listed_records:
+        add_records(graph, scoring, work, row, ranks, stops, scoring.link_values, count)
+    else:
+        if count:
+            count_links(graph, row, work.counts)
+        add_sums(graph, scoring, work, row, ranks, stops, scoring.link_values)
 
 
 @inner
@@ -80,7 +102,7 @@ def gather(graph: Graph, scoring: Scoring, work: Workspace, row: int, with_itsel
     if scoring.counted:
         work.counts[itself] = 0 if with_itself else 1  # a rank with a count is not listed
         size = count_and_list(graph, row, work.counts, work.listed)
-        add_sums(graph, scoring, work, row, False)
+        add_for_listing(graph, scoring, work, row, False)
     else:
         size = sum_and_list(graph, scoring, row, work.sums, work.listed)
     if not with_itself:
@@ -107,12 +129,15 @@ def _take(totals: Pointer, ranks: Pointer, size: int, keep: bool, listed: Pointe
 
 
 @inner
-def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, keep: bool) -> None:
+def take(scoring: Scoring, work: Workspace, ranks: Pointer, size: int, swept: bool, keep: bool) -> None:
     """Moves these ranks' statistics to the `listed_` rows or, with `keep`, copies them."""
     if scoring.counted:
         _take(work.counts, ranks, size, keep, work.listed_counts)
-    for first in range(0, scoring.sum_count * scoring.stride, scoring.stride):
-        _take(at(work.sums, first), ranks, size, keep, at(work.listed_sums, first))
+    if scoring.listed_records and not swept:
+        take_records(scoring, work, ranks, size, keep)
+    else:
+        for first in range(0, scoring.sum_count * scoring.stride, scoring.stride):
+            _take(at(work.sums, first), ranks, size, keep, at(work.listed_sums, first))
     look_up_factors(scoring, work, ranks, size)
 
 
@@ -130,6 +155,7 @@ def clear_swept(graph: Graph, scoring: Scoring, work: Workspace, first: int) -> 
     if scoring.counted:
         for rank in range(first, graph.linked_count):
             work.counts[rank] = 0
+    clear_record(scoring, work, rank)
     for index in range(scoring.sum_count):
         sums = at(work.sums, index * scoring.stride)
         for rank in range(first, graph.linked_count):

@@ -17,6 +17,9 @@ PADDING = 64
 # gives the same for the pair turned round.
 WEIGHT, OWN, OTHER, MIRROR = range(4)
 SUM_FIELDS = 4
+# A record has four places for sums of weights alone. Three more may follow for sums with the column's values, and
+# a last one whose values are the squares of the second's.
+PLAIN_RECORD, RECORD = 4, 8
 # Columns of Scoring.measures: two scorers' addresses, the first of three sums, and rows of Scoring.factors.
 SCORER, MIRROR_SCORER, TOTAL, SECOND, THIRD, ROW_FACTOR, COLUMN_FACTOR = range(7)
 MEASURE_FIELDS = 7
@@ -74,9 +77,14 @@ class Scoring(NamedTuple):
     link_values: Array
     place_values: Array
     """The same in the order of the objects' lists."""
-    link_count: int
-    paired: bool
-    """Whether the first two sums are added side by side."""
+    record_size: int
+    """The places of a rank's record, if the sums are added side by side; else 0."""
+    record_sums: Array
+    """The sum in each of those places, or -1."""
+    listed_records: bool
+    """Whether rows whose ranks are listed use the records."""
+    record_work: float
+    """A swept row does if it has more work than this."""
     star_sum: int
     """The sum of products of ratings, if all are in half steps and its integers cannot overflow; else -1."""
     most_stars: int
@@ -106,10 +114,11 @@ class Scoring(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Each worker's own rows, of `Scoring.stride` elements. Kernels leave `counts`, `sums` and `marks` zero."""
+    """Each worker's own rows, of `Scoring.stride` places. Kernels leave the first three and `marks` zero."""
 
     counts: Array
     sums: Array
+    records: Array
     columns: Array
     listed: Array
     listed_counts: Array

@@ -36,14 +36,14 @@ def probe_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspac
             start, stop = out.starts[index * (queue.size + 1) + i], out.starts[index * (queue.size + 1) + i + 1]
             for place in range(start, stop):
                 work.order[place - start] = graph.rank_of[out.columns[place]]
-            take(scoring, work, work.order, stop - start, True)
+            take(scoring, work, work.order, stop - start, swept, True)
             score_row(scoring, work, index, rank, stop - start, False, False, at(out.values, start))
             for place in range(start, stop):
                 out.overlaps[place] = work.listed_counts[place - start]
         if swept:
             size = graph.width
         else:
-            take(scoring, work, work.listed, size, False)
+            take(scoring, work, work.listed, size, False, False)
         for index in range(scoring.measure_count if out.with_totals else 0):
             score_row(scoring, work, index, rank, size, swept, False, work.scores)
             add_up(work.scores, size, at(out.totals, 2 * (index * queue.size + i)))

@@ -96,6 +96,6 @@ def gather_in_order(graph: Graph, scoring: Scoring, work: Workspace, row: int, w
     gather_swept(graph, scoring, work, row, with_itself)
     clear_swept(graph, scoring, work, graph.width)
     size = _list_touched(graph, work, work.counts) if scoring.counted else _list_touched(graph, work, work.sums)
-    take(scoring, work, work.listed, size, True)
+    take(scoring, work, work.listed, size, True, True)
     clear_swept(graph, scoring, work, 0)
     return size

@@ -1,7 +1,7 @@
 """Adds up a row's sums of users' weights and of ratings."""
 
 from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.pointers import Pointer, add_two, as_integers, at
+from simcore.kernels.jit.pointers import Pointer, as_integers, at
 from simcore.kernels.rows.arguments import OTHER, OWN, SUM_FIELDS, WEIGHT, Graph, Scoring, Workspace
 from simcore.kernels.rows.walks import fetch_coming, span
 
@@ -44,32 +44,11 @@ def _add_sum(
 
 
 @inner
-def _add_two_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer, stops: Pointer) -> None:
-    """For a swept row's first two sums, of users' weights alone. Side by side, one addition serves both."""
-    both = work.listed_sums
-    width = row if graph.lower_only else graph.linked_count
-    for i in range(2 * width):
-        both[i] = 0.0
-    for place in range(graph.object_starts[row], graph.object_starts[row + 1]):
-        one = weight_at(graph, scoring, scoring.sums, place)
-        other = weight_at(graph, scoring, at(scoring.sums, SUM_FIELDS), place)
-        fetch_coming(graph, place, ranks, stops)
-        first, stop = span(graph, stops, place)
-        for link in range(first, stop):
-            add_two(at(both, 2 * ranks[link]), one, other)
-    for rank in range(width):
-        work.sums[rank], work.sums[scoring.stride + rank] = both[2 * rank], both[2 * rank + 1]
-
-
-@inner
-def add_sums(graph: Graph, scoring: Scoring, work: Workspace, row: int, swept: bool) -> None:
-    ranks, stops, values = graph.link_ranks, at(graph.user_starts, 1), scoring.link_values
-    if swept and scoring.triangle_width:
-        ranks, stops, values = graph.tail_ranks, graph.tail_stops, scoring.tail_values
-    paired = swept and scoring.paired != 0 and scoring.sum_count > 1
-    if paired:
-        _add_two_sums(graph, scoring, work, row, ranks, stops)
-    for index in range(2 * paired, scoring.sum_count):
+def add_sums(
+    graph: Graph, scoring: Scoring, work: Workspace, row: int, ranks: Pointer, stops: Pointer, values: Pointer
+) -> None:
+    """One after another."""
+    for index in range(scoring.sum_count):
         parts, sums = at(scoring.sums, index * SUM_FIELDS), at(work.sums, index * scoring.stride)
         _add_sum(graph, scoring, parts, row, ranks, stops, at(values, max(parts[OTHER], 0) * graph.link_count), sums)
 

@@ -81,7 +81,7 @@ def top_rows(worker: int, graph: Graph, scoring: Scoring, workspaces: Workspace,
         if swept:
             size = graph.width
         else:
-            take(scoring, work, work.listed, size, out.with_overlaps != 0)
+            take(scoring, work, work.listed, size, False, out.with_overlaps != 0)
         for index in range(scoring.measure_count):
             score_row(scoring, work, index, graph.rank_of[row], size, swept, False, work.scores)
             kept = select(work, size, swept, graph.object_at, out.k + twins)[0]

@@ -9,12 +9,11 @@ from simcore.kernels.jit.batches import Queue, claim_batch
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.pointers import Pointer, at
 from simcore.kernels.rows import arguments
-from simcore.kernels.rows.accumulators import forget, own_rows, take
+from simcore.kernels.rows.accumulators import add_for_listing, forget, own_rows, take
 from simcore.kernels.rows.arguments import Array, Graph, Scoring, Workspace
 from simcore.kernels.rows.moments import add_moments, add_up
 from simcore.kernels.rows.scorers import score_row
-from simcore.kernels.rows.sums import add_sums
-from simcore.kernels.rows.walks import count_and_list, count_links
+from simcore.kernels.rows.walks import count_and_list
 
 SUMS = 7
 SCALES = 3
@@ -38,9 +37,9 @@ def _list_either(
 ) -> int:
     """Gathers the row in both samples. Leaves in `w1.listed` the included columns that either touched."""
     swept = g1.work[row] + g2.work[row] > 2 * g1.sweep_work
+    add_for_listing(g1, s1, w1, row, swept)
+    add_for_listing(g2, s2, w2, row, swept)
     if swept:
-        count_links(g1, row, w1.counts)
-        count_links(g2, row, w2.counts)
         touched = 0
         for column in range(row):
             w1.listed[touched] = column
@@ -50,8 +49,6 @@ def _list_either(
         for i in range(count_and_list(g2, row, w2.counts, w2.listed)):
             w1.listed[touched] = w2.listed[i]
             touched += w1.counts[w2.listed[i]] == 0
-    add_sums(g1, s1, w1, row, swept)
-    add_sums(g2, s2, w2, row, swept)
     size = left_out = 0
     for i in range(touched):
         column = w1.listed[i]
@@ -84,8 +81,8 @@ def compare_rows(
             row = queue.rows[i]
             size = _list_either(g1, s1, w1, g2, s2, w2, row, out.included)
             out.sizes[i] = size
-            take(s1, w1, w1.listed, size, False)
-            take(s2, w2, w1.listed, size, False)
+            take(s1, w1, w1.listed, size, False, False)
+            take(s2, w2, w1.listed, size, False, False)
             for index in range(s1.measure_count if size else 0):
                 sums = at(out.sums, (batch * s1.measure_count + index) * SUMS)
                 for side in range(2 if s1.measures[index * arguments.MEASURE_FIELDS + arguments.MIRROR_SCORER] else 1):
