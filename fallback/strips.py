@@ -91,7 +91,7 @@ class Row:
         self._walked = list(self._walk()) if engine.work[position] <= engine.updates_at_once else None
         touched = np.arange(links.object_count if everywhere else 0)
         for _, _, columns in self._walked or self._walk():
-            touched = _distinct(np.concatenate([touched, columns]))
+            touched = _distinct(np.concatenate([touched, columns]), links.object_count)
         self._touched = touched
         self._kept = (touched != position) & (True if candidates is None else candidates[touched])
         self.columns = touched[self._kept].astype(np.int32)
@@ -144,6 +144,8 @@ class Row:
         return row[self.columns]
 
 
-def _distinct(values: Values) -> Values:
+def _distinct(values: Values, count: int) -> Values:
+    if len(values) > count:
+        return np.flatnonzero(np.bincount(values))
     values.sort()
     return values[np.diff(values, prepend=-1) != 0]

@@ -75,11 +75,8 @@ def verify(
         same = network.fingerprint == result.provenance["network_sha256"]
         checks.append(_check("network", None, None if same else "the file was made from another network"))
         if same:
-            checker = RowChecker(result, network, _sampled_rows(result, sample, seed))
-            for spec in specs:
-                checks.append(_check("rows", spec.key, next(checker.score_faults(spec), None)))
-                if result.figures(spec.key):
-                    checks.append(_check("figures", spec.key, next(checker.figure_faults(spec), None)))
+            faults = RowChecker(result, network).first_faults(specs, _sampled_rows(result, sample, seed))
+            checks += [_check(*name, fault) for name, fault in faults.items()]
         return Verification(Table(checks))
 
 

@@ -67,7 +67,30 @@ class Attachment:
 def attachment_sums(
     degrees: Sequence[Positions], controls: Controls, scales: NDArray[np.float64] | None
 ) -> NDArray[np.float64]:
-    """The sums that stability needs. Objects with the same two degrees are alike, so each kind counts once."""
+    """The sums that stability needs."""
+    if controls.min_score is not None:
+        return _sums_from(controls.min_score, degrees, scales)
+    if scales is None:
+        return np.array([*np.repeat([_over_pairs(each, each) for each in np.array(degrees, float)], 2), 0, 0, 0])
+    # With these, x - y = (s_a d_b + d_a s_b) / 2, which has the sign of d_a / s_a + d_b / s_b.
+    p, q = np.sqrt(scales[:2, None]) * degrees
+    s, d = (p + q)[p + q > 0], (p - q)[p + q > 0]
+    order = np.argsort(d / s, kind="stable")
+    s, d = s[order], d[order]
+    negative = np.minimum(np.searchsorted(d / s, -d / s), np.arange(len(s)))
+    before_s, before_d = (np.append(0, np.cumsum(each)) for each in (s, d))
+    deltas = (s * (before_d[:-1] - 2 * before_d[negative]) + d * (before_s[:-1] - 2 * before_s[negative])).sum()
+    squares = (_over_pairs(s * s, d * d) + _over_pairs(s * d, s * d)) / 2
+    return np.array([deltas, squares, *(_over_pairs(each, each) for each in (p, q, p * p, q * q, p * q))])
+
+
+def _over_pairs(x: NDArray[np.float64], y: NDArray[np.float64]) -> float:
+    """Σ x_a y_b over a ≠ b. Taking the diagonal off the whole would lose digits beside a hub."""
+    return float((x[1:] * np.cumsum(y[:-1]) + y[1:] * np.cumsum(x[:-1])).sum())
+
+
+def _sums_from(least: float, degrees: Sequence[Positions], scales: NDArray[np.float64] | None) -> NDArray[np.float64]:
+    """Pair by pair. Objects with the same two degrees are alike, so each kind counts once."""
     kinds, counts = np.unique(degrees[0] << 32 | degrees[1], return_counts=True)
     first, second = (kinds >> 32).astype(np.float64), (kinds & 0xFFFFFFFF).astype(np.float64)
     sums = np.zeros(7)
@@ -78,8 +101,7 @@ def attachment_sums(
         size = len(pairs)
         pairs[:, :size] = pairs[:, :size] / 2 - np.diag(counts[block])
         x, y = np.outer(first[block], first[start:]), np.outer(second[block], second[start:])
-        if controls.min_score is not None:
-            x, y = x * (x >= controls.min_score), y * (y >= controls.min_score)
+        x, y = x * (x >= least), y * (y >= least)
         if scales is None:
             sums[:4] += np.repeat([(pairs * x).sum(), (pairs * y).sum()], 2)
         else:

@@ -119,9 +119,9 @@ def _fill(
     share = min((before[-1] - before[lefts]).sum() / (3 * workers - 2), 2.5e8)
     tasks = []
     for left in lefts:
-        parts = 1 + int((before[-1] - before[left]) / share)
-        marks = np.searchsorted(before, np.linspace(before[left], before[-1], parts + 1)[1:-1]) if parts > 1 else []
-        tasks += [(left, top, bottom) for top, bottom in pairwise([left, *marks, graph.linked_count]) if top < bottom]
+        marks = np.linspace(before[left], before[-1], 2 + int((before[-1] - before[left]) / share))[1:-1]
+        bounds = [left, *np.searchsorted(before, marks), graph.linked_count]
+        tasks += [(left, top, bottom) for top, bottom in pairwise(bounds) if top < bottom]
     table = np.array(tasks, np.int64)
     room = tiles.Tiles(
         tasks=table,

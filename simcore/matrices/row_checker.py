@@ -1,9 +1,9 @@
 """Works stored rows out again with the NumPy reference."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from simcore.trust.lister import activities_of, merits_of, pool_controls, pool_s
 from simcore.trust.pair_figures import figures_of
 from simcore_fallback.chance import ChanceModel, surprises
 from simcore_fallback.forecasts import Lists
+from simcore_fallback.strips import Row
 
 _PRECISION = {"float32": 2e-6, "float64": 1e-9}
 # Forecasts are made in float32 from rounded scores.
@@ -52,8 +53,9 @@ class _Standing:
 class RowChecker:
     """Takes on trust what the run found over all rows: the fitted forecasts, and the largest p-value that passed."""
 
-    def __init__(self, result: Result, network: Network, rows: Positions) -> None:
-        self._result, self._network, self._rows = result, network, rows
+    def __init__(self, result: Result, network: Network) -> None:
+        self._result, self._network = result, network
+        self._row = lru_cache(2)(self._reference_row)
         recorded = result.provenance
         self._controls = Controls(
             **{each.name: recorded[each.name] for each in fields(Controls) if each.name in recorded}
@@ -64,41 +66,52 @@ class RowChecker:
         self._reference = reference_for(network, self._controls, _NUMPY.budget)
         self._calibration = Calibration.from_text(recorded.get("trust_model", "[{},{}]"), recorded["dtype"])
 
-    def score_faults(self, spec: MeasureSpec) -> Iterator[str]:
-        ids, k = self._network.objects, self._top_k
-        for row in self._rows:
-            stored, standing = self._stored(spec.key, row), self._standing(spec, row, self._controls)
-            if k:
-                standing.keep_positive()
-                least = min(k, int(standing.must.sum()))
-                if not least <= len(stored.columns) <= k:
-                    yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {least} expected"
-                if spec.key in self._calibration.rankers:
-                    standing.must = self._surely_chosen(spec, row, stored, standing)
-                else:
-                    standing.keep_best(k)
-            found = np.zeros(len(ids))
-            found[stored.columns] = stored.values
-            off = ~standing.may | ~(np.abs(found - standing.scores) <= standing.errors)
-            for column in np.flatnonzero(np.where(found != 0, off, standing.must)).tolist():
-                yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
+    def first_faults(self, specs: Sequence[MeasureSpec], rows: Positions) -> dict[tuple[str, str], str | None]:
+        """By check and measure. A row is gathered once for all of them."""
+        checks = {}
+        for spec in specs:
+            checks["rows", spec.key] = partial(self._score_faults, spec)
+            if self._result.figures(spec.key):
+                checks["figures", spec.key] = partial(self._figure_faults, spec)
+        found: dict[tuple[str, str], str | None] = dict.fromkeys(checks)
+        for row in rows.tolist():
+            for name, faults in checks.items():
+                found[name] = found[name] or next(faults(row), None)
+        return found
 
-    def figure_faults(self, spec: MeasureSpec) -> Iterator[str]:
+    def _score_faults(self, spec: MeasureSpec, row: int) -> Iterator[str]:
+        ids, k = self._network.objects, self._top_k
+        stored, standing = self._stored(spec.key, row), self._standing(spec, row, self._controls)
+        if k:
+            standing.keep_positive()
+            least = min(k, int(standing.must.sum()))
+            if not least <= len(stored.columns) <= k:
+                yield f"{ids[row]}: {len(stored.columns)} neighbors stored, {least} expected"
+            if spec.key in self._calibration.rankers:
+                standing.must = self._surely_chosen(spec, row, stored, standing)
+            else:
+                standing.keep_best(k)
+        found = np.zeros(len(ids))
+        found[stored.columns] = stored.values
+        off = ~standing.may | ~(np.abs(found - standing.scores) <= standing.errors)
+        for column in np.flatnonzero(np.where(found != 0, off, standing.must)).tolist():
+            yield f"{ids[row]} to {ids[column]}: {found[column]:.9g} stored, {standing.scores[column]:.9g} expected"
+
+    def _figure_faults(self, spec: MeasureSpec, row: int) -> Iterator[str]:
         key, stored_names = spec.key, self._result.figures(spec.key)
-        for row in self._rows:
-            stored, standing = self._stored(key, row), self._standing(spec, row, self._controls)
-            lists = self._lists(key, row, stored.columns, stored.values, standing)
-            if not len(stored.columns) or not lists.degrees[[row, *stored.columns]].all():
-                continue
-            for name, due in figures_of(lists, self._calibration.forecasters.get(key), self._chance, _NUMPY).items():
-                if name in stored_names:
-                    size = np.abs(due) + (stored.values if name in ("expected", "low", "high") else 0.01)
-                    gaps = np.abs(self._stored(f"{key}@{name}", row).values - due)
-                    if name == "low":  # a signed measure's drops to 0 at a quarter of `high`, and rounding may decide
-                        low = np.maximum(self._stored(f"{key}@low", row).values, due)
-                        gaps[np.isclose(4 * low, self._stored(f"{key}@high", row).values, _FIGURE_PRECISION, 0)] = 0
-                    if np.any(gaps > _FIGURE_PRECISION * size * (name != "overlap")):
-                        yield f"{self._network.objects[row]}: wrong {name}"
+        stored, standing = self._stored(key, row), self._standing(spec, row, self._controls)
+        lists = self._lists(key, row, stored.columns, stored.values, standing)
+        if not len(stored.columns) or not lists.degrees[[row, *stored.columns]].all():
+            return
+        for name, due in figures_of(lists, self._calibration.forecasters.get(key), self._chance, _NUMPY).items():
+            if name in stored_names:
+                size = np.abs(due) + (stored.values if name in ("expected", "low", "high") else 0.01)
+                gaps = np.abs(self._stored(f"{key}@{name}", row).values - due)
+                if name == "low":  # a signed measure's drops to 0 at a quarter of `high`, and rounding may decide
+                    low = np.maximum(self._stored(f"{key}@low", row).values, due)
+                    gaps[np.isclose(4 * low, self._stored(f"{key}@high", row).values, _FIGURE_PRECISION, 0)] = 0
+                if np.any(gaps > _FIGURE_PRECISION * size * (name != "overlap")):
+                    yield f"{self._network.objects[row]}: wrong {name}"
 
     def _stored(self, key: str, row: int) -> CsrRows:
         return next(self._result.sparse_strips([key], [row]))[1][key]
@@ -111,12 +124,16 @@ class RowChecker:
     def _activities(self) -> NDArray[np.float64]:
         return activities_of(self._reference.work, self._network.object_degrees)
 
-    def _standing(self, spec: MeasureSpec, position: int, controls: Controls) -> _Standing:
-        setting, allowed = setting_for(spec, controls)._replace(min_score=None), self._result.candidates
+    def _reference_row(self, position: int, everywhere: bool) -> Row:
+        allowed = self._result.candidates
         if "pairs" in self._result.provenance:
             allowed = np.zeros(len(self._network.objects), np.bool_)
             allowed[self._stored(REQUESTED, position).columns] = True
-        row = self._reference.row(position, allowed, setting.everywhere)
+        return self._reference.row(position, allowed, everywhere)
+
+    def _standing(self, spec: MeasureSpec, position: int, controls: Controls) -> _Standing:
+        setting = setting_for(spec, controls)._replace(min_score=None)
+        row = self._row(position, setting.everywhere)
         scores, errors, overlaps = np.zeros((3, len(self._network.objects)))
         scores[row.columns], overlaps[row.columns] = row.scores(setting), row.c
         # Terms of either sign can cancel, so their sum is only as exact as their sizes.

@@ -19,14 +19,15 @@ def aligned(first: Network, second: Network) -> tuple[Network, Network]:
 
 
 def _union(first: Ids, second: Ids) -> Ids:
-    from simcore.readers.values.id_order import sorted_ids
+    from simcore.readers.values.id_order import ids_in_either
 
-    as_text = first.integer_type is None or second.integer_type is None
-    return first if first == second else Ids.of(sorted_ids({*first, *second}), as_text=as_text)
+    return first if first == second else ids_in_either(first, second)
 
 
 def _positions(ids: Ids, among: Ids) -> NDArray[np.int64]:
-    return np.arange(len(ids)) if ids == among else np.array([among.positions.get(text, -1) for text in ids])
+    from simcore.readers.values.id_order import positions_among
+
+    return np.arange(len(ids)) if ids == among else positions_among(ids, among)
 
 
 def onto(network: Network, users: Ids, objects: Ids) -> Network:

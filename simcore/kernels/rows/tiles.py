@@ -6,7 +6,7 @@ that walking the lists gives.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,8 +71,8 @@ class _Row(NamedTuple):
     """How many of the tile's the row needs."""
     begun: bool
     """If not, the cells are never read, which would map their pages twice."""
-    first: int
-    stop: int
+    first: Any
+    stop: Any
 
 
 def measure_runs(worker: int, cuts: Pointer, graph: Graph, runs: Runs) -> None:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
-from simcore.readers.values.buffers import arrow_numbers, arrow_texts, flags_of, ids_of, is_text, values_of
+from simcore.readers.values.buffers import arrow_numbers, arrow_texts, flags_of, floats_of, ids_of, is_text, values_of
 from simcore.readers.values.id_column import IdChunk
 
 
@@ -40,6 +40,18 @@ def ids_in_use(ids: Ids, positions: NDArray[np.int32]) -> tuple[Ids, NDArray[np.
     used, places = encode_ids([chunk.keeping(np.ones(len(positions), np.bool_))])
     used.as_text = ids.as_text
     return used, places
+
+
+def ids_in_either(first: Ids, second: Ids) -> Ids:
+    """In object order."""
+    ids = encode_ids([IdChunk(np.arange(len(each), dtype=np.int32), arrow_texts(each)) for each in (first, second)])[0]
+    ids.as_text = first.integer_type is None or second.integer_type is None
+    return ids
+
+
+def positions_among(ids: Ids, among: Ids) -> NDArray[np.int64]:
+    """-1 for those that are not there."""
+    return np.nan_to_num(floats_of(pc.index_in(arrow_texts(ids), arrow_texts(among))), nan=-1).astype(np.int64)
 
 
 def compacted(chunks: list[IdChunk]) -> list[IdChunk]:
