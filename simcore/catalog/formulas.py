@@ -32,7 +32,7 @@ def _log_likelihood_ratio(p: Pair) -> float:
             return 0.0
         x = excess / expected
         if abs(x) < 1e-3:
-            return expected * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x / 20)))
+            return expected * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x * (1 / 20))))
         return expected * ((1 + x) * log1p(x) - x) if x > -1 else expected
 
     excess = p.n * p.c - p.ka * p.kb

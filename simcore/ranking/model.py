@@ -8,7 +8,8 @@ from simcore.data.network import Network
 from simcore.engines.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.options.records import Controls, Options, Resources, option
-from simcore.ranking.filters import BySimilarity, ByStability, Differences, Filtered, Filters, Order, limits_of
+from simcore.ranking.filter_orders import BySimilarity, ByStability, Differences, Order
+from simcore.ranking.filters import Filtered, limits_of
 from simcore.ranking.popularity import PopularityRanker
 from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.row_sources import MeasureRows, RowSource, SolvedRows, UncutMeasure, raised
@@ -68,7 +69,7 @@ class Model:
             return raised(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
         n = kept.top_n or max(1, len(network.objects) // 10)
         order = self._order(network, seed, resources := resources.share(2))
-        return raised(Filtered(Filters(order, limits_of(order, [n], resources), resources), 0), kept.power)
+        return raised(Filtered(order, limits_of([order], [n], resources)[0], range(1), resources), kept.power)
 
     def ranker(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Ranker:
         """Made from `network` alone, to serve these histories."""

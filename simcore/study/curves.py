@@ -1,26 +1,18 @@
 """⟨R⟩ against n for the top-n filters and their controls, on one split."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simcore.data.network import Network
+from simcore.engines.products import column_type
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.ranking.filters import (
-    AsWritten,
-    AtRandom,
-    BySimilarity,
-    ByStability,
-    Differences,
-    Filtered,
-    Filters,
-    Order,
-    limits_of,
-)
+from simcore.ranking.filter_orders import AsWritten, AtRandom, BySimilarity, ByStability, Differences, Order
+from simcore.ranking.filters import Filtered, HeldLevels, limits_of, strips_for
 from simcore.ranking.mean_rank import RankComparison
-from simcore.ranking.rankers import Histories, Ranker
 from simcore.ranking.sum_rankers import PanelRanker, RowRanker
 from simcore.sampling.splits import Splitter, Stream
 from simcore_fallback.splitting import key_of
@@ -31,24 +23,19 @@ CURVE_USERS = 500
 """The curves rest on a seeded sample of this many users, unless --sample-users gives another number."""
 
 _SHARES_OF_OBJECTS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)
+_SHARE_OF_BUDGET = 0.55
 
 
 def counts_for(objects: int) -> list[int]:
     return sorted({max(1, round(share * objects)) for share in _SHARES_OF_OBJECTS})
 
 
-def _rankers(
-    filters: Filters, counts: Sequence[int | None], histories: Histories, resources: Resources
-) -> Iterator[Ranker]:
-    """One for each n. As many as fit share one pass over the rows."""
-    width, held = len(filters.most), 0
-    objects = np.flatnonzero(np.bincount(histories.had.columns, minlength=width) * filters.most)
-    for panel in filters.panels(objects, [((n or width) + 1) * width for n in counts], 0.8 * resources.budget):
-        held += 1
-        yield PanelRanker(panel, resources)
-        del panel  # the next ranker may need its room
-    for level in range(held, len(counts)):
-        yield RowRanker(Filtered(filters, level), histories, resources)
+class _Curve(NamedTuple):
+    name: str
+    orders: Sequence[Order]
+    """For each sample."""
+    counts: Sequence[int | None]
+    """None keeps all candidates."""
 
 
 def filter_curves(
@@ -64,32 +51,54 @@ def filter_curves(
     counts, for_rows = counts_for(len(samples[0].objects)), resources.share(8)
     # Under these protocols both samples keep the same pairs.
     shared = protocol in ("paper", "literal")
-
-    def curve(name: str, orders: Sequence[Order], with_candidates: bool = False) -> Iterator[dict[str, Any]]:
-        limits = [limits_of(order, counts, for_rows) for order in orders[: 1 if shared else 2]]
-        kept = [*counts, None] if with_candidates else counts
-        sides = [
-            _rankers(Filters(order, limits[0 if shared else side], for_rows), kept, histories, resources.share(3))
-            for side, (order, histories) in enumerate(zip(orders, comparison.histories, strict=True))
-        ]
-        for n in kept:
-            figures = comparison.figures([next(side) for side in sides])
-            yield {"protocol": protocol, "filter": name if n else "candidates", "n": n} | figures
-
-    if protocol == "plain":
-        yield from curve("similarity", [BySimilarity(sample, score_spec, for_rows) for sample in samples])
-        return
     keys = [key_of(splitter.seed, 2 * repeat + (0 if shared else side), Stream.CONTROL) for side in (0, 1)]
-    if shared:
-        differences = [Differences(samples, score_spec, rule, for_rows)] * 2
+    if protocol == "plain":
+        curves = [_Curve("similarity", [BySimilarity(sample, score_spec, for_rows) for sample in samples], counts)]
     else:
-        halves = (splitter.both(sample, repeat, stream=Stream.NESTED) for sample in samples)
-        differences = [Differences(each, score_spec, rule, for_rows) for each in halves]
-    if protocol == "literal":
-        yield from curve("stability", [AsWritten(*each) for each in zip(samples, differences, keys, strict=True)])
-        return
-    orders = [ByStability(*each) for each in zip(samples, differences, strict=True)]
-    yield from curve("stability", orders)
-    yield from curve(
-        "random", [AtRandom(*each, for_rows) for each in zip(orders, keys, strict=True)], with_candidates=True
-    )
+        halves = [samples] if shared else [splitter.both(each, repeat, stream=Stream.NESTED) for each in samples]
+        differences = [Differences(each, score_spec, rule, for_rows) for each in halves] * (1 + shared)
+        if protocol == "literal":
+            curves = [_Curve("stability", list(map(AsWritten, samples, differences, keys)), counts)]
+        else:
+            orders = list(map(ByStability, samples, differences))
+            controls = [AtRandom(order, key, for_rows) for order, key in zip(orders, keys, strict=True)]
+            curves = [_Curve("stability", orders, counts), _Curve("random", controls, [*counts, None])]
+    limits = [limits_of([curve.orders[side] for curve in curves], counts, for_rows) for side in range(2 - shared)]
+
+    def filtered(curve: int, levels: range) -> list[Filtered]:
+        sides = zip(curves[curve].orders, limits * (1 + shared), strict=True)
+        return [Filtered(order, of_side[curve], levels, for_rows) for order, of_side in sides]
+
+    held = _held_points(curves, filtered, comparison, resources)
+    for number, curve in enumerate(curves):
+        for level, n in enumerate(curve.counts):
+            if (figures := held.get((number, level))) is None:
+                sides = zip(filtered(number, range(level, level + 1)), comparison.histories, strict=True)
+                figures = comparison.figures([RowRanker(*each, resources.share(3)) for each in sides])
+            yield {"protocol": protocol, "filter": curve.name if n else "candidates", "n": n} | figures
+
+
+def _held_points(
+    curves: Sequence[_Curve],
+    filtered: Callable[[int, range], list[Filtered]],
+    comparison: RankComparison,
+    resources: Resources,
+) -> dict[tuple[int, int], dict[str, Any]]:
+    """By curve and level, for as many levels as fit in memory at once. They all share one pass over the rows."""
+    most = np.maximum(*(order.most for order in curves[0].orders))
+    had = np.concatenate([histories.had.columns for histories in comparison.histories])
+    objects = np.flatnonzero(np.bincount(had, minlength=len(most)) * most)
+    room, held = _SHARE_OF_BUDGET * resources.budget / 2 / (8 + np.dtype(column_type(len(most))).itemsize), {}
+    for number, curve in enumerate(curves):
+        bounds = np.minimum([((n or len(most)) + 1) * len(most) for n in curve.counts], most[objects].sum())
+        if levels := int(np.count_nonzero(bounds <= room / (len(curves) - number))):
+            held[number] = [HeldLevels(each, bounds[levels - 1]) for each in filtered(number, range(levels))]
+            room -= bounds[levels - 1]
+    for some in strips_for(most, objects, resources.share(8)):
+        for each in chain(*held.values()):
+            each.add(some)
+    return {
+        (number, level): comparison.figures([PanelRanker(panel, resources.share(3)) for panel in panels])
+        for number, sides in held.items()
+        for level, panels in enumerate(zip(*(side.panels() for side in sides), strict=True))
+    }

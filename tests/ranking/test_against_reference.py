@@ -16,16 +16,8 @@ from simcore.engines import products
 from simcore.engines.agreement import Agreement
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.ranking.filters import (
-    AsWritten,
-    AtRandom,
-    BySimilarity,
-    ByStability,
-    Differences,
-    Filtered,
-    Filters,
-    limits_of,
-)
+from simcore.ranking.filter_orders import AsWritten, AtRandom, BySimilarity, ByStability, Differences
+from simcore.ranking.filters import Filtered, HeldLevels, limits_of
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.rankers import Histories
@@ -112,10 +104,12 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
 
 def top_n(order, counts, resources):
     """A source for each n, and then one for all candidates. Held together, they must be the same."""
-    filters, count = Filters(order, limits_of(order, counts, resources), resources), len(order.most)
-    sources = [Filtered(filters, level) for level in range(len(counts) + 1)]
-    panels = filters.panels(np.arange(1, count), [count * count] * len(sources), np.inf)
-    for source, panel in zip(sources, panels, strict=True):
+    (limits,), count, levels = limits_of([order], counts, resources), len(order.most), range(len(counts) + 1)
+    sources = [Filtered(order, limits, range(level, level + 1), resources) for level in levels]
+    together = HeldLevels(Filtered(order, limits, levels, resources), count * count)
+    for some in np.array_split(np.arange(1, count), min(2, count - 1)) if count > 1 else ():
+        together.add(some)
+    for source, panel in zip(sources, together.panels(), strict=True):
         held = as_matrix(MatrixRows(CsrRows(*panel.rows)), count, np.unique(panel.row_of))[panel.row_of]
         np.testing.assert_array_equal(held, as_matrix(source, count) * (np.arange(count) > 0)[:, None])
     return sources
