@@ -308,13 +308,13 @@ def compute(
 ) -> None: ...
 
 def evaluate(
-    input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, seed: int = 0,
-    split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1, include_seen: bool = False,
-    top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None,
-    power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
+    input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, sample_users: int | None = None,
+    seed: int = 0, split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1,
+    include_seen: bool = False, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
+    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -333,6 +333,7 @@ def evaluate(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
         repeats: How many random splits to average over.
+        sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
         seed: The seed of the splits.
         split: Hold out links at random, or the latest rows of the input.
         test: Hold out the links of this file, and train on INPUT.

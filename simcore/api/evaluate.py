@@ -18,7 +18,14 @@ from simcore.sampling.splits import Splitter
 
 @with_options(HoldoutOptions, Neighborhood, Controls, Resources, ReadOptions)
 def evaluate(
-    input: Any, measures: MeasureList = "all", *, length: int = 50, repeats: int = 5, seed: int = 0, **options: Any
+    input: Any,
+    measures: MeasureList = "all",
+    *,
+    length: int = 50,
+    repeats: int = 5,
+    sample_users: int | None = None,
+    seed: int = 0,
+    **options: Any,
 ) -> Table:
     """Measure how well each measure's recommendations find held-out links, beside a popularity baseline.
 
@@ -27,6 +34,7 @@ def evaluate(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
         repeats: How many random splits to average over.
+        sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
         seed: The seed of the splits.
 
     Returns:
@@ -44,6 +52,8 @@ def evaluate(
     held, kept, controls, resources = records_from(options, HoldoutOptions, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--repeats", repeats)
+    if sample_users is not None:
+        check_whole("--sample-users", sample_users, 2)
     check_whole("--seed", seed, 0)
     if held.test is not None and held.split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
@@ -51,4 +61,4 @@ def evaluate(
     models = [Model(spec, controls, kept) for spec in score_spec_for([holdouts.network], selection, controls).specs]
     splitter, repeats = Splitter(holdouts.network, seed, resources), repeats if held.is_random else 1
     tests = (holdouts.test(splitter, repeat) for repeat in range(repeats))
-    return Table(accuracy_rows(holdouts.network, tests, repeats, models, int(length), seed, resources))
+    return Table(accuracy_rows(holdouts.network, tests, repeats, models, int(length), sample_users, seed, resources))

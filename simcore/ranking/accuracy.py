@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrRows, entry_keys, entry_rows, places_in, some_rows
+from simcore.data.csr import CsrPattern, CsrRows, entry_rows, some_rows
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.popularity import PopularityRanker
-from simcore.ranking.rankers import Histories, Ranker, blocks_for, list_keys
+from simcore.ranking.rankers import Histories, Ranker, blocks_for
 from simcore.ranking.row_sources import MatrixRows
 from simcore.ranking.sum_rankers import RowRanker
 from simcore.sampling.holdouts import Holdout
 from simcore.sampling.splits import Splitter
 
 METRICS = ("ranking_score", "precision", "recall", "user_recall", "ndcg", "coverage", "diversity", "popularity")
+_COMPARED_AT_ONCE = 2**18
 
 
 class Accuracy(NamedTuple):
@@ -69,7 +70,7 @@ class HoldoutEvaluator:
                 ranks[wanted.starts[first] : wanted.starts[stop]] = found
             else:
                 listed = ranker.best(block, length).objects
-            hit = places_in(entry_keys(targets), list_keys(listed))[1] & (listed >= 0)
+            hit = _hits(listed, targets)
             hits[first:stop], gains[first:stop] = hit.sum(axis=1), (hit * discounts).sum(axis=1)
             times_listed += np.bincount(listed.ravel() + 1, minlength=ranker.width + 1)[1:]
         candidates, counts = ranker.width - np.diff(histories.seen.starts), np.diff(wanted.starts)
@@ -90,6 +91,16 @@ class HoldoutEvaluator:
             "popularity": int((times_listed * self.training.object_degrees).sum()) / listings if listings else None,
         }
         return Accuracy(figures, by_user)
+
+
+def _hits(listed: NDArray[np.int32], targets: CsrPattern) -> NDArray[np.bool_]:
+    """Marks the listed objects that are among their user's targets."""
+    users, hits = entry_rows(targets), np.zeros(listed.shape, np.bool_)
+    step = max(1, _COMPARED_AT_ONCE // listed.shape[1])
+    for some in (slice(first, first + step) for first in range(0, len(users), step)):
+        found, places = np.divmod(np.flatnonzero(listed[users[some]] == targets.columns[some, None]), listed.shape[1])
+        hits[users[some][found], places] = True
+    return hits
 
 
 def popularity_baseline(evaluator: HoldoutEvaluator) -> Accuracy:

@@ -38,6 +38,7 @@ def accuracy_rows(
     repeats: int,
     models: Sequence[Model],
     length: int,
+    sample_users: int | None,
     seed: int,
     resources: Resources,
 ) -> list[Row]:
@@ -45,10 +46,12 @@ def accuracy_rows(
     records: dict[str, _Record] = {}
     uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
     seconds = repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND / resources.thread_count if uncut else 0
-    cheaper = "Use --top-k=100, or fewer --measures or --repeats."
+    seconds *= min((sample_users or np.inf) / len(network.users), 1)
+    cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
         for repeat, holdout in enumerate(holdouts):
-            training, evaluator = holdout.training, HoldoutEvaluator(holdout, length, resources)
+            training = holdout.training
+            evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=sample_users, seed=seed)
             if not repeat:
                 _announce(holdout)
                 keys = [*(model.spec.key for model in models), "popularity", *["history"] * holdout.include_seen]

@@ -6,7 +6,6 @@ partial sum has to be kept, and a column's terms are added in one order whatever
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 from typing import cast
 
@@ -53,6 +52,7 @@ class Panels:
             parts = _split(0, len(self._tiled), 8 * len(self._tiled) * (len(self._objects) + 1) / self._room)
             self._spans = list(pairwise([0, *(int(self._tiled[first]) for first, _ in parts[1:]), self.width]))
         self._held: Panel | None = None
+        self._columns, self._values = _no_rows(self.width)[1:]
         while not self._hold(self._spans[0]):
             pass
 
@@ -110,26 +110,28 @@ class Panels:
         if isinstance(self._source, MatrixRows):  # it is in memory already
             rows = as_csr(self._source.matrix)
             return Panel(0, self.width, np.arange(self.width, dtype=np.int32), rows, rows)
-        kind, most = column_type(self.width), np.minimum(self._source.most, stop - first)
+        kind, most = column_type(stop - first), np.minimum(self._source.most, stop - first)
         bound = int(most[self._objects].sum())
         room = min(bound, max(int(self._room / (8 + np.dtype(kind).itemsize)), len(self._objects)))
-        # Pages that are never written to take no memory.
-        columns, values, lengths = np.empty(room, kind), np.empty(room), np.zeros(len(self._objects) + 1, np.int64)
+        # Pages that are never written to take no memory, and those of the last panel need not be mapped again.
+        if len(self._values) < room or self._columns.dtype != kind:
+            self._columns, self._values = np.empty(room, kind), np.empty(room)
+        columns, values, lengths = self._columns, self._values, np.zeros(len(self._objects) + 1, np.int64)
         size = passed = 0
         source = self._uncut.between(first, stop) if self._uncut and stop - first < self.width else self._source
         for objects, block in source.strips(self._objects):
-            if stop - first < self.width:
+            if stop - first < self.width and source is self._source:
                 block = keeping(block, (block.columns >= first) & (block.columns < stop))
-                block = replace(block, columns=block.columns - np.int32(first))
             entries, passed = slice(size, size := size + len(block.columns)), passed + int(most[objects].sum())
             if size > room:
                 place = self._spans.index((first, stop))
                 self._spans[place : place + 1] = _split(first, stop, 1.1 * size / room * bound / passed)
                 return None
-            columns[entries], values[entries] = block.columns, block.values
+            np.subtract(block.columns, first, out=columns[entries], casting="unsafe")
+            values[entries] = block.values
             lengths[self._row_of[objects]] = np.diff(block.starts)
         rows = Csr(starts_of(lengths), columns[:size], values[:size])
-        return Panel(first, stop - first, self._row_of, rows, _no_rows(self.width))
+        return Panel(first, stop - first, self._row_of, rows, _no_rows(stop - first))
 
     def columns(self, panel: Panel, wanted: Positions) -> Strips:
         """Those of these columns that a dense panel holds, as rows."""

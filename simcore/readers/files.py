@@ -49,6 +49,10 @@ _FOREIGN = {
     rb"ARROW1\0|Obj\x01|ORC[^ -~]": "a Feather, Avro or ORC file. Save it as Parquet, or pass it as a data frame",
     rb".{257}ustar(\0| +\0)": "a tar archive. Unpack it, and give the file of links or the folder of its parts",
     rb"\{u?'\w+': ?[^\n]*\}\r?\n": "a file of Python dicts, which is not JSON. Save it with json.dumps, or as CSV",
+    rb"(\xef\xbb\xbf)?(\[\s*[\[{]|(\[[^][\n]*,[^][\n]*\]|\([^()\n]*,[^()\n]*\)),?\r?(\n|$))": (
+        "a file of lists in brackets. Save it as CSV, or as JSON Lines with keys; or load it, and pass the lists to "
+        "simcore.read"
+    ),
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive. Unpack it, and give the file of links",
 }
 

@@ -242,3 +242,14 @@ def test_numpy_scalars_and_iterators_are_plain_values():
         NETWORK, NETWORK, "cn", **plain
     )
     assert simcore.similarity(NETWORK, rows=map(str, [3, 1])).shape == (2, 60)
+
+
+def test_a_sample_of_users_estimates_the_accuracy_of_all():
+    network = random_network(0, 3000, 80, 0.1)
+    whole, some, more = (simcore.evaluate(network, "jac", repeats=1, sample_users=each) for each in (None, 600, 10**6))
+    assert more == whole != some
+    found = {row["measure"]: row for row in some}
+    for row in whole:
+        assert found[row["measure"]]["ndcg"] == pytest.approx(row["ndcg"], rel=0.15)
+    with pytest.raises(simcore.InputError, match="sample_users"):
+        simcore.evaluate(network, sample_users=1)

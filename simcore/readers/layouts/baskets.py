@@ -20,6 +20,7 @@ from simcore.readers.layouts.list_shapes import (
     refuse_leading_cells,
     refuse_other_columns,
     refuse_padding,
+    sequence_marks,
 )
 from simcore.readers.sources.grid import Grid
 from simcore.readers.values.buffers import arrow_texts
@@ -45,7 +46,8 @@ def read_lists(grid: Grid, options: ReadOptions) -> Network:
     baskets = options.format == "baskets"
     if baskets:
         options.refuse("one_mode", "--format=baskets")
-    first_line, header = _start(grid, options)
+    first_line, header, marks = _start(grid, options)
+    skipped = missing_texts(options, of_ids=True) | marks
     first = (not baskets) + (options.skip_cells or 0)
     typed = any(map(grid.holds_lists, range(len(grid.types))))
     users: list[IdChunk] = []
@@ -56,7 +58,7 @@ def read_lists(grid: Grid, options: ReadOptions) -> Network:
         numbers = IdChunk(np.arange(count, count := count + len(some.lines)) + 1)
         users.append(numbers if some.users is None else _users(some, grid))
         rows = np.repeat(np.arange(len(some.lines)), some.sizes)
-        chunk = _ids(without(some.objects, missing_texts(options, of_ids=True)), grid, np.asarray(some.lines)[rows])
+        chunk = _ids(without(some.objects, skipped), grid, np.asarray(some.lines)[rows])
         if not (kept := chunk.codes >= 0).all():
             chunk, rows = chunk.keeping(kept), rows[kept]
         objects.append(chunk)
@@ -79,8 +81,8 @@ def read_lists(grid: Grid, options: ReadOptions) -> Network:
     return replace(network, source={**network.source, "header": "yes" if header else "no"})
 
 
-def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
-    """The first line of lists, and whether a header stands above it."""
+def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool, frozenset[str]]:
+    """The first line of lists, whether a header stands above it, and the marks in them that are no objects."""
     head = below_comments(grid, options)
     if not grid.labelled and options.skip_lines is None:
         head = below_title(grid, head)
@@ -94,9 +96,10 @@ def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool]:
         refuse_leading_cells(grid, rows, options)
         if header:
             refuse_other_columns(grid, head[0].cells, int(options.format == "adjacency"))
-    if options.missing is None:
+    marks = frozenset[str]() if options.missing == "none" else sequence_marks(grid, rows)
+    if options.missing is None and not marks:
         refuse_padding(grid, rows)
-    return 1 if grid.labelled else rows[0].line, header
+    return 1 if grid.labelled else rows[0].line, header, marks
 
 
 def _text_lists(grid: Grid, first_line: int, first: int, options: ReadOptions) -> Iterator[_Lists]:

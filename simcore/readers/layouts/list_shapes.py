@@ -100,6 +100,14 @@ def refuse_other_columns(grid: Grid, labels: list[str], first: int) -> None:
         )
 
 
+def sequence_marks(grid: Grid, rows: list[Row]) -> frozenset[str]:
+    """SPMF ends each step of a sequence with -1, and the sequence with -2."""
+    if not all(_unpadded(row.cells)[-2:] == ["-1", "-2"] for row in rows):
+        return frozenset()
+    log.warning(f"{grid.name}: skipped -1 and -2 as the marks of SPMF's sequences. --missing=none keeps them.")
+    return frozenset(["-1", "-2"])
+
+
 def refuse_padding(grid: Grid, rows: list[Row]) -> None:
     """Rows of one length, filled up with a text that nothing else ever follows."""
     if len({len(row.cells) for row in rows}) > 1:
