@@ -143,9 +143,8 @@ def _check_fits(job: Job, sizing: Sizing, wanted: Output, resources: Resources, 
     matrices, objects = sizing.expected(min(limit, free), resources.budget / 4), job.network.objects
     stored = sum(1 + len(job.figures(key)) for key in job.score_spec.keys)
     structure = _BYTES_PER_FILE + _BYTES_PER_MATRIX * stored
-    size = Size(
-        matrices.bytes + structure + len(objects.packed[1]) + _BYTES_PER_OBJECT * len(objects), matrices.is_bound
-    )
+    texts = sum(len(each.packed[1]) + _BYTES_PER_OBJECT * len(objects) for each in (objects, job.network.names) if each)
+    size = Size(matrices.bytes + structure + texts, matrices.is_bound)
     if size.bytes > limit:
         raise too_large(
             size, f"--max-size={format_size(limit)}", job.top_k, "name fewer --measures, or raise the limit"

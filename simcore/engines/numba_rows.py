@@ -13,7 +13,8 @@ from simcore.engines import arrangement
 from simcore.engines.arrangement import arrange, even_cuts, with_head
 from simcore.engines.kernel_tables import scoring_for, workspace_bytes, workspace_for
 from simcore.engines.score_spec import PairScores, ScoreSpec
-from simcore.engines.triangle_plan import plan_triangle, with_triangle
+from simcore.engines.triangle_fill import with_triangle
+from simcore.engines.triangle_plan import plan_triangle
 from simcore.engines.twins import twins_among
 from simcore.engines.weights import weighted
 from simcore.kernels.jit.batches import BATCHES_PER_WORKER, queue_of
@@ -43,7 +44,8 @@ class NumbaRows:
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
         # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
         left = 1.8 * room - self._workers * workspace_bytes(self._scoring, score_spec.dtype)
-        self._plan = plan_triangle(graph, self._scoring, left if self._scoring.sum_count > 1 else room)
+        held = left if self._scoring.sum_count > 1 else room
+        self._plan = plan_triangle(graph, self._scoring, held, room / 5 / self._workers)
         self._asked = 0.0
         self._idle: list[Workspace] = []
         self._score_spec, self._ratings = score_spec, network.ratings if rated else None
@@ -59,7 +61,7 @@ class NumbaRows:
                 self._asked += weight * self.work[rows].sum() / self.work.sum()
                 if self._asked >= self._plan.share:
                     self._prepared = None  # the bits make room
-                    self._prepared = with_triangle(graph, scoring, self._plan.width, self._workers, self._room / 5)
+                    self._prepared = with_triangle(graph, scoring, self._plan, self._workers)
             if self._prepared is None:
                 self._prepared = with_head(graph, self._workers, self._room) if scoring.counted else graph, scoring
             return self._prepared

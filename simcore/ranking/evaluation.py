@@ -46,14 +46,14 @@ def accuracy_rows(
     records: dict[str, _Record] = {}
     uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
     seconds = repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND / resources.thread_count if uncut else 0
-    seconds *= min((sample_users or np.inf) / len(network.users), 1)
+    seconds *= 1 if network.one_mode else min((sample_users or np.inf) / len(network.users), 1)
     cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
         for repeat, holdout in enumerate(holdouts):
             training = holdout.training
             evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=sample_users, seed=seed)
             if not repeat:
-                _announce(holdout)
+                _announce(holdout, len(evaluator.users))
                 keys = [*(model.spec.key for model in models), "popularity", *["history"] * holdout.include_seen]
                 records, shares = {key: _Record(len(training.users)) for key in keys}, np.zeros(len(training.users))
             users, one_mode = evaluator.users, training.one_mode
@@ -93,10 +93,12 @@ def _differences(parts: NDArray[np.float64], shares: NDArray[np.float64]) -> Row
     return row
 
 
-def _announce(holdout: Holdout) -> None:
+def _announce(holdout: Holdout, scored: int) -> None:
     tested = holdout.held_out.user_degrees > 0
     unknown, kind = tested & (holdout.training.user_degrees == 0), "nodes" if holdout.training.one_mode else "users"
     log.info(
         f"Held out {link_count(holdout.held_out):,} links of {tested.sum():,} {kind}. "
         f"{unknown.sum():,} of those have no training link: they get no list, and count."
+        + f" A sample of {scored:,} {kind} is scored."
+        * int(scored < tested.sum())
     )

@@ -49,12 +49,14 @@ _FOREIGN = {
     rb"ARROW1\0|Obj\x01|ORC[^ -~]": "a Feather, Avro or ORC file. Save it as Parquet, or pass it as a data frame",
     rb".{257}ustar(\0| +\0)": "a tar archive. Unpack it, and give the file of links or the folder of its parts",
     rb"\{u?'\w+': ?[^\n]*\}\r?\n": "a file of Python dicts, which is not JSON. Save it with json.dumps, or as CSV",
-    rb"(\xef\xbb\xbf)?(\[\s*[\[{]|(\[[^][\n]*,[^][\n]*\]|\([^()\n]*,[^()\n]*\)),?\r?(\n|$))": (
-        "a file of lists in brackets. Save it as CSV, or as JSON Lines with keys; or load it, and pass the lists to "
-        "simcore.read"
-    ),
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive. Unpack it, and give the file of links",
 }
+# A JSON array, or else every line in brackets and one with a comma. The last line may be cut short.
+_BRACKETED = re.compile(
+    rb"""(\xef\xbb\xbf)?(\[\s*(\[\s*[-\d"'][^][]*,|\{\s*["'])"""
+    rb"""|(?=.*,)((\[[^][\n]*\]|\([^()\n]*\)),?[ \t\r]*(\n\s*|\Z))++(\[[^]\n]*|\([^)\n]*)?\Z)""",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -143,6 +145,11 @@ def _network(file: _File, path: str, options: ReadOptions) -> Network:
 def _grid(file: _File, options: ReadOptions, delimiter: str | None) -> Grid:
     if file.kind is Kind.TEXT:
         options.refuse("sheet", file.kind.value)
+        if options.delimiter is None and _BRACKETED.match(file.stream.peek(512)[:512]):
+            raise InputError(
+                f"{file.name} seems to hold lists in brackets. Save it as CSV, or as JSON Lines with keys; or load it, "
+                "and pass the lists to simcore.read. If the brackets belong to the ids, name the --delimiter."
+            )
         return DelimitedText(file.stream, file.name, options, delimiter)
     if file.kind is Kind.WORKBOOK:
         from simcore.readers.sources.workbook import Worksheet

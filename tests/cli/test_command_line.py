@@ -15,6 +15,7 @@ import simcore
 from simcore.catalog.specs import select
 from simcore.cli.commands import SUMMARIES, command_called
 from simcore.cli.main import run
+from simcore.options.sizes import parse_size
 from tests.networks import T, random_network, written
 from tests.processes import SAMPLE
 
@@ -232,3 +233,13 @@ def test_a_terminal_gets_a_bar_with_the_time_left():
 def test_no_module_hides_a_public_function():
     assert not {each.name for each in pkgutil.iter_modules(simcore.__path__)} & set(simcore.__all__)
     assert all(callable(getattr(simcore, name)) for name in simcore.__all__)
+
+
+@pytest.mark.parametrize("name_length", [0, 3, 200])
+def test_the_expected_size_counts_the_names(tmp_path, caplog, name_length):
+    network = simcore.read([(f"u{each % 50}", f"o{each}") for each in range(3000)])
+    names = {each: each.ljust(name_length, "x") for each in network.objects} if name_length else None
+    with caplog.at_level("INFO", "simcore"):
+        simcore.compute(network, tmp_path / "t.h5", "cn", top_k=2, names=names)
+    said = next(each for each in caplog.messages if each.startswith("Expected size: up to "))
+    assert (tmp_path / "t.h5").stat().st_size <= parse_size(said[21:-1], "")

@@ -155,7 +155,6 @@ def clear_swept(graph: Graph, scoring: Scoring, work: Workspace, first: int) -> 
     if scoring.counted:
         for rank in range(first, graph.linked_count):
             work.counts[rank] = 0
-    clear_record(scoring, work, rank)
     for index in range(scoring.sum_count):
         sums = at(work.sums, index * scoring.stride)
         for rank in range(first, graph.linked_count):

@@ -15,9 +15,9 @@ from simcore.kernels.jit.batches import Queue, claimed
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, REGISTER, Lanes, load, store
 from simcore.kernels.jit.pointers import Pointer, at, part, prefetch
-from simcore.kernels.rows.arguments import HEAD_BLOCK, OTHER, SUM_FIELDS, Array, Graph, Scoring
+from simcore.kernels.rows.arguments import HEAD_BLOCK, Array, Graph, Scoring
 from simcore.kernels.rows.bit_counts import USERS_PER_FLUSH, count_block
-from simcore.kernels.rows.sums import weight_at
+from simcore.kernels.rows.runs import Runs
 
 _STAR_COLUMNS, _VALUE_COLUMNS = 16 * REGISTER, 4 * LANES
 _load_shorts, _load_integers = lanes.loader(_STAR_COLUMNS, np.int16), lanes.loader(_STAR_COLUMNS, np.int32)
@@ -29,23 +29,6 @@ _RAISE = 2.0**600
 _UP = tuple(2.0 ** (2**j - 1023) * _RAISE for j in range(8))
 _DOWN = tuple(1 / each for each in _UP)
 _ROWS_AHEAD = 3
-
-
-class Runs(NamedTuple):
-    """The links by chunk of users, then by rank, then by user: the order in which the tiles read them."""
-
-    users: int
-    """How many a chunk has."""
-    chunks: int
-    line: int
-    """The elements of a tile that one user takes."""
-    starts: Array
-    """By chunk, then by rank."""
-    offsets: Array
-    """Where each link's user has its line."""
-    weights: Array
-    values: Array
-    """What each link brings as a row's, and as a column's."""
 
 
 class Tiles(NamedTuple):
@@ -73,36 +56,6 @@ class _Row(NamedTuple):
     """If not, the cells are never read, which would map their pages twice."""
     first: Any
     stop: Any
-
-
-def measure_runs(worker: int, cuts: Pointer, graph: Graph, runs: Runs) -> None:
-    """Puts each run's length where the next run starts."""
-    for rank in range(cuts[worker], cuts[worker + 1]):
-        first, stop = graph.object_starts[graph.object_at[rank]], graph.object_starts[graph.object_at[rank] + 1]
-        for chunk in range(runs.chunks):
-            place = first if chunk < runs.chunks - 1 else stop
-            while place < stop and graph.object_users[place] < (chunk + 1) * runs.users:
-                place += 1
-            runs.starts[chunk * graph.linked_count + rank + 1], first = place - first, place
-
-
-def fill_runs(
-    worker: int, cuts: Pointer, graph: Graph, scoring: Scoring, runs: Runs, index: int, scale: float, two: bool
-) -> None:
-    """For the sum of this index, or for the counts with -1. Without `two`, the values are the weights or unused."""
-    parts = at(scoring.sums, max(index, 0) * SUM_FIELDS)
-    for rank in range(cuts[worker], cuts[worker + 1]):
-        place = graph.object_starts[graph.object_at[rank]]
-        for chunk in range(runs.chunks):
-            first = np.int64(runs.starts[chunk * graph.linked_count + rank])
-            size = runs.starts[chunk * graph.linked_count + rank + 1] - first
-            for i in range(size):
-                runs.offsets[first + i] = (graph.object_users[place + i] - chunk * runs.users) * runs.line
-            for i in range(size if index >= 0 else 0):
-                runs.weights[first + i] = scale * weight_at(graph, scoring, parts, place + i)
-            for i in range(size if two else 0):
-                runs.values[first + i] = scoring.place_values[parts[OTHER] * graph.link_count + place + i]
-            place += size
 
 
 @inner
@@ -221,11 +174,8 @@ def _filler(mark: Callable[..., None], add: Callable[..., None], width: int) -> 
                     for link in range(starts[left + column], starts[left + column + 1]):
                         mark(runs, at(tiles.lines, runs.offsets[link]), column, np.int64(link))
                 for rank in range(top, bottom):
-                    cells, first, stop = (
-                        at(tiles.plane, rank * LANES),
-                        np.int64(starts[rank]),
-                        np.int64(starts[rank + 1]),
-                    )
+                    cells = at(tiles.plane, rank * LANES)
+                    first, stop = np.int64(starts[rank]), np.int64(starts[rank + 1])
                     for band in range(width // LANES if chunk else 0):
                         prefetch(at(cells, bands[band] + _ROWS_AHEAD * LANES))
                     if first < stop or chunk == 0:

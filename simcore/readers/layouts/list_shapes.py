@@ -102,8 +102,13 @@ def refuse_other_columns(grid: Grid, labels: list[str], first: int) -> None:
 
 def sequence_marks(grid: Grid, rows: list[Row]) -> frozenset[str]:
     """SPMF ends each step of a sequence with -1, and the sequence with -2."""
+    if rows[0].cells[0].startswith(("@CONVERTED_FROM_", "@ITEM=")):
+        first = next((row.line for row in grid.rows(rows[0].line) if not row.cells[0].startswith("@")), 1)
+        raise InputError(f"{grid.name} starts with SPMF's list of names. Give --skip-lines={first - 1}.")
     if not all(_unpadded(row.cells)[-2:] == ["-1", "-2"] for row in rows):
         return frozenset()
+    if all(re.fullmatch(r"<\d+>", row.cells[0]) for row in rows):
+        raise InputError(f"{grid.name}: {rows[0].cells[0]} is the time of a step. Save the links as an edge list.")
     log.warning(f"{grid.name}: skipped -1 and -2 as the marks of SPMF's sequences. --missing=none keeps them.")
     return frozenset(["-1", "-2"])
 
