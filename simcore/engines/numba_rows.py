@@ -43,8 +43,9 @@ class NumbaRows:
         self._turn = threading.Lock()
         self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
         # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
+        # One sum gets room for its weights besides.
         left = 1.8 * room - self._workers * workspace_bytes(self._scoring, score_spec.dtype)
-        held = left if self._scoring.sum_count > 1 else room
+        held = left if self._scoring.sum_count > 1 else min(left, room + 8 * graph.link_count * self._scoring.sum_count)
         self._plan = plan_triangle(graph, self._scoring, held, room / 5 / self._workers)
         self._asked = 0.0
         self._idle: list[Workspace] = []
@@ -85,10 +86,10 @@ class NumbaRows:
         room_starts, count = starts_of(most), len(self._score_spec.specs)
         room = int(room_starts[-1])
         graph, scoring = self._prepared_for(rows)
-        if scoring.triangle_width:  # neighboring ranks read the same memory
-            members, groups = np.argsort(graph.rank_of[rows]), np.arange(len(rows) + 1)
-        else:
-            members, groups = twins_among(rows, self.degrees[rows], self.work[rows], graph, self._ratings)
+        order = _reading_order(graph, scoring, rows)
+        ordered = rows[order]
+        members, groups = twins_among(ordered, self.degrees[ordered], self.work[ordered], graph, self._ratings)
+        members = order[members]
         out = TopRows(
             k=k,
             row_count=len(rows),
@@ -134,7 +135,7 @@ class NumbaRows:
     def full(self, rows: Positions) -> dict[str, CsrRows]:
         # Counts alone are cheap from bits, and whole rows would read them from the triangle twice.
         graph, scoring = self._prepared_for(rows, 1 if self._scoring.sum_count else 0.125)
-        order = np.argsort(graph.rank_of[rows]) if scoring.triangle_width else np.arange(len(rows))
+        order = _reading_order(graph, scoring, rows)
         found, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
         out = FullRows(found, 0, found, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
         only_counts = scoring._replace(sum_count=0, record_work=np.inf, measure_count=0, column_factors_to=0)
@@ -175,6 +176,11 @@ class NumbaRows:
             spec.key: PairScores(*found)
             for spec, *found in zip(self._score_spec.specs, *parts, out.totals, strict=True)
         }
+
+
+def _reading_order(graph: Graph, scoring: Scoring, rows: Positions) -> Positions:
+    """Neighboring ranks read the same memory of a triangle."""
+    return np.argsort(graph.rank_of[rows]) if scoring.triangle_width else np.arange(len(rows))
 
 
 def _without_zeros(block: CsrRows) -> CsrRows:

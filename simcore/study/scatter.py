@@ -6,6 +6,7 @@ from simcore.catalog.specs import select
 from simcore.data.csr import Arrays, Positions, starts_of
 from simcore.engines.agreement import Agreement
 from simcore.engines.engine import Engine
+from simcore.engines.products import as_csr, products_for
 from simcore.engines.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
@@ -14,6 +15,7 @@ from simcore.study.neighbor_lists import pattern_of
 from simcore_fallback.splitting import key_of, mix
 
 POINTS = 10_000
+_ENTRIES_AT_ONCE = 2e6
 
 
 def scatter_points(agreement: Agreement, seed: int, resources: Resources) -> Arrays:
@@ -62,10 +64,11 @@ def _overlapping_pairs(agreement: Agreement, sizes: Positions, seed: int, resour
     counting = ScoreSpec(select("cn").specs, candidates=agreement.compared)
     engines = [Engine(sample, counting, resources) for sample in agreement.samples]
     lengths = engines[0].most_entries[rows] + engines[1].most_entries[rows]
-    for first, stop in cut((12 * lengths, resources.budget / 2), (engines[0].seconds(rows), 0.5)):
-        blocks = [engine.gathered(rows[first:stop])["cn"] for engine in engines]
-        for i, row in enumerate(rows[first:stop]):
-            either = np.sort(np.concatenate([block.columns[block.starts[i] : block.starts[i + 1]] for block in blocks]))
-            here = slice(*np.searchsorted(later, [row, row + 1]))
-            earlier[here] = either[np.diff(either, prepend=-1) > 0][picks[here] - starts[row]]
+    products = products_for(len(sizes), resources)
+    for first, stop in cut((lengths, min(resources.budget / 64, _ENTRIES_AT_ONCE)), (engines[0].seconds(rows), 0.5)):
+        blocks = (as_csr(engine.gathered(rows[first:stop])["cn"]) for engine in engines)
+        either = products.paired(next(blocks), next(blocks), True)[0]
+        here = slice(*np.searchsorted(later, [rows[first], rows[stop - 1] + 1]))
+        firsts = either.starts[np.searchsorted(rows[first:stop], later[here])]
+        earlier[here] = either.columns[firsts + picks[here] - starts[later[here]]]
     return np.where(flipped, earlier << 32 | later, later << 32 | earlier)

@@ -15,7 +15,7 @@ def log_of(x: float, less_one: float) -> float:
     excess = np.int64(bits - (exponent << 52)).view(np.float64) - 1 if exponent else less_one
     t = excess / (excess + 2)
     s = t * t
-    series = 2 / 9 + s * (2 / 11 + s * (2 / 13 + s * (2 / 15 + s * (2 / 17 + s * (2 / 19)))))
+    series = 2 / 9 + s * (2 / 11 + s * (2 / 13 + s * (2 / 15)))  # the rest is under 4e-14 of the whole
     return np.float64(np.int32(exponent)) * math.log(2) + t * (2 + s * (2 / 3 + s * (2 / 5 + s * (2 / 7 + s * series))))
 
 

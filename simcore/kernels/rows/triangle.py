@@ -8,7 +8,7 @@ and a column downwards. `tiles` fills it.
 from simcore.kernels.jit import lanes
 from simcore.kernels.jit.compiler import inner
 from simcore.kernels.jit.lanes import LANES, load, store
-from simcore.kernels.jit.pointers import Pointer, at
+from simcore.kernels.jit.pointers import Pointer, at, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import MIRROR, SUM_FIELDS, Graph, Scoring, Workspace
 
 
@@ -16,6 +16,9 @@ from simcore.kernels.rows.arguments import MIRROR, SUM_FIELDS, Graph, Scoring, W
 def _read_across(scoring: Scoring, plane: Pointer, rank: int, unit: float, out: Pointer) -> None:
     for band in range(min((rank >> 3) + 1, scoring.triangle_width >> 3)):
         first = scoring.band_starts[band] + rank * LANES
+        prefetch(
+            at(plane, first + per_cache_line(plane))
+        )  # for a coming rank; the bands are too many for the processor
         store(out, band * LANES, lanes.converted(load(plane, first), out) * unit)
 
 
