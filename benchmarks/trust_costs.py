@@ -51,6 +51,7 @@ def beside_bicm(names=("FilmTrust", "Last.fm")):
     rows = []
     for name in names:
         run = partial(simcore.similarity, matrix_of(name), "cn", fdr=0.05, threads=THREADS)
+        run()  # compiles
         (own, found), (theirs, count) = timed(run), timed(partial(_bicm_pairs, matrix_of(name)))
         rows.append([name, seconds(own), seconds(theirs), f"{theirs / own:,.0f}x", f"{found.nnz // 2:,}; {count:,}"])
     publish("fdr-beside-bicm", table(["Network", "simcore", "bicm", "Lead", "Pairs that pass"], rows))
