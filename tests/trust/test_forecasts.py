@@ -54,7 +54,8 @@ def test_forecasts_hold_with_fresh_users(measure, options):
     assert np.mean((confidence - recurs) ** 2) < recurs.var()
     assert expected.mean() == pytest.approx(fresh.mean(), rel=0.2)
     assert np.mean((expected - fresh) ** 2) < np.mean((figure(result, key) - fresh) ** 2) or key == "pa"
-    assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < 0.995
+    # With an fdr half of the fresh scores are 0, which is also their `low`.
+    assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < (0.995 if "fdr" in options else 0.99)
     assert np.all((low <= expected) & (expected <= high))
     assert simcore.verify(result, links, sample=20, measures=measure)
 
