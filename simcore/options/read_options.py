@@ -1,6 +1,7 @@
 """What a caller may say about an input."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
@@ -77,6 +78,12 @@ class ReadOptions(Options):
             value = getattr(self, name)
             if value != getattr(ReadOptions, name) and not (name in ("rating", "time") and is_none(value)):
                 raise InputError(f"{flag(name)}={shortened(value)} does not apply to {kind}. Leave it out.")
+
+
+def spell_option(name: str, value: str) -> str:
+    """Return an option as a message advises it, in quotes where its value needs them."""
+    is_plain = re.fullmatch(r"[\w/+-]+(\.\w+)*", value)
+    return f"{flag(name)}={value if is_plain else repr(value)}"
 
 
 def is_none(column: str | int | None) -> bool:

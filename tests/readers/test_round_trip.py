@@ -32,7 +32,7 @@ def row_lists(draw):
         for _ in range(2)
     )
     row = st.tuples(st.sampled_from(users), st.sampled_from(objects), ratings, st.integers(1, 2))
-    return draw(st.lists(row, min_size=1, max_size=40))
+    return draw(st.lists(row, min_size=1, max_size=40).filter(lambda rows: any(row[2] != 0 for row in rows)))
 
 
 @st.composite
@@ -63,6 +63,13 @@ def in_object_order(ids):
     return sorted(ids, key=lambda text: (int(text) if numeric else 0, text))
 
 
+def without_absences(rows):
+    rated = {rating for _, _, rating, _ in rows} - {None}
+    users, objects, pairs = ({row[part] for row in rows} for part in (0, 1, slice(2)))
+    absent = rated == {0, 1} or (len(rated) > 1 and len(pairs) == len(users) * len(objects))
+    return [row for row in rows if not absent or row[2] != 0]
+
+
 def expected_links(rows):
     repeats = defaultdict(list)
     for user, target, rating, time in rows:
@@ -78,7 +85,7 @@ def expected_links(rows):
 @given(st.data(), row_lists())
 def test_any_dialect_and_row_order_give_the_same_bits(data, rows):
     one, other = (read_bytes(data.draw(files_of(rows)), size) for size in (64, 2**16))
-    assert links_of(one) == pytest.approx(expected_links(rows))
+    assert links_of(one) == pytest.approx(expected_links(without_absences(rows)))
     assert one.users == in_object_order({row[0] for row in rows})
     assert one.objects == in_object_order({row[1] for row in rows})
     assert one.fingerprint == other.fingerprint

@@ -1,7 +1,7 @@
 """Which columns of an edge list hold the user, the object, the rating and the time."""
 
 import re
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from simcore.errors import InputError, shortened, suggestion
 from simcore.log import log
@@ -15,13 +15,13 @@ from simcore.readers.layouts.labels import (
     is_timestamp,
     may_count_time,
     may_name_rating,
+    names_outcome,
     role_of,
     roles_in,
 )
-from simcore.readers.values.cell_kinds import is_date, is_number, is_time, mostly
+from simcore.readers.values.cell_kinds import is_date, is_flag, is_number, is_time, mostly
 
 ROLES = ("user", "object", "rating", "time")
-_BINARY = {"0", "1", "", "true", "false"}
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _OTHER_LAYOUTS = (
     "Otherwise give --format=table (labelled rows and columns), --format=matrix (numbers only), "
@@ -29,8 +29,15 @@ _OTHER_LAYOUTS = (
 )
 
 
-def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[str, int]:
+class Columns(NamedTuple):
+    of_role: dict[str, int]
     """The column of each role that has one, counted from 0."""
+    rating_in_doubt: bool
+    """The rating is a column of zeros and ones under an unfamiliar label. Only the whole input can tell what it is."""
+
+
+def choose_columns(heading: Heading, name: str, options: ReadOptions) -> Columns:
+    """Give each role its column: by option, else by label, else by position and content."""
     if heading.width < 2:
         raise InputError(
             f"{name} has one column only, starting {shortened(heading.cells(0)[0])}. A link needs a user and "
@@ -41,10 +48,18 @@ def choose_columns(heading: Heading, name: str, options: ReadOptions) -> dict[st
     choice.refuse_zeros_and_ones()
     if heading.labels:
         choice.take_familiar(heading.labels)
+    choice.refuse_table()
+    if heading.labels and options.rating is None:
+        choice.take_outcome(heading.labels)
     choice.take_ids_by_position()
     choice.take_rest_by_content()
     declined = [role for role in ("rating", "time") if is_none(getattr(options, role))]
-    return {role: choice.taken[role] for role in ROLES if role in choice.taken and role not in declined}
+    of_role = {role: choice.taken[role] for role in ROLES if role in choice.taken and role not in declined}
+    return Columns(of_role, choice.rating_in_doubt)
+
+
+def note_unread_ratings(name: str, labels: list[str]) -> None:
+    log.warning(f"{name}: no ratings were read. If they are in {_listed(labels)}, give --rating.")
 
 
 def column_number(heading: Heading, name: str, role: str, typed: str | int) -> int:
@@ -77,6 +92,7 @@ class _Choice:
     def __init__(self, heading: Heading, name: str, options: ReadOptions) -> None:
         self.heading, self.name, self.options = heading, name, options
         self.taken: dict[str, int] = {}
+        self.rating_in_doubt = False
 
     def free(self) -> list[int]:
         return [column for column in range(self.heading.width) if column not in self.taken.values()]
@@ -114,11 +130,28 @@ class _Choice:
             if len(best) == 1 or role == "time" or is_none(getattr(self.options, role)):
                 self.taken[role] = best[0]
             elif role == "rating" or len(self.id_candidates()) > 2:
-                remedy = "--rating, or give --rating=none" if role == "rating" else "--user and --object"
-                raise InputError(
-                    f"{self.name}: each of the columns {_listed([labels[n] for n in best])} could hold the "
-                    f"{role}. Choose with {remedy}."
-                )
+                self.refuse_rivals(role, best)
+
+    def take_outcome(self, labels: list[str]) -> None:
+        """Take zeros and ones under a label such as `clicked` as the rating."""
+        outcomes = [n for n in self.free() if names_outcome(labels[n]) and self.heading.holds_flags(n)]
+        if not outcomes or len(self.free()) <= len(self.missing_ids()):
+            return
+        if "rating" in self.taken:
+            if role_of(labels[self.taken["rating"]]) == ("rating", 0):
+                return
+            outcomes.append(self.taken["rating"])
+        if len(outcomes) > 1:
+            self.refuse_rivals("rating", sorted(outcomes))
+        self.taken["rating"] = outcomes[0]
+
+    def refuse_rivals(self, role: str, columns: list[int]) -> NoReturn:
+        rivals = _listed([self.heading.called(column) for column in columns])
+        remedy = "--rating, or give --rating=none" if role == "rating" else "--user and --object"
+        raise InputError(f"{self.name}: each of the columns {rivals} could hold the {role}. Choose with {remedy}.")
+
+    def missing_ids(self) -> list[str]:
+        return [role for role in ("user", "object") if role not in self.taken]
 
     def has_source_and_target(self, labels: list[str]) -> bool:
         """They are ids only as the first two columns that could be. Elsewhere `source` says where a row came from."""
@@ -135,13 +168,12 @@ class _Choice:
             return columns
         columns = [n for n in columns if (role_of(labels[n]) or ("", 0))[0] not in ("rating", "time")]
         named = [column for column in columns if not (is_row_number(labels[column]) or is_remark(labels[column]))]
-        return named if len(named) >= len({"user", "object"} - set(self.taken)) else columns
+        return named if len(named) >= len(self.missing_ids()) else columns
 
     def take_ids_by_position(self) -> None:
-        missing = [role for role in ("user", "object") if role not in self.taken]
+        missing = self.missing_ids()
         if not missing:
             return
-        self.refuse_table()
         candidates = self.id_candidates()
         if self.heading.labels:
             candidates = [n for n in candidates if not mostly(is_date, self.heading.cells(n))]
@@ -173,7 +205,9 @@ class _Choice:
 
     def may_be_rating(self, column: int) -> bool:
         filled = [cell for cell in self.heading.cells(column) if cell]
-        return not filled or mostly(is_number, filled) or (len(filled) == 2 and any(map(is_number, filled)))
+        if not filled or self.heading.holds_flags(column):
+            return True
+        return mostly(is_number, filled) or (len(filled) == 2 and any(map(is_number, filled)))
 
     def take_rest_by_content(self) -> None:
         labels = self.heading.labels
@@ -193,16 +227,17 @@ class _Choice:
         alone = len(rest) == len(numeric) == 1 and self.heading.width <= 5
         if alone and (not labels or may_name_rating(labels[rest[0]])):
             self.taken["rating"] = rest[0]
+        elif len(rest) == 1 and self.heading.holds_flags(rest[0]):
+            self.taken["rating"], self.rating_in_doubt = rest[0], True
         elif filled := [column for column in numeric if any(self.heading.cells(column))]:
-            unused = _listed([self.heading.called(column) for column in filled])
-            log.warning(f"{self.name}: no ratings were read. If they are in {unused}, give --rating.")
+            note_unread_ratings(self.name, [self.heading.called(column) for column in filled])
 
     def refuse_zeros_and_ones(self) -> None:
         """Before the names count: a column of a one-hot table may well be called `book`."""
         heading, labels = self.heading, self.heading.labels or []
         if self.taken or (mostly(role_of, labels) and roles_in(labels) >= {"user", "object"}):
             return
-        if self.has_enough_rows() and all(cell.lower() in _BINARY for row in heading.sample for cell in row.cells):
+        if self.has_enough_rows() and all(is_flag(cell) for row in heading.sample for cell in row.cells if cell):
             self.refuse(
                 "it looks like a matrix of zeros and ones", "If each column is an object, give --format=matrix."
             )
@@ -216,7 +251,7 @@ class _Choice:
             return
         body = [row.cells[1 : heading.width] for row in heading.sample]
         first = heading.cells(0)
-        binary = self.has_enough_rows() and all(cell.lower() in _BINARY for cells in body for cell in cells)
+        binary = self.has_enough_rows() and all(is_flag(cell) for cells in body for cell in cells if cell)
         numeric = binary or all(is_number(cell) for cells in body[:50] for cell in cells if cell)
         distinct = len(set(first)) == len(first) > 1
         corner = (not first[0] or role_of(first[0])) and all(body[0]) and len(set(body[0])) == len(body[0])

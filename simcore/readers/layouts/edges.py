@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from simcore.data.network import Network
 from simcore.errors import InputError, shortened
 from simcore.log import log
-from simcore.options.read_options import ReadOptions
-from simcore.readers.layouts.columns import choose_columns
+from simcore.options.read_options import ReadOptions, spell_option
+from simcore.readers.layouts.columns import choose_columns, note_unread_ratings
 from simcore.readers.layouts.header_rows import Heading, find_heading
 from simcore.readers.limits import check_count
 from simcore.readers.sources.grid import Batch, Grid
+from simcore.readers.values.absences import are_zeros_and_ones, count_absent_rows, has_every_pair
 from simcore.readers.values.buffers import arrow_numbers, with_nulls
 from simcore.readers.values.id_column import IdChunk, id_chunk
 from simcore.readers.values.id_lists import flattened, is_list, refuse_lists, separator_of
@@ -77,7 +78,7 @@ class _Chunks:
 
 def read_edges(grid: Grid, options: ReadOptions) -> Network:
     heading = find_heading(grid, options)
-    columns = choose_columns(heading, grid.name, options)
+    columns, rating_in_doubt = choose_columns(heading, grid.name, options)
     source: dict[str, str | int] = {f"{role}_column": heading.called(n) for role, n in columns.items()}
     source["header"] = "yes" if heading.labels else "no"
     chunks = _Chunks([], [], [], [])
@@ -98,6 +99,10 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     if chunks.ratings:
         written = grid.delimiter is not None or grid.holds_text(columns["rating"])
         rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
+    if rating_in_doubt and not _confirm_outcome(rows, grid.name, heading.called(columns["rating"]), options):
+        rows.ratings = None
+        del columns["rating"], source["rating_column"]
+    rows.absent_count = count_absent_rows(rows, grid.name, options)
     time_fault = None
     try:
         rows.times = join_times(chunks.times, options.date_order) if chunks.times else None
@@ -116,6 +121,21 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         log.warning(f"No times were read, which changes no similarity here. {time_fault.message}")
         del source["time_column"]
     return replace(network, source={**source, **network.source})
+
+
+def _confirm_outcome(rows: Rows, name: str, label: str, options: ReadOptions) -> bool:
+    """Return whether a column with an unfamiliar label says which rows are links. Stop where that is in doubt."""
+    if rows.ratings is None or not are_zeros_and_ones(rows.ratings):
+        note_unread_ratings(name, [label])
+        return False
+    # With one user or one object, any list has every pair.
+    is_table = min(len(rows.users), len(rows.objects)) > 1 and has_every_pair(rows, options.one_mode)
+    if is_table or options.min_rating is not None:
+        return True
+    raise InputError(
+        f"{name}: the column {shortened(label)} holds only 0 and 1. If a row with 0 is no link, give "
+        f"{spell_option('rating', label)}. If every row is a link, give --rating=none."
+    )
 
 
 def _converted(

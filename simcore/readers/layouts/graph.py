@@ -11,6 +11,7 @@ from simcore.data.network import Network
 from simcore.errors import InputError, suggestion
 from simcore.options.read_options import TEXT_OPTIONS, ReadOptions, is_none
 from simcore.readers.layouts.incidence import checked_labels
+from simcore.readers.values.absences import count_absent_rows
 from simcore.readers.values.buffers import arrow_texts
 from simcore.readers.values.id_order import sorted_ids
 from simcore.readers.values.links import Rows, network_of
@@ -52,6 +53,7 @@ def read_graph(graph: Any, options: ReadOptions) -> Network:
             rows.ratings = join_ratings([rating_chunk(texts, place, options.decimal)], options.decimal, False)
         else:
             rows.times = join_times([time_chunk(texts, place)], options.date_order)
+    rows.absent_count = count_absent_rows(rows, "The graph", options)
     network = network_of(rows, options)
     return replace(network, source={**source, **network.source})
 

@@ -10,7 +10,7 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.labels import role_of, roles_in
 from simcore.readers.sources.grid import Grid, Row
-from simcore.readers.values.cell_kinds import is_date, is_number, mostly, shape_of
+from simcore.readers.values.cell_kinds import is_date, is_flag, is_number, mostly, shape_of
 from simcore.readers.values.missing_cells import USUAL_GAPS
 
 _MOST_TITLE_ROWS = 30
@@ -27,6 +27,11 @@ class Heading:
 
     def cells(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.sample]
+
+    def holds_flags(self, column: int) -> bool:
+        """Return whether the column has values, and all are 0 or 1."""
+        filled = set(self.cells(column)) - USUAL_GAPS - {""}
+        return bool(filled) and all(map(is_flag, filled))
 
     def called(self, column: int) -> str:
         return self.labels[column] if self.labels and self.labels[column] else f"column {column + 1}"
@@ -188,7 +193,7 @@ def _header_evidence(cells: list[str], below: list[Row]) -> bool | None:
         coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
         if cell in values or coded or ("9" in shape_of(cell) and shape_of(cell) in shapes):
             alike = True
-        elif mostly(is_number, values) or mostly(is_date, values):
+        elif mostly(is_number, values) or mostly(is_date, values) or (mostly(is_flag, values) and not is_flag(cell)):
             if role_of(cell):
                 return True
             unlike = True

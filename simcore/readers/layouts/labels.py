@@ -34,6 +34,11 @@ _NAME_ENDINGS = ("name", "title")
 _CALENDAR_WORDS = {"year", "month", "week", "weekday", "day", "hour", "minute", "yr", "dow"}
 # These name the rating only where it is the one column left.
 COUNT_WORDS = "n cnt freq quantity qty times visits views clicks purchases votes likes hits interactions abundance"
+# These name the rating only above zeros and ones.
+OUTCOME_WORDS = (
+    "label y target outcome response truth relevant relevance positive present presence occurrence observed detected "
+    "click clicked like liked purchase purchased bought converted conversion interaction interacted watched viewed"
+)
 
 
 def words_of(label: str) -> list[str]:
@@ -100,6 +105,12 @@ def may_name_rating(label: str) -> bool:
     words = words_of(label)
     made_up = re.fullmatch(r"(column|col|field|var|[vxfc])?\d+", "".join(words))
     return bool(made_up or {"rating", "preference", "num"} & set(words) or (words and words[-1] in COUNT_WORDS.split()))
+
+
+def names_outcome(label: str) -> bool:
+    """Return whether a label such as `clicked`, `is_click` or `y_true` says if a link exists."""
+    words = [word for word in words_of(label) if word not in ("is", "has", "was", "true", "ground", "flag")]
+    return bool(words) and set(words) <= set(OUTCOME_WORDS.split())
 
 
 def cannot_be_rating(label: str) -> bool:

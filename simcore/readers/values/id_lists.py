@@ -17,6 +17,7 @@ from simcore.readers.sources.dialect import SPACES, delimiter_name, given_delimi
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts, bytes_of, flags_of, values_of
 
 _SAMPLED_IDS = 1000
+_WORD = re.compile(r"[^\s,;|]")
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
 
@@ -87,7 +88,7 @@ def refuse_lists(ids: Ids, place: str, alone: bool, label: str = "", remedy: str
 
 def _list_among(cells: list[str], separator: str, alone: bool, plural: bool) -> str | None:
     """An id of a list turns up at different places in different cells, as the parts of `Smith, Ann` do not."""
-    lists = {cell: parts_of(cell, separator) for cell in cells}
+    lists = {cell: list(filter(_WORD.search, parts_of(cell, separator))) for cell in cells}
     several = [cell for cell, parts in lists.items() if len(parts) > 1]
     if not several:
         return None

@@ -30,6 +30,8 @@ class Rows:
     times: Values = None
     dated: bool = False
     """The times were written as dates."""
+    absent_count: int = 0
+    """How many rows are rated 0, if such rows stand for no link."""
 
     @classmethod
     def of(cls, network: Network) -> "Rows":
@@ -69,10 +71,18 @@ def network_of(rows: Rows, options: ReadOptions) -> Network:
     """Uses `rows` up. For a one-mode network, its users and objects must be the same ids."""
     if options.since is not None or options.until is not None:
         _keep_window(rows, options)
+    source: dict[str, str | int] = {"times": "dates"} if rows.dated else {}
+    if rows.absent_count:
+        source["absent_rows"] = rows.absent_count
+        rows.keep(np.asarray(rows.ratings != 0))
+        if not len(rows.link_users):
+            raise InputError(
+                "Every row in the window is rated 0, which marks no link. Widen it with --since or --until."
+            )
     if options.transpose and not options.one_mode:
         rows.swap_sides()
     network = _undirected(rows, options.duplicates) if options.one_mode else merged(rows, options.duplicates)
-    return replace(network, source={**network.source, "times": "dates"}) if rows.dated else network
+    return replace(network, source={**network.source, **source})
 
 
 def _keep_window(rows: Rows, options: ReadOptions) -> None:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from simcore.data.network_checks import RANGE, out_of_range
 from simcore.errors import InputError, shortened
 from simcore.readers.values.buffers import bytes_of, flags_of, floats_of, is_text, values_of
+from simcore.readers.values.cell_kinds import TRUTH_VALUES
 
 _SPELLINGS = {
     mark: re.compile(
@@ -96,7 +97,7 @@ def _number(text: str, mark: str) -> float | None:
         text = "".join(char if char in "¹²³" else unicodedata.normalize("NFKC", char) for char in text)
         text = text.replace("−", "-")
     if not _SPELLINGS[mark].fullmatch(text):
-        return {"true": 1.0, "false": 0.0}.get(text.lower())
+        return TRUTH_VALUES.get(text.lower())
     digits = re.sub("[.'’ ]" if mark == "comma" else "[,'’ ]", "", text).replace(",", ".")
     value = float(digits)
     return 5e-324 if value == 0 and re.match(r"[^eE]*[1-9]", digits) else value
