@@ -78,9 +78,11 @@ def rivals(name):
     if not path.exists():
         network = simcore.read(path_of(name))
         holdouts, splitters = Holdouts(network, 0.1), [Splitter(network, seed, Resources()) for seed in SEEDS]
-        tests, found = [_matrices(holdouts.test(each)) for each in splitters], {}
+        tests, found = [_matrices(holdouts.holdout(each)) for each in splitters], {}
+        inner = holdouts.for_validation(splitters[0])
+        validation = inner.holdout(Splitter(inner.network, SEEDS[0], Resources()))
         for rival, (scores_of, ladders) in _RIVALS.items():
-            settings = _tuned(scores_of, ladders, *_matrices(holdouts.validation(splitters[0])))
+            settings = _tuned(scores_of, ladders, *_matrices(validation))
             found[rival] = [_ndcg(scores_of(test[0], *settings), *test) for test in tests]
             print(name, rival, settings, found[rival], flush=True)
         path.write_text(json.dumps(found))

@@ -10,7 +10,7 @@ from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.row_sources import MatrixRows
 from simcore.ranking.sum_rankers import RowRanker
-from simcore.sampling import holdouts
+from simcore.sampling.holdouts import Holdouts
 from simcore.sampling.splits import Splitter, Stream
 
 
@@ -29,11 +29,10 @@ def other_filters():
     for name in ("Last.fm", "FilmTrust"):
         network = simcore.read(path_of(name))
         splitter = Splitter(network, 0, resources)
-        training, held_out = holdouts.at_random(network, splitter, 0.1, 0, Stream.TEST)
-        evaluator, samples = (
-            HoldoutEvaluator(holdouts.Holdout(training, held_out), 20, resources),
-            splitter.both(training, 0),
-        )
+        holdout = Holdouts(network, 0.1).holdout(splitter)
+        training, evaluator = holdout.training, HoldoutEvaluator(holdout, 20, resources)
+        splitter = Splitter(training, 0, resources)
+        samples = splitter.both(training, 0)
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):
             spec = from_catalogue(measure)

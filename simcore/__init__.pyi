@@ -15,13 +15,13 @@ from simcore.api.similarity import OneMeasure
 from simcore.api.similarity import SeveralMeasures
 from simcore.api.verify import Verification
 from simcore.catalog.specs import MeasureList
+from simcore.data.id_lists import IdList
 from simcore.data.network import Network as Network
 from simcore.data.table import Table as Table
 from simcore.errors import InputError as InputError
 from simcore.errors import SimcoreError as SimcoreError
 from simcore.options.read_options import Frame
 from simcore.ranking.recommendations import Recommendations
-from simcore.readers.inputs import IdList
 from simcore.report.study_tables import ComparisonTable
 from simcore.report.study_tables import StabilityTable
 from simcore.runtime.atomic_writes import PathLike
@@ -41,13 +41,14 @@ __all__ = [
 def advise(
     input: Any, measures: MeasureList = 'all,diffusion,ease', *, length: int = 50, filters: bool = False, seed: int = 0,
     sample_users: int | None = None, figure: PathLike | None = None, force: bool = False, scheduler: Any = None,
-    split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1, include_seen: bool = False,
-    memory: str | float = '1GB', threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba',
-    user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
-    time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
-    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None,
-    skip_cells: int | None = None, list_separator: str | None = None, missing: str | None = None,
-    encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    split: Literal['random', 'time'] = 'random', test: Any = None, test_subset: bool | None = None,
+    test_share: float = 0.1, include_seen: bool = False, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
@@ -69,6 +70,7 @@ def advise(
         scheduler: The address of a Dask scheduler to run on.
         split: Hold out links at random, or the latest rows of the input.
         test: Hold out the links of this file, and train on INPUT.
+        test_subset: Whether `test` marks links of INPUT, which then leave training; by default, if all of them are in it.
         test_share: The share of the links to hold out.
         include_seen: Let lists hold what the user already has, so that repeat purchases count.
         memory: Working memory, beyond the network itself.
@@ -309,12 +311,13 @@ def compute(
 
 def evaluate(
     input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, sample_users: int | None = None,
-    seed: int = 0, split: Literal['random', 'time'] = 'random', test: Any = None, test_share: float = 0.1,
-    include_seen: bool = False, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
-    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    seed: int = 0, split: Literal['random', 'time'] = 'random', test: Any = None, test_subset: bool | None = None,
+    test_share: float = 0.1, include_seen: bool = False, top_k: int | None = None,
+    filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -337,6 +340,7 @@ def evaluate(
         seed: The seed of the splits.
         split: Hold out links at random, or the latest rows of the input.
         test: Hold out the links of this file, and train on INPUT.
+        test_subset: Whether `test` marks links of INPUT, which then leave training; by default, if all of them are in it.
         test_share: The share of the links to hold out.
         include_seen: Let lists hold what the user already has, so that repeat purchases count.
         top_k: Use only the k best neighbors of each of a user's objects.
@@ -562,9 +566,9 @@ def read(
 @overload
 def recommend(
     input: Any, measure: MeasureList = 'md', *, output: None = None, users: IdList | None = None,
-    users_file: PathLike | None = None, history: IdList | Mapping[Any, float] | None = None,
-    by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3, exclude: IdList | None = None,
-    only: IdList | None = None, only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
+    users_file: PathLike | None = None, history: IdList | None = None, by: Literal['id', 'name'] | None = None,
+    length: int = 50, reasons: int = 3, exclude: IdList | None = None, only: IdList | None = None,
+    only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
     result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
     scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
     top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
@@ -600,7 +604,8 @@ def recommend(
         only: Recommend only among these objects: ID,ID. In Python, also True or False for each object.
         only_file: The same from a file, one id a line.
         include_seen: Let lists hold what the user already has, as for repeat purchases.
-        fill: Complete a short list with the most popular objects, marked in the column `filled`.
+        fill: Complete a short list with the most popular objects, marked in the column `filled`. A user who is
+            not in the input then gets those too.
         result: Take the similarities from this result file, and only the histories from INPUT.
         output: Write to this .csv, .tsv or .parquet file.
         exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
@@ -660,9 +665,9 @@ def recommend(
 @overload
 def recommend(
     input: Any, measure: MeasureList = 'md', *, output: PathLike, users: IdList | None = None,
-    users_file: PathLike | None = None, history: IdList | Mapping[Any, float] | None = None,
-    by: Literal['id', 'name'] | None = None, length: int = 50, reasons: int = 3, exclude: IdList | None = None,
-    only: IdList | None = None, only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
+    users_file: PathLike | None = None, history: IdList | None = None, by: Literal['id', 'name'] | None = None,
+    length: int = 50, reasons: int = 3, exclude: IdList | None = None, only: IdList | None = None,
+    only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
     result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
     scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
     top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',

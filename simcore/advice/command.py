@@ -7,7 +7,7 @@ from typing import Any
 
 from simcore.advice.candidates import Candidate
 from simcore.catalog.specs import MeasureSpec
-from simcore.readers.inputs import paths_among, reading_options
+from simcore.readers.inputs import reading_options
 
 
 def command_for(
@@ -20,7 +20,7 @@ def command_for(
     settings |= reading_options(options)
     if not isinstance(settings.get("names", ""), str):
         settings = {name: value for name, value in settings.items() if name not in ("names", "name_column")}
-    path = os.fsdecode(input) if paths_among(input) else "INPUT"
+    path = os.fsdecode(input) if isinstance(input, str | os.PathLike) else "INPUT"
     flags = (_flag(name, value) for name, value in settings.items())
     return shlex.join(["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags])
 

@@ -3,14 +3,12 @@
 import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import compress
 
 import numpy as np
 
 from simcore.advice.candidates import Candidate
 from simcore.catalog.specs import MeasureSpec, from_catalogue
 from simcore.data.csr import Arrays
-from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.engines.ease_solution import EaseSolution, bytes_needed, solution_for
 from simcore.options.records import Resources
@@ -18,8 +16,8 @@ from simcore.ranking.accuracy import Accuracy, HoldoutEvaluator, popularity_base
 from simcore.ranking.mean_rank import RankComparison
 from simcore.ranking.model import Model
 from simcore.ranking.rankers import Ranker
+from simcore.readers.link_filters import filter_network
 from simcore.runtime.tasks import as_arrays
-from simcore.sampling.alignment import onto
 from simcore.sampling.holdouts import Holdout, Holdouts
 from simcore.sampling.splits import Splitter
 
@@ -29,7 +27,8 @@ _BASELINES = {POPULARITY: popularity_baseline, HISTORY: repeat_baseline}
 
 @dataclass(frozen=True, eq=False)
 class Contest:
-    holdouts: Holdouts
+    test: Holdout
+    validation: Holdouts
     specs: tuple[MeasureSpec, ...]
     length: int
     seed: int
@@ -40,54 +39,38 @@ class Judge:
 
     def __init__(self, contest: Contest, resources: Resources) -> None:
         self.contest, self._resources = contest, resources
-        self._splitter = Splitter(contest.holdouts.network, contest.seed, resources)
+        self._splitter = Splitter(contest.validation.network, contest.seed, resources)
         # Like tasks come in runs, so the last of each is worth keeping.
         self.validation_links = lru_cache(1)(self._validation_links)
         self._evaluator, self._comparison = lru_cache(1)(self._make_evaluator), lru_cache(1)(self._make_comparison)
         self._ranker: dict[tuple[HoldoutEvaluator, Candidate], Ranker] = {}
         self._solutions: list[EaseSolution] = []
 
-    @cached_property
-    def test_links(self) -> Holdout:
-        return self.contest.holdouts.test(self._splitter)
-
     @property
     def fingerprint(self) -> object:
         """All that a task's result depends on, besides its arguments."""
-        contest, both = self.contest, (self.test_links, self.validation_links(0))
+        contest, both = self.contest, (self.contest.test, self.validation_links(0))
         links = [(each.training.fingerprint, each.held_out.fingerprint, each.include_seen) for each in both]
         repeats = [each.repeats is not None and zlib.crc32(each.repeats.tobytes()) for each in both]
-        disliked = [each.disliked and each.disliked.fingerprint for each in both]
+        rows = contest.validation.network.fingerprint, repr(contest.validation.filters)
         measures = [spec.fingerprint for spec in contest.specs]
-        return links, repeats, disliked, both[0].training.one_mode, measures, contest.length, contest.seed
+        return links, repeats, rows, both[0].training.one_mode, measures, contest.length, contest.seed
 
     def _validation_links(self, repeat: int) -> Holdout:
-        links = self.contest.holdouts.validation(self._splitter, repeat)
-        disliked = None if links.disliked is None else self._known(links.disliked)
-        return links._replace(
-            training=self._known(links.training), held_out=self._known(links.held_out), disliked=disliked
-        )
-
-    @cached_property
-    def _known_objects(self) -> Ids:
-        objects, linked = self.test_links.training.objects, self.test_links.training.object_degrees > 0
-        return objects if linked.all() else objects.some(compress(objects, linked))
-
-    def _known(self, network: Network) -> Network:
-        """Without the objects that only test links have. Even their number would move coverage and the mean rank."""
-        return onto(network, self._known_objects if network.one_mode else network.users, self._known_objects)
+        return self.contest.validation.holdout(self._splitter, repeat)
 
     def _make_evaluator(self, repeat: int | None, users: int | None) -> HoldoutEvaluator:
         """Without a repeat, for the test links."""
-        holdout, contest = self.test_links if repeat is None else self.validation_links(repeat), self.contest
+        holdout, contest = self.contest.test if repeat is None else self.validation_links(repeat), self.contest
         return HoldoutEvaluator(
             holdout, contest.length, self._resources, sample_users=users, seed=contest.seed, with_ranks=repeat is None
         )
 
     @cached_property
     def _halves(self) -> tuple[Network, Network]:
-        first, second = self._splitter.both(self.test_links.training, 0)
-        return self._known(first), self._known(second)
+        validation = self.contest.validation
+        training = filter_network(validation.network, validation.filters)
+        return Splitter(training, self.contest.seed, self._resources).both(training, 0)
 
     def _make_comparison(self, users: int) -> RankComparison:
         return RankComparison(self._halves, self.contest.length, self._resources, users, self.contest.seed)

@@ -19,11 +19,14 @@ from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Resources
 from simcore.options.signatures import records_from, with_options
-from simcore.readers.inputs import guarded
+from simcore.ranking.accuracy import refuse_baseline_names
+from simcore.readers.inputs import protected_paths
+from simcore.readers.link_filters import report_filters
 from simcore.runtime.atomic_writes import PathLike, cache_home, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.runner import Runner, connected
 from simcore.sampling.holdouts import HoldoutOptions, read_holdouts
+from simcore.sampling.splits import Splitter
 
 _PLOT_FORMATS = ("png", "pdf", "svg")
 
@@ -65,6 +68,7 @@ def advise(
         >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
     """
     selection, (held, resources) = select(measures), records_from(options, HoldoutOptions, Resources)
+    refuse_baseline_names(selection)
     check_whole("--length", length)
     check_whole("--seed", seed, 0)
     if sample_users is not None:
@@ -75,12 +79,15 @@ def advise(
     if [spec.key for spec in selection.specs] == ["pa"]:
         raise InputError("pa gives everyone the bestsellers, and is only a baseline here. Name other --measures.")
     with ExitStack() as stack:
-        inputs = guarded(input, held.test, options.get("names"), *(spec.file for spec in selection.specs))
+        inputs = protected_paths(locals())
         target = stack.enter_context(claim(figure, force=force, inputs=inputs)) if figure else None
         cluster = stack.enter_context(connected(scheduler))
-        holdouts = read_holdouts(input, options, held, validating=True)
+        holdouts = read_holdouts(input, options, held)
         specs = tuple(spec for spec in selection.available(holdouts.network.ratings is not None) if spec.key != "pa")
-        contest = Contest(holdouts, specs, int(length), int(seed))
+        splitter = Splitter(holdouts.network, seed, resources)
+        test = holdouts.holdout(splitter)
+        report_filters(test.training)
+        contest = Contest(test, holdouts.for_validation(splitter, held.split == "time"), specs, int(length), int(seed))
         job = Judge(contest, resources).fingerprint, held.test_share, engine_name(resources)
         beside = figure or cache_home() / "simcore" / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
         runner = Runner(partial(Judge, contest), resources, cluster, stack.enter_context(saving(beside, lambda: job)))

@@ -12,7 +12,7 @@ from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
 from simcore.ranking.model import Model
-from simcore.readers.inputs import guarded, read_input
+from simcore.readers.inputs import protected_paths, read_input
 from simcore.report.study_tables import ComparisonTable
 from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.plan import pass_seconds
@@ -60,7 +60,7 @@ def compare(
     with ExitStack() as stack:
         target = None
         if not isinstance(changes, bool | None):
-            target = stack.enter_context(claim(changes, force=force, inputs=guarded(a, b, options.get("names"))))
+            target = stack.enter_context(claim(changes, force=force, inputs=protected_paths(locals())))
         samples = aligned(read_input(a, options), read_input(b, options))
         score_spec = score_spec_for(samples, selection, controls)
         deals = drift.usual_deals(samples) if dealing.deals is None else dealing.deals

@@ -27,7 +27,7 @@ from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
 from simcore.options.sizes import format_size, parse_size
-from simcore.readers.inputs import guarded, read_input, recorded_reading
+from simcore.readers.inputs import protected_paths, read_input, recorded_reading
 from simcore.runtime.atomic_writes import PathLike, claim
 from simcore.runtime.checkpoints import saving
 from simcore.runtime.runner import Runner, connected
@@ -90,8 +90,7 @@ def compute(
     if trust or resamples:
         wanted.check_lists("--trust" if trust else "--resamples")
     trust = bool(trust or resamples or wanted.rank_by == "expected")
-    own_measures = (spec.file for spec in selection.specs)
-    inputs = guarded(input, options.get("names"), wanted.rows_file, wanted.columns_file, wanted.pairs, *own_measures)
+    inputs = protected_paths(locals())
     limit = SizeLimit(parse_size(wanted.max_size, "--max-size"))
     with ExitStack() as stack:
         target = None if output is None else stack.enter_context(claim(output, force=force, inputs=inputs))

@@ -10,10 +10,11 @@ from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
+from simcore.ranking.accuracy import refuse_baseline_names
 from simcore.ranking.evaluation import accuracy_rows
 from simcore.ranking.model import Model, Neighborhood
+from simcore.readers.link_filters import filter_network
 from simcore.sampling.holdouts import HoldoutOptions, read_holdouts
-from simcore.sampling.splits import Splitter
 
 
 @with_options(HoldoutOptions, Neighborhood, Controls, Resources, ReadOptions)
@@ -49,6 +50,7 @@ def evaluate(
         >>> rows = simcore.evaluate("data/imports.csv", "sal,md", length=10, repeats=2)
     """
     selection = select(measures)
+    refuse_baseline_names(selection)
     held, kept, controls, resources = records_from(options, HoldoutOptions, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--repeats", repeats)
@@ -58,7 +60,7 @@ def evaluate(
     if held.test is not None and held.split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
     holdouts = read_holdouts(input, options, held)
-    models = [Model(spec, controls, kept) for spec in score_spec_for([holdouts.network], selection, controls).specs]
-    splitter, repeats = Splitter(holdouts.network, seed, resources), repeats if held.is_random else 1
-    tests = (holdouts.test(splitter, repeat) for repeat in range(repeats))
-    return Table(accuracy_rows(holdouts.network, tests, repeats, models, int(length), sample_users, seed, resources))
+    network = filter_network(holdouts.network, holdouts.filters)
+    models = [Model(spec, controls, kept) for spec in score_spec_for([network], selection, controls).specs]
+    repeats = repeats if held.is_random else 1
+    return Table(accuracy_rows(holdouts, network, repeats, models, int(length), sample_users, seed, resources))

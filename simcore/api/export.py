@@ -8,6 +8,7 @@ from simcore.exports.selected_pairs import ExportJob, selected_pairs
 from simcore.log import log
 from simcore.options.records import Resources
 from simcore.options.signatures import with_options
+from simcore.readers.inputs import protected_paths
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
 from simcore.store.result import Result, opened
 
@@ -72,7 +73,7 @@ def export(
 
     chosen, gzip = format_of(output)
     threads = min(Resources(threads=threads).thread_count, MOST_THREADS)
-    with opened(file) as result, claim(output, force=force, inputs=[result.path]) as held:
+    with opened(file) as result, claim(output, force=force, inputs=protected_paths(locals())) as held:
         if with_names and result.names is None:
             raise InputError(f"{result.label} holds no display names. Drop --with-names, or compute with --names.")
         selection = selected_pairs(result, measures, cut, undirected, chosen.one_matrix)

@@ -1,11 +1,12 @@
 """Top-L lists for all users, chosen users, or a new history."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, Literal, overload
 
 from simcore.catalog.specs import MeasureList, select_one
+from simcore.data.id_lists import IdList
 from simcore.engines.engine import score_spec_for
 from simcore.errors import InputError
 from simcore.log import log
@@ -13,15 +14,16 @@ from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions, flag
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
-from simcore.ranking.audience import NEW_USER, known_users, new_history, restricted
+from simcore.ranking.audience import NEW_USER, chosen_users, new_history, restricted
 from simcore.ranking.list_maker import ListMaker, Request, list_blocks
 from simcore.ranking.model import Model, Neighborhood
 from simcore.ranking.recommendations import Recommendations, joined
 from simcore.ranking.row_sources import raised
 from simcore.ranking.stored_results import objects_of, on_objects_of, stored_rows
-from simcore.readers.inputs import IdList, guarded, is_result, named_ids, read_had_and_seen, reading_options
+from simcore.readers.inputs import is_result, protected_paths, read_had_and_seen, reading_options
 from simcore.runtime.atomic_writes import PathLike, claim, write_failure
 from simcore.runtime.runner import Runner, connected
+from simcore.serving.fill import fill_degrees
 from simcore.store.result import Result, opened
 
 _MOST_REASONS = 100
@@ -45,7 +47,7 @@ def recommend(
     *,
     users: IdList | None = None,
     users_file: PathLike | None = None,
-    history: IdList | Mapping[Any, float] | None = None,
+    history: IdList | None = None,
     by: Literal["id", "name"] | None = None,
     length: int = 50,
     reasons: int = 3,
@@ -80,7 +82,8 @@ def recommend(
         only: Recommend only among these objects: ID,ID. In Python, also True or False for each object.
         only_file: The same from a file, one id a line.
         include_seen: Let lists hold what the user already has, as for repeat purchases.
-        fill: Complete a short list with the most popular objects, marked in the column `filled`.
+        fill: Complete a short list with the most popular objects, marked in the column `filled`. A user who is
+            not in the input then gets those too.
         result: Take the similarities from this result file, and only the histories from INPUT.
         output: Write to this .csv, .tsv or .parquet file.
         exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
@@ -102,15 +105,14 @@ def recommend(
     check_whole("--length", length)
     check_whole("--reasons", reasons, 0)
     check_whole("--seed", seed, 0)
-    chosen = named_ids("--users", users, users_file)
-    if chosen and history is not None:
+    if history is not None and (users is not None or users_file is not None):
         raise InputError("--history stands for someone who is not in the input. Leave out --users.")
     input, result = _input_and_result(input, result, history is not None, options)
     if result and (kept, controls) != (Neighborhood(power=kept.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else select_one(measure)
     with ExitStack() as stack:
-        inputs = guarded(input, getattr(result, "path", result), users_file, only_file, options.get("names"))
+        inputs = protected_paths(locals())
         write = stack.enter_context(_destination(output, force, inputs, exact_ids))
         cluster = stack.enter_context(connected(scheduler))
         source: Any
@@ -121,14 +123,15 @@ def recommend(
         else:
             stored = stack.enter_context(opened(result))
             key = stored.key(None if measure is _DIFFUSION and measure not in stored.measures else str(measure))
-            source, degrees = raised(stored_rows(stored, key, cluster is not None), kept.power), stored.degrees
+            source = raised(stored_rows(stored, key, cluster is not None), kept.power)
+            degrees = fill_degrees(stored.degrees, stored.candidates)
             if input is None:
                 network = seen = objects_of(stored, options)
             else:
                 network, seen = read_had_and_seen(input, options)
                 network = on_objects_of(stored, network)
         if history is None:
-            labels, histories = known_users(network, seen, chosen, include_seen)
+            labels, histories = chosen_users(network, seen, users, users_file, include_seen, fill)
         else:
             labels, histories = NEW_USER, new_history(network, history, by, include_seen)
             if not (fill or len(histories.had.columns)):

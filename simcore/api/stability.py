@@ -14,7 +14,7 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import records_from, with_options
-from simcore.readers.inputs import guarded, read_input, reading_options, recorded_reading
+from simcore.readers.inputs import protected_paths, read_input, reading_options, recorded_reading
 from simcore.report.answers import Source
 from simcore.report.study_tables import StabilityTable
 from simcore.runtime.atomic_writes import PathLike
@@ -60,7 +60,7 @@ def stability(
     if design.split == "users" and comparing.ranking:
         raise InputError("--ranking needs users with links in both samples, and --split=users has none. Leave one out.")
     with ExitStack() as stack:
-        inputs = guarded(input, options.get("names"))
+        inputs = protected_paths(locals())
         target = None if folder is None else stack.enter_context(claim_folder(folder, force, inputs))
         cluster = stack.enter_context(connected(scheduler))
         network = read_input(input, options)

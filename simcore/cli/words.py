@@ -1,6 +1,7 @@
 """Lets Fire bind the typed words to a command's parameters. Nothing runs until all of them have passed."""
 
 import re
+from itertools import pairwise
 from typing import Any
 
 import fire
@@ -8,7 +9,7 @@ import fire
 from simcore.cli.commands import Command, Option
 from simcore.errors import InputError, shortened, suggestion
 
-_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 # No typed word can hold this, so `-` stays a file name.
 _NO_SEPARATOR = "\0"
 
@@ -41,6 +42,7 @@ def _flags_and_arguments(command: Command, words: list[str]) -> tuple[list[str],
     """Every flag as --name=value: Fire would give a switch the next word, and a missing value `True`."""
     flags: dict[str, str] = {}
     arguments: list[str] = []
+    _refuse_spaced_switches(command, words)
     rest = iter(words)
     for word in rest:
         if word == "--":
@@ -63,6 +65,17 @@ def _flags_and_arguments(command: Command, words: list[str]) -> tuple[list[str],
                     f"{typed} is given twice, as {shortened(flags[name])} and {shortened(value)}. Give it once."
                 )
     return [f"--{name}={value}" for name, value in flags.items()], arguments
+
+
+def _refuse_spaced_switches(command: Command, words: list[str]) -> None:
+    """In `--trust false` the switch is on, and `false` would name a file. Only an id may be such a word."""
+    for word, following in pairwise(words):
+        option = command.options.get(word.lstrip("-").replace("-", "_")) if word.startswith("-") else None
+        if option and bool in option.kinds and following.lower() in _TRUTHS and "id" not in command.arguments:
+            raise InputError(
+                f"{option.flag} is a switch, so the {shortened(following)} after it would be taken for a file. "
+                f"Write {option.flag}={following}; or ./{following} if it is a file."
+            )
 
 
 def _converted(option: Option, text: str) -> Any:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 Packed = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
+# A dict of all texts costs about as much as this many searches without one.
+_SEARCHES_BEFORE_INDEX = 30
+
 
 class Ids(Sequence[str]):
     """Texts in a fixed order, held as UTF-8 bytes and offsets, so that millions cost little."""
@@ -25,6 +28,7 @@ class Ids(Sequence[str]):
         self.as_text = as_text
         self._count = count
         self._packed = packed
+        self._searches = 0
 
     @classmethod
     def of(cls, texts: Iterable[str], *, as_text: bool = False) -> "Ids":
@@ -74,6 +78,35 @@ class Ids(Sequence[str]):
     @cached_property
     def positions(self) -> dict[str, int]:
         return {text: position for position, text in enumerate(self)}
+
+    def find(self, text: str) -> list[int]:
+        """Return every position that holds `text`. Display names may repeat; ids do not."""
+        if self._searches < _SEARCHES_BEFORE_INDEX:
+            self._searches += 1
+            return self._scan(text)
+        if text in self._repeated:
+            return self._repeated[text]
+        return [self.positions[text]] if text in self.positions else []
+
+    def _scan(self, text: str) -> list[int]:
+        """Search byte by byte, which spares decoding every text for one look-up."""
+        offsets, data = self.packed
+        wanted = text.encode(errors="surrogatepass")
+        positions = np.flatnonzero(np.diff(offsets) == len(wanted))
+        for step, byte in reversed(list(enumerate(wanted))):
+            if not len(positions := positions[data[offsets[positions] + step] == byte]):
+                break
+        return positions.tolist()
+
+    @cached_property
+    def _repeated(self) -> dict[str, list[int]]:
+        """The positions of each text that occurs more than once."""
+        last = self.positions
+        earlier: dict[str, list[int]] = {}
+        for position, text in enumerate(self if len(last) < len(self) else ()):
+            if last[text] != position:
+                earlier.setdefault(text, []).append(position)
+        return {text: [*positions, last[text]] for text, positions in earlier.items()}
 
     def __len__(self) -> int:
         return self._count

@@ -14,6 +14,7 @@ from simcore.data.csr import CsrPattern, starts_of
 from simcore.data.ids import Ids
 from simcore.data.network_checks import check_length, checked_ids, checked_links, checked_values
 from simcore.data.repeats import Repeats
+from simcore.options.checks import check_switch
 
 # Positions of users, objects and links are 32-bit in the kernels.
 LARGEST_COUNT = 2**31 - 1
@@ -47,6 +48,8 @@ class Network:
     """How the input was read: its file name, layout, columns, merged repeats."""
     repeats: Repeats | None = None
     """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
+    padding: tuple[int, int] = field(default=(0, 0), kw_only=True)
+    """How many of the last users and objects were only added to be ranked, and count in no formula."""
     _sound: tuple[object, ...] | None = field(default=(), kw_only=True)
     """The fields that have been checked, so that `replace` checks only what it changes. None vouches for all."""
 
@@ -61,6 +64,7 @@ class Network:
 
     def _check(self, new: set[str]) -> None:
         own = vars(self)
+        check_switch("--one-mode", self.one_mode)
         own.update(users=checked_ids(self.users, "users"), objects=checked_ids(self.objects, "objects"))
         if not self._sound or new - {"ratings", "times"}:
             sides = len(self.users), len(self.objects)
@@ -101,7 +105,7 @@ class Network:
         """The n and M of the formulas."""
         if self.is_sample:
             return int(np.count_nonzero(self.user_degrees)), int(np.count_nonzero(self.object_degrees))
-        return len(self.users), len(self.objects)
+        return len(self.users) - self.padding[0], len(self.objects) - self.padding[1]
 
     def link_users(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from simcore.catalog.figures import FIGURES, Figure
 from simcore.catalog.specs import Selection
 from simcore.data.csr import CsrPattern, starts_of
-from simcore.data.ids import Ids
+from simcore.data.id_index import IdIndex
+from simcore.data.id_lists import IdList, id_text
 from simcore.data.network import Network
 from simcore.engines.engine import score_spec_for
 from simcore.engines.score_spec import ScoreSpec
@@ -18,7 +19,7 @@ from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.records import Controls, Options, option
 from simcore.options.sizes import parse_size
-from simcore.readers.inputs import IdList, id_rows, named_ids, positions_of
+from simcore.readers.inputs import id_rows, required_ids
 from simcore.runtime.atomic_writes import PathLike
 from simcore.trust.calibration import Calibration
 from simcore.trust.false_discoveries import Discoveries
@@ -92,11 +93,11 @@ class Job:
 
 
 def job_for(network: Network, selection: Selection, controls: Controls, output: Output) -> Job:
-    objects = network.objects
-    rows, candidates = chosen_rows(objects, output), None
-    if (columns := named_ids("--columns", output.columns, output.columns_file)) is not None:
+    objects, index = network.objects, IdIndex(network.objects, network.names)
+    rows, candidates = chosen_rows(network, output), None
+    if (columns := required_ids(index, "--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
-        candidates[positions_of(columns, objects, "object", "--columns")] = True
+        candidates[index.positions(columns, "--columns")] = True
     score_spec = replace(score_spec_for([network], selection, controls), dtype=output.dtype, candidates=candidates)
     dense = frozenset(score_spec.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
@@ -104,26 +105,27 @@ def job_for(network: Network, selection: Selection, controls: Controls, output: 
         return Job(network, score_spec, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense)
     if rows is not None or candidates is not None:
         raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
-    sources, pattern = _pattern_of(output.pairs, objects)
+    sources, pattern = _pattern_of(output.pairs, index)
     return Job(network, score_spec, sources, top_k, pairs=pattern)
 
 
-def chosen_rows(objects: Ids, output: Output) -> NDArray[np.int64] | None:
+def chosen_rows(network: Network, output: Output) -> NDArray[np.int64] | None:
     """In the order given."""
-    rows = named_ids("--rows", output.rows, output.rows_file)
-    return None if rows is None else positions_of(rows, objects, "object", "--rows")
+    index = IdIndex(network.objects, network.names)
+    rows = required_ids(index, "--rows", output.rows, output.rows_file)
+    return None if rows is None else index.positions(rows, "--rows")
 
 
-def _pattern_of(pairs: Any, objects: Ids) -> tuple[NDArray[np.int64], CsrPattern]:
+def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], CsrPattern]:
     if isinstance(pairs, str | os.PathLike):
         pairs = id_rows(pairs, 2)
-        if len(pairs) > 1 and not any(text in objects for text in pairs[0]):
+        if len(pairs) > 1 and not index.select(list(pairs[0]), "--pairs")[0]:
             log.info("Taking %s as the header of --pairs.", ", ".join(pairs.pop(0)))
     # As objects, so that ids stay as they are; a data frame converts too, and bare text does not.
     table = np.array(list(pairs) if isinstance(pairs, set | frozenset) else pairs, dtype=object)
-    texts = [str(text).strip() for text in table.flat] if table.shape[1:] == (2,) else []
+    texts = list(map(id_text, table.flat)) if table.shape[1:] == (2,) else []
     if not texts:
         raise InputError("--pairs holds no pairs. Give a file with two ids a line, or a list of (id, id).")
-    sources, targets = np.unique(positions_of(texts, objects, "object", "--pairs").reshape(-1, 2), axis=0).T
+    sources, targets = np.unique(index.positions(texts, "--pairs").reshape(-1, 2), axis=0).T
     rows, lengths = np.unique(sources, return_counts=True)
     return rows, CsrPattern(starts_of(lengths), targets.astype(np.int32))

@@ -34,7 +34,7 @@ def matrices_of(job: Job, output: Output, resources: Resources) -> dict[str, Any
                 else:
                     part.append(blocks.pop(key))
             advance(seconds[first:stop].sum())
-    rows, matrices = chosen_rows(job.network.objects, output), {}
+    rows, matrices = chosen_rows(job.network, output), {}
     for key, part in parts.items():
         # A copy parts the patterns that full rows share: SciPy edits them in place.
         matrix = part if job.dense else _as_scipy(job, part[0] if in_place else _joined(part))

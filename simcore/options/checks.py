@@ -6,6 +6,8 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+import numpy as np
+
 from simcore.errors import InputError, shortened, suggestion
 
 
@@ -25,6 +27,12 @@ def check_number(flag: str, value: Any, least: float = -math.inf, most: float = 
 def check_word(flag: str, value: Any, words: Collection[str]) -> None:
     if not isinstance(value, str) or value not in words:
         raise _refusal(flag, value, f"one of {', '.join(words)}.{suggestion(str(value), words)}")
+
+
+def check_switch(flag: str, value: Any) -> None:
+    """Refuse anything but True and False: as a condition, "no" would be taken for yes."""
+    if not isinstance(value, bool | np.bool_):
+        raise _refusal(flag, value, "true or false.")
 
 
 def check_typed(flag: str, value: Any, annotation: Any, least: float | None = None, most: float = math.inf) -> None:

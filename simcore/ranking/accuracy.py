@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrPattern, CsrRows, entry_rows, some_rows
+from simcore.catalog.specs import Selection
+from simcore.data.csr import CsrPattern, CsrRows, entry_rows, picked_rows, some_rows
+from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
 from simcore.ranking.popularity import PopularityRanker
@@ -17,6 +19,7 @@ from simcore.sampling.holdouts import Holdout
 from simcore.sampling.splits import Splitter
 
 METRICS = ("ranking_score", "precision", "recall", "user_recall", "ndcg", "coverage", "diversity", "popularity")
+BASELINES = ("popularity", "history", "recent")
 _COMPARED_AT_ONCE = 2**18
 
 
@@ -44,10 +47,8 @@ class HoldoutEvaluator:
         self.training, self.users = holdout.training, np.flatnonzero(holdout.held_out.user_degrees)
         if sample_users is not None and sample_users < len(self.users):
             self.users = Splitter(self.training, seed, resources).some_users(self.users, sample_users)
-        self.histories = Histories.of(self.training, self.users, holdout.include_seen)
-        if holdout.disliked:
-            self.histories = self.histories.also_seen(Histories.of(holdout.disliked, self.users).had)
-        self._wanted = Histories.of(holdout.held_out, self.users).had
+        self.histories = Histories.of(self.training, self.users, holdout.include_seen, holdout.seen)
+        self._wanted = picked_rows(CsrPattern(holdout.held_out.user_starts, holdout.held_out.link_objects), self.users)
         self._length, self.resources, self._with_ranks = length, resources, with_ranks
 
     def of_model(self, model: Model, seed: int) -> Accuracy:
@@ -103,8 +104,16 @@ def _hits(listed: NDArray[np.int32], targets: CsrPattern) -> NDArray[np.bool_]:
     return hits
 
 
+def refuse_baseline_names(selection: Selection) -> None:
+    """Refuse a user's own measure that has the name of a baseline, whose row it would share."""
+    for spec in selection.specs:
+        if spec.key.lower() in BASELINES:
+            raise InputError(f"Your function cannot be called {spec.key!r} here, as a baseline is. Rename it.")
+
+
 def popularity_baseline(evaluator: HoldoutEvaluator) -> Accuracy:
-    return evaluator.of_ranker(PopularityRanker(evaluator.training.object_degrees))
+    """Offer the objects with the most users to everyone, also to a user without a training link."""
+    return evaluator.of_ranker(PopularityRanker(evaluator.training.object_degrees, to_everyone=True))
 
 
 def repeat_baseline(evaluator: HoldoutEvaluator) -> Accuracy:

@@ -1,6 +1,6 @@
 """The table of `evaluate`: several models and the baselines, on the same held-out links."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,10 @@ from simcore.ranking.link_prediction import auc_of_degrees, auc_of_rows
 from simcore.ranking.model import Model
 from simcore.ranking.rankers import TERMS_PER_SECOND
 from simcore.ranking.sum_rankers import whole_costs
-from simcore.sampling.holdouts import Holdout, link_count
+from simcore.readers.link_filters import report_filters
+from simcore.sampling.alignment import link_count, positions_in
+from simcore.sampling.holdouts import Holdout, Holdouts
+from simcore.sampling.splits import Splitter
 
 COMPARED = ("precision", "user_recall", "ndcg")
 
@@ -33,8 +36,8 @@ class _Record:
 
 
 def accuracy_rows(
+    holdouts: Holdouts,
     network: Network,
-    holdouts: Iterable[Holdout],
     repeats: int,
     models: Sequence[Model],
     length: int,
@@ -42,21 +45,25 @@ def accuracy_rows(
     seed: int,
     resources: Resources,
 ) -> list[Row]:
-    """The most precise first."""
+    """Return a row for each model and baseline, the most precise first. `network` is the whole input, filtered."""
     records: dict[str, _Record] = {}
+    splitter = Splitter(holdouts.network, seed, resources)
     uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
     seconds = repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND / resources.thread_count if uncut else 0
     seconds *= 1 if network.one_mode else min((sample_users or np.inf) / len(network.users), 1)
     cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
-        for repeat, holdout in enumerate(holdouts):
+        for repeat in range(repeats):
+            holdout = holdouts.holdout(splitter, repeat)
             training = holdout.training
             evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=sample_users, seed=seed)
             if not repeat:
                 _announce(holdout, len(evaluator.users))
                 keys = [*(model.spec.key for model in models), "popularity", *["history"] * holdout.include_seen]
-                records, shares = {key: _Record(len(training.users)) for key in keys}, np.zeros(len(training.users))
-            users, one_mode = evaluator.users, training.one_mode
+                everyone = training.users  # each repeat has the same users, but in an order of its own
+                records = {key: _Record(len(everyone)) for key in keys}
+                shares = np.zeros(len(everyone))
+            users, one_mode = positions_in(training.users, everyone)[evaluator.users], training.one_mode
             shares[users] += 1 / len(users)
             for model in models:
                 auc = _auc(model, holdout, seed, resources) if one_mode else None
@@ -94,11 +101,15 @@ def _differences(parts: NDArray[np.float64], shares: NDArray[np.float64]) -> Row
 
 
 def _announce(holdout: Holdout, scored: int) -> None:
-    tested = holdout.held_out.user_degrees > 0
-    unknown, kind = tested & (holdout.training.user_degrees == 0), "nodes" if holdout.training.one_mode else "users"
-    log.info(
-        f"Held out {link_count(holdout.held_out):,} links of {tested.sum():,} {kind}. "
-        f"{unknown.sum():,} of those have no training link: they get no list, and count."
-        + f" A sample of {scored:,} {kind} is scored."
-        * int(scored < tested.sum())
+    training, held_out = holdout.training, holdout.held_out
+    report_filters(training)
+    tested = held_out.user_degrees > 0
+    new = tested & (training.user_degrees == 0)
+    kind = "nodes" if training.one_mode else "users"
+    message = (
+        f"Held out {link_count(held_out):,} links of {tested.sum():,} {kind}. "
+        f"{new.sum():,} of those have no training link: they count, and only popularity gives them a list."
     )
+    if scored < tested.sum():
+        message += f" A sample of {scored:,} {kind} is scored."
+    log.info(message)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import entry_rows, places_in
 from simcore.ranking.row_sources import RowSource
-from simcore.sampling.holdouts import Holdout, link_keys
+from simcore.sampling.alignment import link_keys
+from simcore.sampling.holdouts import Holdout
 from simcore_fallback.ranking import rounded
 
 

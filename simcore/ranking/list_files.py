@@ -26,8 +26,10 @@ def check_format(output: PathLike) -> str | None:
 
 
 def write_lists(blocks: Iterable[Recommendations], draft: Path, separator: str | None, exact_ids: bool) -> None:
-    def labels(values: Any, kind: str) -> pa.Array:
-        return texts(values) if separator is None else cells(values, kind, exact_ids)
+    def labels(values: Any, kind: str, integer_type: str | None = None) -> pa.Array:
+        if separator is not None:
+            return cells(values, kind, exact_ids)
+        return texts(values).cast(integer_type) if integer_type else texts(values)
 
     known: dict[str, pa.Array] = {}
     with draft.open("wb") as file:
@@ -35,10 +37,10 @@ def write_lists(blocks: Iterable[Recommendations], draft: Path, separator: str |
         try:
             for number, lists in enumerate(blocks):
                 if not number:
-                    known = {"": labels(lists.objects, "ids")} | (
+                    known = {"": labels(lists.objects, "ids", lists.objects.integer_type)} | (
                         {"_name": labels(lists.names, "names")} if lists.names else {}
                     )
-                table = _table(lists, labels(lists.users, "users"), known)
+                table = _table(lists, labels(lists.users, "users", lists.user_type), known)
                 if separator is None:
                     parquet = parquet or pq.ParquetWriter(file, table.schema)
                     parquet.write_table(table)

@@ -67,7 +67,7 @@ class Model:
             return SolvedRows(network, self.score_spec, resources, kept.power)
         if kept.filter == "none":
             return raised(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
-        n = kept.top_n or max(1, len(network.objects) // 10)
+        n = kept.top_n or max(1, (len(network.objects) - network.padding[1]) // 10)
         order = self._order(network, seed, resources := resources.share(2))
         return raised(Filtered(order, limits_of([order], [n], resources)[0], range(1), resources), kept.power)
 

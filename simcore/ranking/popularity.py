@@ -38,8 +38,12 @@ class ByDegree:
 
 
 class PopularityRanker(Ranker):
-    def __init__(self, degrees: NDArray[Any]) -> None:
-        """The degrees may be raised to a power, as (k_a k_b)^p is k_a^p k_b^p."""
+    def __init__(self, degrees: NDArray[Any], *, to_everyone: bool = False) -> None:
+        """The degrees may be raised to a power, as (k_a k_b)^p is k_a^p k_b^p.
+
+        Under `pa` an empty history scores 0 and gets no list. With `to_everyone` it gets one, as from the baseline.
+        """
+        self._to_everyone = to_everyone
         self._degrees, self.width = degrees.astype(np.float64), len(degrees)
 
     def terms(self, histories: Histories) -> NDArray[Any]:
@@ -51,6 +55,8 @@ class PopularityRanker(Ranker):
     def standings(self, histories: Histories, length: int, targets: CsrPattern) -> tuple[Top, NDArray[np.float64]]:
         degrees = self._degrees if histories.factors is None else self._degrees * histories.factors
         totals = np.bincount(entry_rows(histories.had), self._given(histories), len(histories))
+        if self._to_everyone:
+            totals = np.ones_like(totals)
         order = ByDegree(degrees, histories.seen)
         objects = np.where(totals[:, None] > 0, order.first(length), np.int32(-1))
         scores = np.where(objects >= 0, totals[:, None] * degrees[objects], 0.0)

@@ -13,6 +13,7 @@ from simcore.data.csr import CsrPattern, CsrRows, Positions, entry_keys, picked_
 from simcore.data.network import Network
 from simcore.options.records import Resources
 from simcore.runtime.plan import cut
+from simcore.sampling.alignment import onto
 
 TERMS_PER_SECOND = 2e9
 """Roughly, for one thread."""
@@ -31,13 +32,27 @@ class Histories:
     """Multiplies every user's score of each object. 0 bars it from the lists."""
 
     @classmethod
-    def of(cls, network: Network, users: Positions, include_seen: bool = False) -> "Histories":
+    def of(
+        cls, network: Network, users: Positions, include_seen: bool = False, seen: Network | None = None
+    ) -> "Histories":
+        """Return the histories of these users. `seen` is the network before its filters, if it had any.
+
+        This is the one rule for what a user is not offered: all that the user has seen, unless `include_seen`,
+        and in a one-mode network the node itself.
+        """
         had = picked_rows(CsrPattern(network.user_starts, network.link_objects), users)
-        seen = no_entries(len(users)) if include_seen else had
-        if network.one_mode:  # a node has seen itself
-            places = np.searchsorted(entry_keys(seen), np.arange(len(users)) << 32 | users)
-            seen = CsrPattern(seen.starts + np.arange(len(users) + 1), np.insert(seen.columns, places, users))
-        return cls(had, seen, include_seen)
+        seen = seen or network
+        if seen is network and not (include_seen or seen.one_mode):
+            return cls(had, had)
+        count = len(seen.users)
+        barred = no_entries(count) if include_seen else CsrPattern(seen.user_starts, seen.link_objects)
+        if seen.one_mode:
+            nodes = np.arange(count)
+            places = np.searchsorted(entry_keys(barred), nodes << 32 | nodes)
+            barred = CsrPattern(barred.starts + np.arange(count + 1), np.insert(barred.columns, places, nodes))
+        pairs = Network.unchecked(seen.users, seen.objects, barred.starts, barred.columns)
+        pairs = onto(pairs, network.users, network.objects)
+        return cls(had, picked_rows(CsrPattern(pairs.user_starts, pairs.link_objects), users), include_seen)
 
     def __len__(self) -> int:
         return len(self.had.starts) - 1
@@ -51,10 +66,6 @@ class Histories:
         if weights is None:
             return self
         return replace(self, had=CsrRows(self.had.starts, self.had.columns, np.ascontiguousarray(weights, np.float64)))
-
-    def also_seen(self, more: CsrPattern) -> "Histories":
-        keys = np.union1d(entry_keys(self.seen), entry_keys(more))
-        return replace(self, seen=CsrPattern(keys.searchsorted(np.arange(len(self) + 1) << 32), keys.astype(np.int32)))
 
     def between(self, first: int, stop: int) -> "Histories":
         part = replace(self, had=some_rows(self.had, first, stop), seen=some_rows(self.seen, first, stop))

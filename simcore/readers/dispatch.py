@@ -11,24 +11,30 @@ from simcore.errors import InputError
 from simcore.options.read_options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
 from simcore.readers.file_sets import paths_in
 from simcore.readers.layouts.orientation import reoriented
-from simcore.readers.link_filters import pruned
+from simcore.readers.link_filters import filter_network, report_filters
 from simcore.readers.summary import announce, counted, with_usable_ratings
 
 
-def network_from(source: Any, options: ReadOptions) -> Network:
-    """Read, filtered, named and announced."""
+def network_from(source: Any, options: ReadOptions, *, filtered: bool = True) -> Network:
+    """Read, filter, name and announce a source. Unless `filtered`, the caller applies `filter_network` later."""
     if isinstance(source, Network) and options == ReadOptions() and options.names is None:
         return source
     if all(isinstance(each, str) and each == "-" for each in (source, options.names)):
         raise InputError("Standard input cannot hold both the links and the --names. Give a file for one.")
-    network = counted(pruned(with_usable_ratings(_as_stored(source, options), options), options), options)
+    network = with_usable_ratings(_as_stored(source, options), options)
+    if network.times is None and (options.since is not None or options.until is not None):
+        raise InputError("The input has no times for --since or --until. Name their column with --time.")
+    if filtered:
+        network = filter_network(network, options)
+        report_filters(network)
+    network = counted(network, options)
     if options.names is not None:
         from simcore.readers.names import with_names
 
         network = with_names(network, options.names, options.encoding, options.name_column)
     else:
         options.refuse("name_column", "an input without --names")
-    announce(network)
+    announce(network, options)
     return network
 
 

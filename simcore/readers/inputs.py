@@ -1,24 +1,25 @@
 """What every job does with its input: reads it with the options given, and finds the ids that were named."""
 
-import csv
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simcore.data.ids import Ids
+from simcore.data.id_index import By, IdIndex, missing_id
+from simcore.data.id_lists import IdList, id_text
 from simcore.data.network import Network
-from simcore.errors import InputError, suggestion
+from simcore.errors import InputError
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import plain_value
 from simcore.readers.file_sets import file_set, label_files, paths_in
+from simcore.readers.link_filters import filter_network, report_filters
 from simcore.runtime.threads import at_most
 
-IdList = str | Iterable[Any]
-_MOST_IDS_TO_SEARCH = 50_000
+# Every argument, of any command, that may name something to read.
+_INPUT_ARGUMENTS = (
+    *("input", "a", "b", "test", "names", "file", "result"),
+    *("users_file", "only_file", "rows_file", "columns_file", "pairs"),
+)
 
 
 def reading_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -44,13 +45,20 @@ def read_input(source: Any, options: dict[str, Any]) -> Network:
         return network_from(source, ReadOptions.of(reading_options(options)))
 
 
+def read_unfiltered(source: Any, options: dict[str, Any]) -> Network:
+    """Read an input without --min-rating and the limits on degrees, which `filter_network` can apply later."""
+    from simcore.readers.dispatch import network_from
+
+    with at_most(options.get("threads")):
+        return network_from(source, ReadOptions.of(reading_options(options)), filtered=False)
+
+
 def read_had_and_seen(source: Any, options: dict[str, Any]) -> tuple[Network, Network]:
-    """The links that count, and those with the ones that --min-rating drops: a disliked object was seen too."""
-    if options.get("min_rating") is None:
-        return (network := read_input(source, options)), network
-    pruning = options.keys() & {"min_rating", "min_user_degree", "min_object_degree", "max_user_degree"}
-    seen = read_input(source, {name: value for name, value in options.items() if name not in pruning})
-    return read_input(seen, {name: options[name] for name in pruning}), seen
+    """Return the links that count, and all links. No list may hold a link that a filter drops: it was seen too."""
+    seen = read_unfiltered(source, options)
+    network = filter_network(seen, ReadOptions.of(reading_options(options)))
+    report_filters(network)
+    return network, seen
 
 
 def input_files(*sources: Any) -> list[str]:
@@ -67,14 +75,22 @@ def input_files(*sources: Any) -> list[str]:
     return files
 
 
-def guarded(*sources: Any) -> list[str]:
-    """What no output may touch: the folders and patterns as they were given, and every file to be read."""
+def protected_paths(arguments: Mapping[str, Any]) -> list[str]:
+    """Return what no output of a command may touch: its input folders and patterns, and every file that it reads.
+
+    `arguments` are the `locals()` of the command's function, so that no command keeps a list of its own.
+    """
+    given = {**arguments, **arguments.get("options", {})}
+    sources = [given[name] for name in _INPUT_ARGUMENTS if name in given]
+    sources = [source.path if hasattr(type(source), "path") else source for source in sources]  # as a Result has
+    if given.get("selection"):
+        sources += [spec.file for spec in given["selection"].specs]
     return [*(path for source in sources for path in paths_in(source)), *input_files(*sources)]
 
 
 def is_result(source: Any) -> bool:
     """Whether it is the path of a result. Any other h5ad file with a matrix X is an input."""
-    if not (paths_among(source) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
+    if not (isinstance(source, str | os.PathLike) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
         return False
     import h5py
 
@@ -85,37 +101,28 @@ def is_result(source: Any) -> bool:
         return True
 
 
-def paths_among(*values: Any) -> list[Any]:
-    return [value for value in values if isinstance(value, str | os.PathLike)]
-
-
-def named_ids(flag: str, listed: IdList | None, path: Any = None) -> list[str] | None:
-    """Ids from text with commas, quoted as in CSV, or from any sequence, then from a file with one a line."""
-    if listed is None and path is None:
+def listed_ids(index: IdIndex, option: str, given: IdList | None, path: Any, by: By = None) -> list[Any] | None:
+    """Return the ids of an option and then those of its file, which has one a line. None if neither is given."""
+    if given is None and path is None:
         return None
-    texts = _parted(listed) if isinstance(listed, str) else listed if isinstance(listed, Iterable) else [listed]
-    found = [str(text).strip() for text in texts if text is not None]
-    if path is not None:
-        found += [row[0] for row in id_rows(path, 1)]
-    if not any(found):
-        raise InputError(f"{flag} names no id. Give some, as in {flag}=ID,ID, or leave it out.")
-    return [text for text in found if text]
+    ids = [] if given is None else index.listed(given, option, by)
+    return ids if path is None else [*ids, *(row[0] for row in id_rows(path, 1))]
 
 
-def _parted(text: str) -> list[str]:
-    return [cell for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
+def required_ids(index: IdIndex, option: str, given: IdList | None, path: Any) -> list[str] | None:
+    """Return `listed_ids` as texts, for an option that may be left out but may not be empty."""
+    ids = listed_ids(index, option, given, path)
+    if ids is None:
+        return None
+    if not ids:
+        raise InputError(f"{option} names no id. Give some, as in {option}=ID,ID, or leave it out.")
+    texts = list(map(id_text, ids))
+    if not all(texts):
+        raise missing_id(option)
+    return texts
 
 
 def id_rows(path: Any, width: int) -> list[tuple[str, ...]]:
     from simcore.readers.id_rows import read_id_rows
 
     return read_id_rows(path, width)
-
-
-def positions_of(texts: Iterable[str], ids: Ids, kind: str, flag: str) -> NDArray[np.int64]:
-    try:
-        return np.array([ids.positions[text] for text in texts], np.int64)
-    except KeyError as error:
-        unknown = error.args[0]
-        near = suggestion(unknown, ids[:_MOST_IDS_TO_SEARCH])
-        raise InputError(f"{flag} names {unknown!r}, which is no {kind} of the input.{near}") from None

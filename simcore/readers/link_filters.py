@@ -13,12 +13,15 @@ from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 
+FILTER_OPTIONS = ("min_rating", "max_user_degree", "min_user_degree", "min_object_degree")
 
-def pruned(network: Network, options: ReadOptions) -> Network:
-    if network.times is None and (options.since is not None or options.until is not None):
-        raise InputError("The input has no times for --since or --until. Name their column with --time.")
+
+def filter_network(network: Network, options: ReadOptions) -> Network:
+    """Apply the `FILTER_OPTIONS`, in their order. What each one removed is recorded in the network's `source`."""
     if options.min_rating is not None:
         network = rated_at_least(network, float(options.min_rating))
+        if not network.link_count:
+            raise InputError(f"No link is rated {options.min_rating:g} or more. Lower --min-rating.")
     if options.max_user_degree is not None:
         network = _without_heavy_users(network, int(options.max_user_degree))
     least_user, least_object = int(options.min_user_degree), int(options.min_object_degree)
@@ -27,15 +30,26 @@ def pruned(network: Network, options: ReadOptions) -> Network:
     return _with_degrees(network, least_user, least_object) if least_user or least_object else network
 
 
+def report_filters(network: Network) -> None:
+    """Log what the filters have removed from a network."""
+    source = network.source
+    if "below_min_rating" in source:
+        log.info(f"Links dropped by --min-rating={float(source['min_rating']):g}: {source['below_min_rating']:,}.")
+    if "above_max_user_degree" in source:
+        removed = source["above_max_user_degree"]
+        log.info(f"Users removed by --max-user-degree={source['max_user_degree']}: {removed:,}.")
+    if "removed_users" in source:
+        users, objects = source["removed_users"], source["removed_objects"]
+        log.info(f"Removed by the minimum degrees: {users:,} users, {objects:,} objects.")
+
+
 def rated_at_least(network: Network, least: float) -> Network:
+    """Return the network without the links that are rated lower, or not rated."""
     if network.ratings is None:
         raise InputError("--min-rating needs ratings, and the input has none. Name their column with --rating.")
     with np.errstate(over="ignore"):
         kept = network.keeping(network.ratings >= least)
-    if not kept.link_count:
-        raise InputError(f"No link is rated {least:g} or more. Lower --min-rating.")
     dropped = (network.link_count - kept.link_count) // (2 if network.one_mode else 1)
-    log.info(f"Links dropped by --min-rating={least:g}: {dropped:,}.")
     source = {**network.source, "min_rating": repr(least), "below_min_rating": dropped}
     return replace(kept, source=source, repeats=network.repeats and _able_to_reach(network.repeats, least))
 
@@ -58,7 +72,6 @@ def _without_heavy_users(network: Network, most: int) -> Network:
     if not kept.link_count:
         raise InputError(f"No link is left by --max-user-degree={most}. Raise it.")
     removed = len(network.users) - len(kept.users)
-    log.info(f"Users removed by --max-user-degree={most}: {removed:,}.")
     return replace(kept, source={**network.source, "max_user_degree": most, "above_max_user_degree": removed})
 
 
@@ -78,7 +91,6 @@ def _with_degrees(network: Network, least_user: int, least_object: int) -> Netwo
             "Lower --min-user-degree or --min-object-degree."
         )
     removed = {"removed_users": int(np.sum(~users)), "removed_objects": int(np.sum(~objects))}
-    log.info("Removed by the minimum degrees: {:,} users, {:,} objects.".format(*removed.values()))
     source = {**network.source, "min_user_degree": least_user, "min_object_degree": least_object, **removed}
     return replace(_among(network, users, objects), source=source)
 

@@ -57,7 +57,7 @@ def counted(network: Network, options: ReadOptions) -> Network:
     return replace(network, source=source)
 
 
-def announce(network: Network) -> None:
+def announce(network: Network, options: ReadOptions) -> None:
     source = network.source
     how = [str(source.get("layout", "network"))]
     how += [f"{key} {source[key]}" for key in ("sheet", "delimiter") if key in source]
@@ -74,7 +74,7 @@ def announce(network: Network) -> None:
         f"{source.get('merged_repeats', 0):,} repeats merged"
         f"{', no ratings' if network.ratings is None else ''}"
     )
-    if "max_user_degree" not in source:
+    if options.max_user_degree is None and "max_user_degree" not in source:
         _note_heavy_users(network)
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from simcore.data.csr import CsrRows
+from simcore.data.id_index import History, Mask
 from simcore.kernels.jit.launcher import Call
 from simcore.kernels.users.one_history import Scratch, best_for_history
-from simcore.serving.object_index import History, Mask
 from simcore.serving.terms import to_ten_digits
 
 _Workspace = tuple[Call, Mask, memoryview, memoryview, memoryview, Any]

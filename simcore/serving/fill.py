@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 from simcore.data.csr import Positions
 
 
+def fill_degrees(degrees: NDArray[np.int64], candidates: NDArray[np.bool_] | None) -> NDArray[np.int64]:
+    """Return the degrees by which a result's lists are filled: 0 for an object outside its chosen columns."""
+    return degrees if candidates is None else degrees * candidates
+
+
 def by_popularity(degrees: NDArray[Any]) -> Positions:
     """The objects that anyone has, most users first. Ties go to the earlier object."""
     return np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.csr import CsrRows, Positions, entry_rows
+from simcore.data.id_index import History, Mask
 from simcore.data.ids import Ids
 from simcore.data.table import Row, Table
 from simcore.serving.fill import by_popularity, most_popular
-from simcore.serving.object_index import History, Mask
 from simcore.serving.terms import raised, to_ten_digits
 from simcore_fallback.ranking import rounded
 

@@ -9,19 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simcore.data.csr import CsrRows, Positions, Strip
+from simcore.data.id_index import By, IdIndex
+from simcore.data.id_lists import Id, IdList
 from simcore.data.ids import Ids
 from simcore.data.table import Table
 from simcore.engines.backends import uses_numba
 from simcore.errors import InputError, shortened
 from simcore.log import log
-from simcore.options.checks import check_whole, check_word
+from simcore.options.checks import check_switch, check_whole, check_word
 from simcore.options.records import Resources
 from simcore.runtime.atomic_writes import PathLike, claim
+from simcore.serving.fill import fill_degrees
 from simcore.serving.list_server import ListServer, RecommendedList
-from simcore.serving.object_index import By, Mask, Object, ObjectIndex, Objects, Weighted
 from simcore.serving.terms import check_power
 from simcore.store.in_memory import InMemory, loaded
-from simcore.store.lookup import ObjectFinder, find_measure, no_figure
+from simcore.store.lookup import find_measure, no_figure
 from simcore.store.result_file import ResultFile
 from simcore.store.stored_matrices import (
     DegreeProducts,
@@ -52,7 +54,6 @@ class Result:
 
     def __init__(self, path: PathLike | InMemory) -> None:
         self._held = held = path if isinstance(path, InMemory) else ResultFile(path)
-        self.path: str | None = held.path
         self.label: str = held.path or "The result"
         """What messages call it."""
         self.provenance: dict[str, Any] = held.provenance
@@ -61,6 +62,11 @@ class Result:
         self.computed: NDArray[np.bool_] | None = held.computed
         self.candidates: NDArray[np.bool_] | None = held.candidates
         self._servers: dict[tuple[str | None, float, str], ListServer] = {}
+
+    @property
+    def path(self) -> str | None:
+        """The file that it was opened from, if any."""
+        return self._held.path
 
     @property
     def objects(self) -> Ids:
@@ -86,6 +92,7 @@ class Result:
 
     def save(self, file: PathLike, *, force: bool = False, compression: Literal["none", "gzip"] = "none") -> None:
         """Write a result file, which appears whole or not at all. `force` replaces one that exists."""
+        check_switch("--force", force)
         check_word("--compression", compression, ("none", "gzip"))
         with claim(file, force=force) as target:
             write_copy(target.draft, self._held, gzip=compression == "gzip")
@@ -101,9 +108,9 @@ class Result:
         cuts = self.provenance
         return not (cuts.get("top_k") or "min_score" in cuts or cuts.get("min_overlap", 0) > 1)
 
-    def position(self, object: Object, *, by: By = None) -> int:
+    def position(self, object: Id, *, by: By = None) -> int:
         """The object's row and column."""
-        return self._finder.position(object, by)
+        return self._index.position(object, by)
 
     def key(self, measure: str | None = None) -> str:
         """The stored key for a measure, or for a figure such as `jaccard@confidence`."""
@@ -128,7 +135,7 @@ class Result:
         by_expected = self.provenance.get("rank_by") == "expected" and f"{key}@expected" in self._held.keys
         return f"{key}@expected" if by_expected else key
 
-    def neighbors(self, object: Object, measure: str | None = None, top_k: int = 10, *, by: By = None) -> Table:
+    def neighbors(self, object: Id, measure: str | None = None, top_k: int = 10, *, by: By = None) -> Table:
         """The objects with the largest positive scores in this one's row. Ties go to the earlier object.
 
         A result computed with `rank_by="expected"` orders them by their expected scores.
@@ -156,12 +163,12 @@ class Result:
 
     def recommend(
         self,
-        history: Objects | Weighted,
+        history: IdList,
         measure: str | None = None,
         *,
         length: int = 10,
-        exclude: Objects | Mask | None = None,
-        only: Objects | Mask | None = None,
+        exclude: IdList | None = None,
+        only: IdList | None = None,
         include_seen: bool = False,
         fill: bool = False,
         reasons: int = 0,
@@ -172,11 +179,11 @@ class Result:
         """Recommend to one person the objects most similar to those in a history. Fastest on a result in memory.
 
         Args:
-            history: The ids or names of what the person has, or a dict that gives each a weight.
+            history: The ids or names of what the person has, or a dict or Series that gives each a weight.
             measure: The measure whose scores are added up. By default md, or else jac, or else the first.
             length: The most objects in the list.
             exclude: Never recommend these.
-            only: Recommend only these: ids, or True or False for each of `objects`.
+            only: Recommend only these: ids, or True or False for each id (a dict or Series) or for each of `objects`.
             include_seen: Also recommend what is in the history.
             fill: Complete a short list with the most popular objects, and mark those rows as `filled`.
             reasons: How many objects of the history to name as the reasons for each.
@@ -194,23 +201,26 @@ class Result:
         if type(length) is not int or type(reasons) is not int or length < 1 or reasons < 0:  # the checks are slow
             check_whole("--length", length)
             check_whole("--reasons", reasons, 0)
+        if type(include_seen) is not bool or type(fill) is not bool:
+            check_switch("--include-seen", include_seen)
+            check_switch("--fill", fill)
         server = self._servers.get((measure, power, engine)) or self._new_server(measure, power, engine)
         index = self._index
         had = index.history(history, by)
         barred = [] if include_seen else had.positions
         if exclude is not None:
-            barred = barred + index.positions(exclude, "--exclude", by)
+            barred = barred + index.select(exclude, "--exclude", by)[0]
         if self.computed is not None:
             had = had.within(self.computed, self.objects)
         return server.answer(
             had, barred, None if only is None else index.mask(only, "--only", by), length, reasons, fill
         )
 
-    def row(self, object: Object, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
+    def row(self, object: Id, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
         """s(object, b) for every b in object order; 0 where no score is listed."""
         return self.block([object], None, measure, by=by)[0]
 
-    def pair(self, source: Object, target: Object, measure: str | None = None, *, by: By = None) -> float | None:
+    def pair(self, source: Id, target: Id, measure: str | None = None, *, by: By = None) -> float | None:
         """s(source, target); None where a cut or a choice of columns left it unknown."""
         key, row, column = self.key(measure), self.position(source, by=by), self.position(target, by=by)
         block = self._read([key], self._row(row))[key]
@@ -224,16 +234,17 @@ class Result:
 
     def block(
         self,
-        rows: Iterable[Object],
-        columns: Iterable[Object] | None = None,
+        rows: IdList,
+        columns: IdList | None = None,
         measure: str | None = None,
         *,
         by: By = None,
         max_size: str | int = "5GB",
     ) -> NDArray[Any]:
         """A dense array of the given rows and columns, in the order given; 0 where no score is listed."""
-        size, wanted_rows = len(self.degrees), self._positions(rows, by)
-        wanted_columns = np.arange(size) if columns is None else self._positions(columns, by)
+        size = len(self.degrees)
+        wanted_rows = self._positions(rows, "--rows", by)
+        wanted_columns = np.arange(size) if columns is None else self._positions(columns, "--columns", by)
         self._rows(wanted_rows)
         return as_block(self._matrix(self.key(measure)), wanted_rows, wanted_columns, size, max_size)
 
@@ -306,11 +317,16 @@ class Result:
         return f"Result({place}, {len(self.degrees):,} objects, measures={self.measures})"
 
     def __getstate__(self) -> dict[str, Any]:
+        if isinstance(self._held, ResultFile):
+            raise InputError(
+                f"A result that reads from {self.path} cannot be pickled. "
+                "Call its load() first, or send the path and open it on the other side."
+            )
         return vars(self) | {"_servers": {}}  # they hold addresses in this process
 
     @cached_property
-    def _index(self) -> ObjectIndex:
-        return ObjectIndex(self.objects, self.names)
+    def _index(self) -> IdIndex:
+        return IdIndex(self.objects, self.names, owner=self.label)
 
     def _new_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
         check_power(power)
@@ -319,17 +335,13 @@ class Result:
         matrix = self._matrix(self.key("md" if measure is None and "md" in self.measures else measure))
         resources, whole = Resources(engine=engine), matrix.in_memory if isinstance(matrix, SparseMatrix) else None
         compiled = whole if whole is not None and uses_numba(resources) else None
-        server = ListServer(self.objects, self.names, self.degrees, lambda rows: matrix.read(rows, {}), power, compiled)
+        degrees = fill_degrees(self.degrees, self.candidates)
+        server = ListServer(self.objects, self.names, degrees, lambda rows: matrix.read(rows, {}), power, compiled)
         self._servers = dict(list(self._servers.items())[1 - MOST_SERVERS :]) | {(measure, power, engine): server}
         return server
 
-    @cached_property
-    def _finder(self) -> ObjectFinder:
-        return ObjectFinder(self.label, self.objects, self.names)
-
-    def _positions(self, objects: Iterable[Object], by: By) -> NDArray[np.int64]:
-        each = [objects] if isinstance(objects, str) else objects
-        return np.array([self.position(object, by=by) for object in each], np.int64)
+    def _positions(self, objects: IdList, option: str, by: By) -> Positions:
+        return np.array([self.position(each, by=by) for each in self._index.listed(objects, option, by)], np.int64)
 
     def _rows(self, positions: ArrayLike | None) -> Positions:
         size = len(self.degrees)

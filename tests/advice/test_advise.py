@@ -76,7 +76,8 @@ def test_threads_change_nothing(advice):
 
 def test_a_reused_matrix_scores_as_a_fresh_one():
     """What the search makes of one matrix with factors, `evaluate` makes from the candidate's own."""
-    judge = Judge(Contest(Holdouts(NETWORK, 0.1), (), 5, 0), Resources())
+    holdouts, splitter = Holdouts(NETWORK, 0.1), Splitter(NETWORK, 0, Resources())
+    judge = Judge(Contest(holdouts.holdout(splitter), holdouts.for_validation(splitter), (), 5, 0), Resources())
     links = judge.validation_links(0)
     for measure in ("diffusion:beta=0.3:gamma=0.6", "diffusion:beta=0.5:gamma=0.2", "ease:beta=0.4:gamma=0.2"):
         for settings in ({}, {"top_k": 9}, {"power": 0.5, "shrinkage": 2.0}):

@@ -94,10 +94,12 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
     with tuned(tuning):
         rows = simcore.evaluate(network, measure, **options, **controls, **resources)
     held_out = Splitter(network, 0, Resources()).marks(network, 0, Stream.TEST, 0.7, 1)
-    training = replace(network.keeping(~held_out), is_sample=True)
+    training = network.keeping(~held_out)
     for row in rows:
-        key, used = ("pa", {}) if row["measure"] == "popularity" else (measure, controls)
-        scores = scores_of(training, key, engine=engine, **used)[0]
+        if row["measure"] == "popularity":
+            scores = np.where(tables_of(training)[0], np.nan, training.object_degrees)
+        else:
+            scores = scores_of(training, measure, engine=engine, **controls)[0]
         expected = ranking.accuracy(tables_of(training)[0], tables_of(network.keeping(held_out))[0], scores, length)
         assert {name: row[name] for name in expected} == pytest.approx(expected)
 

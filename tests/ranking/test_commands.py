@@ -67,7 +67,7 @@ def test_a_stored_result_and_a_new_history_give_the_same_lists(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"users": "u9"}, "'u9', which is no user"),
+        ({"users": "u9"}, "no user with the id 'u9'"),
         ({"history": "a,zz"}, "no object with the id 'zz'"),
         ({"users": "u1", "history": "a"}, "Leave out `users`"),
         ({"measure": "all"}, "Give one"),
@@ -97,7 +97,7 @@ def test_lists_stream_to_files(tmp_path):
             csv.DictReader(file),
             pyarrow.parquet.read_table(tmp_path / "lists.parquet").to_pylist(),
         ):
-            assert [(row["user"], row["object"], row["because_1"]) for row in rows] == expected
+            assert [(str(row["user"]), str(row["object"]), str(row["because_1"])) for row in rows] == expected
     with pytest.raises(simcore.InputError, match="force=True"):
         simcore.recommend(NETWORK, output=tmp_path / "lists.csv")
 
@@ -223,16 +223,17 @@ def test_a_history_takes_titles_with_commas(tmp_path):
 
 
 @pytest.mark.parametrize("options", [{"min_user_degree": 6}, {"min_object_degree": 8}])
-def test_a_test_file_does_not_bring_back_what_was_pruned(options):
+def test_the_test_links_of_what_a_limit_removes_are_misses(options):
     held_out = np.arange(NETWORK.link_count) % 5 == 0
     training, test = NETWORK.keeping(~held_out), NETWORK.keeping(held_out)
     kept = simcore.read(training, **options)
     inside = np.isin(test.link_users(), np.array(kept.users, int)) & np.isin(
         test.link_objects, np.array(kept.objects, int)
     )
-    expected = simcore.evaluate(kept, "md", test=test.keeping(inside))[0]
-    found = simcore.evaluate(training, "md", test=test, **options)[0]
-    assert not inside.all() and [found["precision"], found["recall"]] == [expected["precision"], expected["recall"]]
+    expected = next(row for row in simcore.evaluate(kept, "md", test=test.keeping(inside)) if row["measure"] == "md")
+    found = next(row for row in simcore.evaluate(training, "md", test=test, **options) if row["measure"] == "md")
+    assert not inside.all()
+    assert found["recall"] == pytest.approx(expected["recall"] * inside.mean())
 
 
 def test_numpy_scalars_and_iterators_are_plain_values():

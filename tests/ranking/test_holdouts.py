@@ -11,7 +11,7 @@ import simcore
 from simcore.catalog.specs import from_catalogue
 from simcore.cli.main import run
 from simcore.options.records import Resources
-from simcore.ranking.accuracy import HoldoutEvaluator
+from simcore.ranking.accuracy import HoldoutEvaluator, popularity_baseline
 from simcore.ranking.model import Model
 from simcore.sampling.holdouts import HoldoutOptions, read_holdouts
 from simcore.sampling.splits import Splitter
@@ -29,8 +29,8 @@ def row_of(rows, measure):
 
 def first_test(source, **options):
     held = HoldoutOptions(**{name: options.pop(name) for name in options.keys() & vars(HoldoutOptions()).keys()})
-    holdouts = read_holdouts(source, options, held, validating=options.pop("validating", False))
-    return holdouts.test(Splitter(holdouts.network, 0, Resources()))
+    holdouts = read_holdouts(source, options, held)
+    return holdouts.holdout(Splitter(holdouts.network, 0, Resources()))
 
 
 def pairs_of(network):
@@ -121,7 +121,7 @@ def test_a_one_mode_link_is_counted_once(caplog):
     caplog.set_level(logging.INFO, "simcore")
     graph = networkx.karate_club_graph()
     simcore.evaluate(graph, "cn", one_mode=True, test=networkx.Graph(list(graph.edges)[::10]))
-    assert "All 8 links" in caplog.text and "Held out 8 links" in caplog.text
+    assert "8 links leave training" in caplog.text and "Held out 8 links" in caplog.text
     simcore.evaluate(graph, "cn", one_mode=True, test_share=0.5, repeats=1)
     assert f"Held out {first_test(graph, one_mode=True, test_share=0.5).held_out.link_count // 2} links" in caplog.text
 
@@ -149,8 +149,9 @@ def test_differences_are_paired_by_user(engine, capsys, tmp_path):
     network = random_network(2, 200, 50, 0.15)
     rows = simcore.evaluate(network, "sal,hc", length=5, repeats=1, engine=engine)
     evaluator = HoldoutEvaluator(first_test(network), 5, Resources())
-    keys = ["pa" if row["measure"] == "popularity" else row["measure"] for row in rows]
-    found = [evaluator.of_model(Model(from_catalogue(key)), 0).by_user for key in keys]
+    accuracies = {key: evaluator.of_model(Model(from_catalogue(key)), 0) for key in ("sal", "hc")}
+    accuracies["popularity"] = popularity_baseline(evaluator)
+    found = [accuracies[row["measure"]].by_user for row in rows]
     for row, by_user in zip(rows, found, strict=True):
         for name, values in by_user.items():
             gaps = values - found[0][name]
@@ -164,9 +165,67 @@ def test_the_terminal_shows_the_differences(capsys):
     assert "user_recall" in (shown := capsys.readouterr().out) and "standard error" in shown
 
 
-def test_advice_is_judged_on_lists_without_what_was_disliked(tmp_path):
+def test_what_was_disliked_takes_no_place_in_a_list(tmp_path):
     training = written(tmp_path, "u: a=5 b=1. v: a=5 b=5 c=5. w: a=5 b=5")
-    options = {"test": written(tmp_path, "u: c=5", "test.csv"), "min_rating": 3}
-    evaluator = HoldoutEvaluator(first_test(training, validating=True, **options), 1, Resources())
-    assert simcore.recommend(training, "cn", users="u", length=1, min_rating=3)[0]["object"] == "c"
-    assert evaluator.of_model(Model(from_catalogue("cn")), 0).figures["precision"] == 1
+    options = {"length": 1, "min_rating": 3}
+    assert simcore.recommend(training, "cn", users="u", **options)[0]["object"] == "c"
+    rows = simcore.evaluate(training, "cn", test=written(tmp_path, "u: c=5", "test.csv"), **options)
+    assert row_of(rows, "cn")["precision"] == 1
+
+
+def test_popularity_gives_new_users_a_list_and_the_measures_do_not(tmp_path):
+    training, test = written(tmp_path, "u: a b. v: a c. w: a"), written(tmp_path, "u: c. new: a", "test.csv")
+    rows = simcore.evaluate(training, "cn,pa", test=test, length=1)
+    assert {row["measure"]: row["recall"] for row in rows} == {"popularity": 1, "cn": 0.5, "pa": 0.5}
+
+
+@pytest.mark.parametrize("command", [simcore.evaluate, simcore.advise])
+@pytest.mark.parametrize("name", ["popularity", "history", "recent", "Popularity"])
+def test_the_names_of_the_baselines_are_reserved(command, name):
+    with pytest.raises(simcore.InputError, match="baseline"):
+        command("data/imports.csv", {name: lambda c, k_a, k_b: c})
+
+
+def timed_rows(count=400):
+    pairs = np.random.default_rng(1).permutation([(user, item) for user in range(30) for item in range(30)])
+    return [(f"u{user}", f"i{item}", 1_600_000_000 + n) for n, (user, item) in enumerate(pairs[:count])]
+
+
+@pytest.mark.parametrize("with_times", [False, True])
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({"since": 1_600_000_100}, slice(100, None)),
+        ({"until": 1_600_000_300}, slice(300)),
+        ({"min_object_degree": 11}, slice(None)),
+        ({"max_user_degree": 12}, slice(None)),
+    ],
+)
+def test_a_subset_is_known_before_any_filter_and_obeys_the_window(tmp_path, options, kept, with_times):
+    rows = timed_rows()
+    subset, width = rows[::5], 3 if with_times else 2
+    header = ",".join(["user", "item", "timestamp"][:width])
+    test = log_of(tmp_path, [row[:width] for row in subset], "subset.csv", header)
+    training = log_of(tmp_path, [row for row in rows[kept] if row not in subset], "training.csv")
+    later = log_of(tmp_path, [row for row in rows[kept] if row in subset], "later.csv")
+    limits = {name: value for name, value in options.items() if "degree" in name}
+    found = simcore.evaluate(log_of(tmp_path, rows), "sal", test=test, length=5, **options)
+    assert found == simcore.evaluate(training, "sal", test=later, length=5, **limits)
+
+
+@pytest.mark.parametrize("command", [simcore.evaluate, simcore.advise])
+def test_nearly_a_subset_must_be_declared(tmp_path, command):
+    *rows, stray = timed_rows()
+    log, test = log_of(tmp_path, rows), log_of(tmp_path, [*rows[::5], stray], "test.csv")
+    with pytest.raises(simcore.InputError, match=r"test_subset=True.*test_subset=False"):
+        command(log, "sal", test=test)
+    training = log_of(tmp_path, [row for row in rows if row not in rows[::5]], "training.csv")
+    for is_subset, same in ((True, (training, test)), (False, (log, log_of(tmp_path, [stray], "stray.csv")))):
+        found = command(log, "sal", test=test, test_subset=is_subset)[0]
+        assert found["ndcg"] == command(same[0], "sal", test=same[1])[0]["ndcg"]
+
+
+def test_a_subset_without_ratings_takes_those_of_the_input(tmp_path):
+    whole = written(tmp_path, "u: a=5 b=1 c=5. v: a=5 b=5 c=5. w: a=5 b=5")
+    found = first_test(whole, test=written(tmp_path, "u: b c", "test.csv"), min_rating=3)
+    assert pairs_of(found.held_out) == {("u", "c")}

@@ -103,7 +103,7 @@ def test_an_id_with_an_equals_sign_is_an_id(tmp_path):
         ({"a": np.inf}, "weight"),
         ({"zz": 1}, "no object"),
         ([], "fill"),
-        (pd.Series({"a": 5.0}), "to_dict"),
+        (pd.Series({3: 5}), "to_dict"),
     ],
 )
 def test_a_bad_history_gets_one_clear_error(tmp_path, history, message):

@@ -11,7 +11,7 @@ import scipy.sparse
 
 import simcore
 from simcore import InputError
-from simcore.store import lookup
+from simcore.data.id_index import IdIndex
 
 LINKS = "data/imports.csv"
 JOBS = {
@@ -73,8 +73,8 @@ def test_ids_keep_their_type_through_a_file(tmp_path, objects, kind):
 
 
 def test_a_miss_looks_for_suggestions_only_when_they_are_read(monkeypatch):
-    result, sought, hint = simcore.compute(LINKS, measures="cn"), [], lookup.ObjectFinder._hint
-    monkeypatch.setattr(lookup.ObjectFinder, "_hint", lambda *arguments: sought.append(1) or hint(*arguments))
+    result, sought, hint = simcore.compute(LINKS, measures="cn"), [], IdIndex._hint
+    monkeypatch.setattr(IdIndex, "_hint", lambda *arguments: sought.append(1) or hint(*arguments))
     with pytest.raises(InputError) as caught:
         result.neighbors("jsno")
     assert not sought
