@@ -459,7 +459,7 @@ def measures() -> Table:
 
     Returns:
         A `Table` with a row for each measure: `measure` (what to type), `name`, `formula`, `in_all` (whether "all"
-        includes it), `needs_ratings`, `symmetric` and `aliases`.
+        includes it), `needs_ratings`, `symmetric` (with the parameters shown) and `aliases`.
 
     Example:
         simcore measures

@@ -1,12 +1,12 @@
 """The command line that gives a candidate's lists."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from simcore.advice.candidates import Candidate
 from simcore.catalog.specs import MeasureSpec
+from simcore.options.command_lines import format_command
 from simcore.readers.inputs import reading_options
 
 
@@ -21,12 +21,4 @@ def command_for(
     if not isinstance(settings.get("names", ""), str):
         settings = {name: value for name, value in settings.items() if name not in ("names", "name_column")}
     path = os.fsdecode(input) if isinstance(input, str | os.PathLike) else "INPUT"
-    flags = (_flag(name, value) for name, value in settings.items())
-    return shlex.join(["simcore", "recommend", f"./{path}" if path.startswith("-") and path != "-" else path, *flags])
-
-
-def _flag(name: str, value: Any) -> str:
-    flag = "--" + name.replace("_", "-")
-    if value is True:
-        return flag
-    return f"{flag}={repr(value).removesuffix('.0') if isinstance(value, float) else value}"
+    return format_command("recommend", [path], settings)

@@ -13,6 +13,7 @@ from simcore.advice.pick import contenders_of, finalists_of, most_stable
 from simcore.advice.search import Search, Trial
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
+from simcore.engines.time_estimates import wall_seconds
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.records import Resources
@@ -22,8 +23,7 @@ from simcore.runtime.tasks import Task, from_arrays
 
 REFERENCE = Candidate("sal")
 _VALIDATED = ("ndcg", "precision", "coverage", "popularity")
-# For one thread; the NumPy engine is about this many times slower.
-_SECONDS_PER_WORK, _NUMPY_SLOWER = 2e-9, 40
+_SECONDS_PER_WORK = 2e-9  # for one thread
 
 
 class Rounds:
@@ -41,9 +41,7 @@ class Rounds:
         effort, resources = self._effort, self._resources
         starts = [start for family in self._families for start in family.starts if effort.fits(start)]
         total = effort.expected(starts, self._most_users)
-        seconds = (
-            total * _SECONDS_PER_WORK * (_NUMPY_SLOWER if resources.engine == "numpy" else 1 / resources.thread_count)
-        )
+        seconds = wall_seconds(total * _SECONDS_PER_WORK, resources)
         cheaper = "Name fewer --measures, or give --sample-users."
         with progress("Advising", total, seconds=seconds, cheaper=cheaper) as self._advance:
             search, finalists = self._searched(with_filters)

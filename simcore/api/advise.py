@@ -89,7 +89,7 @@ def advise(
         report_filters(test.training)
         contest = Contest(test, holdouts.for_validation(splitter, held.split == "time"), specs, int(length), int(seed))
         job = Judge(contest, resources).fingerprint, held.test_share, engine_name(resources)
-        beside = figure or cache_home() / "simcore" / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
+        beside = figure or cache_home() / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
         runner = Runner(partial(Judge, contest), resources, cluster, stack.enter_context(saving(beside, lambda: job)))
         pick, rows = Rounds(runner, resources, held.split == "random", sample_users).advice(filters)
         rows[0] |= {"rule": RULE, "command": command_for(pick, specs, input, length, seed, options)}

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from simcore.catalog.specs import MeasureList, select
 from simcore.data.table import Table
 from simcore.engines.engine import score_spec_for
+from simcore.engines.time_estimates import pass_seconds
 from simcore.log import log, progress
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
@@ -15,7 +16,6 @@ from simcore.ranking.model import Model
 from simcore.readers.inputs import protected_paths, read_input
 from simcore.report.study_tables import ComparisonTable
 from simcore.runtime.atomic_writes import PathLike, claim
-from simcore.runtime.plan import pass_seconds
 from simcore.sampling.alignment import aligned
 from simcore.sampling.deals import Dealer
 from simcore.study import drift

@@ -16,6 +16,7 @@ import numpy as np
 from simcore.catalog.specs import MeasureList, Selection, select
 from simcore.data.csr import Strip, unflattened
 from simcore.engines.backends import engine_name
+from simcore.engines.time_estimates import working_threads
 from simcore.log import log, progress
 from simcore.matrices.job import Job, Output, job_for
 from simcore.matrices.provenance import header_of, provenance_of
@@ -165,7 +166,7 @@ def _strips(
     cuts = sizing.strips(room, 1 if runner.cluster else resources.thread_count / 2)
     seconds = runner.worker.engine.seconds(job.rows)
     results = runner.results([Task(StripMaker.strip, *each) for each in cuts], ahead=True)
-    wall = 0.0 if runner.cluster else seconds.sum() / resources.thread_count
+    wall = 0.0 if runner.cluster else seconds.sum() / working_threads(resources)
     cheaper = "Name fewer --measures, or drop the most active users with --max-user-degree."
     with progress("Computing", seconds.sum(), seconds=wall, cheaper=cheaper) as advance, closing(results):
         for (first, stop), arrays in zip(cuts, results, strict=True):

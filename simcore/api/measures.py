@@ -10,7 +10,7 @@ def measures() -> Table:
 
     Returns:
         A `Table` with a row for each measure: `measure` (what to type), `name`, `formula`, `in_all` (whether "all"
-        includes it), `needs_ratings`, `symmetric` and `aliases`.
+        includes it), `needs_ratings`, `symmetric` (with the parameters shown) and `aliases`.
 
     Example:
         simcore measures
@@ -24,7 +24,7 @@ def measures() -> Table:
             "formula": measure.text,
             "in_all": measure in FIFTEEN,
             "needs_ratings": from_catalogue(name).needs_ratings,
-            "symmetric": measure.symmetric,
+            "symmetric": from_catalogue(name).symmetric,
             "aliases": list(measure.aliases),
         }
         for name, measure in CATALOGUE.items()

@@ -1,7 +1,9 @@
 """Checks a result file against its checksums, its input, and the NumPy implementation."""
 
 import json
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureList, MeasureSpec, from_catalogue, select
 from simcore.data.network import Network
+from simcore.data.network_checks import LARGEST_RATING
 from simcore.data.table import Row, Table
 from simcore.errors import InputError
 from simcore.log import log
@@ -16,6 +19,7 @@ from simcore.matrices.row_checker import RowChecker
 from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.signatures import with_options
+from simcore.readers.file_sets import paths_in
 from simcore.readers.inputs import read_input, reading_options
 from simcore.runtime.atomic_writes import PathLike
 from simcore.store.result import Result, opened
@@ -70,14 +74,54 @@ def verify(
         if damaged := result.damaged():
             return Verification(Table([_check("checksums", None, f"damaged: {', '.join(damaged)}")]))
         specs, checks = _specs(result, measures), [_check("checksums", None, None)]
-        recorded = {} if isinstance(input, Network) else json.loads(result.provenance["read_options"])
-        network = read_input(input, recorded | reading_options(options))
+        network = _read_as_recorded(input, result.provenance, reading_options(options))
         same = network.fingerprint == result.provenance["network_sha256"]
         checks.append(_check("network", None, None if same else "the file was made from another network"))
         if same:
             faults = RowChecker(result, network).first_faults(specs, _sampled_rows(result, sample, seed))
             checks += [_check(*name, fault) for name, fault in faults.items()]
         return Verification(Table(checks))
+
+
+def _read_as_recorded(input: Any, provenance: dict[str, Any], given: dict[str, Any]) -> Network:
+    """Read the input with the result's options. If that gives another network, also with what its reader chose.
+
+    The rules for columns and zeros have changed between releases, and a file records their outcome.
+    """
+    if isinstance(input, Network):
+        return read_input(input, given)
+    recorded = json.loads(provenance["read_options"])
+    if any(path == "-" or Path(path).is_fifo() for path in paths_in(input)):  # a pipe can be read only once
+        return read_input(input, recorded | given)
+    attempts = [recorded, _recorded_choices(provenance) | recorded]
+    if "input_rating_column" in provenance and "input_absent_rows" not in provenance:
+        attempts.append({"min_rating": -LARGEST_RATING} | attempts[-1])  # it keeps the rows rated 0
+    outcomes: list[Network | InputError] = []
+    for options in attempts:
+        try:
+            network = read_input(input, options | given)
+        except InputError as error:
+            outcomes.append(error)
+            continue
+        if network.fingerprint == provenance["network_sha256"]:
+            return network
+        outcomes.append(network)
+    if isinstance(outcomes[0], InputError):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def _recorded_choices(provenance: dict[str, Any]) -> dict[str, Any]:
+    """Return the columns that an edge list was read with, as input options."""
+    if "input_user_column" not in provenance:
+        return {}
+    choices: dict[str, Any] = {"duplicates": "merge"}
+    for role in ("user", "object", "rating", "time"):
+        column = provenance.get(f"input_{role}_column", "none")
+        choices[role] = re.sub(r"^column (\d+)$", r"\1", column)
+    if "input_delimiter" in provenance:
+        choices["header"] = provenance["input_header"] == "yes"
+    return choices
 
 
 def _check(name: str, measure: str | None, fault: str | None) -> Row:

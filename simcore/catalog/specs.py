@@ -39,6 +39,17 @@ class MeasureSpec:
     def needs_ratings(self) -> bool:
         return any(each.own for each in self.sums)
 
+    @property
+    def symmetric(self) -> bool:
+        """Whether s(a, b) = s(b, a). Some measures are symmetric only at certain values of their parameters."""
+        if self.measure.factorises and self.measure.powers:
+            source_power, target_power = self.measure.powers(*self.parameters)
+            return source_power == target_power
+        if self.name == "tversky":
+            alpha, beta = self.parameters
+            return alpha == beta
+        return self.measure.symmetric
+
     def normaliser(self, total: float, absolute_total: float, pairs: int) -> float:
         """What s + shift is divided by, from Σ s and Σ |s| over these many pairs."""
         shift = self.measure.shift

@@ -93,8 +93,9 @@ def _open_closed_streams() -> None:
 def main() -> None:
     _open_closed_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    stdout: Any = sys.stdout
-    stdout.reconfigure(errors="backslashreplace")
+    streams: list[Any] = [sys.stdout, sys.stderr]
+    for stream in streams:  # Windows would write a redirected stream in a code page that lacks most scripts
+        stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
     # Threads that spin between kernels would take the cores from the writer, and from other programs.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     # Importing Numba makes a few hundred thousand objects, which the collector would walk again and again.

@@ -16,13 +16,9 @@ SORTED_BYTES = 256 << 20
 def is_symmetric(measure: str) -> bool | None:
     """None for a user's own measure, which only its values can tell."""
     try:
-        spec = from_catalogue(measure)
+        return from_catalogue(measure).symmetric
     except InputError:
         return None
-    if spec.measure.factorises and spec.measure.powers:
-        source_power, target_power = spec.measure.powers(*spec.parameters)
-        return source_power == target_power
-    return spec.measure.symmetric
 
 
 def not_symmetric(measure: str) -> InputError:

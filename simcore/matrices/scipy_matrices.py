@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from simcore.data.csr import CsrRows, starts_of, unflattened
+from simcore.engines.time_estimates import working_threads
 from simcore.log import progress
 from simcore.matrices.job import Job, Output, chosen_rows
 from simcore.matrices.size_estimate import Size, Sizing, too_large
@@ -25,7 +26,7 @@ def matrices_of(job: Job, output: Output, resources: Resources) -> dict[str, Any
     parts: dict[str, Any] = {key: np.empty(shape, output.dtype) if job.dense else [] for key in job.score_spec.keys}
     seconds = maker.engine.seconds(job.rows)
     total, cheaper = float(seconds.sum()), "Ask for fewer measures, or for only some --rows."
-    with progress("Computing", total, seconds=total / resources.thread_count, cheaper=cheaper) as advance:
+    with progress("Computing", total, seconds=total / working_threads(resources), cheaper=cheaper) as advance:
         for first, stop in strips:
             blocks = unflattened(maker.strip(first, stop))
             for key, part in parts.items():

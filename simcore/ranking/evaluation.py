@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from simcore.data.averages import averaged, falling
 from simcore.data.network import Network
 from simcore.data.table import Row
+from simcore.engines.time_estimates import wall_seconds
 from simcore.log import log, progress
 from simcore.options.records import Resources
 from simcore.ranking.accuracy import METRICS, Accuracy, HoldoutEvaluator, popularity_baseline, repeat_baseline
@@ -49,7 +50,7 @@ def accuracy_rows(
     records: dict[str, _Record] = {}
     splitter = Splitter(holdouts.network, seed, resources)
     uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
-    seconds = repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND / resources.thread_count if uncut else 0
+    seconds = wall_seconds(repeats * uncut * min(whole_costs(network)) / TERMS_PER_SECOND, resources) if uncut else 0
     seconds *= 1 if network.one_mode else min((sample_users or np.inf) / len(network.users), 1)
     cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from simcore.data.csr import Arrays, Positions
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.engines.time_estimates import wall_seconds
 from simcore.log import log, progress
 from simcore.options.records import Resources
 from simcore.ranking.model import Model
@@ -78,7 +79,7 @@ def list_blocks(
     terms, empty = maker.ranker.terms(request.histories) + _TERMS_PER_LIST, 0
     bytes_per_user = maker.length * (28 + 12 * request.reasons)
     cuts = list(blocks_for([(maker.ranker, request.histories)], bytes_per_user, resources, seconds=10))
-    seconds = terms.sum() / TERMS_PER_SECOND / resources.thread_count
+    seconds = wall_seconds(terms.sum() / TERMS_PER_SECOND, resources)
     with (
         progress("Recommending", terms.sum(), seconds=seconds, cheaper="Use --top-k=100, or fewer --users.") as advance,
         closing(runner.results([Task(ListMaker.lists, *each) for each in cuts])) as results,

@@ -92,10 +92,10 @@ def is_result(source: Any) -> bool:
     """Whether it is the path of a result. Any other h5ad file with a matrix X is an input."""
     if not (isinstance(source, str | os.PathLike) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
         return False
-    import h5py
+    from simcore.store.result_file import open_hdf5
 
     try:
-        with h5py.File(source) as file:
+        with open_hdf5(source) as file:
             return "X" not in file or "simcore-format" in file.attrs
     except Exception:  # opening it as a result will say what is wrong
         return True

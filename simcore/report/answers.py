@@ -1,16 +1,15 @@
 """A study's answers to four questions, in plain words. The terminal and the report both open with them."""
 
-import shlex
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from simcore.data.table import Row
-from simcore.errors import flag
-from simcore.report.wording import called, degree_range, percent, rounded
+from simcore.options.command_lines import format_command
+from simcore.report.wording import called, degree_range, listed, percent, rounded
 from simcore.study.drift import agreement_kept
 from simcore.study.findings import Findings
 from simcore.study.neighbor_lists import EXPECTED, LENGTH
-from simcore.study.verdict import HOLDING_BEYOND
+from simcore.study.verdict import HOLDING, HOLDING_BEYOND
 
 
 class Answer(NamedTuple):
@@ -30,12 +29,9 @@ class Source(NamedTuple):
     typed: Mapping[str, str]
     """How each measure is written there."""
 
-    def command(self, name: str, *words: str, **options: object) -> str:
-        # A table of names in Python has no spelling here.
-        given = {key: value for key, value in (options | self.reading).items() if isinstance(value, str | int | float)}
-        flags = [flag(key) if value is True else f"{flag(key)}={value}" for key, value in given.items()]
-        path = f"./{self.path}" if self.path.startswith("-") and self.path != "-" else self.path
-        return shlex.join(["simcore", name, *(path if word == "INPUT" else word for word in words), *flags])
+    def command(self, name: str, output: str, **options: object) -> str:
+        """Return a command that reads this input."""
+        return format_command(name, [self.path, output], options | self.reading)
 
 
 def answers(findings: Findings, source: Source) -> list[Answer]:
@@ -72,8 +68,11 @@ def _measure(findings: Findings, source: Source) -> Answer:
     short = (
         f"Use {called(verdict.pick)}. Of the neighbors that it lists, {percent(pick['recurrence'])} come back in the "
         f"other half of the data, where popularity alone brings back {percent(pick['recurrence_reshuffled'])}. "
-        "No other measure gains as much."
     )
+    if ties := verdict.ties:
+        short += f"It ties with {listed(map(called, ties))}: its lead is within the noise between splits."
+    else:
+        short += "No other measure gains as much."
     if verdict.subject != verdict.pick:
         short += f" Of those that you named the best is {called(verdict.subject)}, and the next answers are about it."
     if verdict.pick.endswith(EXPECTED):
@@ -84,7 +83,6 @@ def _measure(findings: Findings, source: Source) -> Answer:
     key = verdict.pick.removesuffix(EXPECTED)
     command = source.command(
         "compute",
-        "INPUT",
         "neighbors.h5",
         measures=source.typed.get(key, key),
         top_k=LENGTH,
@@ -101,10 +99,10 @@ def _objects(findings: Findings) -> Answer:
     known = [row for row in rows if row["recurrence"] is not None]
     if not known:
         return Answer(question, "For none: no object has a neighbor in a half of the input.")
-    unit, total = "links" if findings.network["one_mode"] else "users", sum(row["objects"] for row in rows)
+    unit = "links" if findings.network["one_mode"] else "users"
+    count, total = verdict.holding_objects
     if verdict.holds_from is not None:
         held = [row for row in known if row["least_degree"] >= verdict.holds_from]
-        count = sum(row["objects"] for row in held)
         share = sum(row["objects"] * row["recurrence"] for row in held) / count
         short = (
             f"Lists hold up for objects with {verdict.holds_from:,} or more {unit}: {percent(share)} of their "
@@ -144,9 +142,17 @@ def _enough(findings: Findings) -> Answer:
     if not rows:
         return Answer(question, "No. A quarter of the users lists no neighbor, so there is no trend to carry on.")
     now, most, half = rows[0]["recurrence"], rows[-1]["recurrence"], _row_of(findings, verdict.subject)["recurrence"]
-    judged = "For most lists, yes." if now >= 0.5 else "Only for some objects." if verdict.holds_from else "Not yet."
+    holding, total = verdict.holding_objects
+    if verdict.pick is None:
+        judged = "Not to see past popularity."
+    elif not holding:
+        judged = "Not yet."
+    elif 2 * holding > total and now >= HOLDING:
+        judged = "For most lists, yes."
+    else:
+        judged = "Only for some objects."
     short = (
-        f"{judged if verdict.pick else 'Not to see past popularity.'} Of the neighbors listed from all "
+        f"{judged} Of the neighbors listed from all "
         f"{rows[0]['users']:,} users, about {percent(now)} would come back with as many new users. With four times "
         f"the users, about {percent(most)} would."
     )

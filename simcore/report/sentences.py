@@ -111,6 +111,12 @@ def methods(findings: Findings) -> str:
         "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
         "link swaps, which keep every degree.",
     ]
+    verdict = findings.verdict
+    if added := [row["measure"] for row in verdict.recurrence if row["measure"] not in options["measures"]]:
+        parts.append(f"Recurrence was also measured for {listed(map(called, added))}.")
+    if verdict.pick is not None:
+        tie = f", and within one standard deviation for {listed(map(called, verdict.ties))}" if verdict.ties else ""
+        parts.append(f"The gain over that baseline was largest for {called(verdict.pick)}{tie}.")
     if options["ranking"]:
         parts.append(
             "The mean rank ⟨R⟩ is the position, in one sample's ranking and as a share of all objects, of the "

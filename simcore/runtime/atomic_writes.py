@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import os
 import shutil
 import stat
@@ -10,13 +11,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from simcore.errors import InputError, SimcoreError
 
 PathLike = str | os.PathLike[str]
 
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+# 524 is the Linux kernel's own ENOTSUPP, which some network file systems let through.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, 524)
 # File systems allow 255 bytes, and a hidden name adds to its target's.
 LONGEST_PLAIN_NAME = 200
 
@@ -41,7 +43,10 @@ class Claim:
                     "Pass --force to replace it, or choose another name."
                 )
             give_access(self.draft, self.target, self.mode)
-            self.draft.replace(self.target)
+            try:
+                self.draft.replace(self.target)
+            except PermissionError as error:
+                raise keep_draft(self.draft, self.target, self.target) from error
         except OSError as error:
             raise write_failure(self.target, error) from error
 
@@ -119,9 +124,15 @@ def _is_part(place: Path, source: Path) -> bool:
     """Of a folder or a pattern."""
     if os.path.exists(source):
         return os.path.isdir(source) and any(_is_same(source, each) for each in place.parents)
-    if "**" in str(source):
-        return fnmatch(str(place), str(source).replace("**/", "*"))
-    return any(each.match(str(source)) for each in (place, *place.parents))
+    return matches_pattern(place, source)
+
+
+def matches_pattern(place: PurePath, pattern: PurePath) -> bool:
+    """Tell whether an absolute pattern matches this path, or a folder above it."""
+    paths = (place, *place.parents)
+    if "**" in pattern.parts:
+        return any(fnmatch(each.as_posix(), pattern.as_posix().replace("**/", "*")) for each in paths)
+    return any(each.match(str(pattern)) for each in paths)
 
 
 def _is_same(one: Path, other: Path) -> bool:
@@ -131,26 +142,29 @@ def _is_same(one: Path, other: Path) -> bool:
 @contextmanager
 def exclusive(target: PathLike) -> Iterator[Path]:
     """Hold a file or folder against other runs, and give the path for its draft. The lock ends with the process."""
+    from filelock import FileLock, Timeout
+
     path = hidden_beside(target, "lock")
+    if not path.parent.is_dir():  # filelock would create it
+        raise InputError(f"Cannot write {target}: there is no folder {path.parent}. Create it, or choose another path.")
+    # A soft lock would outlive a killed run.
+    lock = FileLock(path, blocking=False, thread_local=False, fallback_to_soft=False)
     try:
-        descriptor = _take_lock(path)
-    except BlockingIOError:
+        lock.acquire()
+    except Timeout:
         raise InputError(f"Another run is writing {target}. Wait for it to end, or choose another name.") from None
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(
-            f"Cannot write {target}: there is no folder {path.parent}. Create it, or choose another path."
-        ) from None
     except OSError as error:
-        raise InputError(
-            f"Cannot write in the folder {path.parent}: {error.strerror}. Choose another folder."
-        ) from error
-    if descriptor is None:  # without locks, runs keep apart by each having a draft of its own
-        yield hidden_beside(target, f"draft-{os.urandom(4).hex()}")
-        return
+        if error.errno not in _NO_LOCKS:
+            raise InputError(
+                f"Cannot write in the folder {path.parent}: {error.strerror}. Choose another folder."
+            ) from error
     try:
-        yield hidden_beside(target, "draft")
+        # Without locks, runs keep apart by each having a draft of its own.
+        yield hidden_beside(target, "draft" if lock.is_locked else f"draft-{os.urandom(4).hex()}")
     finally:
-        _drop_lock(path, descriptor)
+        with suppress(OSError):  # Windows removes no open file, and there filelock does it on release
+            path.unlink()
+        lock.release()
 
 
 def hidden_beside(target: PathLike, role: str) -> Path:
@@ -162,15 +176,36 @@ def hidden_beside(target: PathLike, role: str) -> Path:
 
 
 def cache_home() -> Path:
-    """Where simcore keeps what it can make again."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
+    """Return the folder where simcore keeps what it can make again."""
+    from platformdirs import user_cache_path
+
+    return user_cache_path("simcore", appauthor=False)
 
 
 def write_failure(path: PathLike, error: OSError) -> SimcoreError:
+    """Return the error for an output that could not be written."""
     reason = os.strerror(error.errno) if error.errno else error
+    if isinstance(error, PermissionError):
+        remedy = "Choose another folder."
+    else:
+        remedy = "Free some space, choose another folder, or ask for less with --top-k."
     return SimcoreError(
-        f"Could not write the output in {Path(path).absolute().parent}: {reason}. Nothing was replaced. "
-        "Free some space, choose another folder, or ask for less with --top-k."
+        f"Could not write the output in {Path(path).absolute().parent}: {reason}. Nothing was replaced. {remedy}"
+    )
+
+
+def keep_draft(draft: Path, target: Path, blocked: PathLike) -> SimcoreError:
+    """Give a finished draft a visible name beside its target, and return the error that says so.
+
+    It is for when the file `blocked` cannot be replaced. Windows refuses that while any program has the file open.
+    """
+    target = Path(os.path.realpath(target))
+    names = (target.with_stem(f"{target.stem}-new{number or ''}") for number in itertools.count())
+    kept = next(name for name in names if not os.path.lexists(name))
+    draft.rename(kept)
+    return SimcoreError(
+        f"Could not replace {blocked}: it is open in another program, or protected. Nothing was replaced, and the "
+        f"finished output is kept as {kept}. Close that program, and put the new output in place of the old."
     )
 
 
@@ -183,45 +218,3 @@ def _check_target(target: PathLike, force: bool, inputs: Iterable[PathLike | Non
     refuse_inputs(target, inputs)
     if path.exists() and not force:
         raise InputError(f"{target} already exists. Pass --force to replace it, or choose another name.")
-
-
-if sys.platform == "win32":
-    import msvcrt
-
-    def _take_lock(path: Path) -> int | None:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-        try:
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        except OSError:
-            os.close(descriptor)
-            raise BlockingIOError from None
-        return descriptor
-
-    def _drop_lock(path: Path, descriptor: int) -> None:
-        os.close(descriptor)
-        with suppress(OSError):  # the next run has it open already
-            path.unlink()
-
-else:
-    import fcntl
-
-    def _take_lock(path: Path) -> int | None:
-        while True:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                os.close(descriptor)
-                if error.errno not in _NO_LOCKS:
-                    raise
-                path.unlink(missing_ok=True)
-                return None
-            # The last holder may have removed this file between our opening and locking it.
-            with suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(descriptor), path.stat()):
-                    return descriptor
-            os.close(descriptor)
-
-    def _drop_lock(path: Path, descriptor: int) -> None:
-        path.unlink(missing_ok=True)
-        os.close(descriptor)

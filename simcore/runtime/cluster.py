@@ -1,5 +1,6 @@
 """Runs tasks on Dask workers. The job is sent once, and a bounded number of tasks are in flight."""
 
+import hashlib
 import logging
 import threading
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 import cloudpickle
 import distributed
+import numpy as np
 from distributed.client import FutureCancelledError
 
 from simcore.errors import InputError, SimcoreError, shortened
@@ -52,6 +54,12 @@ def _check_build(address: str, theirs: str, ours: str) -> None:
             f"The worker at {address} has simcore {theirs}, and this machine has {ours}. "
             "Install the same simcore on the scheduler and on every worker."
         )
+
+
+def rounding_digest() -> str:
+    """Return a hash of some powers and logarithms. NumPy computes them with code that depends on the processor."""
+    degrees = np.arange(1.0, 10_000)
+    return hashlib.sha256(np.append(degrees**-0.6, np.log(degrees)).tobytes()).hexdigest()
 
 
 class Cluster:
@@ -104,6 +112,8 @@ class Cluster:
 
         for address, theirs in self._client.run(installed, on_error="ignore").items():
             _check_build(address, theirs, build())
+        if set(self._client.run(rounding_digest).values()) != {rounding_digest()}:
+            log.warning("The cluster's processors round powers differently, so scores may differ in the last bit.")
 
     def results(
         self, factory: Callable[[Resources], Worker], resources: Resources, tasks: Sequence[Task[Worker]]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from simcore.data.csr import CsrPattern, entry_keys, places_in, starts_of
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.data.repeats import Repeats
 from simcore.errors import InputError
 
 
@@ -15,7 +16,21 @@ def aligned(first: Network, second: Network) -> tuple[Network, Network]:
     if first.one_mode != second.one_mode:
         raise InputError("One network is one-mode and the other is not. Read both with --one-mode, or neither.")
     users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
-    return onto(first, users, objects), onto(second, users, objects)
+    first, second = (
+        replace(onto(each, users, objects), repeats=_repeats_onto(each, users, objects)) for each in (first, second)
+    )
+    return first, second
+
+
+def _repeats_onto(network: Network, users: Ids, objects: Ids) -> Repeats | None:
+    repeats = network.repeats
+    if repeats is None or network.one_mode:
+        return None
+    return replace(
+        repeats,
+        users=positions_in(network.users, users)[repeats.users].astype(np.int32),
+        objects=positions_in(network.objects, objects)[repeats.objects].astype(np.int32),
+    )
 
 
 def _union(first: Ids, second: Ids) -> Ids:

@@ -1,6 +1,7 @@
 """A result file opened for reading: each way in which it can be wrong becomes one clear error."""
 
 import os
+import re
 import weakref
 import zlib
 from collections.abc import Iterator
@@ -25,6 +26,20 @@ from simcore.store.text_heaps import TextHeaps
 SIGNS_OF_DAMAGE = (OSError, LookupError, RuntimeError, ValueError, TypeError, AttributeError, OverflowError)
 # Holds the gzip chunks of a row; larger, plain chunks bypass it and are read only in part.
 CHUNK_CACHE_BYTES = 600 << 10
+
+
+def open_hdf5(path: PathLike) -> h5py.File:
+    """Open a file for reading, also on a file system without locks.
+
+    HDF5 locks a file even to read it. Locking is tried first, since one process cannot have a file open in both ways,
+    and the caller may open it with h5py or AnnData too.
+    """
+    try:
+        return h5py.File(path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES)
+    except OSError as error:
+        if isinstance(error, BlockingIOError) or not re.search(r"unable to lock|file locking", str(error)):
+            raise
+    return h5py.File(path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES, locking=False)
 
 
 class ResultFile:
@@ -158,7 +173,7 @@ class ResultFile:
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise InputError(f"{self.path} is not a file. Give a file made by `simcore compute`.")
         try:
-            return h5py.File(self.path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES)
+            return open_hdf5(self.path)
         except FileNotFoundError:
             raise InputError(f"There is no file {self.path}. Make it with `simcore compute`.") from None
         except BlockingIOError:

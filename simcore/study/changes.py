@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import select
-from simcore.data.csr import CsrPattern, Positions, entry_rows, some_rows
+from simcore.data.csr import CsrRows, Positions, entry_rows, some_rows
 from simcore.data.table import Row
 from simcore.engines.engine import Engine
 from simcore.engines.score_spec import ScoreSpec
+from simcore.errors import InputError
 from simcore.options.records import Controls, Resources
 from simcore.runtime.plan import cut
 from simcore.sampling.deals import Dealer
@@ -26,6 +27,7 @@ DEALS = 24
 COLUMNS = ("object", "name", "degree_a", "degree_b", "change", "change_noise", "z", "lost", "gained")
 _PROFILE_LENGTH, _FEWEST_USERS, _MANY_USERS = 100, 6, 30
 _FALSE_SHARE, _LEAST_CHANGE = 0.05, 0.05
+_MOST_CLUSTERING = 0.05
 _PAIRS_AT_ONCE = 1 << 20
 Floats = NDArray[np.float64]
 
@@ -40,7 +42,7 @@ def changed_objects(
         return []
     nearest = ScoreSpec(select("sal").specs, Controls(shrinkage=10), "float32")
     profiles = Engine(dealer.pooled, nearest, resources, top_only=True).sparse(rows, _PROFILE_LENGTH)["sal"]
-    found = np.empty((2, DEALS + 1, len(rows)))
+    found = np.empty((3, DEALS + 1, len(rows)))
     for number in range(DEALS + 1):
         found[:, number] = _differences(dealer.deal(number - 1) if number else samples, rows, profiles, resources)
         advance(1)
@@ -52,6 +54,12 @@ def changed_objects(
     places = np.flatnonzero(passed & (change - noise >= _LEAST_CHANGE))
     if not len(places):
         return []
+    if dealer.lopsided and _is_clustered(found[2]):
+        raise InputError(
+            "--changes cannot tell change from noise here. One input has far more of the common users' links, and "
+            "those links come in related groups, such as baskets, that the times do not show. Name each basket's time "
+            "with --time, or take the baskets as the users with --user, or compare two periods of equal length."
+        )
     network, maker = samples[0], ListMaker(shown, resources)
     lists = [maker.lists(each, shown.keys, rows[places])[shown.keys[0]] for each in samples]
     changes = []
@@ -68,10 +76,15 @@ def changed_objects(
     return sorted(changes, key=lambda row: row["change_noise"] - row["change"])
 
 
-def _differences(samples: Samples, rows: Positions, profiles: CsrPattern, resources: Resources) -> Floats:
-    """For each row, the χ² of its two profiles; and the share of one that would have to move to make the other."""
+def _differences(samples: Samples, rows: Positions, profiles: CsrRows, resources: Resources) -> Floats:
+    """Return three figures for each row.
+
+    They are the χ² of its two profiles; the share of one profile that would have to move to make the other; and its
+    shared users in the smaller input, weighted by how near each neighbor is.
+    """
+    smaller = int(samples[1].link_count < samples[0].link_count)
     engines = [Engine(each, ScoreSpec(select("cn").specs), resources.share(2)) for each in samples]
-    found = np.zeros((2, len(rows)))
+    found = np.zeros((3, len(rows)))
     for first, stop in cut((np.diff(profiles.starts), _PAIRS_AT_ONCE)):
         part = some_rows(profiles, first, stop)
         places, count = entry_rows(part), stop - first
@@ -80,7 +93,23 @@ def _differences(samples: Samples, rows: Positions, profiles: CsrPattern, resour
         gaps, product = a * total_b[places] - b * total_a[places], np.maximum(total_a * total_b, 1)
         found[0, first:stop] = np.bincount(places, gaps**2 / np.maximum(a + b, 1), count) / product
         found[1, first:stop] = np.bincount(places, np.abs(gaps), count) / product / 2
+        nearness = profiles.values[profiles.starts[first] : profiles.starts[stop]]
+        found[2, first:stop] = np.bincount(places, (a, b)[smaller] * nearness, count)
     return found
+
+
+def _is_clustered(near_users: Floats) -> bool:
+    """Tell whether the typical object shares clearly more users with its near neighbors than in the deals.
+
+    Then the deals have broken up links that belong together. `near_users` has a line for the input, and one for each
+    deal. The median ignores a few objects that did change.
+    """
+    usual = near_users[1:].mean(axis=0)
+    common = usual >= max(np.median(usual), np.finfo(float).tiny)
+    if not common.any():
+        return False
+    ratios = np.median(near_users[:, common] / usual[common], axis=1)
+    return bool(ratios[0] - ratios[1:].mean() > max(_MOST_CLUSTERING, 4 * ratios[1:].std()))
 
 
 def _standardised(chi_squares: Floats, degrees: Positions) -> Floats:

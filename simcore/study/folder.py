@@ -5,13 +5,21 @@ import json
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from simcore.data.averages import Row
 from simcore.errors import InputError
-from simcore.runtime.atomic_writes import PathLike, exclusive, give_access, refuse_inputs, start_draft, write_failure
+from simcore.runtime.atomic_writes import (
+    PathLike,
+    exclusive,
+    give_access,
+    keep_draft,
+    refuse_inputs,
+    start_draft,
+    write_failure,
+)
 from simcore.study.findings import Findings
 
 FORMAT, FORMAT_VERSION = "simcore-study", 1
@@ -21,6 +29,7 @@ _TABLES = ("recurrence", "degrees", "objects", "forecast", "repeats", "summary",
 _OUR_FILES = {_RECORD, "report.html", *(f"{name}.csv" for name in _TABLES)} | {
     f"{plot}.{kind}" for plot in PLOTS for kind in ("png", "pdf")
 }
+_EARLIER = ".simcore-earlier"
 _FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
@@ -44,10 +53,33 @@ class FolderClaim:
         # The folder itself stays: it may be the working directory, or a mount.
         for name in made:
             give_access(self.draft / name, self.target / (name if (self.target / name).exists() else _RECORD))
-        for name in made:
-            shutil.move(self.draft / name, self.target / name)
-        for name in _OUR_FILES.difference(made):
-            (self.target / name).unlink(missing_ok=True)
+        try:
+            self._swap_files([*made, *sorted(_OUR_FILES.difference(made))])
+        except PermissionError as error:
+            give_access(self.draft, self.target)
+            raise keep_draft(self.draft, self.target, error.filename or self.target) from error
+
+    def _swap_files(self, names: list[str]) -> None:
+        """Put the draft's files in place of the folder's, all or none. The old ones go aside until all have moved."""
+        aside = self.target / _EARLIER
+        shutil.rmtree(aside, ignore_errors=True)
+        aside.mkdir(0o700)
+        try:
+            with ExitStack() as undo:
+                for name in names:
+                    new, current = self.draft / name, self.target / name
+                    if os.path.lexists(current):
+                        current.rename(aside / name)
+                        undo.callback((aside / name).replace, current)
+                    if new.exists():
+                        shutil.move(new, current)
+                        undo.callback(shutil.move, current, new)
+                undo.pop_all()
+        except BaseException:
+            with suppress(OSError):  # it stays if it still holds a file that could not be put back
+                aside.rmdir()
+            raise
+        shutil.rmtree(aside, ignore_errors=True)
 
 
 @contextmanager
@@ -70,7 +102,7 @@ def _check_folder(target: Path, force: bool) -> None:
         return
     if not target.is_dir():
         raise InputError(f"{target} is a file. Name a new or empty folder for the study.")
-    held = set(os.listdir(target)) - _FILE_MANAGERS_OWN
+    held = set(os.listdir(target)) - _FILE_MANAGERS_OWN - {_EARLIER}
     if others := sorted(held - _OUR_FILES if _is_study(target) else held):
         raise InputError(f"{target} holds {others[0]!r}, which no study wrote. Name a new or empty folder.")
     if held and not force:

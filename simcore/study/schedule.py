@@ -8,8 +8,8 @@ import numpy as np
 
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
+from simcore.engines.time_estimates import pass_seconds
 from simcore.log import progress
-from simcore.runtime.plan import pass_seconds
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, from_arrays
 from simcore.study import verdict

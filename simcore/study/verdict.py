@@ -16,6 +16,7 @@ from simcore.study.recurrence import Tally, beside_reshuffle, over_repeats
 HOLDING, HOLDING_BEYOND = 0.5, 0.1
 """Lists hold up where recurrence reaches the first, and passes the reshuffle's by the second."""
 _LEAST_GAIN, _SPREADS = 0.003, 3
+_ROUNDING = 1e-12
 _EXAMPLE_PLACES = (0, 0.15, 0.4, 0.7)
 
 
@@ -33,6 +34,26 @@ class Verdict:
     forecast: list[Row]
     examples: list[Row]
     objects: list[Row]
+
+    @property
+    def ties(self) -> list[str]:
+        """The measures that gain as much as the pick, to within one standard deviation between splits."""
+        rows = {row["measure"]: row for row in self.recurrence if row["beyond_popularity"] is not None}
+        pick = rows.pop(self.pick)
+        tied = []
+        for key, row in rows.items():
+            spread = max(pick["recurrence_sd"] or 0, row["recurrence_sd"] or 0, _ROUNDING)
+            if key != "pa" and pick["beyond_popularity"] - row["beyond_popularity"] <= spread:
+                tied.append(key)
+        return tied
+
+    @property
+    def holding_objects(self) -> tuple[int, int]:
+        """How many objects have lists that hold up under the subject, and how many objects there are."""
+        bands = [row for row in self.degrees if row["measure"] == self.subject]
+        holding = [row for row in bands if self.holds_from is not None and row["least_degree"] >= self.holds_from]
+        count = sum(row["objects"] for row in holding if row["recurrence"] is not None)
+        return count, sum(row["objects"] for row in bands)
 
 
 def recurrence_rows(stacks: Mapping[str, Tally], reshuffled: Mapping[str, Tally]) -> list[Row]:

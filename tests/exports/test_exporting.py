@@ -18,6 +18,7 @@ import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
+import simcore
 from simcore.api.export import export
 from simcore.catalog.figures import FIGURES
 from simcore.errors import InputError
@@ -331,3 +332,19 @@ def test_a_full_disk_leaves_nothing(tmp_path):
     run = subprocess.run([sys.executable, "-c", FULL_DISK, file, *outputs], capture_output=True, text=True)
     assert (run.stdout.count("File too large"), run.stderr) == (len(outputs), "")
     assert os.listdir(tmp_path) == ["a.h5"]
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [row["measure"] for row in simcore.measures() if not row["measure"].startswith("ease")]
+    + ["tversky:alpha=0.3:beta=0.3", "tversky:alpha=0.3", "hybrid:lambda=0.2", "rp3beta:alpha=0.5", "p3alpha:alpha=0"],
+)
+def test_undirected_takes_just_the_measures_whose_matrix_is_symmetric(tmp_path, measure):
+    result = simcore.compute("data/imports.csv", measures=measure, engine="numpy")
+    matrix = result.matrix().toarray()
+    if np.allclose(matrix, matrix.T, 1e-5, 1e-7):
+        export(result, tmp_path / "out.mtx", undirected=True)
+        np.testing.assert_allclose(scipy.io.mmread(tmp_path / "out.mtx").toarray(), matrix, 1e-5, 1e-7)
+    else:
+        with pytest.raises(InputError, match="two scores"):
+            export(result, tmp_path / "out.mtx", undirected=True)

@@ -29,6 +29,7 @@ def run(program, **variables):
     return done.stdout.strip()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
 def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path):
     assert run(FULL_DISK + PROGRAM, NUMBA_CACHE_DIR=str(tmp_path)) == "[1 0 2]"
     assert not list(tmp_path.glob("simcore/kernels/*"))
@@ -77,3 +78,13 @@ def test_a_scorer_is_named_by_the_formulas_too(monkeypatch):
         assert code_cache._source_hash(module) != before
     finally:
         code_cache._source_hash.cache_clear()
+
+
+def test_each_python_has_files_of_its_own(monkeypatch):
+    from numba.core.registry import cpu_target
+
+    from simcore.kernels.jit import code_cache
+
+    before = code_cache.name_for(code_cache.read, cpu_target.target_context, None)
+    monkeypatch.setattr(sys, "version", "3.99.0")
+    assert code_cache.name_for(code_cache.read, cpu_target.target_context, None) != before

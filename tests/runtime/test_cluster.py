@@ -4,11 +4,13 @@ import json
 import socket
 from concurrent.futures import CancelledError
 
+import numpy as np
 import pytest
 
 import simcore
 from benchmarks.faults import stored_values
 from benchmarks.local_cluster import LocalCluster
+from simcore.runtime.runner import connected
 from tests.networks import random_network
 
 pytest.importorskip("distributed")
@@ -136,3 +138,11 @@ def test_an_unreachable_scheduler_gets_a_clear_error(tmp_path, monkeypatch):
         for address in (f"tcp://127.0.0.1:{ours.getsockname()[1]}", "nonsense://127.0.0.1:x", ""):
             with pytest.raises(simcore.InputError, match="Cannot reach a Dask scheduler"):
                 stored(tmp_path, scheduler=address)
+
+
+def test_a_run_says_when_the_workers_round_differently(tmp_path, address, monkeypatch, caplog):
+    stored(tmp_path, scheduler=address, measures="rp3beta")
+    assert "last bit" not in caplog.text
+    monkeypatch.setattr(np, "log", np.log2)  # only here, and not in the workers' processes
+    with connected(address):
+        assert "last bit" in caplog.text

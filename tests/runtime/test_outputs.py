@@ -12,7 +12,6 @@ import pytest
 
 import simcore
 from simcore.cli.main import run
-from simcore.runtime import atomic_writes
 from simcore.runtime.atomic_writes import claim
 from tests.processes import ROOT, SAMPLE
 
@@ -114,13 +113,15 @@ def test_an_output_beside_the_parts_of_a_pattern_is_allowed():
     assert write("compute", "link*.csv") == 0
 
 
-@pytest.mark.parametrize(("name", "code"), [("compute", errno.ENOLCK), ("stability", errno.ENOSYS)])
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, 524])
+@pytest.mark.parametrize("name", ["compute", "stability"])
 def test_a_file_system_without_locks(name, code, tmp_path, monkeypatch):
     def refuse(*arguments):
         raise OSError(code, os.strerror(code))
 
-    monkeypatch.setattr(atomic_writes.fcntl, "flock", refuse)
-    assert write(name) == 0 and not list(tmp_path.glob(".*"))
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert write(name) == 0
+    assert not list(tmp_path.glob(".*"))
     with claim("both", force=True) as one, claim("both", force=True) as other:
         assert one.draft != other.draft
 

@@ -1,5 +1,6 @@
 """Files that an earlier release wrote open whole. Each is named after its format version, and is never remade."""
 
+import pickle
 from pathlib import Path
 
 import h5py
@@ -44,3 +45,34 @@ def test_the_old_confidence_is_kept_whole_under_another_name(tmp_path):
         with pytest.raises(simcore.InputError, match="earlier simcore"):
             simcore.export(path, tmp_path / "pairs.csv", min_confidence=0.5)
         assert simcore.verify(path, FOLDER / "links.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen_then"),
+    [
+        ("user,item,price\nu,a,2\nu,b,3\nv,a,5\n", {"rating": "price"}),
+        ("drug,source,target\nu,x,a\nu,y,b\nv,x,a\n", {"user": "source", "object": "target"}),
+        ("user,item,rating,day\nu,a,2,1\nu,a,3,2\nu,b,1,1\n", {"time": "day"}),
+        ("user,item,rating\nu,a,1\nu,b,0\nv,a,1\n", {"min_rating": 0}),
+    ],
+)
+def test_verify_follows_the_choices_that_an_earlier_reader_made_unasked(tmp_path, text, chosen_then):
+    (links := tmp_path / "links.csv").write_text(text)
+    result = simcore.compute(links, measures="all", **chosen_then)
+    result.provenance["read_options"] = "{}"
+    assert simcore.verify(result, links)
+    links.write_text(text.replace(",b", ",c"))
+    assert not simcore.verify(result, links, **chosen_then)
+
+
+def test_a_result_records_a_version_that_can_open_it(tmp_path):
+    simcore.compute(FOLDER / "links.csv", tmp_path / "new.h5")
+    assert simcore.info(tmp_path / "new.h5")["provenance"]["version"] == simcore.__version__
+    assert simcore.__version__ != simcore.info(FOLDER / "1-full.h5")["provenance"]["version"]
+
+
+def test_a_result_on_a_file_pickles_once_it_is_loaded():
+    with simcore.open(FOLDER / "2-top.h5") as result:
+        with pytest.raises(simcore.InputError, match=r"load\(\)"):
+            pickle.dumps(result)
+        assert pickle.loads(pickle.dumps(result.load())).neighbors("a") == result.neighbors("a")

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import networkx
@@ -13,6 +15,8 @@ import pytest
 import simcore
 from simcore.cli.main import run
 from simcore.options.records import Resources
+from simcore.report.sentences import methods
+from simcore.report.wording import called
 from simcore.sampling.null_models import reshuffled
 from simcore.sampling.splits import Splitter, users_of
 from simcore.study import bands
@@ -166,3 +170,29 @@ def test_a_folder_of_the_first_release_can_be_replaced(tmp_path, monkeypatch):
     assert before.keys() <= after.keys() and after["format_version"] == 1
     for old, new in zip(before["repeats"], after["repeats"], strict=True):
         assert old.keys() == new.keys() and (old["network"] != "input" or old == pytest.approx(new))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_answers_agree_with_the_figures_and_with_each_other(seed):
+    """Small, dense networks have close leads, and lists that hold up for only some of the objects."""
+    network = communities(seed, users=[150, 400, 1500][seed % 3], groups=6)
+    study = simcore.stability(network, measures="jac,sor,sal", **QUICK)
+    which, for_which, enough, _ = (answer.short for answer in study.answers)
+    best, *others = study.recurrence
+    close = [
+        row["measure"]
+        for row in others
+        if best["beyond_popularity"] - row["beyond_popularity"] <= max(best["recurrence_sd"], row["recurrence_sd"])
+    ]
+    assert ("No other measure gains as much" in which) == (not close)
+    assert all(called(key) in which for key in close)
+    assert f"largest for {called(study.pick)}" in methods(study.findings)
+    counts = re.search(r"That is (\d+) of your (\d+) objects", for_which)
+    holding, total = map(int, counts.groups()) if counts else (0, 1)
+    assert enough.startswith("For most lists, yes") == (2 * holding > total)
+
+
+def test_measures_that_give_the_same_lists_tie():
+    verdict = simcore.stability(NETWORK, measures="jac,sor", eta=0.5, repeats=1, null_models="none").findings.verdict
+    rows = [row for row in verdict.recurrence if row["measure"] in ("jac", "sor")]
+    assert replace(verdict, pick="jac", recurrence=rows).ties == ["sor"]

@@ -4,6 +4,7 @@ import csv
 
 import networkx
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -93,3 +94,42 @@ def test_the_file_of_changes(tmp_path, monkeypatch, capsys):
     assert run(["compare", "a.csv", "b.csv", "--changes=b.csv", "--force"]) == 2
     assert run(["compare", "a.csv", "a.csv", "--measures=jac", "--changes=c.csv", "--force"]) == 0
     assert (tmp_path / "c.csv").read_text().count("\n") == 1
+
+
+def basket_log(seconds_apart=0):
+    """Nothing changes, but each basket holds four objects of one topic. Users come back to their favourite topic."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(1500):
+        for basket in range(random.poisson(6)):
+            start = 1_600_000_000 + random.integers(3e7)
+            topic = user % 20 if random.random() < 0.3 else random.integers(20)
+            for place, item in enumerate(random.choice(20, 4, replace=False)):
+                rows.append((user, f"{user}-{basket}", 20 * topic + item, start + place * seconds_apart))
+    return pd.DataFrame(rows, columns=["user", "trip", "item", "timestamp"])
+
+
+@pytest.mark.parametrize("seconds_apart", [0, 120])
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_baskets_are_no_change_when_one_input_is_longer(seconds_apart, overlapping):
+    log = basket_log(seconds_apart)
+    is_early = log.timestamp < 1_610_000_000
+    first, second = log[is_early], log if overlapping else log[~is_early]
+    found = simcore.compare(first, second, "jac", changes=True, deals=3)
+    assert len(found.changes) <= 2
+    assert found[0]["rho"] == pytest.approx(found[0]["rho_noise"], abs=0.02)
+    moved = first.assign(item=first["item"].replace({0: 20, 20: 40, 40: 0}))
+    found = simcore.compare(moved, log[~is_early], "jac", changes=True, deals=0)
+    assert {row["object"] for row in found.changes[:3]} == {"0", "20", "40"}
+
+
+def test_baskets_without_times_are_refused_and_each_remedy_works():
+    log = basket_log()
+    is_early = log.timestamp < 1_615_000_000
+    with pytest.raises(simcore.InputError, match="cannot tell change from noise"):
+        simcore.compare(log[is_early], log, "jac", changes=True, deals=0, time="none")
+    for second, options in (
+        (log, {"time": "timestamp"}),
+        (log, {"time": "none", "user": "trip", "object": "item"}),
+        (log[~is_early], {"time": "none"}),
+    ):
+        assert len(simcore.compare(log[is_early], second, "jac", changes=True, deals=0, **options).changes) <= 2

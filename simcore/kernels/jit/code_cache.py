@@ -9,6 +9,7 @@ import marshal
 import os
 import pickle
 import re
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -42,12 +43,13 @@ def _source_hash(module: str) -> bytes:
 def name_for(function: Callable[..., Any], context: Any, variant: object) -> str:
     own = _source_hash(function.__module__) if "." in (function.__module__ or "") else marshal.dumps(function.__code__)
     sources = own, _source_hash("simcore.kernels.jit.launcher")
-    key = sources, function.__qualname__, variant, numba.__version__, context.codegen().magic_tuple()
+    key = sources, function.__qualname__, variant, sys.version, numba.__version__, context.codegen().magic_tuple()
     return f"{function.__name__}_{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
 
 
 def _folder() -> Path:
-    return Path(numba.config.CACHE_DIR or cache_home(), "simcore", "kernels")  # type: ignore[attr-defined]
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    return (Path(chosen, "simcore") if chosen else cache_home()) / "kernels"
 
 
 def read(name: str) -> bytes | None:

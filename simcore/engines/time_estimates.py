@@ -1,0 +1,33 @@
+"""Rough running times, for the warning that a job will take minutes.
+
+They are for the engine that will really run: without Numba that is the NumPy engine, whatever --engine says.
+No estimate here may choose a code path, because results must not depend on the machine.
+"""
+
+import numpy as np
+
+from simcore.data.network import Network
+from simcore.engines.backends import uses_numba
+from simcore.options.records import Resources
+
+# How many times longer the NumPy engine takes than one thread of the kernels.
+_NUMPY_SLOWDOWN = 40
+
+
+def working_threads(resources: Resources) -> int:
+    """Return how many threads share a job. The NumPy engine has one."""
+    return resources.thread_count if uses_numba(resources) else 1
+
+
+def wall_seconds(kernel_seconds: float, resources: Resources) -> float:
+    """Return the time for work that would take one thread of the kernels this long."""
+    return kernel_seconds / resources.thread_count if uses_numba(resources) else kernel_seconds * _NUMPY_SLOWDOWN
+
+
+def pass_seconds(network: Network, measures: int, resources: Resources) -> float:
+    """Return the time to sample the links and go over all pairs once."""
+    updates = float(np.square(network.user_degrees, dtype=np.float64).sum())
+    updates += 2 * measures * min(updates, len(network.objects) ** 2)
+    if not uses_numba(resources):
+        return updates / 3e7
+    return (updates + 1000 * network.link_count) / 1e9 / resources.thread_count
