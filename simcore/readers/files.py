@@ -11,7 +11,7 @@ from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import TEXT_OPTIONS, ReadOptions
-from simcore.readers.file_sets import file_set
+from simcore.readers.file_sets import file_set, list_names
 from simcore.readers.layouts.by_format import read_grid
 from simcore.readers.parts import Parts
 from simcore.readers.sources.archives import opened_archive, opened_member
@@ -68,6 +68,9 @@ class _File:
 
 def read_files(typed: list[str], options: ReadOptions) -> Network:
     files = file_set(typed)
+    if files.left_out:
+        left_out = list_names([files.called(path) for path in files.left_out])
+        log.warning(f"{files.name}: left out {left_out}. To read such a file, give its own path.")
     path = files.paths[0]
     if len(files.paths) > 1 or files.partition(path):
         parts = Parts(

@@ -2,13 +2,14 @@
 
 import io
 import zipfile
+from fnmatch import fnmatchcase
 from typing import IO
 
 from simcore.errors import InputError, shortened, suggestion
-from simcore.readers.file_sets import is_aside
+from simcore.log import log
+from simcore.readers.file_sets import list_names
 from simcore.readers.limits import check_unpacked
-
-_MOST_LISTED = 12
+from simcore.readers.side_files import SAMPLE_BYTES, TABLE_LOGS, Verdict, classify_file, logged_table_error
 
 
 def opened_archive(stream: io.BufferedReader, name: str) -> zipfile.ZipFile:
@@ -28,23 +29,48 @@ def opened_archive(stream: io.BufferedReader, name: str) -> zipfile.ZipFile:
 
 
 def opened_member(archive: zipfile.ZipFile, name: str, typed: str | None) -> IO[bytes]:
-    """The one that is named, with or without its folder; or else the only one that may hold links."""
+    """Open the member that is named, with or without its folder; or else the only one that may hold links."""
     files = [member for member in archive.infolist() if not member.filename.endswith("/")]
-    tables = [member for member in files if not any(map(is_aside, member.filename.split("/")))]
-    found = tables
-    if typed is not None:
-        found = [member for member in files if member.filename == typed]
-        found = found or [member for member in files if member.filename.endswith(f"/{typed}")]
-    if len(found) != 1:
-        names = [member.filename for member in found or tables or files]
-        listed = ", ".join(map(shortened, names[:_MOST_LISTED])) + " and more" * (len(names) > _MOST_LISTED)
-        if typed is not None and not found:
-            raise InputError(f"{name} has no --member {shortened(typed)}, only {listed}.{suggestion(typed, names)}")
+    found = [member for member in files if member.filename == typed]
+    if typed is not None and not found:
+        found = [member for member in files if member.filename.endswith(f"/{typed}")]
+    chosen = found or _find_tables(archive, files, name)
+    _refuse_logged_table(archive, chosen, name)
+    names = [member.filename for member in chosen or files]
+    if typed is not None and not found:
         raise InputError(
-            f"{name} holds {listed or 'nothing'}. Choose one file with --member. "
+            f"{name} has no --member {shortened(typed)}, only {list_names(names)}.{suggestion(typed, names)}"
+        )
+    if len(chosen) != 1:
+        raise InputError(
+            f"{name} holds {list_names(names) or 'nothing'}. Choose one file with --member. "
             "If they are parts of one table, unpack them and give the folder."
         )
+    return _open_member(archive, chosen[0], name)
+
+
+def _find_tables(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo], name: str) -> list[zipfile.ZipInfo]:
+    """Return the members that may hold links."""
+
+    def classify(member: zipfile.ZipInfo) -> Verdict:
+        names = [each for each in member.filename.split("/") if each not in (".", "..")]
+        return classify_file(names or [""], lambda: _open_member(archive, member, name).read(SAMPLE_BYTES))
+
+    verdicts = {member: classify(member) for member in files}
+    if left_out := [member.filename for member, verdict in verdicts.items() if verdict is Verdict.LEFT_OUT]:
+        log.warning(f"{name}: left out {list_names(left_out)}. --member names one.")
+    return [member for member, verdict in verdicts.items() if verdict in (Verdict.DATA, Verdict.DOUBTFUL)]
+
+
+def _refuse_logged_table(archive: zipfile.ZipFile, chosen: list[zipfile.ZipInfo], name: str) -> None:
+    if any(member.filename.endswith(".parquet") for member in chosen):
+        for marker in TABLE_LOGS:
+            if any(fnmatchcase(f"/{path}/", f"*/{marker}/*") for path in archive.namelist()):
+                raise logged_table_error(name, marker)
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str) -> IO[bytes]:
     try:
-        return archive.open(found[0])
+        return archive.open(member)
     except (RuntimeError, ValueError) as error:  # a password, or a method that Python lacks
         raise InputError(f"Cannot unpack {name} ({error}). Unpack it first.") from None
