@@ -36,7 +36,9 @@ _STARTS = {
     rb"PAR1\x15": Kind.PARQUET,
     rb"\x89HDF": Kind.HDF5,
     rb"(?i)(\xef\xbb\xbf)?%%matrixmarket": Kind.MATRIX_MARKET,
-    rb'(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{[\s\0]*"(\\.|[^"\\])*"[\s\0]*:': Kind.JSON_LINES,
+    # Comments are no part of JSON Lines, but its reader is the one to say so.
+    rb"(\xef\xbb\xbf|\xff\xfe|\xfe\xff)?([\s\0]*+((?s:/\0?\*.*?\*\0?/)|([#%]|/\0?/|-\0?-)[^\n]*))*+"
+    rb'[\s\0]*\{[\s\0]*"(\\.|[^"\\])*"[\s\0]*:': Kind.JSON_LINES,
 }
 _FOREIGN = {
     rb"SQLite format 3\0": "an SQLite database. Export the table of links as CSV, or pass it as a data frame",
@@ -49,6 +51,9 @@ _FOREIGN = {
     rb"ARROW1\0|Obj\x01|ORC[^ -~]": "a Feather, Avro or ORC file. Save it as Parquet, or pass it as a data frame",
     rb".{257}ustar(\0| +\0)": "a tar archive. Unpack it, and give the file of links or the folder of its parts",
     rb"\{u?'\w+': ?[^\n]*\}\r?\n": "a file of Python dicts, which is not JSON. Save it with json.dumps, or as CSV",
+    rb"\x04\x22\x4d\x18|\xff\x06\0\0sNaPpY|\x1f\x9d|\x5d\0\0|LZIP\x01|\x89LZO": (
+        "packed with LZ4, Snappy, compress, LZMA, lzip or lzop. Unpack it first"
+    ),
     rb"7z\xbc\xaf|Rar!\x1a": "a 7z or RAR archive. Unpack it, and give the file of links",
 }
 # A JSON array, or else every line in brackets and one with a comma. The last line may be cut short.
@@ -113,7 +118,7 @@ def _recognised(path: str, name: str, member: str | None) -> Iterator[_File]:
 
 
 def _identified(stream: io.BufferedReader, name: str) -> _File:
-    start = stream.peek(512)[:512]
+    start = stream.peek(io.DEFAULT_BUFFER_SIZE)
     for magic, what in _FOREIGN.items():
         if re.match(magic, start, re.DOTALL):
             raise InputError(f"{name} is {what}.")

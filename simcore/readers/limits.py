@@ -9,6 +9,8 @@ _FREE_SIDE, _SIDE_PER_ENTRY, _LONGEST_SIDE = 2**20, 64, 2**28
 # Bytes that may be unpacked in any case, and for each packed byte. Real logs pack 5 to 50 times; gzip can reach 1,030.
 _PACKING = 2**25, 500
 _XML_PACKING = 2**22, 100  # a workbook is far slower to parse
+# Likewise for the rows of Parquet files. A real log needs a bit or more for each row, even if it is sorted.
+_PARQUET_ROWS = 2**25, 32
 
 
 def check_count(count: int, what: str) -> None:
@@ -32,4 +34,20 @@ def check_unpacked(name: str, packed: int, size: int, is_xml: bool = False) -> N
         raise InputError(
             f"{name} unpacks to more than {most} times its size, the limit. "
             "If it really holds links, unpack it first, or save it without compression."
+        )
+
+
+def is_tightly_packed(size: int, rows: int) -> bool:
+    """Return whether Parquet data has more rows for each byte than a large input may have."""
+    return rows > _PARQUET_ROWS[1] * size
+
+
+def check_parquet_rows(name: str, size: int, rows: int) -> None:
+    """Refuse Parquet data of `size` bytes with too many rows. Repeated values take no room there, but do in memory."""
+    free, most = _PARQUET_ROWS
+    if rows > free + most * size:
+        raise InputError(
+            f"{name} has {rows:,} rows or list entries in {size:,} bytes, and the limit is {most} for each byte. "
+            "If it really holds links, save it with use_dictionary=False and compression='none', "
+            "or pass it to simcore.read as a pyarrow.dataset."
         )

@@ -18,7 +18,8 @@ from simcore.options.read_options import ReadOptions
 from simcore.readers.file_sets import FileSet
 from simcore.readers.layouts.header_rows import below_comments, find_heading
 from simcore.readers.layouts.labels import roles_in
-from simcore.readers.sources.arrow_table import TypedGrid
+from simcore.readers.limits import check_parquet_rows, is_tightly_packed
+from simcore.readers.sources.arrow_table import ParquetTable, TypedGrid
 from simcore.readers.sources.grid import Batch, Grid, Row
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts
 from simcore.readers.values.cell_kinds import is_number
@@ -94,6 +95,14 @@ class Parts(Grid):
                     return grid, path
         raise InputError(f"Every file of {self.name} is empty. Give files with one link a line.")
 
+    def _check_parquet_rows(self) -> None:
+        """Apply the limit on one Parquet file to all parts together."""
+        rows = 0
+        for path in self._files.paths:
+            with self._open(path, None) as part:
+                rows += part.entry_count if isinstance(part, ParquetTable) else 0
+        check_parquet_rows(self.name, sum(map(os.path.getsize, self._files.paths)), rows)
+
     def _partition_keys(self, path: str) -> list[str]:
         lead, keys = self._lead, list(self._files.partition(path))
         if not keys or self._options.format not in ("auto", "edges"):
@@ -115,6 +124,7 @@ class Parts(Grid):
 
     def _parts(self, first_line: int, used: list[int]) -> Iterator[tuple[Grid, int, list[int] | None, list[str], int]]:
         """Each file, its first line of data, where it has the columns, its folders' values, its lines' offset."""
+        rows_checked = False
         for path in self._files.paths:
             with self._open(path, self.delimiter) as part:
                 if part is None:
@@ -123,6 +133,14 @@ class Parts(Grid):
                     self._disagree(part, "is another kind of file than")
                 for key in set(self._keys) - self._files.partition(path).keys():
                     self._disagree(part, f"lies in no folder {key}=..., unlike")
+                # The parts can pass the limit together only if one of them is packed that tightly.
+                if (
+                    not rows_checked
+                    and isinstance(part, ParquetTable)
+                    and is_tightly_packed(os.path.getsize(path), part.entry_count)
+                ):
+                    self._check_parquet_rows()
+                    rows_checked = True
                 order = self._order(part, used) if isinstance(part, TypedGrid) else None
                 start = 1 if part.labelled else self._first_line(part, first_line)
                 self._names.append(part.name)

@@ -18,6 +18,7 @@ from simcore.readers.layouts.matrix import network_from_matrix, refuse_grid_opti
 from simcore.readers.layouts.matrix_files import note_feature_types
 from simcore.readers.layouts.orientation import reoriented
 from simcore.readers.limits import check_matrix_size, check_unpacked
+from simcore.readers.sources.json_lines import biom_error
 from simcore.store.text_heaps import TextHeaps
 
 _CELLS_AT_ONCE = 2**23
@@ -41,6 +42,8 @@ def read_h5ad(stream: io.BufferedReader, name: str, options: ReadOptions) -> Net
         with TextHeaps(str(path)) if on_disk else stream as source, h5py.File(source) as file:
             if "simcore-format" in file.attrs:
                 raise InputError(f"{name} is a simcore result, which holds no users. Give the file of links instead.")
+            if "observation" in file and "sample" in file:
+                raise biom_error(name)
             if not all(isinstance(file.get(key), h5py.Group) for key in ("obs", "var")):
                 raise InputError(
                     f"{name} is an HDF5 file, but no h5ad file of AnnData 0.7 or later. "
@@ -69,7 +72,8 @@ def _matrix(node: Any, name: str) -> Any:
     if isinstance(node, h5py.Dataset):
         check_unpacked(name, node.file.id.get_filesize(), node.size // 4)  # zeros pack well, and are not kept
         step, kind = max(_CELLS_AT_ONCE // node.shape[1], 1), np.float32 if node.dtype == np.float16 else node.dtype
-        strips = (node[first : first + step].astype(kind, copy=False) for first in range(0, len(node), step))
+        rows = (slice(first, first + step) for first in range(0, len(node), step))
+        strips = (_read_dataset(node, each, name).astype(kind, copy=False) for each in rows)
         return scipy.sparse.vstack([scipy.sparse.csr_array(strip) for strip in strips], "csr")
     shape = tuple(node.attrs["shape"])
     check_matrix_size(name, shape, len(node["data"]))
@@ -79,7 +83,23 @@ def _matrix(node: Any, name: str) -> Any:
 
 def _values(dataset: h5py.Dataset, name: str) -> Any:
     check_unpacked(name, dataset.file.id.get_filesize(), dataset.size)
-    return dataset[()]
+    return _read_dataset(dataset, (), name)
+
+
+def _read_dataset(dataset: h5py.Dataset, selection: Any, name: str) -> Any:
+    """Return the selected values. If they need a compression filter that h5py lacks, the error names it."""
+    try:
+        return dataset[selection]
+    except OSError:
+        properties = dataset.id.get_create_plist()
+        for code, _, _, label in map(properties.get_filter, range(properties.get_nfilters())):
+            if not h5py.h5z.filter_avail(code):
+                raise InputError(
+                    f"{name} is compressed with the HDF5 filter {code}, {shortened(label.decode(errors='replace'))}, "
+                    "which h5py lacks. In Python, import hdf5plugin before you read it. For the command line, "
+                    "load it in that way and save it with write_h5ad(compression='gzip')."
+                ) from None
+        raise
 
 
 def _column(node: Any, name: str) -> list[str]:

@@ -1,5 +1,6 @@
 """Matrix Market and SciPy .npz files, and the folders of 10x Genomics."""
 
+import inspect
 import io
 import re
 import warnings
@@ -37,7 +38,7 @@ _BANNER = re.compile(
     re.IGNORECASE,
 )
 # An exponent of three digits is out of range, and SciPy would round the smallest to 0, which is no link.
-_NUMBER = r"-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?0*[0-9][0-9]?)?"
+_NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?0*[0-9][0-9]?)?"
 _CHECKED_BYTES = 2**22
 
 
@@ -89,7 +90,7 @@ def _matrix_market(data: bytes, name: str) -> Any:
     check_matrix_size(name, (rows, columns), entries)
     if not entries or 2 * entries - 1 > len(data) - banner.end():
         raise _invalid(name, f"it announces {entries:,} entries" + ", and is too short for them" * bool(entries))
-    cells = {"row": "[0-9]+", "column": "[0-9]+"} if layout == "coordinate" else {}
+    cells = {"row": r"\+?[0-9]+", "column": r"\+?[0-9]+"} if layout == "coordinate" else {}
     cells |= {"value": _NUMBER} if field != "pattern" or not cells else {}
     _check_lines(data, banner.end(), cells, name)
     if layout == "array" and (found := sum(1 for _ in re.compile(rb"\S+").finditer(data, banner.end()))) != entries:
@@ -99,8 +100,11 @@ def _matrix_market(data: bytes, name: str) -> Any:
     comments = b"%\n" * (data.count(b"\n", 0, banner.end()) - 2)
     sizes = b" ".join(filter(None, banner.groups()[3:])) + b"\n"
     data = b"".join([words, comments, sizes, memoryview(data)[banner.end() :], b"\n"])
+    data = data.replace(b"+", b"")  # SciPy takes no plus sign before a number, and needs none in an exponent
+    # From SciPy 1.18 on, mmread warns unless it is told which class to return. Before 1.15 it cannot be told.
+    keywords = {"spmatrix": False} if "spmatrix" in inspect.signature(scipy.io.mmread).parameters else {}
     try:
-        matrix = scipy.io.mmread(io.BytesIO(data))
+        matrix = scipy.io.mmread(io.BytesIO(data), **keywords)
     except (ValueError, OverflowError, RuntimeError) as error:
         raise _invalid(name, str(error).rstrip(".")) from None
     return matrix.astype(bool) if field == "pattern" else matrix

@@ -3,7 +3,7 @@
 import io
 import uuid
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -14,10 +14,13 @@ import pyarrow.compute as pc
 
 from simcore.errors import InputError, shortened
 from simcore.options.read_options import ReadOptions
-from simcore.readers.limits import check_unpacked
+from simcore.readers.layouts.labels import role_of
+from simcore.readers.limits import check_parquet_rows
 from simcore.readers.sources.grid import BATCH_ROWS, HEAD_ROWS, Batch, Grid, Row
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts
 from simcore.runtime.threads import thread_count
+
+_MOST_KEYS = 256
 
 
 class TypedGrid(Grid):
@@ -101,12 +104,13 @@ class ParquetTable(_StoredGrid):
             self._file = pyarrow.parquet.ParquetFile(stream, page_checksum_verification=True)
             schema = self._file.schema_arrow
             self._labels = schema.names
+            self.entry_count = _count_entries(self._file.metadata)
             stream.seek(0)
             if b"PAR1PAR1" in stream.read(2**22):  # the last file's footer could happen to fit the first file's rows
                 raise ValueError("several files were joined end to end, where a folder of them would do")
         except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(name, error) from None
-        check_unpacked(name, stream.seek(0, io.SEEK_END), self._file.metadata.num_rows)
+        check_parquet_rows(name, stream.seek(0, io.SEEK_END), self.entry_count)
         super().__init__(name, schema, self._file.metadata.num_rows, options)
 
     def _stored(self, size: int, columns: list[int]) -> Iterator[list[pa.Array]]:
@@ -149,6 +153,8 @@ def labels_rows(options: ReadOptions, index_is_text: bool, all_numbers: bool) ->
 
 def array_of(values: Sequence[Any]) -> pa.Array:
     """Python's values as a column. Where their types are mixed, as text."""
+    if is_nested(values):
+        return pa.array([{} if isinstance(value, (Mapping, *_LISTS)) else None for value in values], pa.struct([]))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
@@ -157,6 +163,35 @@ def array_of(values: Sequence[Any]) -> pa.Array:
         cells = [[] if value is None else [*value] if isinstance(value, _LISTS) else [value] for value in values]
         return pa.array([[_text(each) for each in cell] for cell in cells], pa.list_(pa.large_string()))
     return arrow_texts(map(_text, values))
+
+
+def is_nested(values: Iterable[Any]) -> bool:
+    """Return whether a column holds dicts, lists of dicts or lists of lists, going by its first filled value.
+
+    Such a column can take no role, so its content is not kept: pyarrow would store every key for every row.
+    """
+    for value in values:
+        is_list = isinstance(value, _LISTS) and getattr(value, "shape", None) != ()
+        for entry in value if is_list else [value]:
+            is_nan = isinstance(entry, float) and entry != entry
+            if not (entry is None or is_nan or type(entry).__name__ == "NAType"):
+                return isinstance(entry, Mapping | list)
+    return False
+
+
+def choose_keys(keys: list[str], options: ReadOptions) -> list[str]:
+    """Return the keys of records that become columns.
+
+    If each record has keys of its own, the columns would grow with the rows. So a list of links keeps only the first
+    keys, those that an option names, and those that are likeliest to have a role.
+    """
+    if len(keys) <= _MOST_KEYS or options.format not in ("auto", "edges"):
+        return keys
+    typed = {str(each).strip().lower() for each in (options.user, options.object, options.rating, options.time)}
+    count = max([_MOST_KEYS, *(int(each) for each in typed if each.isdecimal())])
+    ranks = {key: found[1] for key in keys if (found := role_of(key))}
+    kept = {*keys[:count], *sorted(ranks, key=ranks.__getitem__)[:_MOST_KEYS]}
+    return [key for key in keys if key in kept or key.strip().lower() in typed]
 
 
 def text_rows(pieces: list[pa.Array], lines: Sequence[int]) -> list[Row]:
@@ -190,6 +225,14 @@ def _in_frame_order(
     return columns if options.format == "matrix" else named + columns
 
 
+def _count_entries(metadata: Any) -> int:
+    """Return the number of rows in a Parquet file, or of entries in its longest column of lists."""
+    groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
+    lists = [number for number in range(metadata.num_columns) if metadata.schema.column(number).max_repetition_level]
+    entries = [sum(group.column(number).num_values for group in groups) for number in lists]
+    return int(max([sum(group.num_rows for group in groups), *entries]))
+
+
 def _counted(values: range) -> pa.Array:
     return arrow_numbers(np.arange(values.start, values.stop, values.step, dtype=np.int64))
 
@@ -200,6 +243,8 @@ def _may_use_arrows_threads() -> bool:
 
 
 def _damaged(name: str, error: Exception) -> InputError:
+    if isinstance(error, pa.ArrowNotImplementedError):
+        return InputError(f"{name} uses a feature of Parquet that pyarrow lacks ({error}). Save it without that.")
     return InputError(f"{name} is a damaged Parquet file ({error}). Get a new copy.")
 
 

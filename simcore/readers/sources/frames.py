@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from simcore.errors import InputError, shortened
 from simcore.options.read_options import TEXT_OPTIONS, ReadOptions
 from simcore.readers.layouts.labels import roles_in
-from simcore.readers.sources.arrow_table import ArrowDataset, ArrowTable, array_of, labels_rows
+from simcore.readers.sources.arrow_table import (
+    ArrowDataset,
+    ArrowTable,
+    array_of,
+    choose_keys,
+    is_nested,
+    labels_rows,
+)
 from simcore.readers.sources.grid import Grid
 
 
@@ -56,6 +63,8 @@ def _grid_of_rows(rows: Sequence[Any], options: ReadOptions) -> tuple[Grid, Read
         raise InputError("The list is empty. Give one with a (user, object) tuple for each link.")
     if all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
+        chosen = set(choose_keys(list(map(str, keys)), options))
+        keys = [key for key in keys if str(key) in chosen]
         return _grid_of_columns([[row.get(key) for row in rows] for key in keys], keys, options)
     for number, row in enumerate(rows, 1):
         if isinstance(row, str | bytes | Mapping) or not isinstance(row, Collection):
@@ -122,6 +131,8 @@ def _from_pandas(frame: Any, options: ReadOptions) -> pa.Table:
 
 
 def _from_series(values: Any) -> pa.Array:
+    if values.dtype == object and is_nested(values):
+        return array_of(values)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # numbers and text in one column

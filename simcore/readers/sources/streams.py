@@ -16,6 +16,8 @@ from typing import Any
 from simcore.errors import InputError, suggestion
 from simcore.readers.limits import check_unpacked
 
+_PACKED_BYTES = 2**16
+
 
 def name_of(path: str) -> str:
     return "standard input" if path == "-" else os.path.basename(os.path.abspath(path))
@@ -38,6 +40,10 @@ def opened(path: str) -> Iterator[io.BufferedReader]:
     except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if isinstance(error, OSError) and error.strerror:
             raise InputError(f"Cannot read {path}: {error.strerror}. Give a readable file.") from None
+        if "requires too much memory" in str(error):
+            raise InputError(
+                f"{name_of(path)} was packed with too long a Zstandard window. Unpack it with `zstd -d --long=31`."
+            ) from None
         raise InputError(f"{name_of(path)} is damaged or cut short ({error}). Get a new copy.") from None
 
 
@@ -75,10 +81,39 @@ class _Metered(io.RawIOBase):
         return size
 
 
-def _to_the_end(file: Any) -> Any:
-    """Python takes a later stream of a bzip2 or xz file that starts badly for junk, and ends there in silence."""
-    file._buffer.raw._trailing_error = ()
-    return file
+class _JoinedStreams(io.RawIOBase):
+    """The content of bzip2 or xz streams that lie end to end, perhaps with NUL bytes as padding.
+
+    `bz2.open` and `lzma.open` take padding, or a later stream with a damaged start, for the end of the file.
+    """
+
+    def __init__(self, packed: io.BufferedReader, make_decompressor: Callable[[], Any]) -> None:
+        self._packed, self._make_decompressor = packed, make_decompressor
+        self._decompressor = make_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        plain = b""
+        while not plain:
+            data = b""
+            if self._decompressor.eof:
+                if not (data := self._skip_padding()):
+                    return 0
+                self._decompressor = self._make_decompressor()
+            elif self._decompressor.needs_input and not (data := self._packed.read(_PACKED_BYTES)):
+                raise EOFError("it ends inside a compressed stream")
+            plain = self._decompressor.decompress(data, len(buffer))
+        buffer[: len(plain)] = plain
+        return len(plain)
+
+    def _skip_padding(self) -> bytes:
+        """Return the first bytes of the next stream, or none at the end of the file."""
+        data: bytes = self._decompressor.unused_data.lstrip(b"\0")
+        while not data and (more := self._packed.read(_PACKED_BYTES)):
+            data = more.lstrip(b"\0")
+        return data
 
 
 def _zstandard(stream: io.BufferedReader) -> Any:
@@ -89,9 +124,9 @@ def _zstandard(stream: io.BufferedReader) -> Any:
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": lambda stream: _to_the_end(bz2.open(stream)),  # noqa: SIM115
-    rb"\xfd7zXZ": lambda stream: _to_the_end(lzma.open(stream)),  # noqa: SIM115
-    rb"\x28\xb5\x2f\xfd": _zstandard,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": lambda stream: _JoinedStreams(stream, bz2.BZ2Decompressor),
+    rb"\xfd7zXZ": lambda stream: _JoinedStreams(stream, lzma.LZMADecompressor),
+    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": _zstandard,  # pzstd starts with a skippable frame
 }
 
 

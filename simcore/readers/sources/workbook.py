@@ -1,14 +1,14 @@
 """A sheet of an xlsx workbook as a grid."""
 
 import io
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import IO, Any
 
 import openpyxl
-from openpyxl.cell.read_only import ReadOnlyCell
-from openpyxl.worksheet._reader import WorkSheetParser
 
 from simcore.errors import InputError, shortened, suggestion
 from simcore.log import log
@@ -18,6 +18,10 @@ from simcore.readers.sources.grid import HEAD_ROWS, Grid, Row
 _LAST_ROW = 2**20
 # Empty cells take no room in the file, but do here.
 _SPARE_CELLS, _CELLS_A_BYTE = 2**23, 20
+_TRAILING_CELLS_A_CELL = 32  # those after a row's last value only take time
+_SCANNED_BYTES, _LONGEST_TAG = 2**20, 2**12
+# The number of a row, or the letters of a cell's column.
+_PLACE = re.compile(rb"""<(?:\w+:)?(?:(row)|c)\b(?:[^<>]*?\sr=["']([A-Z]+|[^"']*))?""")
 
 
 class Worksheet(Grid):
@@ -28,6 +32,10 @@ class Worksheet(Grid):
         try:
             with warnings.catch_warnings(action="ignore"):  # about styles, which play no part here
                 book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+            with zipfile.ZipFile(stream) as archive:
+                for member in archive.namelist():
+                    if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                        _check_order(archive.open(member))
         except Exception as error:  # openpyxl passes on whatever its parsers raise
             raise self._damaged(error) from None
         self._spare_cells = _SPARE_CELLS + _CELLS_A_BYTE * stream.seek(0, io.SEEK_END)
@@ -77,26 +85,43 @@ class Worksheet(Grid):
         return any(sum(map(bool, row.cells)) > 1 for row in islice(self._filled_rows(sheet), HEAD_ROWS))
 
     def _filled_rows(self, sheet: Any) -> Iterator[Row]:
-        """From openpyxl's parser itself: its sheets pass over a row that is out of order, and make up absent ones."""
-        book, last = sheet.parent, 0
+        """Yield the rows that have a value, each as far as its last one."""
+        sheet.reset_dimensions()  # some programs record too small a range, and openpyxl would stop at its edge
         try:
-            with sheet._get_source() as source:
-                parser = WorkSheetParser(source, sheet._shared_strings, True, book.epoch, book._date_formats)
-                for line, stored in parser.parse():
-                    if not last < line <= _LAST_ROW:
-                        raise ValueError(f"row {line:,} follows row {last:,}")
-                    texts = {cell["column"]: text for cell in stored if (text := _text(ReadOnlyCell(sheet, **cell)))}
-                    last, width = line, max(texts, default=0)
-                    self._spare_cells -= max(width, self._width)
-                    if self._spare_cells < 0:
-                        raise ValueError("it has cells far to the right of the others")
-                    if texts:
-                        yield Row(line, [texts.get(column, "") for column in range(1, width + 1)])
+            for line, cells in enumerate(sheet.iter_rows(), 1):
+                if line > _LAST_ROW:
+                    raise ValueError(f"it has a row beyond row {_LAST_ROW:,}")
+                texts = {column: _text(cell) for column, cell in enumerate(cells, 1) if cell.value is not None}
+                width = max((column for column, text in texts.items() if text), default=0)
+                if cells:
+                    self._spare_cells -= max(width, self._width, len(cells) // _TRAILING_CELLS_A_CELL)
+                if self._spare_cells < 0:
+                    raise ValueError("it has cells far to the right of the others")
+                if width:
+                    yield Row(line, [texts.get(column, "") for column in range(1, width + 1)])
         except Exception as error:
             raise self._damaged(error) from None
 
     def _damaged(self, error: Exception) -> InputError:
         return InputError(f"{self.name} is a damaged workbook ({error}). Save it again, or as CSV.")
+
+
+def _check_order(sheet_xml: IO[bytes]) -> None:
+    """Raise ValueError if rows, or the cells of a row, are out of order. openpyxl would drop them in silence."""
+    last_row, last_column, rest = 0.0, (0, b""), b""
+    while piece := sheet_xml.read(_SCANNED_BYTES):
+        whole_tags, _, rest = (rest[-_LONGEST_TAG:] + piece).rpartition(b">")
+        for is_row, place in _PLACE.findall(whole_tags):
+            if is_row:
+                row = float(place or last_row + 1)
+                if row <= last_row:
+                    raise ValueError(f"row {row:,.0f} follows row {last_row:,.0f}")
+                last_row, last_column = row, (0, b"")
+            elif place:
+                column = len(place), place
+                if column <= last_column:
+                    raise ValueError(f"the cells of row {last_row:,.0f} are out of order")
+                last_column = column
 
 
 def _text(cell: Any) -> str:
@@ -105,4 +130,4 @@ def _text(cell: Any) -> str:
         return repr(value).removesuffix(".0")
     if type(value) is int and set(cell.number_format) == {"0"}:
         return str(value).zfill(len(cell.number_format))  # shown as 007
-    return "" if value is None or cell.data_type == "e" else str(value).strip()  # an error, such as #N/A, is no value
+    return "" if cell.data_type == "e" else str(value).strip()  # an error, such as #N/A, is no value
