@@ -9,7 +9,6 @@ import logging
 import os
 import random
 import re
-import resource
 import signal
 import tempfile
 import zipfile
@@ -65,7 +64,9 @@ def trials(counts: dict[str, int], seed: int) -> tuple[dict[str, Counter[str]], 
 
 
 def capped(is_right: Callable[[], object]) -> str:
-    """ "right", "refused", or what went wrong."""
+    """Return "right", "refused", or what went wrong. It runs on Linux only."""
+    import resource
+
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:

@@ -1,6 +1,7 @@
 """simcore in a process of its own."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -20,3 +21,8 @@ def python(code, *arguments, cwd=None, check=True, **variables):
     )
     assert not check or done.returncode == 0, done.stderr
     return done
+
+
+def arguments_of(command):
+    """Split a command that simcore printed into its arguments. On Windows, a backslash escapes nothing."""
+    return shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)[1:]

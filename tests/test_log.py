@@ -55,3 +55,20 @@ def test_every_job_foretells_its_time_and_names_an_option_of_its_own(name, monke
     seconds, cheaper = caught.value.args
     named = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", cheaper)}
     assert 0 < seconds < log.LONG_SECONDS and named and named <= set(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize("name", ["compute", "similarity", "recommend", "evaluate", "stability", "compare", "advise"])
+def test_the_estimate_is_that_of_the_engine_in_use(name, monkeypatch):
+    def estimate(engine):
+        with pytest.raises(InterruptedError) as caught:
+            getattr(simcore, name)(*[SAMPLE] * (2 if name == "compare" else 1), engine=engine, threads=2)
+        return caught.value.args[0]
+
+    def stop(title, seconds, cheaper):
+        raise InterruptedError(seconds)
+
+    monkeypatch.setattr(log, "forecast", stop)
+    with_kernels, with_numpy = estimate("numba"), estimate("numpy")
+    assert with_numpy > 5 * with_kernels
+    monkeypatch.setattr("simcore.engines.backends._numba_imports", lambda: False)
+    assert estimate("numba") == with_numpy

@@ -61,10 +61,14 @@ class Effort:
         return float(fixed + work) * _PASSES[candidate.filter]
 
     def expected(self, starts: Sequence[Candidate], most_users: int | None) -> float:
-        """Roughly, a whole run: the starts, their tuning, and some ten builds for the finalists and baselines."""
+        """Estimate a whole run: the starts, their tuning, and some ten builds for the finalists and baselines.
+
+        The finalists are often tuned up to whole rows, so they are counted without a top-k.
+        """
         costs = [self.of(each, self.search_users) for each in starts]
         tuning = min(1.5 * self.budget, 30 * max(costs, default=0))
-        return sum(costs) + tuning + 10 * max((self.of(each, most_users or self.users) for each in starts), default=0)
+        finals = [self.of(each._replace(top_k=None), most_users or self.users) for each in starts]
+        return sum(costs) + tuning + 10 * max(finals, default=0)
 
     def fits(self, candidate: Candidate) -> bool:
         """The mean rank solves `ease` for two halves at once, and the stability filter halves each again."""

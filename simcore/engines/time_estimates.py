@@ -11,7 +11,9 @@ from simcore.engines.backends import uses_numba
 from simcore.options.records import Resources
 
 # How many times longer the NumPy engine takes than one thread of the kernels.
-_NUMPY_SLOWDOWN = 40
+_NUMPY_SLOWDOWN = 60
+# The NumPy engine also pays for a few Python calls on every row.
+_NUMPY_SECONDS_PER_ROW = 3e-4
 
 
 def working_threads(resources: Resources) -> int:
@@ -29,5 +31,5 @@ def pass_seconds(network: Network, measures: int, resources: Resources) -> float
     updates = float(np.square(network.user_degrees, dtype=np.float64).sum())
     updates += 2 * measures * min(updates, len(network.objects) ** 2)
     if not uses_numba(resources):
-        return updates / 3e7
+        return updates / 3e7 + _NUMPY_SECONDS_PER_ROW * len(network.objects)
     return (updates + 1000 * network.link_count) / 1e9 / resources.thread_count

@@ -26,7 +26,7 @@ def network_from(source: Any, options: ReadOptions, *, filtered: bool = True) ->
         raise InputError("The input has no times for --since or --until. Name their column with --time.")
     if filtered:
         network = filter_network(network, options)
-        report_filters(network)
+        report_filters(network, with_size=False)
     network = counted(network, options)
     if options.names is not None:
         from simcore.readers.names import with_names

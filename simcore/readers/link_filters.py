@@ -12,6 +12,7 @@ from simcore.data.repeats import Repeats
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
+from simcore.readers.summary import describe_size
 
 FILTER_OPTIONS = ("min_rating", "max_user_degree", "min_user_degree", "min_object_degree")
 
@@ -30,8 +31,8 @@ def filter_network(network: Network, options: ReadOptions) -> Network:
     return _with_degrees(network, least_user, least_object) if least_user or least_object else network
 
 
-def report_filters(network: Network) -> None:
-    """Log what the filters have removed from a network."""
+def report_filters(network: Network, *, with_size: bool = True) -> None:
+    """Log what the filters have removed from a network, and `with_size` what is left."""
     source = network.source
     if "below_min_rating" in source:
         log.info(f"Links dropped by --min-rating={float(source['min_rating']):g}: {source['below_min_rating']:,}.")
@@ -41,6 +42,8 @@ def report_filters(network: Network) -> None:
     if "removed_users" in source:
         users, objects = source["removed_users"], source["removed_objects"]
         log.info(f"Removed by the minimum degrees: {users:,} users, {objects:,} objects.")
+    if with_size and source.keys() & {"below_min_rating", "above_max_user_degree", "removed_users"}:
+        log.info(f"Left after the filters: {describe_size(network)}.")
 
 
 def rated_at_least(network: Network, least: float) -> Network:

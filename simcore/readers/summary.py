@@ -68,14 +68,19 @@ def announce(network: Network, options: ReadOptions) -> None:
     roles = [role for role in ("user", "object", "rating", "time") if f"{role}_column" in source]
     columns = ", ".join(f"{role} = {source[f'{role}_column']}" for role in roles)
     log.info(f"Read {source.get('file', 'the input')} ({', '.join(how)}){': ' * bool(columns)}{columns}")
-    sides = f"{source['users']:,} users, {source['objects']:,} objects"
-    log.info(
-        f"{f'{len(network.objects):,} nodes' if network.one_mode else sides}, {source['links']:,} links, "
-        f"{source.get('merged_repeats', 0):,} repeats merged"
-        f"{', no ratings' if network.ratings is None else ''}"
-    )
+    summary = f"{describe_size(network)}, {source.get('merged_repeats', 0):,} repeats merged"
+    if network.ratings is None:
+        summary += ", no ratings"
+    log.info(summary)
     if options.max_user_degree is None and "max_user_degree" not in source:
         _note_heavy_users(network)
+
+
+def describe_size(network: Network) -> str:
+    """Return the network's counts, for a message."""
+    if network.one_mode:
+        return f"{len(network.objects):,} nodes, {network.link_count // 2:,} links"
+    return f"{len(network.users):,} users, {len(network.objects):,} objects, {network.link_count:,} links"
 
 
 def _note_heavy_users(network: Network) -> None:

@@ -3,7 +3,6 @@
 import csv
 import json
 import logging
-import shlex
 
 import numpy as np
 import pytest
@@ -21,6 +20,7 @@ from simcore.options.records import Resources
 from simcore.sampling.holdouts import Holdouts
 from simcore.sampling.splits import Splitter, Stream
 from tests.networks import random_network, tables_of
+from tests.processes import arguments_of
 
 
 def tastes(users=300, objects=80):
@@ -128,7 +128,7 @@ def test_the_printed_command_gives_the_lists_that_were_scored(tmp_path, capsys, 
     command = capsys.readouterr().out.splitlines()[-1]
     assert (tmp_path / "advice.svg").stat().st_size and run([*words, "--json"]) == 0
     pick = json.loads(capsys.readouterr().out)[0]
-    assert command.strip() == pick["command"] and run([*shlex.split(command)[1:], "--json"]) == 0
+    assert command.strip() == pick["command"] and run([*arguments_of(command), "--json"]) == 0
     wanted = {(who, what) for _, what, who in rows[-900:]}
     if "--include-seen" not in flags:
         wanted -= {(who, what) for _, what, who in rows[:-900]}

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import sys
 import zipfile
 from dataclasses import replace
 
@@ -17,6 +18,8 @@ from simcore import InputError, Network, read
 from simcore.readers.inputs import input_files
 from tests.processes import python
 from tests.readers.links import links_of
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a cap on memory")
 
 
 def market(kind, *lines):
@@ -74,6 +77,7 @@ def npz(**arrays):
     return file.getvalue()
 
 
+@linux_only
 def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
     def bomb(start, filling):
         return gzip.compress(start.encode()) + gzip.compress(filling * (2**24 // len(filling))) * 256
@@ -111,6 +115,7 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
     assert outcomes == dict.fromkeys(files, "refused")
 
 
+@linux_only
 def test_damaged_files_give_the_right_answer_or_are_refused():
     counts, faults = in_child(trials, dict.fromkeys(KINDS, 40), 0)[0]
     assert faults == []

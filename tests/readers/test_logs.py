@@ -2,7 +2,6 @@
 
 import datetime
 import random
-import shlex
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from simcore import read
 from simcore.cli.main import run
 from simcore.errors import InputError
 from simcore.readers.event_log import EventLog
+from tests.processes import arguments_of
 from tests.readers.links import links_of
 
 
@@ -139,6 +139,6 @@ def test_a_result_and_the_advised_command_repeat_the_reading(saved, tmp_path, ca
     (command,) = [
         row["command"] for row in simcore.advise(path, measures="sal", engine="numpy", **options) if row["pick"]
     ]
-    assert run([*shlex.split(command)[1:], "--engine=numpy"]) == 0
+    assert run([*arguments_of(command), "--engine=numpy"]) == 0
     network = read(path, **options)
     assert f"{len(network.users)} users, 15 objects, {network.link_count} links" in capsys.readouterr().err

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import shlex
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +20,7 @@ from simcore.sampling.null_models import reshuffled
 from simcore.sampling.splits import Splitter, users_of
 from simcore.study import bands
 from tests.networks import computed
+from tests.processes import arguments_of
 from tests.study.communities import communities
 
 NETWORK = communities(0)
@@ -149,7 +149,7 @@ def test_the_printed_command_runs_and_ids_stay_text(tmp_path, monkeypatch, capsy
     printed = capsys.readouterr().out
     (command,) = (line for line in printed.splitlines() if "simcore compute" in line)
     assert printed.startswith("1. Which measure") and "--shrinkage=2" in command
-    assert run(shlex.split(command)[1:]) == 0 and set(simcore.open("neighbors.h5").objects) == set(ids)
+    assert run(arguments_of(command)) == 0 and set(simcore.open("neighbors.h5").objects) == set(ids)
     with open("study/objects.csv", newline="") as file:
         assert {row["object"] for row in csv.DictReader(file)} == {f"'{each}" if "=" in each else each for each in ids}
     page = Path("study/report.html").read_text(encoding="utf-8")
