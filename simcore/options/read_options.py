@@ -47,8 +47,10 @@ class ReadOptions(Options):
     one_mode: bool = option(False, "Both ends of a link are nodes of one undirected network.")
     since: str | float | date | None = option(None, "Read only the rows from this date on.")
     until: str | float | date | None = option(None, "Read only the rows before this date.")
-    duplicates: Literal["merge", "sum", "max", "error"] = option(
-        "merge", "For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse."
+    duplicates: Literal["auto", "merge", "sum", "max", "error"] = option(
+        "auto",
+        "For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative "
+        "entries), the sum, the largest, or refuse.",
     )
     min_rating: float | None = option(None, "Drop links that are rated below this, or not rated.")
     min_user_degree: int = option(0, "Remove users with fewer links than this.")
@@ -72,11 +74,16 @@ class ReadOptions(Options):
         if isinstance(self.sheet, int):
             object.__setattr__(self, "sheet", str(self.sheet))
 
+    @property
+    def merge_rule(self) -> Literal["merge", "sum", "max", "error"]:
+        return "merge" if self.duplicates == "auto" else self.duplicates
+
     def refuse(self, names: str, kind: str) -> None:
         """An option that cannot apply is an error, so that nobody believes it did."""
         for name in names.split():
             value = getattr(self, name)
-            if value != getattr(ReadOptions, name) and not (name in ("rating", "time") and is_none(value)):
+            asks_nothing = (name in ("rating", "time") and is_none(value)) or (name, value) == ("duplicates", "merge")
+            if value != getattr(ReadOptions, name) and not asks_nothing:
                 raise InputError(f"{flag(name)}={shortened(value)} does not apply to {kind}. Leave it out.")
 
 

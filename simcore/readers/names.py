@@ -16,7 +16,7 @@ from simcore.readers.layouts.columns import column_number
 from simcore.readers.layouts.header_rows import Heading
 from simcore.readers.layouts.labels import role_of, words_of
 from simcore.readers.sources.grid import Grid, Row
-from simcore.readers.values.cell_kinds import is_date, is_number, mostly
+from simcore.readers.values.cell_kinds import is_date, is_number, mostly, unguard
 
 _NAME_WORDS = ("name", "title", "label", "description")
 Entry = tuple[str, str, str]
@@ -47,7 +47,7 @@ def _named(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
     objects = network.objects.positions
     names = [""] * len(objects)
     for place, id_, name in entries:
-        if (position := objects.get(id_)) is None or not name:
+        if (position := objects.get(unguard(id_))) is None or not name:
             continue
         if names[position] not in ("", name):
             raise InputError(
@@ -106,6 +106,7 @@ def _name_column(heading: Heading, grid: Grid) -> int:
         for column, text in enumerate(joined)
         if text.endswith(word)
     }
+    claims = {column: claims[column] for column in heading.prefer_full(list(claims))}
     best = [column for column, claim in claims.items() if claim == min(claims.values())] or [1]
     if len(best) > 1:
         doubt = f"each of {', '.join(shortened(labels[column]) for column in best)} could hold the names"

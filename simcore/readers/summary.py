@@ -52,7 +52,7 @@ def counted(network: Network, options: ReadOptions) -> Network:
     }
     if options.transpose and not network.one_mode:
         source["transposed"] = "no" if source.get("transposed") == "yes" else "yes"
-    if options.duplicates != "merge":
+    if options.merge_rule != "merge":
         source["duplicates"] = options.duplicates
     return replace(network, source=source)
 

@@ -52,6 +52,7 @@ def choose_columns(heading: Heading, name: str, options: ReadOptions) -> Columns
     if heading.labels and options.rating is None:
         choice.take_outcome(heading.labels)
     choice.take_ids_by_position()
+    choice.refuse_sparse_ids()
     choice.take_rest_by_content()
     declined = [role for role in ("rating", "time") if is_none(getattr(options, role))]
     of_role = {role: choice.taken[role] for role in ROLES if role in choice.taken and role not in declined}
@@ -126,8 +127,14 @@ class _Choice:
                     )
             if role in self.taken or not ranks:
                 continue
-            best = [column for column, rank in ranks.items() if rank == min(ranks.values())]
-            if len(best) == 1 or role == "time" or is_none(getattr(self.options, role)):
+            full = self.heading.prefer_full(list(ranks))
+            best = [column for column in full if ranks[column] == min(ranks[n] for n in full)]
+            if role == "time":
+                best = [max(best, key=self.heading.share_filled)]
+            passed = [labels[n] for n in ranks if n not in full and ranks[n] <= ranks[best[0]]]
+            if passed and not is_none(getattr(self.options, role)):
+                log.warning(f"{self.name}: passed over {_listed(passed)} as mostly empty. To use it, give --{role}.")
+            if len(best) == 1 or is_none(getattr(self.options, role)):
                 self.taken[role] = best[0]
             elif role == "rating" or len(self.id_candidates()) > 2:
                 self.refuse_rivals(role, best)
@@ -187,6 +194,8 @@ class _Choice:
         others = [column for column in others if not mostly(is_time, self.heading.cells(column))]
         if self.heading.labels:
             others = [column for column in others if not mostly(_FRACTION.fullmatch, self.heading.cells(column))]
+            if all(map(self.heading.is_full, chosen)):
+                others = [column for column in others if self.heading.is_full(column)]
         # Ids, then a rating, is the usual order; further columns do not cast doubt on that.
         rated_next = self.taken.get("rating") == last_id + 1 and self.heading.labels and last_id <= 2
         one_number = len(others) == 1 and others[0] > last_id and self.may_be_rating(others[0])
@@ -203,6 +212,17 @@ class _Choice:
             if is_source and column > min(self.taken["user"], self.taken["object"]):
                 self.refuse(f"{shortened(called)} may only say where each row came from")
 
+    def refuse_sparse_ids(self) -> None:
+        """Stop where a guess would drop most rows for want of an id, and a full column could serve instead."""
+        for role in ("user", "object"):
+            column = self.taken[role]
+            label = self.heading.called(column)
+            if getattr(self.options, role) is not None or self.heading.is_full(column) or role_of(label) == (role, 0):
+                continue
+            rivals = [n for n in self.id_candidates() if not mostly(is_date, self.heading.cells(n))]
+            if self.heading.labels and any(map(self.heading.is_full, rivals)):
+                self.refuse(f"{shortened(label)} is mostly empty, so another column may hold the {role}")
+
     def may_be_rating(self, column: int) -> bool:
         filled = [cell for cell in self.heading.cells(column) if cell]
         if not filled or self.heading.holds_flags(column):
@@ -211,18 +231,22 @@ class _Choice:
 
     def take_rest_by_content(self) -> None:
         labels = self.heading.labels
-        if "time" not in self.taken:
+        if "time" not in self.taken or (self.options.time is None and not self.heading.is_full(self.taken["time"])):
             # Among many labelled columns, a long number is as likely an id as a time.
             looks = is_date if labels and self.heading.width > 4 else is_time
-            timed = [column for column in self.free() if mostly(looks, self.heading.cells(column))]
+            in_every_row = [n for n in self.free() if n < self.heading.width - self.heading.optional_cells]
+            timed = [column for column in in_every_row if mostly(looks, self.heading.cells(column))]
+            if "time" in self.taken:
+                timed = [column for column in timed if self.heading.is_full(column)]
             if timed:
-                self.taken["time"] = timed[0]
+                self.taken["time"] = max(timed, key=self.heading.share_filled)
         if "rating" in self.taken or is_none(self.options.rating):
             return
         rest = [n for n in self.free() if not mostly(is_time, self.heading.cells(n))]
         rest = [n for n in rest if any(self.heading.cells(n))] or rest[:1]
         if labels:
             rest = [n for n in rest if not cannot_be_rating(labels[n]) and not role_of(labels[n])]
+        rest = self.heading.prefer_full(rest)
         numeric = [column for column in rest if self.may_be_rating(column)]
         alone = len(rest) == len(numeric) == 1 and self.heading.width <= 5
         if alone and (not labels or may_name_rating(labels[rest[0]])):
@@ -249,13 +273,14 @@ class _Choice:
         heading = self.heading
         if self.taken.keys() - {"user"} or self.options.user is not None:
             return
-        body = [row.cells[1 : heading.width] for row in heading.sample]
+        columns = [column for column in range(1, heading.width) if not is_remark(heading.called(column))]
+        body = [[row.cells[column] for column in columns] for row in heading.sample]
         first = heading.cells(0)
         binary = self.has_enough_rows() and all(is_flag(cell) for cells in body for cell in cells if cell)
         numeric = binary or all(is_number(cell) for cells in body[:50] for cell in cells if cell)
         distinct = len(set(first)) == len(first) > 1
         corner = (not first[0] or role_of(first[0])) and all(body[0]) and len(set(body[0])) == len(body[0])
-        if heading.width > 2 and numeric and distinct and (heading.labels or corner or binary):
+        if len(columns) > 1 and numeric and distinct and (heading.labels or corner or binary):
             self.refuse(
                 "it looks like a table with a row for each user and a column for each object",
                 "For such a table give --format=table, or --format=matrix if the first column is an object too.",

@@ -1,6 +1,5 @@
 """A grid with one link a row, as a network."""
 
-import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -16,6 +15,8 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions, spell_option
 from simcore.readers.layouts.columns import choose_columns, note_unread_ratings
 from simcore.readers.layouts.header_rows import Heading, find_heading
+from simcore.readers.layouts.margins import refuse_totals_in_list
+from simcore.readers.layouts.returns import refuse_returns
 from simcore.readers.limits import check_count
 from simcore.readers.sources.grid import Batch, Grid
 from simcore.readers.values.absences import are_zeros_and_ones, count_absent_rows, has_every_pair
@@ -35,7 +36,6 @@ _MOST_THREADS = 8
 _SIDES = ("user", "object")
 Cells = dict[str, pa.Array]
 Lines = Sequence[int] | NDArray[np.int64]
-_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass
@@ -47,6 +47,7 @@ class _Chunks:
     row_count: int = 0
     dropped: int = 0
     first_dropped: int = 0
+    first_line: int = 0
     last_line: int = 0
     text_bytes: int = 0
     """Held by the ids that came since the last compaction."""
@@ -62,7 +63,7 @@ class _Chunks:
             self.ratings += other.ratings
             self.times += other.times
             self.row_count += other.row_count
-            self.last_line = other.last_line
+            self.first_line, self.last_line = self.first_line or other.first_line, other.last_line
             self.text_bytes += sum(c.texts.nbytes for c in other.users + other.objects if c.texts is not None)
         check_count(self.row_count, "rows")
 
@@ -92,13 +93,12 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
                 chunks.compact(pool)
         _report_dropped(chunks, grid)
         source.update(rows=chunks.row_count + chunks.dropped, missing_ids=chunks.dropped)
-        last_user = chunks.users[-1].text(-1)
         rows = _encoded(chunks, options.one_mode, pool)
-    _refuse_total_row(rows, last_user, grid.place(chunks.last_line), options)
     _check_ids(rows, grid, heading, columns, options)
     if chunks.ratings:
         written = grid.delimiter is not None or grid.holds_text(columns["rating"])
         rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
+    refuse_totals_in_list(rows, grid.placer([chunks.first_line, chunks.last_line]), options)
     if rating_in_doubt and not _confirm_outcome(rows, grid.name, heading.called(columns["rating"]), options):
         rows.ratings = None
         del columns["rating"], source["rating_column"]
@@ -113,9 +113,14 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         time_fault = fault
     chunks.times.clear()
     pa.default_memory_pool().release_unused()
+    is_signed = options.duplicates == "auto" and rows.ratings is not None and np.fmin.reduce(rows.ratings) < 0
+    unmerged = replace(rows) if is_signed else None
     network = network_of(rows, options)
+    repeat_count = int(network.source["merged_repeats"])
+    if unmerged:
+        refuse_returns(unmerged, repeat_count, grid.name, heading.called(columns["rating"]))
     if time_fault:
-        decisive = network.source["merged_repeats"] and "rating" in columns and options.duplicates == "merge"
+        decisive = repeat_count and "rating" in columns and options.merge_rule == "merge"
         if decisive or options.time is not None:
             raise time_fault
         log.warning(f"No times were read, which changes no similarity here. {time_fault.message}")
@@ -163,7 +168,7 @@ def _converted(
     if heading.labels and users.texts is not None and objects.texts is not None:
         _refuse_repeated_header(users, objects, heading.labels, place)
     chunks.users, chunks.objects = [users], [objects]
-    chunks.row_count, chunks.last_line = len(lines), lines[-1]
+    chunks.row_count, chunks.first_line, chunks.last_line = len(lines), lines[0], lines[-1]
     if "rating" in cells:
         chunks.ratings = [rating_chunk(cells["rating"], place, options.decimal)]
     if "time" in cells:
@@ -244,11 +249,3 @@ def _check_ids(rows: Rows, grid: Grid, heading: Heading, columns: dict[str, int]
     note_odd_ids(rows.users, "users", options)
     if not options.one_mode:
         note_odd_ids(rows.objects, "objects", options)
-
-
-def _refuse_total_row(rows: Rows, last_user: str, place: str, options: ReadOptions) -> None:
-    if options.user is None and _TOTAL.fullmatch(last_user) and rows.link_users[-1] not in rows.link_users[:-1]:
-        raise InputError(
-            f"{place}: {shortened(last_user)} looks like a row of totals. Remove it; "
-            "or, if it is a user, name that column with --user."
-        )

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from itertools import dropwhile
+from dataclasses import dataclass, replace
+from itertools import dropwhile, takewhile
 
 from simcore.errors import InputError, shortened
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.labels import role_of, roles_in
+from simcore.readers.layouts.spanning_headers import join_header_rows
+from simcore.readers.sources.dialect import RARE_COMMENT_MARKS
 from simcore.readers.sources.grid import Grid, Row
 from simcore.readers.values.cell_kinds import is_date, is_flag, is_number, mostly, shape_of
 from simcore.readers.values.missing_cells import USUAL_GAPS
@@ -24,9 +26,21 @@ class Heading:
     sample: list[Row]
     """The first rows of data; never empty."""
     width: int
+    optional_cells: int = 0
+    """How many last cells some of the rows lack."""
 
     def cells(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.sample]
+
+    def share_filled(self, column: int) -> float:
+        return sum(cell != "" and cell not in USUAL_GAPS for cell in self.cells(column)) / len(self.sample)
+
+    def is_full(self, column: int) -> bool:
+        return self.share_filled(column) > 0.5
+
+    def prefer_full(self, columns: list[int]) -> list[int]:
+        """Return these columns less the mostly empty ones, unless all are."""
+        return [column for column in columns if self.is_full(column)] or columns
 
     def holds_flags(self, column: int) -> bool:
         """Return whether the column has values, and all are 0 or 1."""
@@ -44,6 +58,8 @@ def below_comments(grid: Grid, options: ReadOptions) -> list[Row]:
         return rows
     if rows and re.fullmatch(r"sep=.?", rows[0].cells[0]):
         rows = rows[1:]
+    if options.format not in ("baskets", "adjacency"):
+        rows = _below_rare_comments(grid, rows)
     count = next((n for n, row in enumerate(rows) if not row.cells[0].startswith(("#", "%"))), len(rows))
     if count == len(rows):
         return list(dropwhile(lambda row: not _TAG.match(row.cells[0]), rows))
@@ -68,6 +84,21 @@ def below_comments(grid: Grid, options: ReadOptions) -> list[Row]:
     )
 
 
+def _below_rare_comments(grid: Grid, rows: list[Row]) -> list[Row]:
+    """Return the rows below comments with a mark such as `!`. A full row, such as `!!!,rock`, is no comment."""
+    count = len(list(takewhile(lambda row: row.cells[0].startswith(RARE_COMMENT_MARKS), rows)))
+    if count == len(rows):
+        return rows
+    data = rows[count].cells
+    while count and not _names_both_ids(data):
+        cells = rows[count - 1].cells
+        opening, space, _ = (grid.delimiter or ",").join(cells).partition(" ")
+        if (space and opening in RARE_COMMENT_MARKS) or len(cells) != len(data) or not any(cells[1:]):
+            break
+        count -= 1
+    return rows[count:]
+
+
 def _comment_as_header(grid: Grid, comment: Row, rows: list[Row], width: int, options: ReadOptions) -> list[str] | None:
     """The last comment often names the columns. With spaces for a delimiter, it may as well be a sentence."""
     labels, first = grid.uncommented(comment), rows[0].cells
@@ -76,9 +107,16 @@ def _comment_as_header(grid: Grid, comment: Row, rows: list[Row], width: int, op
     if _names_both_ids(labels) or _is_named(labels, options):
         return labels
     if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
-        return labels if all(is_number(cell) for cell in first[1:] if cell) else None
+        return labels if not any(first[1:]) or _is_table_row(first, rows[1:]) else None
     wanted = options.header or (grid.delimiter != " " and _header_evidence(labels, rows))
     return labels if wanted and _header_evidence(first, rows[1:]) is False else None
+
+
+def _is_table_row(cells: list[str], below: list[Row]) -> bool:
+    """Return whether it has numbers, and words only in columns of words."""
+    words = [n for n, cell in enumerate(cells) if n and cell and not is_number(cell)]
+    above_numbers = any(mostly(is_number, [row.cells[n] for row in below]) for n in words)
+    return any(map(is_number, cells[1:])) and not above_numbers
 
 
 def _is_named(cells: list[str], options: ReadOptions) -> bool:
@@ -101,21 +139,19 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
             text = shortened(" ".join(filter(None, row.cells)))
             log.warning(f"{grid.place(row.line)}: skipped {text} as a title. --skip-lines overrides this.")
         rows = rows[titles:]
-    first, below = rows[0], rows[1:]
-    if len(first.cells) == width - 1 and _has_row_names(below, options):
-        first = Row(first.line, ["", *first.cells])  # R's write.table gives row names no label
-    elif not any(any(row.cells[len(first.cells) :]) for row in below):
-        width = min(width, len(first.cells))
-    for row in [first, *below]:
-        grid.check_width(row, width)
-    first = Row(first.line, first.cells[:width])
+    if options.header is not False and (joined := join_header_rows(rows, width)):
+        log.info(f"{grid.place(rows[0].line)}: read a header of several rows.")
+        return Heading(joined[0], _fit_rows(grid, joined[1], width, width), width)
+    heading = _even_out(grid, rows, width, options)
+    rows, width = heading.sample, heading.width
+    first, below = Row(rows[0].line, rows[0].cells[:width]), rows[1:]
     if comments and (labels := _comment_as_header(grid, comments[-1], rows, width, options)):
-        return Heading(labels, rows, width)
+        return replace(heading, labels=labels)
     header = grid.labelled or options.header
     if header is None:
         header = _is_header(grid, first, below, options)
     if not header:
-        return Heading(None, rows, width)
+        return heading
     if not below and grid.labelled:
         raise InputError(f"{grid.name} has no rows. Give one link a row.")
     if not below:
@@ -123,7 +159,47 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
             f"{grid.name} has a header, {shortened(', '.join(first.cells))}, and no rows below it. "
             "If that row is a link, give --header=false."
         )
-    return Heading(first.cells, below, width)
+    return replace(heading, labels=first.cells, sample=below)
+
+
+def _even_out(grid: Grid, rows: list[Row], width: int, options: ReadOptions) -> Heading:
+    """Return the rows at one width, starting from the commonest, as if they had no header.
+
+    Where the ids' columns are certain, a row may lack its last cells. It is refused later if these are needed.
+    """
+    first, below = rows[0], rows[1:]
+    is_header = _names_both_ids(first.cells) or _is_named(first.cells, options)
+    ids_given = options.user is not None and options.object is not None
+    may_be_short = options.format == "edges" and (ids_given or _names_both_ids(first.cells))
+    if len(first.cells) == width - 1 and _has_row_names(below, options):
+        first = Row(first.line, ["", *first.cells])  # R's write.table gives row names no label
+    elif may_be_short and is_header and any(first.cells[width:]):
+        width = len(first.cells)
+    elif not any(any(row.cells[len(first.cells) :]) for row in below):
+        width = min(width, len(first.cells))
+    if grid.has_open_rows:
+        width = max((len(row.cells) for row in rows if any(row.cells[width:])), default=width)
+    elif is_header:
+        grid.check_width(first, width)
+    advice = "" if is_header else _advise_skipping(rows)
+    fitted = _fit_rows(grid, [first, *below], width, 2 if may_be_short else width, advice)
+    return Heading(None, fitted, width, max(width - min(len(row.cells) for row in [first, *below]), 0))
+
+
+def _fit_rows(grid: Grid, rows: list[Row], width: int, needed: int, advice: str = "") -> list[Row]:
+    """Return the rows, filled up to `width` cells. Stop for one that is longer, or has fewer than are `needed`."""
+    for row in rows:
+        grid.check_width(row, width, needed, advice)
+    return [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
+
+
+def _advise_skipping(rows: list[Row]) -> str:
+    """Return a sentence that names --skip-lines, if even rows stand below lines of other lengths."""
+    widths = [len(row.cells) for row in rows]
+    start = widths.index(widths[-1])
+    if not 0 < start < len(rows) - 1 or set(widths[start:]) != {widths[-1]}:
+        return ""
+    return f" If the table begins at line {rows[start].line}, give --skip-lines={rows[start].line - 1}."
 
 
 def _names_both_ids(cells: list[str]) -> bool:

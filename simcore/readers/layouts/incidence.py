@@ -1,26 +1,52 @@
 """A row for each user and a column for each object, with the users' labels (a table) or without (a matrix)."""
 
+import re
 from array import array
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, shortened
+from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.header_rows import Heading, find_heading
 from simcore.readers.layouts.labels import is_row_number, roles_in
+from simcore.readers.layouts.margins import Margins, find_margins, refuse_margin
 from simcore.readers.layouts.orientation import reoriented
 from simcore.readers.limits import LONGEST_ID
 from simcore.readers.sources.grid import Grid
 from simcore.readers.values.buffers import arrow_texts
+from simcore.readers.values.cell_kinds import is_date, is_flag, is_number, mostly, unguard
 from simcore.readers.values.links import Rows, merged
-from simcore.readers.values.missing_cells import missing_texts
+from simcore.readers.values.missing_cells import SPREADSHEET_ERRORS, USUAL_GAPS, missing_texts
 from simcore.readers.values.ratings import join_ratings, rating_chunk
 
 _TOTALS = ("total", "totals", "grand total")
+# Two letters that do not follow a number: neither a mark such as `x` nor an amount such as `3 kg`.
+_WORDS = re.compile(r"(?![\d<>~$€£.,+-]+ )\W*[^\W\d].*\w.*", re.DOTALL)
+
+
+@dataclass
+class _Table:
+    """The filled cells, and the line and the column, from 0, of each user and each object."""
+
+    rows: Rows
+    lines: list[int]
+    columns: list[int]
+    first_cells: list[str]
+
+    def drop(self, margins: Margins) -> None:
+        rows = self.rows
+        rows.keep((rows.link_users != margins.user) & (rows.link_objects != margins.object))
+        if margins.user is not None:
+            rows.link_users -= rows.link_users > margins.user
+            del self.lines[margins.user], self.first_cells[margins.user]
+        if margins.object is not None:
+            rows.link_objects -= rows.link_objects > margins.object
+            del self.columns[margins.object]
 
 
 def read_incidence(grid: Grid, options: ReadOptions) -> Network:
@@ -29,46 +55,106 @@ def read_incidence(grid: Grid, options: ReadOptions) -> Network:
     if options.format == "table" and options.header is False:
         raise InputError("A table needs its header. For numbers without labels give --format=matrix.")
     heading = find_heading(grid, options)
-    first = int(options.format == "table" and not _is_one_hot(heading))
-    if heading.labels and not first and is_row_number(heading.labels[0]):
-        raise InputError(f"{grid.name}: the first column seems to hold the users. Give --format=table, or name it.")
+    labels = heading.labels
+    has_users = options.format == "table" and not _is_one_hot(heading)
+    if labels and options.format == "matrix" and (is_row_number(labels[0]) or _holds_text(heading, 0)):
+        raise InputError(f"{grid.name}: the first column seems to hold the users. Give --format=table.")
+    table = _read_cells(grid, heading, _choose_object_columns(grid, heading, int(has_users)), options)
+    if options.missing != "none":
+        _settle_margins(table, grid, labels, has_users, options)
+    rows = table.rows
+    rows.users, rows.objects = Ids(len(table.lines)), Ids(len(table.columns))
+    if labels:
+        rows.objects = checked_labels(
+            (labels[column] for column in table.columns), lambda n: f"{grid.name}, column {table.columns[n] + 1}"
+        )
+        if has_users:
+            rows.users = checked_labels(table.first_cells, grid.placer(table.lines))
+            rows.users.as_text = grid.holds_text(0)
+        elif options.one_mode and len(rows.users) == len(rows.objects):
+            rows.users = rows.objects
+    return reoriented(replace(merged(rows), source={"layout": options.format}), options)
+
+
+def _choose_object_columns(grid: Grid, heading: Heading, first: int) -> list[int]:
+    """Return the columns from `first` on, less those that describe the users in words, such as `taxonomy`."""
+    columns = list(range(first, heading.width))
+    described = {column for column in columns if heading.labels and _holds_text(heading, column)}
+    others = [column for column in columns if column not in described]
+    if not described or not any(any(heading.cells(column)) for column in others):
+        return columns
+    passed = ", ".join(shortened(heading.called(column)) for column in sorted(described))
+    log.warning(f"{grid.name}: passed over what holds text and not numbers: {passed}.")
+    return others
+
+
+def _holds_text(heading: Heading, column: int) -> bool:
+    cells = []
+    for row in heading.sample:
+        cell = row.cells[column]
+        if is_number(cell) or is_flag(cell):
+            return False
+        if cell not in USUAL_GAPS and cell not in SPREADSHEET_ERRORS:
+            cells.append(cell)
+    return mostly(lambda cell: _WORDS.fullmatch(cell) or is_date(cell), cells)
+
+
+def _read_cells(grid: Grid, heading: Heading, columns: list[int], options: ReadOptions) -> _Table:
     blanks = {"", "0", "0.0", "false", *missing_texts(options, of_ids=False)}
-    lines, user_labels, sizes, columns, texts = [], [], [], array("i"), []
+    lines, first_cells, sizes, positions, texts = [], [], [], array("i"), []
     for row in grid.rows(heading.sample[0].line):
         grid.check_width(row, heading.width)
-        filled = [n for n, cell in enumerate(row.cells[first:]) if cell not in blanks]
+        cells = row.cells
+        filled = [n for n, column in enumerate(columns) if cells[column] not in blanks]
         lines.append(row.line)
-        user_labels.append(row.cells[0])
+        first_cells.append(cells[0])
         sizes.append(len(filled))
-        columns.extend(filled)
-        texts += [row.cells[first + n] for n in filled]
-    if not texts:
-        raise InputError(f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter.")
+        positions.extend(filled)
+        texts += [cells[columns[n]] for n in filled]
     link_users = np.repeat(np.arange(len(lines), dtype=np.int32), sizes)
-    link_objects = np.array(columns, np.int32)
+    link_objects = np.array(positions, np.int32)
 
     def place(link: int) -> str:
-        return f"{grid.place(lines[link_users[link]])}, column {first + link_objects[link] + 1}"
+        return f"{grid.place(lines[link_users[link]])}, column {columns[link_objects[link]] + 1}"
 
     chunk = rating_chunk(arrow_texts(texts), place, options.decimal)
-    ratings = join_ratings([chunk], options.decimal, grid.delimiter is not None, grid.delimiter)
-    users, objects = Ids(len(lines)), Ids(heading.width)
-    if heading.labels:
-        labels = heading.labels[first:]
-        while not labels[-1] and len(labels) > link_objects.max() + 1:
-            labels.pop()  # a delimiter at the end of each line
-        objects = checked_labels(labels, lambda column: f"{grid.name}, column {first + column + 1}")
-        if first:
-            users = checked_labels(user_labels, grid.placer(lines))
-            users.as_text = grid.holds_text(0)
-        elif options.one_mode and len(users) == len(objects):
-            users = objects
-        for last in (users[-1], objects[-1]):
-            if last.lower() in _TOTALS:
-                raise InputError(f"{grid.name}: {last!r} looks like a row or column of totals. Remove or rename it.")
-    rows = Rows(users, objects, link_users, link_objects, ratings)
+    ratings = join_ratings([chunk], options.decimal, grid.delimiter is not None, grid.delimiter, are_optional=False)
+    if not ratings.any():
+        raise InputError(f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter.")
+    while heading.labels and not heading.labels[columns[-1]] and len(columns) > link_objects.max() + 1:
+        columns = columns[:-1]  # a delimiter at the end of each line
+    rows = Rows(Ids(len(lines)), Ids(len(columns)), link_users, link_objects, ratings)
     rows.keep(ratings != 0)
-    return reoriented(replace(merged(rows), source={"layout": options.format}), options)
+    return _Table(rows, lines, columns, first_cells)
+
+
+def _settle_margins(table: _Table, grid: Grid, labels: list[str] | None, has_users: bool, options: ReadOptions) -> None:
+    """Stop for a row or a column of totals; or drop both, if --missing names either."""
+    rows = table.rows
+    last_user, last_object = int(rows.link_users.max()), int(rows.link_objects.max())
+    user, target = find_margins(
+        rows, [last_user, int(rows.link_users.min())], [last_object, int(rows.link_objects.min())]
+    )
+    # The totals of a table that was cut short no longer add up.
+    if user is None and has_users and table.first_cells[last_user].lower() in _TOTALS:
+        user = last_user
+    if target is None and labels and labels[table.columns[last_object]].lower() in _TOTALS:
+        target = last_object
+    found = []
+    if user is not None:
+        found.append((grid.place(table.lines[user]), table.first_cells[user] if has_users else ""))
+    if target is not None:
+        column = table.columns[target]
+        found.append((f"{grid.name}, column {column + 1}", labels[column] if labels else ""))
+    if not found:
+        return
+    if not any(label and label == options.missing for _, label in found):
+        place, label = max(found, key=lambda each: bool(each[1]))
+        refuse_margin(place, label, options)
+    table.drop(Margins(user, target))
+    if not len(rows.link_users):
+        raise InputError(f"{grid.name} has no links beside its totals. If they are links, give --missing=none.")
+    log.info(f"Left out as totals: {' and '.join(place for place, _ in found)}.")
 
 
 def _is_one_hot(heading: Heading) -> bool:
@@ -83,7 +169,7 @@ def _is_one_hot(heading: Heading) -> bool:
 
 def checked_labels(labels: Iterable[str], place: Callable[[int], str]) -> Ids:
     seen: dict[str, None] = {}
-    for position, label in enumerate(labels):
+    for position, label in enumerate(map(unguard, labels)):
         if not label or label in seen or len(label.encode()) > LONGEST_ID:
             fault = "is repeated" if label in seen else f"must have from 1 to {LONGEST_ID:,} bytes"
             raise InputError(f"{place(position)}: the label {shortened(label)} {fault}. Give each its own label.")

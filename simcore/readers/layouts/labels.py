@@ -107,6 +107,15 @@ def may_name_rating(label: str) -> bool:
     return bool(made_up or {"rating", "preference", "num"} & set(words) or (words and words[-1] in COUNT_WORDS.split()))
 
 
+def names_count(label: str) -> bool:
+    return not {"quantity", "qty", "count", "cnt", "units"}.isdisjoint(words_of(label))
+
+
+def names_opinion(label: str) -> bool:
+    words = {word.removesuffix("s") for word in words_of(label)}
+    return not names_count(label) and not words.isdisjoint({"rating", "score", "star", "feedback", "grade", "vote"})
+
+
 def names_outcome(label: str) -> bool:
     """Return whether a label such as `clicked`, `is_click` or `y_true` says if a link exists."""
     words = [word for word in words_of(label) if word not in ("is", "has", "was", "true", "ground", "flag")]

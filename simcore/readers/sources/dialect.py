@@ -7,9 +7,10 @@ from functools import cache
 
 from simcore.errors import InputError, shortened
 from simcore.readers.sources.grid import Row
-from simcore.readers.values.cell_kinds import is_number
+from simcore.readers.values.cell_kinds import is_number, unguard
 
 SPACES = " "
+RARE_COMMENT_MARKS = ("!", "//")
 NAMED_DELIMITERS = {"tab": "\t", "::": "::", "semicolon": ";", "pipe": "|", "comma": ",", "space": SPACES}
 _SPACED_DECIMAL_COMMA = re.compile(r"[^\s,]+(\s+[^\s,]+)+\s+-?\d+,\d+(\s+[^\s,]+)?")
 
@@ -28,7 +29,8 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
     """Spaces come last, since they also stand inside ids."""
     if lines and (hint := re.fullmatch(r'"?sep=([^"])"?', lines[0])):
         return hint[1]
-    text = "\n".join([line for line in lines if line.strip() and line[0] not in "#%"] or lines)
+    marks_of_comments = ("#", "%", *RARE_COMMENT_MARKS)
+    text = "\n".join([line for line in lines if line.strip() and not line.startswith(marks_of_comments)] or lines)
     unquoted = re.sub(r'(?<![^\s,;|:])"[^"]*"(?![^\s,;|:])', "q", text)
     lines = [line for line in unquoted.split("\n") if line.strip()]
     least = len(lines) / 2 if even_rows else 1
@@ -41,6 +43,8 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
         return SPACES
     if not even_rows:
         return max(present, key=lambda mark: sum(mark in line for line in lines))
+    if all(line.strip().count("\t") > 1 for line in lines):
+        return "\t"  # however uneven: tabs do not stand inside cells, as the other marks do
     best = max(present, key=lambda mark: _merit(lines, mark))
     with_commas = [line.strip() for line in lines if "," in line]
     if best == "," and all(map(_SPACED_DECIMAL_COMMA.fullmatch, with_commas)):
@@ -92,7 +96,7 @@ def _quoted_cells(text: str, position: int, delimiter: str) -> tuple[list[str], 
         position = match.end()
         if ending.endswith("\n"):
             break
-    return cells, position - 1
+    return list(map(unguard, cells)), position - 1
 
 
 @cache

@@ -37,6 +37,8 @@ class Grid(ABC):
     labelled = False
     """The first row, numbered 0, is known to name the columns."""
     delimiter: str | None = None
+    has_open_rows = False
+    """A row may have more cells than the others."""
     types: Sequence[pa.DataType] = ()
     """Of each column, where the source has types."""
 
@@ -77,20 +79,22 @@ class Grid(ABC):
     def batch_of(self, rows: Iterable[Row], width: int, columns: list[int]) -> Batch:
         lines = []
         kept: list[list[str]] = [[] for _ in columns]
+        needed = max(columns) + 1
         for row in rows:
             if len(row.cells) != width:
-                self.check_width(row, width)
+                self.check_width(row, width, needed)
             lines.append(row.line)
             for cells, column in zip(kept, columns, strict=True):
                 cells.append(row.cells[column])
         return Batch([arrow_texts(cells) for cells in kept], lines)
 
-    def check_width(self, row: Row, width: int) -> None:
-        if len(row.cells) < width or any(row.cells[width:]):
+    def check_width(self, row: Row, width: int, needed: int | None = None, advice: str = "") -> None:
+        """Stop for a row of the wrong length. It may lack the cells after the `needed` first ones."""
+        if len(row.cells) < (needed or width) or (any(row.cells[width:]) and not self.has_open_rows):
             count = len(row.cells)
             raise InputError(
                 f"{self.place(row.line)}: {shortened((self.delimiter or ',').join(row.cells))} has {count} "
                 f"cell{'s' * (count != 1)} where other rows have {width}. Mend the row, or name the "
                 "--delimiter. If each line is a list of objects, give --format=baskets, or "
-                "--format=adjacency where its user comes first."
+                f"--format=adjacency where its user comes first.{advice}"
             )

@@ -11,6 +11,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
+GUARDED = r'^="([^"]*)"$'
 TRUTH_VALUES = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _FLAG = re.compile(rf"[01]([.,]0+)?|{'|'.join(TRUTH_VALUES)}", re.IGNORECASE)
 
@@ -18,6 +19,12 @@ _FLAG = re.compile(rf"[01]([.,]0+)?|{'|'.join(TRUTH_VALUES)}", re.IGNORECASE)
 def is_flag(cell: str) -> bool:
     """Return whether the cell is 0 or 1, in digits or as a word such as `true`."""
     return _FLAG.fullmatch(cell) is not None
+
+
+def unguard(cell: str) -> str:
+    """Return the text within `="007"`, a formula that exports write so that a spreadsheet keeps leading zeros."""
+    guarded = cell.startswith('="') and re.fullmatch(GUARDED, cell)
+    return guarded[1].strip() if guarded else cell
 
 
 def is_number(cell: str) -> bool:

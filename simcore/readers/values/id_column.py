@@ -21,6 +21,7 @@ from simcore.readers.values.buffers import (
     values_of,
     with_nulls,
 )
+from simcore.readers.values.cell_kinds import GUARDED
 
 _TRIAL_ROWS = 2048
 
@@ -66,6 +67,8 @@ def id_chunk(column: pa.Array, place: Callable[[int], str]) -> IdChunk:
     else:  # with so few repeats, hashing each block by itself would only double the work
         codes, texts = np.arange(len(column), dtype=np.int32), column
     texts = _trimmed(texts)
+    if np.any(bytes_of(texts)[1] == ord('"')):
+        texts = _trimmed(pc.replace_substring_regex(texts, GUARDED, r"\1"))
     lengths = np.diff(bytes_of(texts)[0])
     if lengths.max(initial=0) > LONGEST_ID:
         longest = int(lengths.argmax())

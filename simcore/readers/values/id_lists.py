@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cache
 
 import numpy as np
@@ -17,6 +17,7 @@ from simcore.readers.sources.dialect import SPACES, delimiter_name, given_delimi
 from simcore.readers.values.buffers import arrow_numbers, arrow_texts, bytes_of, flags_of, values_of
 
 _SAMPLED_IDS = 1000
+_SEPARATORS = ("|", ";", ",", SPACES)
 _WORD = re.compile(r"[^\s,;|]")
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
 
@@ -77,8 +78,10 @@ def _unquoted(text: str) -> str:
 def refuse_lists(ids: Ids, place: str, alone: bool, label: str = "", remedy: str = "") -> None:
     """Stops where ids look like lists. `alone` says that no user has two of them, so that they make no network."""
     cells = ids[:: len(ids) // _SAMPLED_IDS + 1]
+    # A cell counts for its first separator here, as the later ones also stand inside ids: `Smith, Ann; Jones, Bob`.
+    counts = Counter(next((mark for mark in _SEPARATORS if mark in cell), "") for cell in cells)
     text = "".join(cells)
-    for separator in (",", ";", "|", SPACES):
+    for separator in sorted(_SEPARATORS, key=lambda mark: -counts[mark]):
         if separator in text and (example := _list_among(cells, separator, alone, label.lower().endswith("s"))):
             raise InputError(
                 f"{place}: {shortened(example)} looks like several ids in one cell. If so, give {remedy}"

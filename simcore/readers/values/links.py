@@ -81,7 +81,7 @@ def network_of(rows: Rows, options: ReadOptions) -> Network:
             )
     if options.transpose and not options.one_mode:
         rows.swap_sides()
-    network = _undirected(rows, options.duplicates) if options.one_mode else merged(rows, options.duplicates)
+    network = _undirected(rows, options.merge_rule) if options.one_mode else merged(rows, options.merge_rule)
     return replace(network, source={**network.source, **source})
 
 
@@ -146,7 +146,8 @@ def _sorted_and_distinct(rows: Rows, duplicates: Duplicates) -> tuple[NDArray[np
             user, target = divmod(int(keys[firsts.argmin()]), 2**object_bits)
             raise InputError(
                 f"The pair {shortened(rows.users[user])}, {shortened(rows.objects[target])} is repeated; "
-                f"repeats in all: {count - firsts.sum():,}. Remove them, or give --duplicates=merge, sum or max."
+                f"repeats in all: {count - firsts.sum():,}. Remove them, or give "
+                "--duplicates=merge, --duplicates=sum or --duplicates=max."
             )
         repeats = _merge_values(rows, keys, object_bits, firsts, duplicates)
         keys = keys[firsts]

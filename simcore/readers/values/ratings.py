@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from simcore.data.network_checks import RANGE, out_of_range
 from simcore.errors import InputError, shortened
+from simcore.options.read_options import spell_option
 from simcore.readers.values.buffers import bytes_of, flags_of, floats_of, is_text, values_of
-from simcore.readers.values.cell_kinds import TRUTH_VALUES
+from simcore.readers.values.cell_kinds import TRUTH_VALUES, unguard
 
+_LONGEST_GAP = 80
 _SPELLINGS = {
     mark: re.compile(
         rf"[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{group}'’ ][0-9]{{3}})+)({point}[0-9]*)?|{point}[0-9]+)"
@@ -37,7 +39,7 @@ class Spelled:
     @classmethod
     def of(cls, column: pa.Array, place: Callable[[int], str]) -> "Spelled":
         encoded = pc.dictionary_encode(column.cast(pa.large_string()), null_encoding="encode")
-        texts = [(text or "").strip() for text in encoded.dictionary.to_pylist()]
+        texts = [unguard((text or "").strip()) for text in encoded.dictionary.to_pylist()]
         return cls(texts, values_of(encoded.indices, np.int32), place)
 
     def cite(self, code: int) -> str:
@@ -83,11 +85,15 @@ def _may_group(texts: pa.Array, decimal: str) -> bool:
 
 
 def join_ratings(
-    chunks: list[Plain | Spelled], decimal: str, written: bool, delimiter: str | None = None
+    chunks: list[Plain | Spelled], decimal: str, written: bool, delimiter: str | None = None, are_optional: bool = True
 ) -> NDArray[np.float64]:
-    """Empty cells become NaN. `written` says that the source held text, not numbers. Empties `chunks`."""
+    """Return all ratings, with NaN for an empty cell. Empties `chunks`.
+
+    `written` says that the source held text, not numbers; `are_optional`, that it can be read without its ratings.
+    """
     mark = _decimal_mark(chunks, written, delimiter) if decimal == "auto" else decimal
-    parts = [chunk.values if isinstance(chunk, Plain) else _parsed(chunk, mark) for chunk in chunks]
+    otherwise = " To read no ratings, give --rating=none." if are_optional else ""
+    parts = [chunk.values if isinstance(chunk, Plain) else _parsed(chunk, mark, otherwise) for chunk in chunks]
     chunks.clear()
     return np.concatenate(parts, dtype=np.float64)
 
@@ -137,7 +143,7 @@ def _refuse_mark(fault: str) -> NoReturn:
     raise InputError(f"{fault}. Write all ratings alike, or give --decimal=point or --decimal=comma.")
 
 
-def _parsed(chunk: Spelled, mark: str) -> NDArray[np.float64]:
+def _parsed(chunk: Spelled, mark: str, otherwise: str) -> NDArray[np.float64]:
     values = np.full(len(chunk.texts), np.nan)
     for code, text in enumerate(chunk.texts):
         if not text:
@@ -145,10 +151,10 @@ def _parsed(chunk: Spelled, mark: str) -> NDArray[np.float64]:
         number = _number(text, mark)
         if number is None:
             raise InputError(
-                f"{chunk.cite(code)} is not a rating. Write a finite number with a decimal {mark}, leave "
-                "the cell empty, name this text with --missing, or give --rating=none."
+                f"{chunk.cite(code)} is not a rating. Write a finite number with a decimal {mark}. "
+                f"If it stands for an empty cell, give {spell_option('missing', text[:_LONGEST_GAP])}.{otherwise}"
             )
         values[code] = number + 0.0
     if (bad := np.flatnonzero(out_of_range(values))).size:
-        raise InputError(f"{chunk.cite(int(bad[0]))} is out of range. {RANGE}; or give --rating=none.")
+        raise InputError(f"{chunk.cite(int(bad[0]))} is out of range. {RANGE}.{otherwise}")
     return values[chunk.codes]
