@@ -51,7 +51,7 @@ def advise(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -96,7 +96,7 @@ def advise(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -128,7 +128,7 @@ def compare(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -174,7 +174,7 @@ def compare(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -211,7 +211,7 @@ def compute(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -268,7 +268,7 @@ def compute(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -303,7 +303,7 @@ def compute(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -324,7 +324,7 @@ def evaluate(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -374,7 +374,7 @@ def evaluate(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -516,7 +516,7 @@ def read(
     encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -547,7 +547,7 @@ def read(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -581,7 +581,7 @@ def recommend(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -643,7 +643,7 @@ def recommend(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -680,7 +680,7 @@ def recommend(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -702,7 +702,7 @@ def similarity(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -751,7 +751,7 @@ def similarity(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -785,7 +785,7 @@ def similarity(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -807,7 +807,7 @@ def similarity(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -830,7 +830,7 @@ def similarity(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -852,7 +852,7 @@ def stability(
     decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -902,7 +902,7 @@ def stability(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.
@@ -929,7 +929,7 @@ def verify(
     encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
-    until: str | float | date | None = None, duplicates: Literal['merge', 'sum', 'max', 'error'] = 'merge',
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
     min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
@@ -964,7 +964,7 @@ def verify(
         one_mode: Both ends of a link are nodes of one undirected network.
         since: Read only the rows from this date on.
         until: Read only the rows before this date.
-        duplicates: For a repeated pair: take the latest or else the mean rating, the sum, the largest, or refuse.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
         min_user_degree: Remove users with fewer links than this.
         min_object_degree: Remove objects with fewer links than this.

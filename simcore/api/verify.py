@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureList, MeasureSpec, from_catalogue, select
 from simcore.data.network import Network
-from simcore.data.network_checks import LARGEST_RATING
 from simcore.data.table import Row, Table
 from simcore.errors import InputError
 from simcore.log import log
@@ -20,7 +19,8 @@ from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.signatures import with_options
 from simcore.readers.file_sets import paths_in
-from simcore.readers.inputs import read_input, reading_options
+from simcore.readers.inputs import read_input, read_unfiltered, reading_options
+from simcore.readers.link_filters import filter_network
 from simcore.runtime.atomic_writes import PathLike
 from simcore.store.result import Result, opened
 
@@ -86,20 +86,21 @@ def verify(
 def _read_as_recorded(input: Any, provenance: dict[str, Any], given: dict[str, Any]) -> Network:
     """Read the input with the result's options. If that gives another network, also with what its reader chose.
 
-    The rules for columns and zeros have changed between releases, and a file records their outcome.
+    The rules for columns, zeros and totals have changed between releases, and a file records their outcome.
     """
     if isinstance(input, Network):
         return read_input(input, given)
     recorded = json.loads(provenance["read_options"])
     if any(path == "-" or Path(path).is_fifo() for path in paths_in(input)):  # a pipe can be read only once
         return read_input(input, recorded | given)
-    attempts = [recorded, _recorded_choices(provenance) | recorded]
-    if "input_rating_column" in provenance and "input_absent_rows" not in provenance:
-        attempts.append({"min_rating": -LARGEST_RATING} | attempts[-1])  # it keeps the rows rated 0
+    chosen = _recorded_choices(provenance) | recorded
+    attempts = [(read_input, recorded), (read_input, chosen)]
+    for options in (chosen, {"missing": "none"} | chosen):  # the latter keeps what looks like totals
+        attempts.append((read_input if "input_absent_rows" in provenance else _read_with_zeros, options))
     outcomes: list[Network | InputError] = []
-    for options in attempts:
+    for read, options in attempts:
         try:
-            network = read_input(input, options | given)
+            network = read(input, options | given)
         except InputError as error:
             outcomes.append(error)
             continue
@@ -109,6 +110,12 @@ def _read_as_recorded(input: Any, provenance: dict[str, Any], given: dict[str, A
     if isinstance(outcomes[0], InputError):
         raise outcomes[0]
     return outcomes[0]
+
+
+def _read_with_zeros(source: Any, options: dict[str, Any]) -> Network:
+    """Read an input with every row rated 0 as a link, also where --min-rating drops that link after merging."""
+    network = read_unfiltered(source, options | {"min_rating": 0})
+    return filter_network(network, ReadOptions.of(options))
 
 
 def _recorded_choices(provenance: dict[str, Any]) -> dict[str, Any]:

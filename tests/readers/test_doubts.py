@@ -282,7 +282,7 @@ def test_cells_before_each_list(saved, layout, name, line):
 @pytest.mark.parametrize("layout", ["auto", "baskets", "adjacency"])
 def test_graph_files_are_named(saved, layout):
     pajek = saved('% two modes\n*Vertices 4 2\n1 "ann"\n2 "bob"\n3 "tea"\n4 "jam"\n*Edges\n1 3 1\n1 4 1\n2 3 1\n')
-    with pytest.raises(InputError, match=r"Pajek.*skip_lines=7"):
+    with pytest.raises(InputError, match=r"Pajek file. Save its links as a file with one link a line\.$"):
         read(pajek, format=layout)
     assert set(links_of(read(pajek, skip_lines=7))) == pairs({"1": "3 4", "2": "3"})
     with pytest.raises(InputError, match="GML"):

@@ -3,8 +3,9 @@
 import networkx as nx
 import pytest
 
-from simcore import InputError, read
+from simcore import InputError, compute, evaluate, read, verify
 from simcore.readers.event_log import EventLog
+from simcore.readers.inputs import read_had_and_seen
 from simcore.readers.layouts.labels import OUTCOME_WORDS
 from tests.readers.links import links_of
 from tests.readers.tables import KINDS, source_of
@@ -130,3 +131,40 @@ def test_a_flag_that_is_no_outcome_drops_nothing(read_text, text):
 def test_rival_outcomes_stop_the_run(read_text, labels):
     with pytest.raises(InputError, match="could hold the rating"):
         read_text(f"user,item,{labels}\na,x,1,0\nb,y,1,1\n")
+
+
+CHANGED_MIND = "user,item,rating\na,x,1\na,x,0\na,y,1\nb,x,1\nb,y,1\nb,z,0\n"
+
+
+@pytest.mark.parametrize(("minimum", "rating", "count"), [(1, 1, 4), (0.5, 1, 4), (0, 0.5, 5), (-1, 0.5, 5)])
+def test_only_a_minimum_of_zero_or_less_keeps_the_zeros(saved, minimum, rating, count):
+    network, seen = read_had_and_seen(saved(CHANGED_MIND), {"min_rating": minimum})
+    assert (links_of(network)["a", "x"], network.link_count, seen.link_count) == (rating, count, count)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_rating": 4}])
+@pytest.mark.parametrize(("label", "precision"), [(1, 1), (0, 0.5)])
+def test_a_test_row_labelled_zero_is_no_hit(saved, options, label, precision):
+    training = saved("user,item,rating\na,x,5\nb,x,5\nb,y,5\nc,x,5\nd,z,5\n")
+    test = saved(f"user,item,label\na,y,1\nc,y,{label}\nc,z,1\nd,x,0\n", "test.csv")
+    accuracy = evaluate(training, test=test, measures="cn", length=1, **options)
+    assert [row["precision"] for row in accuracy if row["measure"] == "cn"] == [precision]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CHANGED_MIND + "c,x,\n", {}),
+        (CHANGED_MIND, {"min_rating": 1}),
+        ("user,item,qty\na,x,9\na,x,-1\na,y,2\n", {"min_rating": 1}),
+        ("plot,x,y\na,1,2\nb,3,5\nAll,4,7\n", {"format": "table"}),
+    ],
+)
+def test_a_result_from_before_these_rules_is_verified(saved, monkeypatch, text, options):
+    path = saved(text)
+    with monkeypatch.context() as patch:
+        for rule in ("edges.count_absent_rows", "edges.refuse_returns", "incidence._refuse_margins"):
+            patch.setattr(f"simcore.readers.layouts.{rule}", lambda *_: 0)
+        result = compute(path, measures="cn", **options)
+    assert verify(result, path)
+    assert not verify(result, saved("user,item,rating\na,x,2\nb,y,3\n" if "format" not in options else "p,x\na,1\n"))

@@ -12,9 +12,7 @@ from simcore.readers.layouts.baskets import read_lists
 from simcore.readers.layouts.edges import read_edges
 from simcore.readers.layouts.incidence import read_incidence
 from simcore.readers.layouts.list_shapes import refuse_leading_cells
-from simcore.readers.sources.delimited import DelimitedText
 from simcore.readers.sources.grid import Grid
-from simcore.readers.values.cell_kinds import is_number
 
 _OTHER_FILES = {
     "a Pajek": r"\*(vertices \d|network\b)",
@@ -58,34 +56,6 @@ def _check_opening(grid: Grid, options: ReadOptions) -> None:
     rows, texts = grid.head[len(comments) :], texts[len(comments) :]
     for kind, opening in _OTHER_FILES.items():
         if re.match(opening, " ".join(texts[:2]), re.IGNORECASE):
-            remedy = _advise_on_pajek(grid, rows[0].line, options) if kind == "a Pajek" else ""
-            raise InputError(f"{grid.name} is {kind} file. Save its links as a file with one link a line{remedy}.")
+            raise InputError(f"{grid.name} is {kind} file. Save its links as a file with one link a line.")
     if options.format in ("auto", "edges") and options.user is None:
         refuse_leading_cells(grid, rows, options)
-
-
-def _advise_on_pajek(grid: Grid, first_line: int, options: ReadOptions) -> str:
-    """Return the options that read a Pajek file, if all of its links form one plain list at its end."""
-    if not isinstance(grid, DelimitedText):
-        return ""
-    section, start, one_mode = "", 0, False
-    widths: set[int] = set()
-    for row in grid.rows(first_line):
-        words = " ".join(row.cells).lower().split()
-        if words[0].startswith("*"):
-            if widths:
-                return ""
-            section, start = words[0], row.line
-            one_mode = len(words) == 2 if section == "*vertices" else one_mode
-        elif section in ("*edges", "*arcs") and all(map(is_number, words)):
-            widths.add(len(words))
-        elif section != "*vertices":
-            return ""
-    if widths not in ({2}, {3}):
-        return ""
-    advice = f"--skip-lines={start} --user=1 --object=2"
-    if options.format not in ("auto", "edges"):
-        advice += " --format=edges"
-    if one_mode and section == "*edges":
-        advice += " --one-mode"
-    return f", or give {advice} to read them by vertex number"

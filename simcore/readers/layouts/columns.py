@@ -127,11 +127,13 @@ class _Choice:
                     )
             if role in self.taken or not ranks:
                 continue
-            full = self.heading.prefer_full(list(ranks))
+            # Any column of times will do, but a surer label for another role is not overruled.
+            rivals = [n for n in ranks if role == "time" or ranks[n] == min(ranks.values())]
+            full = self.heading.prefer_full(rivals)
             best = [column for column in full if ranks[column] == min(ranks[n] for n in full)]
             if role == "time":
                 best = [max(best, key=self.heading.share_filled)]
-            passed = [labels[n] for n in ranks if n not in full and ranks[n] <= ranks[best[0]]]
+            passed = [labels[n] for n in rivals if n not in full and ranks[n] <= ranks[best[0]]]
             if passed and not is_none(getattr(self.options, role)):
                 log.warning(f"{self.name}: passed over {_listed(passed)} as mostly empty. To use it, give --{role}.")
             if len(best) == 1 or is_none(getattr(self.options, role)):

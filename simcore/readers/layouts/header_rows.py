@@ -107,16 +107,9 @@ def _comment_as_header(grid: Grid, comment: Row, rows: list[Row], width: int, op
     if _names_both_ids(labels) or _is_named(labels, options):
         return labels
     if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
-        return labels if not any(first[1:]) or _is_table_row(first, rows[1:]) else None
+        return labels if not any(first[1:]) or any(map(is_number, first[1:])) else None
     wanted = options.header or (grid.delimiter != " " and _header_evidence(labels, rows))
     return labels if wanted and _header_evidence(first, rows[1:]) is False else None
-
-
-def _is_table_row(cells: list[str], below: list[Row]) -> bool:
-    """Return whether it has numbers, and words only in columns of words."""
-    words = [n for n, cell in enumerate(cells) if n and cell and not is_number(cell)]
-    above_numbers = any(mostly(is_number, [row.cells[n] for row in below]) for n in words)
-    return any(map(is_number, cells[1:])) and not above_numbers
 
 
 def _is_named(cells: list[str], options: ReadOptions) -> bool:
@@ -141,7 +134,7 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
         rows = rows[titles:]
     if options.header is not False and (joined := join_header_rows(rows, width)):
         log.info(f"{grid.place(rows[0].line)}: read a header of several rows.")
-        return Heading(joined[0], _fit_rows(grid, joined[1], width, width), width)
+        return Heading(joined[0], _fit_rows(grid, joined[1], width), width)
     heading = _even_out(grid, rows, width, options)
     rows, width = heading.sample, heading.width
     first, below = Row(rows[0].line, rows[0].cells[:width]), rows[1:]
@@ -165,31 +158,29 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
 def _even_out(grid: Grid, rows: list[Row], width: int, options: ReadOptions) -> Heading:
     """Return the rows at one width, starting from the commonest, as if they had no header.
 
-    Where the ids' columns are certain, a row may lack its last cells. It is refused later if these are needed.
+    Where the grid allows it, a row may lack its last cells. It is refused later if these are needed.
     """
     first, below = rows[0], rows[1:]
     is_header = _names_both_ids(first.cells) or _is_named(first.cells, options)
-    ids_given = options.user is not None and options.object is not None
-    may_be_short = options.format == "edges" and (ids_given or _names_both_ids(first.cells))
     if len(first.cells) == width - 1 and _has_row_names(below, options):
         first = Row(first.line, ["", *first.cells])  # R's write.table gives row names no label
-    elif may_be_short and is_header and any(first.cells[width:]):
+    elif grid.allows_short_rows and is_header and any(first.cells[width:]):
         width = len(first.cells)
     elif not any(any(row.cells[len(first.cells) :]) for row in below):
         width = min(width, len(first.cells))
-    if grid.has_open_rows:
+    if grid.allows_long_rows:
         width = max((len(row.cells) for row in rows if any(row.cells[width:])), default=width)
     elif is_header:
         grid.check_width(first, width)
     advice = "" if is_header else _advise_skipping(rows)
-    fitted = _fit_rows(grid, [first, *below], width, 2 if may_be_short else width, advice)
+    fitted = _fit_rows(grid, [first, *below], width, advice)
     return Heading(None, fitted, width, max(width - min(len(row.cells) for row in [first, *below]), 0))
 
 
-def _fit_rows(grid: Grid, rows: list[Row], width: int, needed: int, advice: str = "") -> list[Row]:
-    """Return the rows, filled up to `width` cells. Stop for one that is longer, or has fewer than are `needed`."""
+def _fit_rows(grid: Grid, rows: list[Row], width: int, advice: str = "") -> list[Row]:
+    """Return the rows, filled up to `width` cells. Stop for one of a length that the grid does not allow."""
     for row in rows:
-        grid.check_width(row, width, needed, advice)
+        grid.check_width(row, width, needed=2, advice=advice)
     return [Row(row.line, row.cells + [""] * (width - len(row.cells))) for row in rows]
 
 

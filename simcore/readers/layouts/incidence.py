@@ -14,7 +14,7 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.layouts.header_rows import Heading, find_heading
 from simcore.readers.layouts.labels import is_row_number, roles_in
-from simcore.readers.layouts.margins import Margins, find_margins, refuse_margin
+from simcore.readers.layouts.margins import find_margins, refuse_margin
 from simcore.readers.layouts.orientation import reoriented
 from simcore.readers.limits import LONGEST_ID
 from simcore.readers.sources.grid import Grid
@@ -38,16 +38,6 @@ class _Table:
     columns: list[int]
     first_cells: list[str]
 
-    def drop(self, margins: Margins) -> None:
-        rows = self.rows
-        rows.keep((rows.link_users != margins.user) & (rows.link_objects != margins.object))
-        if margins.user is not None:
-            rows.link_users -= rows.link_users > margins.user
-            del self.lines[margins.user], self.first_cells[margins.user]
-        if margins.object is not None:
-            rows.link_objects -= rows.link_objects > margins.object
-            del self.columns[margins.object]
-
 
 def read_incidence(grid: Grid, options: ReadOptions) -> Network:
     """Order and empty rows and columns are kept. A zero or an empty cell is no link."""
@@ -61,7 +51,7 @@ def read_incidence(grid: Grid, options: ReadOptions) -> Network:
         raise InputError(f"{grid.name}: the first column seems to hold the users. Give --format=table.")
     table = _read_cells(grid, heading, _choose_object_columns(grid, heading, int(has_users)), options)
     if options.missing != "none":
-        _settle_margins(table, grid, labels, has_users, options)
+        _refuse_margins(table, grid, labels, has_users, options)
     rows = table.rows
     rows.users, rows.objects = Ids(len(table.lines)), Ids(len(table.columns))
     if labels:
@@ -128,8 +118,8 @@ def _read_cells(grid: Grid, heading: Heading, columns: list[int], options: ReadO
     return _Table(rows, lines, columns, first_cells)
 
 
-def _settle_margins(table: _Table, grid: Grid, labels: list[str] | None, has_users: bool, options: ReadOptions) -> None:
-    """Stop for a row or a column of totals; or drop both, if --missing names either."""
+def _refuse_margins(table: _Table, grid: Grid, labels: list[str] | None, has_users: bool, options: ReadOptions) -> None:
+    """Stop for a row or a column of totals."""
     rows = table.rows
     last_user, last_object = int(rows.link_users.max()), int(rows.link_objects.max())
     user, target = find_margins(
@@ -140,21 +130,14 @@ def _settle_margins(table: _Table, grid: Grid, labels: list[str] | None, has_use
         user = last_user
     if target is None and labels and labels[table.columns[last_object]].lower() in _TOTALS:
         target = last_object
-    found = []
     if user is not None:
-        found.append((grid.place(table.lines[user]), table.first_cells[user] if has_users else ""))
+        place = grid.place(table.lines[user])
+        if target is not None:
+            place += f" and column {table.columns[target] + 1}"
+        refuse_margin(place, table.first_cells[user] if has_users else "", options)
     if target is not None:
         column = table.columns[target]
-        found.append((f"{grid.name}, column {column + 1}", labels[column] if labels else ""))
-    if not found:
-        return
-    if not any(label and label == options.missing for _, label in found):
-        place, label = max(found, key=lambda each: bool(each[1]))
-        refuse_margin(place, label, options)
-    table.drop(Margins(user, target))
-    if not len(rows.link_users):
-        raise InputError(f"{grid.name} has no links beside its totals. If they are links, give --missing=none.")
-    log.info(f"Left out as totals: {' and '.join(place for place, _ in found)}.")
+        refuse_margin(f"{grid.name}, column {column + 1}", labels[column] if labels else "", options)
 
 
 def _is_one_hot(heading: Heading) -> bool:

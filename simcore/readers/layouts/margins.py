@@ -1,24 +1,24 @@
 """Rows and columns of totals, known by their sums.
 
 A margin is the first or last user or object, and each of its values is the sum of the values beside it. A real user can
-meet that test by chance, so a margin stops the run until --missing says which it is.
+meet that test by chance, so a margin is never dropped: it stops the run, and --missing=none keeps it.
 """
 
 import re
 from collections.abc import Callable, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.errors import InputError, shortened
-from simcore.options.read_options import ReadOptions, spell_option
+from simcore.options.read_options import ReadOptions
 from simcore.readers.values.links import Rows
 
 _TOTAL_LABEL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 _ROUNDING = 0.02  # published totals are often sums of values that were rounded afterwards
-_MANY_TERMS = 4
+_TOP_OF_SCALES = 10  # in a short list, one rating may well be the sum of the others
 
 
 class Margins(NamedTuple):
@@ -56,9 +56,12 @@ class _Sums(NamedTuple):
         varied = len(set(self.own[self.terms > 1].tolist())) > 1
         return varied and bool(np.allclose(self.own, means, rtol=1e-3))
 
-    def are_telling(self) -> bool:
-        """A row that only repeats a few single values is too likely to be chance."""
-        return bool(np.count_nonzero(self.own) > 1 and (self.terms.max() > 1 or self.terms.sum() >= _MANY_TERMS))
+    def count_true_sums(self) -> int:
+        """Return how many of the sums have several terms. One that repeats a single value may well be chance."""
+        return int(np.count_nonzero(self.terms > 1))
+
+    def are_totals(self) -> bool:
+        return self.add_up() and self.count_true_sums() > 1
 
 
 def find_margins(rows: Rows, users: Sequence[int], objects: Sequence[int]) -> Margins:
@@ -70,26 +73,25 @@ def find_margins(rows: Rows, users: Sequence[int], objects: Sequence[int]) -> Ma
     for user, target in product(by_user, by_object):
         # The corner is often left empty, so it is not compared.
         both = by_user[user].without(target), by_object[target].without(user)
-        is_telling = any(each.add_up() and each.are_telling() for each in (*both, by_user[user]))
-        if (is_telling and all(each.add_up() for each in both)) or all(each.are_means() for each in both):
+        has_true_sum = any(sums.add_up() and sums.count_true_sums() for sums in (*both, by_user[user]))
+        is_large = min(np.count_nonzero(sums.own) for sums in both) > 1
+        are_totals = has_true_sum and is_large and all(sums.add_up() for sums in both)
+        if are_totals or all(sums.are_means() for sums in both):
             return Margins(user, target)
     for user, sums in by_user.items():
-        if sums.add_up() and sums.are_telling():
+        if sums.are_totals():
             return Margins(user=user)
     for target, sums in by_object.items():
-        if sums.add_up() and sums.are_telling():
+        if sums.are_totals():
             return Margins(object=target)
     return Margins()
 
 
-def refuse_margin(place: str, label: str, options: ReadOptions) -> None:
-    """Stop for what looks like totals, with the options that settle it. The label is empty where there is none."""
-    remedy = "remove it"
-    if label and options.missing is None:
-        remedy += f", or give {spell_option('missing', label)} to leave the totals out"
+def refuse_margin(place: str, label: str, options: ReadOptions) -> NoReturn:
+    """Stop for what looks like totals. The label is empty where there is none."""
     otherwise = "give --missing=none" if options.missing is None else "move it between the others"
     what = shortened(label) if label else "this"
-    raise InputError(f"{place}: {what} seems to hold the totals of the others. If so, {remedy}. If not, {otherwise}.")
+    raise InputError(f"{place}: {what} seems to hold the totals of the others. If so, remove it. If not, {otherwise}.")
 
 
 def refuse_totals_in_list(rows: Rows, place: Callable[[int], str], options: ReadOptions) -> None:
@@ -114,8 +116,7 @@ def _is_total_row(rows: Rows, row: int, is_labelled: bool) -> bool:
     if rows.ratings is None or np.count_nonzero(rows.link_objects == rows.link_objects[row]) > 1:
         return False
     own = rows.ratings[row]
-    is_sum = np.isclose(own, np.nansum(rows.ratings) - own, rtol=_ROUNDING)
-    return bool(own and is_sum and np.count_nonzero(rows.ratings) >= _MANY_TERMS)
+    return bool(own > _TOP_OF_SCALES and len(rows.ratings) > 3 and np.isclose(2 * own, np.nansum(rows.ratings)))
 
 
 def _find_margins_of_row(rows: Rows, row: int) -> Margins:

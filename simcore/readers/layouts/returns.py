@@ -25,10 +25,11 @@ def refuse_returns(rows: Rows, repeat_count: int, name: str, label: str) -> None
 
 
 def _offset_purchases(rows: Rows, repeat_count: int) -> bool:
-    """Return whether most negative rows only take back what the same pair has, as returns do and dislikes do not."""
+    """Return whether these are whole numbers, and most negative rows only take back what the same pair has."""
     assert rows.ratings is not None
     negative = rows.ratings < 0
-    if 2 * repeat_count <= np.count_nonzero(negative):
+    are_counts = np.nanmax(rows.ratings) > 1 and not np.any(rows.ratings % 1 > 0)
+    if not are_counts or 2 * repeat_count <= np.count_nonzero(negative):
         return False
     pairs = np.unique(rows.link_users.astype(np.int64) << 32 | rows.link_objects, return_inverse=True)[1]
     net = np.bincount(pairs, np.nan_to_num(rows.ratings))

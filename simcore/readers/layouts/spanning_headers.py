@@ -15,7 +15,7 @@ def join_header_rows(rows: list[Row], width: int) -> tuple[list[str], list[Row]]
     """Return one label for each column and the rows below, or None if the header does not have several rows."""
     top = [(row.cells + [""] * width)[:width] for row in rows[:_SAMPLED_ROWS]]
     labels, count = ["" if _UNNAMED.fullmatch(cell) else cell for cell in top[0]], 1
-    while count + 1 < len(top) and _spans(labels, top[count]) and _is_lower_row(labels, top[count], top[count + 1 :]):
+    while count + 1 < len(top) and _is_lower_row(labels, top[count], top[count + 1 :]):
         labels = _join_labels(labels, top[count])
         count += 1
     if count == 1:
@@ -26,23 +26,19 @@ def join_header_rows(rows: list[Row], width: int) -> tuple[list[str], list[Row]]
     return labels, rows[count:]
 
 
-def _spans(upper: list[str], lower: list[str]) -> bool:
-    """Return whether a column has a label below, but above either none or that of its neighbor."""
-    if len(upper) < 3 or roles_in(upper) >= {"user", "object"}:
-        return False
-    return any(lower[n] and upper[n] in ("", upper[n - 1]) for n in range(1, len(upper)))
-
-
 def _is_lower_row(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
-    numeric = [n for n in range(1, len(lower)) if mostly(_is_value, [cells[n] for cells in below])]
-    labels = [lower[n] for n in numeric if lower[n]]
-    upper_has_values = any(map(_is_value, upper))
-    if not labels or (upper_has_values and len(labels) < 2):
+    """Return whether it labels several columns of numbers, one of which has no label of its own above."""
+    spanned = {n for n in range(1, len(upper)) if lower[n] and upper[n] in ("", upper[n - 1])}
+    if not spanned or roles_in(upper) >= {"user", "object"}:
         return False
+    numeric = [n for n in range(1, len(lower)) if lower[n] and mostly(_is_value, [cells[n] for cells in below])]
+    if len(numeric) < 2 or spanned.isdisjoint(numeric):
+        return False
+    labels = [lower[n] for n in numeric]
     if not any(_is_value(label) or label in USUAL_GAPS or label in SPREADSHEET_ERRORS for label in labels):
         return True
     # Labels such as years are numbers themselves. They show by the lack of a user beside them.
-    return not lower[0] and not upper_has_values and len(labels) > 1 and all(cells[0] for cells in below)
+    return not lower[0] and not any(map(_is_value, upper)) and all(cells[0] for cells in below)
 
 
 def _is_value(cell: str) -> bool:

@@ -54,8 +54,9 @@ class DelimitedText(Grid):
             lines = re.split(r"\r\n|\r|\n", text, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
             delimiter = find_delimiter(lines, name, options.format not in ("baskets", "adjacency"))
         self.delimiter = delimiter
+        self.allows_short_rows = options.user is not None and options.object is not None
         # Any other delimiter may stand inside a cell, where it would shift the rest of the row.
-        self.has_open_rows = delimiter == "\t" and str(options.user).isdigit() and str(options.object).isdigit()
+        self.allows_long_rows = delimiter == "\t" and str(options.user).isdigit() and str(options.object).isdigit()
         self.head = list(islice(split_rows(text, first[0].first_line, delimiter), rows))
         if len(text) >= _HEAD_BYTES // 4 and 20 < len(self.head) < rows:
             self.head.pop()  # it may be cut short inside a quoted cell

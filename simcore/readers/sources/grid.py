@@ -37,7 +37,9 @@ class Grid(ABC):
     labelled = False
     """The first row, numbered 0, is known to name the columns."""
     delimiter: str | None = None
-    has_open_rows = False
+    allows_short_rows = False
+    """A row may lack last cells that are not needed."""
+    allows_long_rows = False
     """A row may have more cells than the others."""
     types: Sequence[pa.DataType] = ()
     """Of each column, where the source has types."""
@@ -89,8 +91,9 @@ class Grid(ABC):
         return Batch([arrow_texts(cells) for cells in kept], lines)
 
     def check_width(self, row: Row, width: int, needed: int | None = None, advice: str = "") -> None:
-        """Stop for a row of the wrong length. It may lack the cells after the `needed` first ones."""
-        if len(row.cells) < (needed or width) or (any(row.cells[width:]) and not self.has_open_rows):
+        """Stop for a row of the wrong length. Where short rows are allowed, only the `needed` first cells count."""
+        minimum = needed if needed and self.allows_short_rows else width
+        if len(row.cells) < minimum or (any(row.cells[width:]) and not self.allows_long_rows):
             count = len(row.cells)
             raise InputError(
                 f"{self.place(row.line)}: {shortened((self.delimiter or ',').join(row.cells))} has {count} "

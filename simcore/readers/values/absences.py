@@ -15,7 +15,7 @@ from simcore.readers.values.links import Rows
 
 def count_absent_rows(rows: Rows, name: str, options: ReadOptions) -> int:
     """Return the number of rows rated 0 if they stand for no link, and say so. Otherwise return 0."""
-    if rows.ratings is None or options.min_rating is not None:
+    if rows.ratings is None or (options.min_rating is not None and options.min_rating <= 0):
         return 0
     zeros = int(np.count_nonzero(rows.ratings == 0))
     if zeros == len(rows.ratings):
