@@ -24,6 +24,7 @@ from simcore.runtime.tasks import Task, from_arrays
 REFERENCE = Candidate("sal")
 _VALIDATED = ("ndcg", "precision", "coverage", "popularity")
 _SECONDS_PER_WORK = 2e-9  # for one thread
+_OBJECTS_IN_CACHE = 80_000  # a longer row of scores outgrows a core's cache, and each term costs more
 
 
 class Rounds:
@@ -41,7 +42,8 @@ class Rounds:
         effort, resources = self._effort, self._resources
         starts = [start for family in self._families for start in family.starts if effort.fits(start)]
         total = effort.expected(starts, self._most_users)
-        seconds = wall_seconds(total * _SECONDS_PER_WORK, resources)
+        cache_misses = max(1.0, self._objects / _OBJECTS_IN_CACHE) ** 0.5
+        seconds = wall_seconds(total * _SECONDS_PER_WORK * cache_misses, resources)
         cheaper = "Name fewer --measures, or give --sample-users."
         with progress("Advising", total, seconds=seconds, cheaper=cheaper) as self._advance:
             search, finalists = self._searched(with_filters)
