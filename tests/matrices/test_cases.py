@@ -64,8 +64,9 @@ def test_no_self_and_no_padding_among_neighbors(tmp_path, engine):
     [
         ("u1: a=0.1 b=1. u2: a=0.1 b=2. u3: a=0.1. u4: b=4", "pc", 0),
         ("u1: a=0.1 b=0.1. u2: a=0.7 b=0.7. u3: a=3.3 b=3.3", "pc", 1),
-        ("u1: a=0 b=1", "cos", 0),
-        ("u1: a=0 b=1", "cn", 1),
+        ("u1: a=0 b=2. u2: c=1", "cos", 0),
+        ("u1: a=0 b=2. u2: c=1", "cn", 1),
+        ("u1: a=0 b=1. u2: c=1", "cn", 0),  # among zeros and ones, a 0 is no link
         ("u1: a=1 b=-1", "cos", -1),
         (T + ". u1: a=2", "cn", 2),
         (T + ". u1: a=2", "dot", 3.5 * 3 + 4),
