@@ -13,7 +13,7 @@ from benchmarks.measuring import THREADS, geometric_mean, once, publish, seconds
 from benchmarks.networks import SCRATCH, matrix_of, path_of
 from benchmarks.peers import peer_runs
 from simcore.options.records import Resources
-from simcore.sampling.holdouts import Holdouts
+from simcore.sampling.holdouts import HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
 NETWORKS, SEEDS, LENGTH = ("MovieLens small", "anime", "Last.fm"), range(3), 10
@@ -77,7 +77,7 @@ def rivals(name):
     path = SCRATCH / f"rivals {name}.json"
     if not path.exists():
         network = simcore.read(path_of(name))
-        holdouts, splitters = Holdouts(network, 0.1), [Splitter(network, seed, Resources()) for seed in SEEDS]
+        holdouts, splitters = HoldoutSplitter(network, 0.1), [Splitter(network, seed, Resources()) for seed in SEEDS]
         tests, found = [_matrices(holdouts.holdout(each)) for each in splitters], {}
         inner = holdouts.for_validation(splitters[0])
         validation = inner.holdout(Splitter(inner.network, SEEDS[0], Resources()))

@@ -5,15 +5,14 @@ import numpy as np
 import simcore
 from benchmarks.measuring import publish, table
 from benchmarks.networks import path_of
-from simcore.catalog.specs import select
-from simcore.engines.score_spec import ScoreSpec
+from simcore.catalog.specs import parse_measures
+from simcore.data.alignment import sample_links, sample_users
+from simcore.engine.score_spec import ScoreSpec
 from simcore.options.records import Resources
-from simcore.sampling.splits import Splitter, Stream, sample_of, users_of
-from simcore.study.design import Comparing, Design
-from simcore.study.forecast import forecast
-from simcore.study.recurrence import over_repeats
+from simcore.sampling.splits import RandomStream, Splitter
+from simcore.study.recurrence import forecast_recurrence, summarise_repeats
 from simcore.study.schedule import repeats_by_share
-from simcore.study.trials import INPUT, Study, Trials
+from simcore.study.tasks import INPUT, ComparisonOptions, Study, StudyDesign, StudyTasks
 
 MEASURES = ["cn", "sal", "jac", "hdi", "md", "llr"]
 # Not the seed on which the constants of the forecast and of `compare` were chosen.
@@ -21,8 +20,10 @@ SEED = 11
 
 
 def _stacks(network, shares):
-    trials = Trials(Study(network, ScoreSpec(select(MEASURES).specs), Comparing(seed=SEED)), Resources())
-    repeats = repeats_by_share(Design())
+    trials = StudyTasks(
+        Study(network, ScoreSpec(parse_measures(MEASURES).specs), ComparisonOptions(seed=SEED)), Resources()
+    )
+    repeats = repeats_by_share(StudyDesign())
     found = [
         [trials.recurrence(INPUT, share, repeat, MEASURES, len(shares) > 1) for repeat in range(repeats[share])]
         for share in shares
@@ -33,11 +34,11 @@ def _stacks(network, shares):
 def _forecast_errors(name):
     """By part of the users and by measure: the forecast's error, that of no change, and whether the band held."""
     network = simcore.read(path_of(name), rating="none")
-    truth = {key: over_repeats(stacks[0])["recurrence"] for key, stacks in _stacks(network, [0.5]).items()}
-    p, errors = Splitter(network, SEED, Resources()).user_draws(0, Stream.TEST), []
+    truth = {key: summarise_repeats(stacks[0])["recurrence"] for key, stacks in _stacks(network, [0.5]).items()}
+    p, errors = Splitter(network, SEED, Resources()).user_draws(0, RandomStream.TEST), []
     for place, kept in enumerate((p < 0.5, p >= 0.75)):
-        for key, stacks in _stacks(users_of(network, kept), [1, 0.5, 0.25]).items():
-            row, now = forecast(*stacks)[place], over_repeats(stacks[1])["recurrence"]
+        for key, stacks in _stacks(sample_users(network, kept), [1, 0.5, 0.25]).items():
+            row, now = forecast_recurrence(*stacks)[place], summarise_repeats(stacks[1])["recurrence"]
             held = row["low"] <= truth[key] <= row["high"]
             errors.append([abs(row["recurrence"] - truth[key]), abs(now - truth[key]), held])
     return np.reshape(errors, (2, len(MEASURES), 3))
@@ -77,7 +78,7 @@ def changes():
         ids = {network.objects[each] for each in objects}
         pairs = (
             splitter.by_user(network, 0),
-            (sample_of(network, splitter.marks(network, 0, Stream.SPLIT, -1, 0.8)), network),
+            (sample_links(network, splitter.marks(network, 0, RandomStream.SPLIT, -1, 0.8)), network),
         )
         cells = []
         for first, second in pairs:

@@ -15,8 +15,7 @@ import pyarrow.csv
 import simcore
 from benchmarks.measuring import megabytes, once, publish, seconds, table
 from benchmarks.networks import SCRATCH, Shape, generated
-from simcore.cli.commands import command_called
-from simcore.cli.words import bind
+from simcore.cli.commands import bind_arguments, find_command
 
 # None of these shapes, or the seed, is used anywhere else.
 SHAPES = {
@@ -94,7 +93,7 @@ def _peak(notes: str) -> str:
 
 
 def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Network]) -> float:
-    arguments, options = bind(command_called(words[0]), words[1:])
+    arguments, options = bind_arguments(find_command(words[0]), words[1:])
     with chdir(folder):
         return once(lambda: getattr(simcore, words[0])(*(networks.get(each, each) for each in arguments), **options))
 

@@ -10,7 +10,7 @@ import simcore
 from benchmarks.measuring import THREADS, in_turns, once, publish, table, times
 from benchmarks.networks import matrix_of
 from benchmarks.top_k import WITHOUT_RATINGS
-from simcore.engines import arrangement
+from simcore.engine import bipartite_index
 
 SOME_ROWS = {"rows": range(0, 10_000, 50)}
 PATHS = [
@@ -30,7 +30,7 @@ PATHS = [
 
 
 def _run(tuning, name, measures, options):
-    with mock.patch.object(arrangement, "TUNING", tuning):
+    with mock.patch.object(bipartite_index, "TUNING", tuning):
         if options is None:
             rows = simcore.compare(matrix_of(name), matrix_of(name)[::2], measures, deals=0, threads=THREADS)
             return [np.array([row["rho"] for row in rows])]
@@ -43,7 +43,7 @@ def fast_paths():
     for title, off, measures, options, names in PATHS:
         gains = []
         for name in names:
-            tunings = arrangement.TUNING, replace(arrangement.TUNING, **off)
+            tunings = bipartite_index.TUNING, replace(bipartite_index.TUNING, **off)
             runs = [partial(_run, tuning, name, measures, options) for tuning in tunings]
             assert all(map(np.array_equal, *(run() for run in runs)))
             on, without = in_turns(*(partial(once, run) for run in runs), at_least_seconds=1)

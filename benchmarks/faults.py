@@ -14,7 +14,7 @@ from pathlib import Path
 import h5py
 
 # Saving starts at once, and not after the first seconds, so that short runs are cut in every phase of it.
-_PROGRAM = "import simcore.runtime.checkpoints as s; s.GRACE_SECONDS = 0; from simcore.cli.main import main; main()"
+_PROGRAM = "import simcore.runtime.runner as s; s.GRACE_SECONDS = 0; from simcore.cli.main import main; main()"
 
 
 def stored_values(path: Path) -> dict[str, str]:

@@ -11,7 +11,7 @@ import simcore
 from benchmarks.measuring import ROOT, publish, table
 from benchmarks.networks import path_of
 from simcore.options.records import Resources
-from simcore.report.plot_style import COLOURS, GREY, MARKERS, fixed_figure, rendered, styled
+from simcore.report.plot_style import COLOURS, GREY, MARKERS, fixed_figure, render, use_style
 from simcore.sampling.splits import Splitter
 from simcore.trust.calibration import calibration_error
 
@@ -141,7 +141,7 @@ def calibration():
 
 
 def _plot(cases):
-    with styled():
+    with use_style():
         plot = fixed_figure(8.4, 3.1, left=0.55, right=0.15, bottom=0.5, top=0.3)
         panels = plot.subplots(1, len(MEASURES), sharey=True)
         for axes, measure in zip(panels, MEASURES, strict=True):
@@ -155,7 +155,7 @@ def _plot(cases):
             axes.set(title=measure, xlabel="confidence", xlim=(0, 1), ylim=(0, 1))
         panels[0].set_ylabel("share that came back")
         panels[0].legend(loc="upper left", fontsize=8)
-        (ROOT / "docs" / "calibration.png").write_bytes(rendered(plot, "png", dpi=110))
+        (ROOT / "docs" / "calibration.png").write_bytes(render(plot, "png", dpi=110))
 
 
 def _bootstrapped(network, measure, found):

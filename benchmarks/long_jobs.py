@@ -11,7 +11,7 @@ from benchmarks.faults import fill_disk, kill_runs, stored_values
 from benchmarks.local_cluster import LocalCluster
 from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
 from benchmarks.networks import SCRATCH, matrix_of, path_of
-from simcore.runtime import checkpoints
+from simcore.runtime import runner
 
 
 def faults():
@@ -75,14 +75,14 @@ def cluster():
         partial(simcore.compute, each, path, **options) for each in (matrix_of("anime"), matrix_of("10M links"))
     )
     warm()
-    spent, offer = [], checkpoints.SavedWork.offer
+    spent, offer = [], runner.Checkpoints.save_if_worthwhile
 
     def watched(*arguments):
         started = time.perf_counter()
         offer(*arguments)
         spent.append(time.perf_counter() - started)
 
-    with mock.patch.object(checkpoints.SavedWork, "offer", watched):
+    with mock.patch.object(runner.Checkpoints, "save_if_worthwhile", watched):
         local = timed(partial(run, threads=THREADS))[0]
     expected, size = stored_values(path), path.stat().st_size
     with tempfile.TemporaryDirectory() as folder, LocalCluster(Path(folder)) as started:

@@ -3,8 +3,8 @@
 import simcore
 from benchmarks.measuring import ROOT, publish, table
 from benchmarks.networks import path_of
-from simcore.report.plot_style import rendered, styled
-from simcore.study.findings import serves
+from simcore.report.plot_style import render, use_style
+from simcore.study.findings import has_enough_users
 
 STUDIES = {
     "Last.fm": {"rating": "none", "repeats": 5},
@@ -62,8 +62,8 @@ def _study(name, **options):
 
 
 def _keep_plot(study, name):
-    with styled():
-        (ROOT / "docs" / f"lastfm-{name.replace('_', '-')}.png").write_bytes(rendered(study.plot(name), "png"))
+    with use_style():
+        (ROOT / "docs" / f"lastfm-{name.replace('_', '-')}.png").write_bytes(render(study.plot(name), "png"))
 
 
 def _publish_claims(mark, claims):
@@ -111,7 +111,9 @@ def _filter_claims(findings):
         )
         claims[f"`{key}`: nested; top-n-similarity"] = f"{at(key, 'nested'):.3f}; {at(key, 'plain', 'similarity'):.3f}"
         claims[f"`{key}`: Eq. 6 as written"] = (
-            f"{literal['mean_rank']:.3f}" if serves(literal) else f"{literal['listed']:.0%} of users get a list"
+            f"{literal['mean_rank']:.3f}"
+            if has_enough_users(literal)
+            else f"{literal['listed']:.0%} of users get a list"
         )
     for key in ("hc", "sal"):
         curve = [at(key, "paper", n=round(share * objects)) for share in (0.01, 0.03, 0.1, 0.3)]

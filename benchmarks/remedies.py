@@ -3,21 +3,21 @@
 import simcore
 from benchmarks.measuring import publish, table
 from benchmarks.networks import path_of
-from simcore.catalog.specs import from_catalogue
+from simcore.catalog.specs import parse_spec
 from simcore.options.records import Controls, Resources
-from simcore.ranking.accuracy import HoldoutEvaluator
-from simcore.ranking.mean_rank import RankComparison
-from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.row_sources import MatrixRows
-from simcore.ranking.sum_rankers import RowRanker
-from simcore.sampling.holdouts import Holdouts
-from simcore.sampling.splits import Splitter, Stream
+from simcore.recommender.accuracy import HoldoutEvaluator
+from simcore.recommender.mean_rank import RankComparison
+from simcore.recommender.model import Model, Neighborhood
+from simcore.recommender.row_sources import MatrixRows
+from simcore.recommender.sum_scorers import RowScorer
+from simcore.sampling.holdouts import HoldoutSplitter
+from simcore.sampling.splits import RandomStream, Splitter
 
 
 def _mean_of_minima(network, measure, splitter, splits=4):
     total = 0
     for repeat in range(splits):
-        halves = splitter.both(network, repeat, stream=Stream.FILTER)
+        halves = splitter.both(network, repeat, stream=RandomStream.FILTER)
         first, second = (simcore.similarity(half, measure, dtype="float64") for half in halves)
         total = total + first.minimum(second)
     return MatrixRows(total / splits)
@@ -29,25 +29,27 @@ def other_filters():
     for name in ("Last.fm", "FilmTrust"):
         network = simcore.read(path_of(name))
         splitter = Splitter(network, 0, resources)
-        holdout = Holdouts(network, 0.1).holdout(splitter)
+        holdout = HoldoutSplitter(network, 0.1).holdout(splitter)
         training, evaluator = holdout.training, HoldoutEvaluator(holdout, 20, resources)
         splitter = Splitter(training, 0, resources)
         samples = splitter.both(training, 0)
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):
-            spec = from_catalogue(measure)
+            spec = parse_spec(measure)
             models = [
                 Model(spec),
                 Model(spec, neighborhood=Neighborhood(filter="stability")),
                 Model(spec, Controls(shrinkage=25)),
                 Model(spec, neighborhood=Neighborhood(power=0.5)),
             ]
-            found = [(comparison.of_model(model, 0), evaluator.of_model(model, 0).figures) for model in models]
+            found = [
+                (comparison.compare_model(model, 0), evaluator.evaluate_model(model, 0).figures) for model in models
+            ]
             served = zip((*samples, training), (*comparison.histories, evaluator.histories), strict=True)
             *halves, whole = (
-                RowRanker(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
+                RowScorer(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
-            found.insert(2, (comparison.figures(halves), evaluator.of_ranker(whole).figures))
+            found.insert(2, (comparison.figures(halves), evaluator.evaluate_scorer(whole).figures))
             rows.append(
                 [
                     name,

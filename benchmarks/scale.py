@@ -8,7 +8,7 @@ import scipy.sparse
 import simcore
 from benchmarks.measuring import THREADS, in_child, megabytes, publish, seconds, table
 from benchmarks.networks import SCRATCH, saved
-from simcore.options.sizes import parse_size
+from simcore.options.checks import parse_size
 
 OUTPUT = SCRATCH / "scale.h5"
 

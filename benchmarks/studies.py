@@ -12,7 +12,7 @@ from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
 from benchmarks.networks import matrix_of
 from benchmarks.peers import peer_runs
 from simcore.options.records import Resources
-from simcore.sampling.null_models import random_like, reshuffled
+from simcore.sampling.null_models import make_random_network, reshuffle
 from simcore.sampling.splits import Splitter
 
 
@@ -55,7 +55,7 @@ def null_models():
         network = simcore.read(matrix_of(name))
         splitter = Splitter(network, 0, resources)
         split = timed(lambda: simcore.compare(*splitter.both(network, 0), deals=0, threads=THREADS))[0]  # noqa: B023
-        drawn = [timed(partial(draw, network, 0, 0, resources))[0] for draw in (reshuffled, random_like)]
+        drawn = [timed(partial(draw, network, 0, 0, resources))[0] for draw in (reshuffle, make_random_network)]
         rows.append([name, seconds(split), *map(seconds, drawn), times(sum(drawn) / split)])
     publish("null-models", table(["Network", "One split", "Reshuffle", "Random network", "Both, in splits"], rows[1:]))
 
@@ -93,7 +93,7 @@ def recommending():
 
 def mean_rank():
     samples = _split("Last.fm")
-    simcore.compare(*(each.keeping(each.link_objects < 50) for each in samples), ranking=True)
+    simcore.compare(*(each.filter_links(each.link_objects < 50) for each in samples), ranking=True)
     own, rows = timed(partial(simcore.compare, *samples, ranking=True, deals=0, threads=THREADS))
     script, expected = timed(partial(scripts.mean_ranks, _as_scipy(samples)))
     for row in rows:

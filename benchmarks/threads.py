@@ -38,15 +38,15 @@ def _side_by_side(pool, name, measure):
 
 def _serial_share(run):
     """Of a one-thread run, the time outside the kernels that take any number of workers."""
-    from simcore.kernels.jit.launcher import Call
-    from simcore.kernels.rows.top_rows import close_gaps
+    from simcore.kernels.jit.launcher import PreparedKernel
+    from simcore.kernels.rows.similarity import close_gaps
 
-    def watched(call, *arguments, run=Call.run):
+    def watched(call, *arguments, run=PreparedKernel.run):
         spent = once(partial(run, call, *arguments))
         shared.append(0 if call.kernel is close_gaps else spent)
 
     shared = []
-    with mock.patch.object(Call, "run", watched):
+    with mock.patch.object(PreparedKernel, "run", watched):
         whole = once(run)
     return 1 - sum(shared) / whole
 

@@ -84,10 +84,10 @@ def weights_and_mkl():
 
 
 def _chart(ratios):
-    from simcore.report.plot_style import look, new_figure, plain_ticks, rendered, styled
+    from simcore.report.plot_style import new_figure, render, series_style, use_plain_ticks, use_style
 
     names = DENSE + SPARSE
-    with styled():
+    with use_style():
         figure = new_figure(7, 3.4)
         axes = figure.add_subplot(xscale="log", xlabel="the fastest peer's time over simcore's (top-100, two threads)")
         for number, measure in enumerate(MEASURES):
@@ -97,16 +97,16 @@ def _chart(ratios):
                 places,
                 linestyle="none",
                 label=measure,
-                **look(number),
+                **series_style(number),
             )
         axes.axvline(1, color="black", linewidth=0.8)
         axes.set_yticks(range(len(names)), names)
         axes.set_xticks([1, 2, 3, 5, 10, 20])
         axes.invert_yaxis()
         axes.grid(axis="x", color="#E4E4E4")
-        plain_ticks(axes.xaxis)
+        use_plain_ticks(axes.xaxis)
         figure.legend(loc="outside right upper")
-        (ROOT / "docs" / "top-k.png").write_bytes(rendered(figure, "png"))
+        (ROOT / "docs" / "top-k.png").write_bytes(render(figure, "png"))
 
 
 def thirteen():

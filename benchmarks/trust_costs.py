@@ -9,7 +9,7 @@ from benchmarks.fresh_users import NETWORKS, network_of
 from benchmarks.measuring import THREADS, in_turns, once, publish, seconds, table, timed, times
 from benchmarks.networks import matrix_of
 from simcore.options.records import Resources
-from simcore.sampling.null_models import reshuffled
+from simcore.sampling.null_models import reshuffle
 
 
 def _passing(network):
@@ -20,7 +20,7 @@ def _passing(network):
 def discoveries():
     rows = []
     for name in (*NETWORKS[:4], "Delicious"):
-        shuffled = [_passing(reshuffled(network_of(name), seed, 0, Resources())) for seed in range(10)]
+        shuffled = [_passing(reshuffle(network_of(name), seed, 0, Resources())) for seed in range(10)]
         rows.append([name, f"{_passing(network_of(name)):,}", shuffled.count(0), max(shuffled)])
     publish("fdr-counts", table(["Network", "Pairs that pass", "Shuffled copies with none", "Most in a copy"], rows))
 

@@ -10,9 +10,9 @@ import simcore
 from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
 from benchmarks.networks import matrix_of
 from benchmarks.peers import peer_runs
-from simcore.engines import products
+from simcore.engine import user_scoring
 from simcore.options.records import Resources
-from simcore.ranking import rankers, sum_rankers
+from simcore.recommender import scorer, sum_scorers
 from simcore.sampling.splits import Splitter
 
 _CHECKED_USERS = 200
@@ -46,7 +46,7 @@ def targets(names=("ML-1M shape", "Gowalla")):
         peer = min(timed(run)[0] for run in peer_runs(matrix_of(name), "cos", THREADS)["similaripy"])
         rows[0].append(seconds(peer))
         for row, command in zip(rows[1:], commands.values(), strict=True):
-            command(network.keeping(network.link_users() % 8 == 0), threads=THREADS)  # compiles
+            command(network.filter_links(network.link_users() % 8 == 0), threads=THREADS)  # compiles
             own, found = timed(partial(command, network, threads=THREADS))
             if command is simcore.recommend:
                 _check_diffusion(found, name)
@@ -55,7 +55,7 @@ def targets(names=("ML-1M shape", "Gowalla")):
 
 
 def _without(**thresholds):
-    return mock.patch.object(products, "TUNING", replace(products.TUNING, **thresholds))
+    return mock.patch.object(user_scoring, "SCORING_TUNING", replace(user_scoring.SCORING_TUNING, **thresholds))
 
 
 def _lists(network, measure, **options):
@@ -70,7 +70,7 @@ def _mean_rank(network, measure):
 
 def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
     bare = partial(_lists, reasons=0)
-    crossing = mock.patch.object(sum_rankers.RowRanker, "crossing", rankers.Ranker.crossing)
+    crossing = mock.patch.object(sum_scorers.RowScorer, "cross_ranks", scorer.Scorer.cross_ranks)
     paths = [
         ("Dense tiles", dense, "`jac`", partial(bare, measure="jac"), _without(dense_speed=0)),
         ("Dense tiles, not spreading", dense, "`md`", partial(bare, measure="md"), _without(dense_speed=0)),
@@ -79,7 +79,7 @@ def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
             sparse,
             "`md`",
             partial(bare, measure="md"),
-            mock.patch("simcore.ranking.model.spreading_pays", lambda _: False),
+            mock.patch("simcore.recommender.model.two_step_is_cheaper", lambda _: False),
         ),
         (
             "Reading the sums whole",
@@ -102,10 +102,10 @@ def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
     rows = []
     for title, name, job, run, switched_off in paths:
         network = _links(name)
-        run(network.keeping(network.link_users() < _CHECKED_USERS))  # compiles
+        run(network.filter_links(network.link_users() < _CHECKED_USERS))  # compiles
         on, expected = timed(partial(run, network))
         with switched_off:
-            run(network.keeping(network.link_users() < _CHECKED_USERS))
+            run(network.filter_links(network.link_users() < _CHECKED_USERS))
             off, found = timed(partial(run, network))
         for one, other in zip(found, expected, strict=True):
             np.testing.assert_allclose(one, other, rtol=1e-9)

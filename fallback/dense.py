@@ -1,12 +1,11 @@
 """The dense reference, for small networks: a users x objects table in, an objects x objects matrix out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from .ease import ease_weights
-from .formulas import Setting, Values, scores
-from .links import Links
+from .formulas import MeasureSettings, compute_scores, solve_ease
+from .links import Links, Values
 
 
 class DensePairs:
@@ -51,7 +50,7 @@ class DensePairs:
 
     def ease(self, parameters: tuple[float, ...]) -> Values:
         starts = np.append(0, np.cumsum(self._ku)).astype(int)
-        objects, weights = ease_weights(Links(starts, np.nonzero(self._links)[1], None, len(self.c)), parameters)
+        objects, weights = solve_ease(Links(starts, np.nonzero(self._links)[1], None, len(self.c)), parameters)
         matrix = np.zeros_like(self.c)
         matrix[np.ix_(objects, objects)] = weights
         return matrix
@@ -63,13 +62,36 @@ def _less_mean(rating: Values, rated: Values, axis: int) -> Values:
     return np.where(np.abs(centred) > 1e-12 * np.abs(rating).max(axis, keepdims=True, initial=0), centred, 0.0)
 
 
-def similarity(pairs: DensePairs, setting: Setting) -> Values:
-    matrix = scores(pairs, setting)
+def compute_similarity(pairs: DensePairs, setting: MeasureSettings) -> Values:
+    matrix = compute_scores(pairs, setting)
     np.fill_diagonal(matrix, 0)
     return matrix
 
 
-def top_k(matrix: Values, k: int) -> Values:
+def keep_top_k(matrix: Values, k: int) -> Values:
     """Each row's k largest positive values; ties go to the earlier column."""
     places = np.argsort(np.argsort(-matrix, axis=1, kind="stable"), axis=1)
     return np.where((places < k) & (matrix > 0), matrix, 0)
+
+
+def compute_stability(
+    matrices: Sequence[Values], linked: Sequence[Values], rule: str = "shared", pearson: bool = False
+) -> tuple[float | None, float | None, float | None]:
+    """μ, σ and ρ of two samples' matrices. `linked` marks the objects that have a link in each."""
+    compared = np.ones_like(linked[0]) if rule == "all" else linked[0] & linked[1]
+    if compared.sum() < 2:
+        return None, None, None
+    normalised = []
+    for matrix, own in zip(matrices, linked, strict=True):
+        base = _pairs(matrix, own if rule == "paper" else compared)
+        mean = base.mean() + 1 if pearson else np.abs(base).mean()
+        if mean <= (1e-12 if pearson else 0):
+            return None, None, None
+        normalised.append((_pairs(matrix, compared) + pearson) / mean)
+    x, y = normalised
+    varies = all(np.std(_pairs(each, compared)) > 1e-6 * np.abs(_pairs(each, compared)).mean() for each in matrices)
+    return np.abs(x - y).mean(), np.abs(x - y).std(), np.corrcoef(x, y)[0, 1] if varies else None
+
+
+def _pairs(matrix: Values, objects: Values) -> Values:
+    return matrix[np.outer(objects, objects) & ~np.eye(len(matrix), dtype=bool)]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .formulas import Values
+from .links import Values
 
 PAIR_FEATURES, FEATURES = 8, 15
 """The first features describe the pair alone, and the others its users and its place in its row."""
@@ -16,15 +16,15 @@ HIGHEST_OVER_MEAN = 50.0
 """At most one score in 50 can be 50 times the mean (Markov), so `high` need not lie further out."""
 
 
-class Lists(NamedTuple):
+class NeighborLists(NamedTuple):
     """Rows of neighbors in CSR form, with all that a forecast reads."""
 
     rows: Values
-    starts: Values
-    columns: Values
+    indptr: Values
+    indices: Values
     scores: Values
     overlaps: Values
-    merits: Values
+    sort_keys: Values
     """What the neighbors were chosen by: their scores, or what a ranker expects of them."""
     k: int
     degrees: Values
@@ -35,12 +35,12 @@ class Lists(NamedTuple):
 class Forecaster(NamedTuple):
     """A layer of rectified units, and four outputs that read both the units and the features."""
 
-    least: Values
-    most: Values
+    feature_min: Values
+    feature_max: Values
     """Features are held within what the fit has seen."""
-    units: Values
+    hidden_weights: Values
     """A row for each unit: the weights of the features, then a constant."""
-    outputs: Values
+    output_weights: Values
     """A row for each output: the weights of the units, of the features, then a constant."""
     scale: Values
     """(stretch, pad, lowest, highest). A ratio of 0 lies stretch * score + pad below the score; then its limits.
@@ -49,9 +49,9 @@ class Forecaster(NamedTuple):
     """
 
 
-def features(lists: Lists, entries: Values) -> Values:
+def compute_features(lists: NeighborLists, entries: Values) -> Values:
     """A row for each feature, and a column for each of these entries."""
-    lengths = np.diff(lists.starts)
+    lengths = np.diff(lists.indptr)
     row_of, filled = np.repeat(np.arange(len(lengths)), lengths), lengths > 0
     row = row_of[entries]
 
@@ -59,9 +59,9 @@ def features(lists: Lists, entries: Values) -> Values:
         return np.bincount(row_of, values, len(lengths))[row] / lengths[row]
 
     cuts = np.zeros(len(lengths))
-    cuts[filled] = np.minimum.reduceat(lists.merits, lists.starts[:-1][filled])
-    cut, mean, merit = np.where(lengths < lists.k, 0, cuts)[row], row_means(lists.merits), lists.merits[entries]
-    a, b = lists.rows[row], lists.columns[entries]
+    cuts[filled] = np.minimum.reduceat(lists.sort_keys, lists.indptr[:-1][filled])
+    cut, mean, merit = np.where(lengths < lists.k, 0, cuts)[row], row_means(lists.sort_keys), lists.sort_keys[entries]
+    a, b = lists.rows[row], lists.indices[entries]
     c, ka, kb = np.maximum(lists.overlaps[entries], 0.5), lists.degrees[a], lists.degrees[b]
     margin = 1 - cut / merit
     of_counts = np.log(c), 1 / c, np.log(ka), 1 / ka, np.log(kb), 1 / kb, 1 / ka / kb
@@ -72,7 +72,7 @@ def features(lists: Lists, entries: Values) -> Values:
     return np.array([*of_counts, beyond_counts, *of_users, *in_row, *of_row], np.float32)
 
 
-def linked(outputs: Values, noise: Values) -> Values:
+def inverse_link(outputs: Values, noise: Values) -> Values:
     """From the four outputs to a probability, the mean ratio of a fresh score to the score, and a point on each side.
 
     `noise` is 1 / sqrt(c). As it falls the three ratios close in on 1, also at overlaps that the fit never saw.
@@ -83,12 +83,12 @@ def linked(outputs: Values, noise: Values) -> Values:
     return np.array([odds / (1 + odds), mean, mean * (1 - below * noise), high])
 
 
-def forecasts(forecaster: Forecaster, described: Values, scores: Values) -> Values:
+def predict(forecaster: Forecaster, described: Values, scores: Values) -> Values:
     """`confidence`, `expected`, `low` and `high` of the pairs with these features and scores."""
-    held = described.clip(forecaster.least[:, None], forecaster.most[:, None])
-    units = np.maximum(_weighed(forecaster.units, held), 0)
-    outputs = _weighed(forecaster.outputs, np.concatenate([units, held]))
-    figures = linked(outputs, np.sqrt(described[PER_OVERLAP])).astype(scores.dtype)
+    held = described.clip(forecaster.feature_min[:, None], forecaster.feature_max[:, None])
+    units = np.maximum(_weighed(forecaster.hidden_weights, held), 0)
+    outputs = _weighed(forecaster.output_weights, np.concatenate([units, held]))
+    figures = inverse_link(outputs, np.sqrt(described[PER_OVERLAP])).astype(scores.dtype)
     stretch, pad, lowest, highest = forecaster.scale
     unit = stretch * scores + pad
     figures[1:] = (figures[1:] * unit - (unit - scores)).clip(lowest, np.maximum(highest, scores))

@@ -1,15 +1,17 @@
-"""Every measure, as a textbook writes it. The dense reference and the strip engine supply the sums."""
+"""Every measure, as a textbook writes it. The dense reference and the strip engine supply the sums.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+Steck's EASE, as a dense matrix over the most popular objects.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-Values = NDArray[Any]
+from .links import Links, Values
 
 
-class Pairs(Protocol):
+class PairSums(Protocol):
     """Some pairs (a, b). Everything here broadcasts to the shape of `c`."""
 
     c: Values
@@ -30,7 +32,7 @@ class Pairs(Protocol):
         """Their part of the matrix that ease.py solves for."""
 
 
-class Setting(NamedTuple):
+class MeasureSettings(NamedTuple):
     """A measure's name, or a function of c, k_a and k_b, with all else that shapes its scores."""
 
     measure: str | Callable[[float, float, float], float]
@@ -40,28 +42,28 @@ class Setting(NamedTuple):
     min_score: float | None = None
     transposed: bool = False
     """Asks the strip engine for s(b, a) in row a."""
-    least_overlap: Callable[[Values, Values], Values] | None = None
+    min_overlap_of: Callable[[Values, Values], Values] | None = None
     """From k_a and k_b, the c that a pair needs."""
 
     @property
-    def everywhere(self) -> bool:
-        return self.measure in ("pa", "ease") and not (self.shrinkage or self.min_overlap or self.least_overlap)
+    def is_dense(self) -> bool:
+        return self.measure in ("pa", "ease") and not (self.shrinkage or self.min_overlap or self.min_overlap_of)
 
 
 def _bounded(values: Values) -> Values:
     return np.where(np.isfinite(values) & (np.abs(values) >= 1e-12), np.clip(values, -1, 1), 0.0)
 
 
-def _ra(p: Pairs) -> Values:
+def _ra(p: PairSums) -> Values:
     return p.over_users(lambda ku: 1 / ku)
 
 
-def _pearson(p: Pairs) -> Values:
+def _pearson(p: PairSums) -> Values:
     squares = p.over_links("squared", "rated") * p.over_links("rated", "squared")
     return _bounded(p.over_links("centred", "centred") / np.sqrt(squares))
 
 
-def _npmi(p: Pairs) -> Values:
+def _npmi(p: PairSums) -> Values:
     log_lift = np.log1p((p.n * p.c - p.ka * p.kb) / (p.ka * p.kb))
     return np.where(p.c == p.n, 1.0, log_lift / np.log1p((p.n - p.c) / p.c))
 
@@ -74,7 +76,7 @@ def _deviance(observed: Values, expected: Values) -> Values:
     return np.where(observed == 0, expected, np.where(np.abs(v) < 0.02, series, direct))
 
 
-def _llr(p: Pairs) -> Values:
+def _llr(p: PairSums) -> Values:
     cells = [
         (p.c, p.ka * p.kb),
         (p.ka - p.c, p.ka * (p.n - p.kb)),
@@ -117,7 +119,7 @@ FORMULAS: dict[str, Callable[..., Values]] = {
 }
 
 
-def scores(pairs: Pairs, setting: Setting, dtype: str = "float64") -> Values:
+def compute_scores(pairs: PairSums, setting: MeasureSettings, dtype: str = "float64") -> Values:
     """A zero denominator gives 0. A value that `dtype` cannot hold, or an own function's failure, gives infinity."""
     with np.errstate(all="ignore"):
         if isinstance(setting.measure, str):
@@ -127,17 +129,17 @@ def scores(pairs: Pairs, setting: Setting, dtype: str = "float64") -> Values:
             values = _own_scores(pairs, setting.measure)
         if setting.shrinkage:
             values = values * (pairs.c / (pairs.c + setting.shrinkage))
-        if not setting.everywhere:
+        if not setting.is_dense:
             values = np.where(pairs.c >= max(setting.min_overlap, 1), values, 0.0)
-        if setting.least_overlap:
-            values = np.where(pairs.c >= setting.least_overlap(pairs.ka, pairs.kb), values, 0.0)
+        if setting.min_overlap_of:
+            values = np.where(pairs.c >= setting.min_overlap_of(pairs.ka, pairs.kb), values, 0.0)
         stored = np.where((values != 0) & (np.abs(values) < np.finfo(dtype).tiny), np.inf, values).astype(dtype)
     if setting.min_score is not None:
         stored[stored < stored.dtype.type(setting.min_score)] = 0
     return stored
 
 
-def _own_scores(pairs: Pairs, function: Callable[[float, float, float], float]) -> Values:
+def _own_scores(pairs: PairSums, function: Callable[[float, float, float], float]) -> Values:
     c, ka, kb = np.broadcast_arrays(pairs.c, pairs.ka, pairs.kb)
     values = np.zeros(c.shape)
     for place in zip(*np.nonzero(c), strict=True):
@@ -147,3 +149,26 @@ def _own_scores(pairs: Pairs, function: Callable[[float, float, float], float]) 
         except Exception:
             values[place] = np.inf
     return values
+
+
+Inverter = Callable[[Values], Values]
+
+
+def solve_ease(links: Links, parameters: Sequence[float], invert: Inverter = np.linalg.inv) -> tuple[Values, Values]:
+    """The covered objects, ascending, and the scores among them."""
+    penalty, most, alpha, beta, gamma = parameters
+    degrees = links.degrees
+    objects = np.sort(np.argsort(-degrees, kind="stable")[: min(int(most), np.count_nonzero(degrees))])
+    places = np.full(links.object_count, -1)
+    places[objects] = np.arange(len(objects))
+    baskets = [basket for basket in np.split(links.objects, links.user_starts[1:-1]) if len(basket)]
+    mean_weight = sum(len(basket) ** (1 - alpha) for basket in baskets) / max(1, degrees.sum())
+    gram = np.diag(np.full(len(objects), float(penalty)))
+    for basket in baskets:
+        covered = places[basket][places[basket] >= 0]
+        gram[np.ix_(covered, covered)] += len(basket) ** -alpha / mean_weight
+    weights = invert(gram) if len(objects) else gram
+    weights /= -weights.diagonal() * degrees[objects] ** float(beta)
+    weights /= degrees[objects, None] ** float(gamma)
+    np.fill_diagonal(weights, 0)
+    return objects, weights

@@ -1,10 +1,38 @@
 """A network's links in both directions, and the values on them that the formulas sum."""
 
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .formulas import Values
+Values = NDArray[Any]
+
+
+class Csr(NamedTuple):
+    """Rows of a sparse matrix in compressed sparse row form, with SciPy's names. Each row's columns ascend."""
+
+    indptr: Values
+    """Row i has the entries from `indptr[i]` up to `indptr[i + 1]`. It is int64, and starts at 0."""
+    indices: Values
+    """The column of each entry, as int32."""
+    data: Values = np.empty(0)
+    """The value of each entry. A pattern, which only says where the entries are, leaves it empty."""
+
+    @property
+    def starts(self) -> Values:
+        """`indptr`, as users of `Result.strips` know it."""
+        return self.indptr
+
+    @property
+    def columns(self) -> Values:
+        """`indices`, as users of `Result.strips` know it."""
+        return self.indices
+
+    @property
+    def values(self) -> Values:
+        """`data`, as users of `Result.strips` know it."""
+        return self.data
 
 
 class Links:

@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from .formulas import Values
+from .links import Values
 
 
-def rounded(scores: Values) -> Values:
+def round_scores(scores: Values) -> Values:
     """To 36 significant bits, so that sums which differ only by rounding tie."""
     spread = scores * (2.0**17 + 1)
     return spread - (spread - scores)
@@ -16,7 +16,7 @@ def rounded(scores: Values) -> Values:
 
 def user_scores(links: Values, similarity: Values) -> Values:
     """w(u, b), and NaN for the objects that u has."""
-    return np.where(links, np.nan, rounded(links @ similarity))
+    return np.where(links, np.nan, round_scores(links @ similarity))
 
 
 def top_list(scores: Values, length: int) -> list[int]:

@@ -1,4 +1,7 @@
-"""The strip engine: rows of a network of any size, one at a time."""
+"""The strip engine: rows of a network of any size, one at a time.
+
+Stability of similarity: the textbook version on dense matrices, and its sums row by row.
+"""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -8,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .ease import Inverter, ease_weights
-from .formulas import Setting, Values, scores
-from .links import Links
+from .formulas import Inverter, MeasureSettings, compute_scores, solve_ease
+from .links import Links, Values
 
 # What one (shared user, column) pair takes while it is added up.
 _BYTES_PER_UPDATE = 64
@@ -29,7 +31,7 @@ class StripEngine:
         invert: Inverter = np.linalg.inv,
     ) -> None:
         self.links = links = Links(user_starts, link_objects, ratings, object_count, weighting, population)
-        self.ease = lru_cache(1)(partial(ease_weights, links, invert=invert))
+        self.ease = lru_cache(1)(partial(solve_ease, links, invert=invert))
         self.work = np.bincount(link_objects, links.user_degrees[links.users], object_count).astype(np.int64)
         self.updates_at_once = max(1, memory // _BYTES_PER_UPDATE)
         self._of_thread = threading.local()
@@ -41,13 +43,13 @@ class StripEngine:
             self._of_thread.totals = np.zeros(self.links.object_count)
         return np.asarray(self._of_thread.totals)
 
-    def row(self, position: int, candidates: Values | None = None, everywhere: bool = False) -> "Row":
-        return Row(self, position, candidates, everywhere)
+    def row(self, position: int, candidates: Values | None = None, everywhere: bool = False) -> "RowPairs":
+        return RowPairs(self, position, candidates, everywhere)
 
     def strip(
         self,
         rows: Values,
-        settings: Sequence[Setting],
+        settings: Sequence[MeasureSettings],
         dtype: str = "float64",
         top_k: int | None = None,
         candidates: Values | None = None,
@@ -56,11 +58,11 @@ class StripEngine:
         columns: list[list[Values]] = [[np.empty(0, np.int32)] for _ in settings]
         values: list[list[Values]] = [[np.empty(0, dtype)] for _ in settings]
         for position in rows:
-            row = {wide: self.row(position, candidates, wide) for wide in {each.everywhere for each in settings}}
+            row = {wide: self.row(position, candidates, wide) for wide in {each.is_dense for each in settings}}
             for index, setting in enumerate(settings):
-                found = row[setting.everywhere].scores(setting, dtype)
-                kept = np.flatnonzero(found) if top_k is None else best(found, top_k)
-                columns[index].append(row[setting.everywhere].columns[kept])
+                found = row[setting.is_dense].scores(setting, dtype)
+                kept = np.flatnonzero(found) if top_k is None else select_top_k(found, top_k)
+                columns[index].append(row[setting.is_dense].columns[kept])
                 values[index].append(found[kept])
         return [
             (
@@ -72,7 +74,7 @@ class StripEngine:
         ]
 
 
-def best(found: Values, k: int) -> Values:
+def select_top_k(found: Values, k: int) -> Values:
     """The positions, ascending, of the k largest positive values; ties go to the earlier."""
     kept = np.flatnonzero(found > 0)
     if len(kept) > k:
@@ -81,7 +83,7 @@ def best(found: Values, k: int) -> Values:
     return kept
 
 
-class Row:
+class RowPairs:
     """The pairs of one object with the others that share a user or, if `everywhere`, with all others."""
 
     def __init__(self, engine: StripEngine, position: int, candidates: Values | None, everywhere: bool) -> None:
@@ -100,12 +102,12 @@ class Row:
         self.kb: Values = links.degrees[self.columns].astype(float)
         self.n = float(links.population[0])
 
-    def scores(self, setting: Setting, dtype: str = "float64") -> Values:
+    def scores(self, setting: MeasureSettings, dtype: str = "float64") -> Values:
         pairs = self
         if setting.transposed:  # every sum in the formulas is the same both ways round
             pairs = copy(self)
             pairs.ka, pairs.kb = self.kb, self.ka
-        return scores(pairs, setting, dtype)
+        return compute_scores(pairs, setting, dtype)
 
     def _walk(self) -> Iterator[tuple[Values, Values, Values]]:
         """A few users at a time: this object's link, the user's other link, and that link's object."""
@@ -149,3 +151,33 @@ def _distinct(values: Values, count: int) -> Values:
         return np.flatnonzero(np.bincount(values))
     values.sort()
     return values[np.diff(values, prepend=-1) != 0]
+
+
+def sum_over_pairs(
+    engines: Sequence[StripEngine], settings: Sequence[MeasureSettings], included: Values, scales: Values | None
+) -> tuple[Values, Values]:
+    """Seven sums for each setting, and for each object how many earlier ones share a user with it.
+
+    Without scales the sums are Σ s and Σ |s| of each sample. With (a, b, gap) for each setting, and x = a s¹,
+    y = b s², e = |x - y + gap| - |gap|, they are Σe, Σe², Σx, Σy, Σx², Σy² and Σxy.
+    """
+    sums, sizes = np.zeros((len(settings), 7), np.longdouble), np.zeros(len(included), np.int64)
+    for position in np.flatnonzero(included).tolist():
+        for wide in {False, *(setting.is_dense for setting in settings)}:
+            rows = [engine.row(position, included, wide) for engine in engines]
+            either = rows[0].columns if wide else np.union1d(rows[0].columns, rows[1].columns)
+            places = [np.searchsorted(either, row.columns) for row in rows]
+            if not wide:
+                sizes[position] = np.searchsorted(either, position)
+            for index, setting in enumerate(settings):
+                if setting.is_dense != wide or not len(either):
+                    continue
+                x, y = np.zeros((2, len(either)))
+                x[places[0]], y[places[1]] = rows[0].scores(setting), rows[1].scores(setting)
+                if scales is None:
+                    sums[index, :4] += x.sum(), np.abs(x).sum(), y.sum(), np.abs(y).sum()
+                else:
+                    x, y, gap = x * scales[index, 0], y * scales[index, 1], scales[index, 2]
+                    e = np.abs(x - y + gap) - abs(gap)
+                    sums[index] += [term.sum() for term in (e, e * e, x, y, x * x, y * y, x * y)]
+    return sums.astype(np.float64), sizes

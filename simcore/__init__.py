@@ -10,23 +10,18 @@ from simcore.errors import InputError, SimcoreError
 from simcore.version import VERSION
 
 if TYPE_CHECKING:
-    from simcore.api.advise import advise
-    from simcore.api.compare import compare
-    from simcore.api.compute import compute
-    from simcore.api.evaluate import evaluate
+    from simcore.api.compute import compute, similarity
+    from simcore.api.evaluate import advise, evaluate
     from simcore.api.export import export
-    from simcore.api.info import info
     from simcore.api.measures import measures
-    from simcore.api.neighbors import neighbors
-    from simcore.api.open import open
     from simcore.api.read import read
     from simcore.api.recommend import recommend
-    from simcore.api.similarity import similarity
-    from simcore.api.stability import stability
+    from simcore.api.results import info, neighbors, open
+    from simcore.api.stability import compare, stability
     from simcore.api.verify import verify
     from simcore.data.network import Network
     from simcore.data.table import Table
-    from simcore.store.result import Result
+    from simcore.result import Result
 
 __version__ = VERSION
 __all__ = [
@@ -53,20 +48,20 @@ __all__ = [
 
 _HOMES = {
     "Network": "data.network",
-    "Result": "store.result",
+    "Result": "result",
     "Table": "data.table",
-    "advise": "api.advise",
-    "compare": "api.compare",
+    "advise": "api.evaluate",
+    "compare": "api.stability",
     "compute": "api.compute",
     "evaluate": "api.evaluate",
     "export": "api.export",
-    "info": "api.info",
+    "info": "api.results",
     "measures": "api.measures",
-    "neighbors": "api.neighbors",
-    "open": "api.open",
+    "neighbors": "api.results",
+    "open": "api.results",
     "read": "api.read",
     "recommend": "api.recommend",
-    "similarity": "api.similarity",
+    "similarity": "api.compute",
     "stability": "api.stability",
     "verify": "api.verify",
 }

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from datetime import date
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from simcore.api.similarity import OneMeasure
-from simcore.api.similarity import SeveralMeasures
+from simcore.api.compute import OneMeasure
+from simcore.api.compute import SeveralMeasures
 from simcore.api.verify import Verification
 from simcore.catalog.specs import MeasureList
 from simcore.data.id_lists import IdList
@@ -21,11 +21,11 @@ from simcore.data.table import Table as Table
 from simcore.errors import InputError as InputError
 from simcore.errors import SimcoreError as SimcoreError
 from simcore.options.read_options import Frame
-from simcore.ranking.recommendations import Recommendations
-from simcore.report.study_tables import ComparisonTable
-from simcore.report.study_tables import StabilityTable
-from simcore.runtime.atomic_writes import PathLike
-from simcore.store.result import Result as Result
+from simcore.recommender.lists import Recommendations
+from simcore.report.tables import ComparisonTable
+from simcore.report.tables import StabilityTable
+from simcore.result import Result as Result
+from simcore.runtime.outputs import PathLike
 from typing import Any
 from typing import Literal
 from typing import overload

@@ -29,31 +29,31 @@ class SimcoreError(Exception):
         return str(self.args[0])
 
     def __str__(self) -> str:
-        return in_python(self.message)
+        return flags_to_keywords(self.message)
 
 
 class InputError(SimcoreError, ValueError):
     """Bad input or usage. The message gives place, value and remedy; the command line exits with 2."""
 
 
-def shortened(value: object) -> str:
+def short_repr(value: object) -> str:
     """Any value as a message shows it: its `repr`, on one line, without the middle if it is long."""
     brief = reprlib.Repr()
     brief.maxstring = brief.maxother = _LONGEST_VALUE
     return _cut(re.sub(r"\n\s*", " ", brief.repr(value)), _LONGEST_VALUE)
 
 
-def suggestion(typed: str, known: Iterable[str]) -> str:
+def suggest_nearest(typed: str, known: Iterable[str]) -> str:
     """A sentence, led by a space, that names the nearest known word. Empty where none is near."""
     nearest = difflib.get_close_matches(typed[:_LONGEST_MESSAGE], list(known), n=1, cutoff=0.5)
-    return f" Did you mean {shortened(nearest[0])}?" if nearest else ""
+    return f" Did you mean {short_repr(nearest[0])}?" if nearest else ""
 
 
-def flag(name: str) -> str:
+def format_flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def in_python(message: str) -> str:
+def flags_to_keywords(message: str) -> str:
     """Flags as keyword arguments. Quoted values, and commands in backticks or after a colon, stay as they are."""
     return re.sub(f"{_QUOTED}|{_COMMAND}|{_FLAG}", _as_keyword, message)
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-from simcore.errors import in_python
+from simcore.errors import flags_to_keywords
 
 LONG_SECONDS = 90.0
 """A job that will take this long says so."""
@@ -20,14 +20,14 @@ log = logging.getLogger("simcore")
 
 def _with_keywords(record: logging.LogRecord) -> bool:
     """Notes name options as errors do. The command line prints `with_flags`."""
-    vars(record).update(with_flags=record.getMessage(), msg=in_python(record.getMessage()), args=())
+    vars(record).update(with_flags=record.getMessage(), msg=flags_to_keywords(record.getMessage()), args=())
     return True
 
 
 log.addFilter(_with_keywords)
 
 
-def forecast(title: str, seconds: float, cheaper: str = "") -> bool:
+def warn_if_long(title: str, seconds: float, cheaper: str = "") -> bool:
     """Says so if a job will take minutes, and returns whether it did. It is a warning, so Python shows it too.
 
     `cheaper` is a sentence that names the option which would shorten the job.
@@ -45,13 +45,13 @@ def progress(
 
     `seconds` is the expected time, for a `forecast`. A job that proves much longer gets one from its own pace.
     """
-    foretold = seconds if forecast(title, seconds, cheaper) else 0.0
+    foretold = seconds if warn_if_long(title, seconds, cheaper) else 0.0
     pace, next_line, bar = _Pace(total), LINE_SECONDS, None
 
     def advance(amount: float) -> None:
         nonlocal foretold, next_line
         gone, left = pace.after(amount)
-        if left > 3 * foretold and forecast(title, gone + left, cheaper):
+        if left > 3 * foretold and warn_if_long(title, gone + left, cheaper):
             foretold = gone + left
         if bar is not None:
             bar.update(amount)
@@ -71,7 +71,7 @@ def progress(
 
 
 @contextmanager
-def outside_pace() -> Iterator[None]:
+def untimed() -> Iterator[None]:
     """For time that says nothing of a job's pace, such as compiling."""
     global _set_aside
     started = time.monotonic()

@@ -9,7 +9,7 @@ VERSION = "0.3.0"
 
 
 @cache
-def build() -> str:
+def build_id() -> str:
     """The version with a hash of the source, so that work is shared only between copies of one code."""
     digest = hashlib.sha256()
     for package in ("simcore", "simcore_fallback"):

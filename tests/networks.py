@@ -9,18 +9,18 @@ import scipy.sparse
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.formulas import CATALOGUE, FIFTEEN
-from simcore.catalog.specs import select
+from simcore.catalog.measures import CATALOGUE, FIFTEEN
+from simcore.catalog.specs import parse_measures
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.engines import arrangement
-from simcore.engines.numpy_backend import setting_for
+from simcore.engine import bipartite_index
+from simcore.engine.numpy_rows import make_settings
 from simcore.options.records import Controls
 from simcore_fallback import dense
 
 THE_FIFTEEN = [measure.name for measure in FIFTEEN]
 EVERY_MEASURE = [
-    *(name for name, measure in CATALOGUE.items() if not measure.solved),
+    *(name for name, measure in CATALOGUE.items() if not measure.is_ease),
     "diffusion:alpha=0.6:beta=0.3:gamma=0.8",
     "hybrid:lambda=0.2",
     "p3alpha:alpha=0",
@@ -104,12 +104,12 @@ def resources():
 def tunings():
     """Each path's threshold as shipped, and forced both ways."""
     return st.builds(
-        arrangement.Tuning,
-        sweep_share=st.sampled_from([0, arrangement.TUNING.sweep_share, 1e6]),
-        head_updates=st.sampled_from([0, arrangement.TUNING.head_updates, 20, 1e9]),
+        bipartite_index.RowTuning,
+        sweep_share=st.sampled_from([0, bipartite_index.TUNING.sweep_share, 1e6]),
+        head_updates=st.sampled_from([0, bipartite_index.TUNING.head_updates, 20, 1e9]),
         triangle_gain=st.sampled_from([0, 1, 3, 1e9]),
-        tile_bytes=st.sampled_from([1, 1000, arrangement.TUNING.tile_bytes]),
-        most_stars=st.sampled_from([0, arrangement.TUNING.most_stars]),
+        tile_bytes=st.sampled_from([1, 1000, bipartite_index.TUNING.tile_bytes]),
+        most_stars=st.sampled_from([0, bipartite_index.TUNING.most_stars]),
         record_sums=st.sampled_from([2, 99]),
         record_updates=st.sampled_from([0.0, 2.0, 1e9]),
         in_order_measures=st.sampled_from([0, 99]),
@@ -119,14 +119,14 @@ def tunings():
 
 @contextmanager
 def tuned(tuning):
-    with mock.patch.object(arrangement, "TUNING", tuning):
+    with mock.patch.object(bipartite_index, "TUNING", tuning):
         yield
 
 
 def reference(network, measure, **controls):
     settings = Controls(**controls)
     pairs = dense.DensePairs(*tables_of(network), settings.weighting)
-    return dense.similarity(pairs, setting_for(select([measure]).specs[0], settings))
+    return dense.compute_similarity(pairs, make_settings(parse_measures([measure]).specs[0], settings))
 
 
 def computed(network, measure, **options):
@@ -141,6 +141,6 @@ def near(values, tolerance):
 
 def assert_close(found, expected, measure, dtype="float64"):
     """Within the stated precision: relative, but absolute where terms of either sign can cancel."""
-    spec = select([measure]).specs[0]
+    spec = parse_measures([measure]).specs[0]
     scale = max(1, np.abs(expected).max(initial=0)) if spec.needs_ratings else 0
     np.testing.assert_allclose(found, expected, PRECISION[dtype], PRECISION[dtype] * scale, err_msg=str(measure))

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import simcore
-from simcore.options.docstrings import described, sections_of
+from simcore.options.signatures import parse_args_section, split_docstring
 from tests.processes import ROOT
 from tools.api_files import FILES, python_example
 
@@ -33,11 +33,11 @@ def test_mypy_accepts_right_programs_and_refuses_each_wrong_line():
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_docstring_describes_every_option_and_the_outcome_and_its_example_runs(name, tmp_path, monkeypatch):
     function = getattr(simcore, name)
-    sections = sections_of(function.__doc__)[1]
-    assert set(described(sections.get("Args", ""))) == set(inspect.signature(function).parameters)
+    sections = split_docstring(function.__doc__)[1]
+    assert set(parse_args_section(sections.get("Args", ""))) == set(inspect.signature(function).parameters)
     assert function.__name__ == name and f"simcore.{name}(" in python_example(function.__doc__)
     assert "Returns" in sections or inspect.signature(function).return_annotation is None
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *arguments: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
     exec(python_example(function.__doc__), {"simcore": simcore})

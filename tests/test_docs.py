@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 import simcore
-from simcore.catalog.formulas import CATALOGUE
+from simcore.catalog.measures import CATALOGUE
 from simcore.cli.main import run
 from tests.processes import ROOT
 
@@ -38,7 +38,7 @@ def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, cap
     for name in ("ratings.csv", "movies.csv"):
         shutil.copy(real_data / "ml-latest-small" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *_: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda *_: None)
     run_commands("docs/tutorial.md")
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("--measures=llr", "Toy Story 2", "--measure=ease", "Finding Nemo"))
@@ -48,7 +48,7 @@ def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, cap
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *_: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda *_: None)
     run_commands(page)
     for code in blocks(page, "python"):
         exec(code, {})
@@ -63,7 +63,7 @@ def test_the_page_of_measures_lists_the_catalogue():
     assert list(rows) == list(CATALOGUE)
     for name, measure in CATALOGUE.items():
         for each in measure.parameters:
-            assert f"`{each.name}` ({each.default:g}; {each.least:g} to {each.most:g})" in rows[name]
+            assert f"`{each.name}` ({each.default:g}; {each.minimum:g} to {each.maximum:g})" in rows[name]
         assert measure.parameters or set(re.findall("`(.*?)`", rows[name])) <= set(measure.aliases)
     assert len(simcore.measures()) == 27
 

@@ -48,7 +48,7 @@ def test_every_job_foretells_its_time_and_names_an_option_of_its_own(name, monke
     def stop(title, seconds, cheaper):
         raise InterruptedError(seconds, cheaper)
 
-    monkeypatch.setattr(log, "forecast", stop)
+    monkeypatch.setattr(log, "warn_if_long", stop)
     function = getattr(simcore, name)
     with pytest.raises(InterruptedError) as caught:
         function(*[SAMPLE] * (2 if name == "compare" else 1), engine="numpy")
@@ -67,8 +67,8 @@ def test_the_estimate_is_that_of_the_engine_in_use(name, monkeypatch):
     def stop(title, seconds, cheaper):
         raise InterruptedError(seconds)
 
-    monkeypatch.setattr(log, "forecast", stop)
+    monkeypatch.setattr(log, "warn_if_long", stop)
     with_kernels, with_numpy = estimate("numba"), estimate("numpy")
     assert with_numpy > 5 * with_kernels
-    monkeypatch.setattr("simcore.engines.backends._numba_imports", lambda: False)
+    monkeypatch.setattr("simcore.engine.backends._numba_imports", lambda: False)
     assert estimate("numba") == with_numpy

@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import Any
 
 import simcore
-from simcore.errors import in_python
-from simcore.options.checks import kinds_of
-from simcore.options.docstrings import described, sections_of
+from simcore.errors import flags_to_keywords
+from simcore.options.checks import union_members
+from simcore.options.signatures import parse_args_section, split_docstring
 
 ROOT = Path(__file__).parent.parent
 _ORIGIN = "Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file."
@@ -119,7 +119,7 @@ def stub() -> str:
     parts = []
     for name, function in (each for each in _public() if each[0].islower()):
         definitions = _definitions(function)[:-1] or _definitions(function)
-        docstring = textwrap.indent(f'r"""{in_python(inspect.getdoc(function) or "")}\n"""', "    ")
+        docstring = textwrap.indent(f'r"""{flags_to_keywords(inspect.getdoc(function) or "")}\n"""', "    ")
         for definition in definitions:
             parameters = _packed(_parameters(definition, function, imports))
             returned = _spelled(definition.returns, function.__module__, imports)
@@ -132,7 +132,7 @@ def stub() -> str:
 
 def _prose(text: str) -> str:
     """Pages are named as seen from the repository's root."""
-    text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", in_python(text))
+    text = re.sub(r"docs/([\w-]+\.md)", r"[\1](\1)", flags_to_keywords(text))
     return re.sub(r"`[^`]*`|\*\*|[<*]", lambda found: found[0] if len(found[0]) > 1 else "\\" + found[0], text)
 
 
@@ -148,7 +148,7 @@ def _row(name: str, default: object, annotation: object, help: str) -> tuple[str
 
 
 def python_example(docstring: str | None) -> str:
-    return "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", sections_of(docstring)[1].get("Example", ""), re.M))
+    return "\n".join(re.findall(r"^(?:>>>|\.\.\.) (.*)", split_docstring(docstring)[1].get("Example", ""), re.M))
 
 
 def _title(record: type) -> str:
@@ -157,8 +157,8 @@ def _title(record: type) -> str:
 
 def _function_page(name: str, function: Any) -> Iterator[str]:
     own = inspect.unwrap(function)
-    description, sections = sections_of(own.__doc__)
-    parameters, helps = inspect.signature(own).parameters, described(sections.get("Args", ""))
+    description, sections = split_docstring(own.__doc__)
+    parameters, helps = inspect.signature(own).parameters, parse_args_section(sections.get("Args", ""))
     yield from (f"## {name}", f"`simcore.{name}{_brief(own)}`", _prose(description))
     if example := python_example(own.__doc__):
         yield f"```python\n{example}\n```"
@@ -178,11 +178,11 @@ def _brief(function: Any) -> str:
 
 
 def _class_page(name: str, kind: type) -> Iterator[str]:
-    description, sections = sections_of(kind.__doc__)
+    description, sections = split_docstring(kind.__doc__)
     yield from (f"## {name}", _prose(description))
     if example := python_example(kind.__doc__):
         yield f"```python\n{example}\n```"
-    entries = described(sections.get("Attributes", "")) | dict(_members(kind))
+    entries = parse_args_section(sections.get("Attributes", "")) | dict(_members(kind))
     if told := [f"- `{head}`: {_prose(' '.join(text.split()))}" for head, text in entries.items() if text]:
         yield "\n".join(told)
     if plain := [f"`{head}`" for head, text in entries.items() if not text and "(" not in head]:
@@ -197,8 +197,10 @@ def _members(kind: type) -> Iterator[tuple[str, str]]:
             if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):
                 yield name, ast.literal_eval(following.value) if isinstance(following, ast.Expr) else ""
             elif isinstance(node, ast.FunctionDef) and not node.name.startswith("_"):
-                text, parts = sections_of(ast.get_docstring(node))
-                text += "".join(f" `{each}`: {help}" for each, help in described(parts.get("Args", "")).items())
+                text, parts = split_docstring(ast.get_docstring(node))
+                text += "".join(
+                    f" `{each}`: {help}" for each, help in parse_args_section(parts.get("Args", "")).items()
+                )
                 text += f" **Returns:** {parts['Returns']}" if "Returns" in parts else ""
                 member = getattr(base, node.name)
                 yield node.name + (_brief(member) if callable(member) else ""), text
@@ -207,7 +209,7 @@ def _members(kind: type) -> Iterator[tuple[str, str]]:
 def _classes() -> dict[str, type]:
     """The public ones, and the others that public functions return."""
     returned = [inspect.signature(each).return_annotation for name, each in _public() if name.islower()]
-    kinds = [*(each for _, each in _public()), *(kind for each in returned for kind in kinds_of(each))]
+    kinds = [*(each for _, each in _public()), *(kind for each in returned for kind in union_members(each))]
     return {each.__name__: each for each in kinds if isinstance(each, type) and each.__module__.startswith("simcore")}
 
 

@@ -1,11 +1,17 @@
-"""The recommenders that advice can try: where the search starts, and the steps that it can take."""
+"""The recommenders that advice can try: where the search starts, and the steps that it can take.
 
+The command line that gives a candidate's lists.
+"""
+
+import os
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from simcore.catalog.specs import MeasureSpec, from_catalogue
+from simcore.catalog.specs import MeasureSpec, parse_spec
+from simcore.options.command_lines import format_command
 from simcore.options.records import Controls
-from simcore.ranking.model import Model, Neighborhood
+from simcore.readers.inputs import get_read_options
+from simcore.recommender.model import Model, Neighborhood
 
 
 class Candidate(NamedTuple):
@@ -33,7 +39,7 @@ class Candidate(NamedTuple):
 
     def model(self, specs: Sequence[MeasureSpec]) -> Model:
         """`specs` holds the user's own functions, if there are any."""
-        spec = next((each for each in specs if each.key == self.measure), None) or from_catalogue(self.measure)
+        spec = next((each for each in specs if each.key == self.measure), None) or parse_spec(self.measure)
         kept = Neighborhood(top_k=self.top_k, power=self.power, filter=self.filter, top_n=self.top_n)
         return Model(spec, Controls(shrinkage=self.shrinkage), kept)
 
@@ -50,24 +56,24 @@ class Candidate(NamedTuple):
         if len(fields) < len(changes):
             given = (self.settings | changes).items()
             key = ":".join([self.name, *(f"{name}={value!r}" for name, value in given if name not in self._fields)])
-            fields["measure"] = from_catalogue(key).key
+            fields["measure"] = parse_spec(key).key
         return self._replace(**fields)
 
 
-Ladders = dict[str, Sequence[Any]]
+ParamGrid = dict[str, Sequence[Any]]
 """For each setting that is tuned, the values that it can take, in order."""
 
 
-class Family(NamedTuple):
+class SearchSpace(NamedTuple):
     """One measure that the user named, with all of its settings."""
 
     starts: list[Candidate]
-    ladders: Ladders
-    last_ladders: Ladders
+    ladders: ParamGrid
+    last_ladders: ParamGrid
     """Climbed once, at the end: a step here makes every later trial dearer."""
 
 
-_EXPONENTS: Ladders = {
+_EXPONENTS: ParamGrid = {
     "beta": [step / 10 for step in range(13)],
     "gamma": [step / 5 for step in range(8)],
     "alpha": [step / 4 for step in range(7)],
@@ -87,7 +93,7 @@ _DIFFUSION_STARTS = [
 _EASE_STARTS = [{"lambda": 500.0}, {"lambda": 100.0, "alpha": 0.5, "beta": 0.1}]
 
 
-def family_of(spec: MeasureSpec, objects: int) -> Family:
+def make_search_space(spec: MeasureSpec, objects: int) -> SearchSpace:
     """For a network with this many linked objects. A parameter that the user has set stays as it is."""
     plain = Candidate(spec.key)
     fixed = {
@@ -97,20 +103,22 @@ def family_of(spec: MeasureSpec, objects: int) -> Family:
     def free(settings: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name not in fixed}
 
-    if spec.measure.solved:
+    if spec.measure.is_ease:
         sizes = [*(size for size in _FEWER_OBJECTS if size < 0.75 * objects), plain.settings["objects"]]
         starts = [plain.changed(free(start | {"objects": sizes[0]})) for start in _EASE_STARTS]
-        return Family(starts, free({"lambda": _LAMBDAS, **_EXPONENTS}), free({"objects": sizes}))
+        return SearchSpace(starts, free({"lambda": _LAMBDAS, **_EXPONENTS}), free({"objects": sizes}))
     plain = plain._replace(top_k=_FIRST_TOP_K if objects > _FIRST_TOP_K else None)
-    ladders: Ladders = {"power": _POWERS, "shrinkage": _SHRINKAGES}
-    top_ks: Ladders = {"top_k": [*(k for k in _TOP_KS if k < objects), None]}
+    ladders: ParamGrid = {"power": _POWERS, "shrinkage": _SHRINKAGES}
+    top_ks: ParamGrid = {"top_k": [*(k for k in _TOP_KS if k < objects), None]}
     if spec.name == "diffusion":
-        return Family([plain.changed(free(start)) for start in _DIFFUSION_STARTS], free(_EXPONENTS) | ladders, top_ks)
+        return SearchSpace(
+            [plain.changed(free(start)) for start in _DIFFUSION_STARTS], free(_EXPONENTS) | ladders, top_ks
+        )
     # Without a little shrinkage, pairs with one shared user would sink most measures before they are tuned.
-    return Family([plain._replace(shrinkage=_FIRST_SHRINKAGE)], ladders, top_ks)
+    return SearchSpace([plain._replace(shrinkage=_FIRST_SHRINKAGE)], ladders, top_ks)
 
 
-def filtered(candidate: Candidate, objects: int) -> list[Candidate]:
+def add_filters(candidate: Candidate, objects: int) -> list[Candidate]:
     """With each of the paper's filters in place of top-k, at its n, a tenth of the objects, and at a hundredth."""
     kinds: tuple[Literal["similarity", "stability"], ...] = ("similarity", "stability")
     return [
@@ -118,3 +126,17 @@ def filtered(candidate: Candidate, objects: int) -> list[Candidate]:
         for kind in kinds
         for part in (10, 100)
     ]
+
+
+def format_recommend_command(
+    candidate: Candidate, specs: Sequence[MeasureSpec], input: Any, length: int, seed: int, options: dict[str, Any]
+) -> str:
+    """`options` are those that advice was given. An input that is no file is written INPUT."""
+    settings = candidate.options | {"measure": candidate.model(specs).spec.typed, "length": length}
+    settings |= {"seed": seed} if seed and candidate.filter == "stability" else {}
+    settings |= {name: options[name] for name in ("include_seen", "memory") if options.get(name)}
+    settings |= get_read_options(options)
+    if not isinstance(settings.get("names", ""), str):
+        settings = {name: value for name, value in settings.items() if name not in ("names", "name_column")}
+    path = os.fsdecode(input) if isinstance(input, str | os.PathLike) else "INPUT"
+    return format_command("recommend", [path], settings)

@@ -1,20 +1,54 @@
-"""The accuracy of recommendations, on held-out links."""
+"""The accuracy of recommendations, on held-out links.
 
+Searches measures and settings, picks one on validation links, and reports on test links.
+"""
+
+import hashlib
+import os
+from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
-from simcore.catalog.specs import MeasureList, select
+from simcore.advice.candidates import format_recommend_command
+from simcore.advice.evaluator import Evaluator, SearchProblem
+from simcore.advice.search import RULE
+from simcore.advice.selection import ModelSelection
+from simcore.catalog.specs import MeasureList, parse_measures
+from simcore.data.filters import FILTER_OPTIONS, filter_network, report_filters
 from simcore.data.table import Table
-from simcore.engines.engine import score_spec_for
+from simcore.engine.backends import engine_name
+from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
+from simcore.log import log
 from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
-from simcore.options.signatures import records_from, with_options
-from simcore.ranking.accuracy import refuse_baseline_names
-from simcore.ranking.evaluation import accuracy_rows
-from simcore.ranking.model import Model, Neighborhood
-from simcore.readers.link_filters import filter_network
-from simcore.sampling.holdouts import HoldoutOptions, read_holdouts
+from simcore.options.signatures import make_records, with_options
+from simcore.readers.inputs import list_protected_paths, read_unfiltered
+from simcore.recommender.accuracy import evaluate_models, refuse_baseline_names
+from simcore.recommender.model import Model, Neighborhood
+from simcore.runtime.outputs import PathLike, atomic_output, cache_home
+from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
+from simcore.sampling.holdouts import HoldoutOptions, HoldoutSplitter
+from simcore.sampling.splits import Splitter
+
+
+def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -> HoldoutSplitter:
+    """Read the input, and the file of --test if there is one, with the input options among `options`."""
+    filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
+    settings = float(chosen.test_share), chosen.include_seen, filters
+    if chosen.test is not None:
+        from simcore.readers.held_out import read_with_test
+
+        test = read_with_test(input, chosen.test, chosen.test_subset, options)
+        holdouts = HoldoutSplitter(test.network, *settings)
+        return holdouts.with_split(test.training, holdouts.liked(test.links) if test.is_rated else test.links)
+    holdouts = HoldoutSplitter(read_unfiltered(input, options), *settings)
+    if chosen.split == "time":
+        return holdouts.by_time()
+    if chosen.include_seen:
+        log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
+    return holdouts
 
 
 @with_options(HoldoutOptions, Neighborhood, Controls, Resources, ReadOptions)
@@ -49,9 +83,9 @@ def evaluate(
 
         >>> rows = simcore.evaluate("data/imports.csv", "sal,md", length=10, repeats=2)
     """
-    selection = select(measures)
+    selection = parse_measures(measures)
     refuse_baseline_names(selection)
-    held, kept, controls, resources = records_from(options, HoldoutOptions, Neighborhood, Controls, Resources)
+    held, kept, controls, resources = make_records(options, HoldoutOptions, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--repeats", repeats)
     if sample_users is not None:
@@ -61,6 +95,84 @@ def evaluate(
         raise InputError("--test already says which links to hold out. Leave out --split.")
     holdouts = read_holdouts(input, options, held)
     network = filter_network(holdouts.network, holdouts.filters)
-    models = [Model(spec, controls, kept) for spec in score_spec_for([network], selection, controls).specs]
+    models = [Model(spec, controls, kept) for spec in make_score_spec([network], selection, controls).specs]
     repeats = repeats if held.is_random else 1
-    return Table(accuracy_rows(holdouts, network, repeats, models, int(length), sample_users, seed, resources))
+    return Table(evaluate_models(holdouts, network, repeats, models, int(length), sample_users, seed, resources))
+
+
+_PLOT_FORMATS = ("png", "pdf", "svg")
+
+
+@with_options(HoldoutOptions, Resources, ReadOptions)
+def advise(
+    input: Any,
+    measures: MeasureList = "all,diffusion,ease",
+    *,
+    length: int = 50,
+    filters: bool = False,
+    seed: int = 0,
+    sample_users: int | None = None,
+    figure: PathLike | None = None,
+    force: bool = False,
+    scheduler: Any = None,
+    **options: Any,
+) -> Table:
+    """Find which measure and settings give accurate recommendations that also stay stable.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        measures: The measures to search. The parameters of diffusion and ease are tuned, unless you set them.
+        length: The length of the lists that you will show. Accuracy is NDCG at this length.
+        filters: Also try the paper's two filters on the best settings.
+        seed: The seed of the splits.
+        sample_users: Score at most this many users at any stage, to finish sooner.
+        figure: Plot the candidates in this .png, .pdf or .svg file.
+        force: Replace the plot if it exists.
+        scheduler: The address of a Dask scheduler to run on.
+
+    Returns:
+        A row for each candidate and baseline, with its settings, its `role` and its figures. The first row is the
+        `pick`. It has the `command` that gives its lists, and `ndcg`, `coverage` and the rest on the test links.
+
+    Example:
+        simcore advise ratings.csv --length=10 --split=time
+
+        >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
+    """
+    selection, (held, resources) = parse_measures(measures), make_records(options, HoldoutOptions, Resources)
+    refuse_baseline_names(selection)
+    check_whole("--length", length)
+    check_whole("--seed", seed, 0)
+    if sample_users is not None:
+        check_whole("--sample-users", sample_users, 2)
+    kind = os.path.splitext(figure or "")[1][1:].lower()
+    if figure and kind not in _PLOT_FORMATS:
+        raise InputError(f"--figure is {figure}. End its name in .png, .pdf or .svg.")
+    if [spec.key for spec in selection.specs] == ["pa"]:
+        raise InputError("pa gives everyone the bestsellers, and is only a baseline here. Name other --measures.")
+    with ExitStack() as stack:
+        inputs = list_protected_paths(locals())
+        target = stack.enter_context(atomic_output(figure, force=force, inputs=inputs)) if figure else None
+        cluster = stack.enter_context(connect_cluster(scheduler))
+        holdouts = read_holdouts(input, options, held)
+        specs = tuple(spec for spec in selection.available(holdouts.network.ratings is not None) if spec.key != "pa")
+        splitter = Splitter(holdouts.network, seed, resources)
+        test = holdouts.holdout(splitter)
+        report_filters(test.training)
+        contest = SearchProblem(
+            test, holdouts.for_validation(splitter, held.split == "time"), specs, int(length), int(seed)
+        )
+        job = Evaluator(contest, resources).fingerprint, held.test_share, engine_name(resources)
+        beside = figure or cache_home() / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
+        runner = Runner(
+            partial(Evaluator, contest), resources, cluster, stack.enter_context(use_checkpoints(beside, lambda: job))
+        )
+        pick, rows = ModelSelection(runner, resources, held.split == "random", sample_users).advice(filters)
+        rows[0] |= {"rule": RULE, "command": format_recommend_command(pick, specs, input, length, seed, options)}
+        if target:
+            from simcore.report.advice_plot import write_advice_plot
+
+            write_advice_plot(rows, length, target.draft, kind)
+            target.publish()
+            log.info("Wrote %s.", figure)
+    return Table(rows)

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 
 from simcore.errors import InputError
-from simcore.exports.cut import Cut
-from simcore.exports.selected_pairs import ExportJob, selected_pairs
+from simcore.exports.pairs import ExportJob, PairFilter, select_pairs
 from simcore.log import log
 from simcore.options.records import Resources
 from simcore.options.signatures import with_options
-from simcore.readers.inputs import protected_paths
-from simcore.runtime.atomic_writes import PathLike, claim, write_failure
-from simcore.store.result import Result, opened
+from simcore.readers.inputs import list_protected_paths
+from simcore.result import Result, open_result
+from simcore.runtime.outputs import PathLike, atomic_output, write_error
 
 # One thread reads and cuts the pairs, and cannot feed more than this.
 MOST_THREADS = 8
@@ -68,19 +67,19 @@ def export(
         >>> result = simcore.compute("data/imports.csv", measures="jac", top_k=10)
         >>> simcore.export(result, "graph.graphml", undirected=True)
     """
-    cut = Cut.of(locals())
-    from simcore.exports.formats import format_of  # imports pyarrow
+    cut = PairFilter.of(locals())
+    from simcore.exports.formats import choose_format  # imports pyarrow
 
-    chosen, gzip = format_of(output)
+    chosen, gzip = choose_format(output)
     threads = min(Resources(threads=threads).thread_count, MOST_THREADS)
-    with opened(file) as result, claim(output, force=force, inputs=protected_paths(locals())) as held:
+    with open_result(file) as result, atomic_output(output, force=force, inputs=list_protected_paths(locals())) as held:
         if with_names and result.names is None:
             raise InputError(f"{result.label} holds no display names. Drop --with-names, or compute with --names.")
-        selection = selected_pairs(result, measures, cut, undirected, chosen.one_matrix)
+        selection = select_pairs(result, measures, cut, undirected, chosen.one_matrix)
         try:
             with held.draft.open("wb") as draft:
                 count = chosen.write(draft, ExportJob(selection, exact_ids, with_names, gzip, threads))
         except OSError as error:
-            raise write_failure(held.target, error) from error
+            raise write_error(held.target, error) from error
         held.publish()
     log.info("Wrote %s pairs to %s.", f"{count:,}", output)

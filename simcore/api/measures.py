@@ -1,7 +1,7 @@
 """The catalogue as rows."""
 
-from simcore.catalog.formulas import CATALOGUE, FIFTEEN
-from simcore.catalog.specs import from_catalogue
+from simcore.catalog.measures import CATALOGUE, FIFTEEN
+from simcore.catalog.specs import parse_spec
 from simcore.data.table import Table
 
 
@@ -19,12 +19,12 @@ def measures() -> Table:
     """
     return Table(
         {
-            "measure": from_catalogue(name).key,
+            "measure": parse_spec(name).key,
             "name": measure.title,
             "formula": measure.text,
             "in_all": measure in FIFTEEN,
-            "needs_ratings": from_catalogue(name).needs_ratings,
-            "symmetric": from_catalogue(name).symmetric,
+            "needs_ratings": parse_spec(name).needs_ratings,
+            "symmetric": parse_spec(name).symmetric,
             "aliases": list(measure.aliases),
         }
         for name, measure in CATALOGUE.items()

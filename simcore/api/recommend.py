@@ -1,30 +1,37 @@
-"""Top-L lists for all users, chosen users, or a new history."""
+"""Top-L lists for all users, chosen users, or a new history.
+
+Recommending from the similarities that a result holds.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from typing import Any, Literal, overload
 
-from simcore.catalog.specs import MeasureList, select_one
+import numpy as np
+
+from simcore.catalog.specs import MeasureList, parse_one_measure
+from simcore.data.alignment import reindex
+from simcore.data.csr import Csr, Positions
 from simcore.data.id_lists import IdList
-from simcore.engines.engine import score_spec_for
-from simcore.errors import InputError
+from simcore.data.ids import Ids
+from simcore.data.network import Network
+from simcore.engine.similarity import make_score_spec
+from simcore.errors import InputError, format_flag
 from simcore.log import log
 from simcore.options.checks import check_whole
-from simcore.options.read_options import ReadOptions, flag
+from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
-from simcore.options.signatures import records_from, with_options
-from simcore.ranking.audience import NEW_USER, chosen_users, new_history, restricted
-from simcore.ranking.list_maker import ListMaker, Request, list_blocks
-from simcore.ranking.model import Model, Neighborhood
-from simcore.ranking.recommendations import Recommendations, joined
-from simcore.ranking.row_sources import raised
-from simcore.ranking.stored_results import objects_of, on_objects_of, stored_rows
-from simcore.readers.inputs import is_result, protected_paths, read_had_and_seen, reading_options
-from simcore.runtime.atomic_writes import PathLike, claim, write_failure
-from simcore.runtime.runner import Runner, connected
-from simcore.serving.fill import fill_degrees
-from simcore.store.result import Result, opened
+from simcore.options.signatures import make_records, with_options
+from simcore.readers.inputs import get_read_options, is_result, list_protected_paths, read_filtered_and_unfiltered
+from simcore.recommender.histories import NEW_USER, choose_users, make_new_history, restrict_objects
+from simcore.recommender.lists import ListJob, ListWorker, Recommendations, concatenate_lists, generate_lists
+from simcore.recommender.model import Model, Neighborhood
+from simcore.recommender.row_sources import MatrixRows, RowSource, Strips, with_power
+from simcore.recommender.serving import fill_degrees
+from simcore.result import Result, open_result
+from simcore.runtime.outputs import PathLike, atomic_output, write_error
+from simcore.runtime.runner import Runner, connect_cluster
 
 _MOST_REASONS = 100
 
@@ -101,7 +108,7 @@ def recommend(
         >>> lists = simcore.recommend("data/imports.csv", users="ssl.py", length=3)
         >>> lists = simcore.recommend("data/imports.csv", history={"socket": 2, "ssl": 1}, exclude="os", fill=True)
     """
-    kept, controls, resources = records_from(options, Neighborhood, Controls, Resources)
+    kept, controls, resources = make_records(options, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--reasons", reasons, 0)
     check_whole("--seed", seed, 0)
@@ -110,36 +117,36 @@ def recommend(
     input, result = _input_and_result(input, result, history is not None, options)
     if result and (kept, controls) != (Neighborhood(power=kept.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
-    selection = None if result else select_one(measure)
+    selection = None if result else parse_one_measure(measure)
     with ExitStack() as stack:
-        inputs = protected_paths(locals())
+        inputs = list_protected_paths(locals())
         write = stack.enter_context(_destination(output, force, inputs, exact_ids))
-        cluster = stack.enter_context(connected(scheduler))
+        cluster = stack.enter_context(connect_cluster(scheduler))
         source: Any
         if selection:
-            network, seen = read_had_and_seen(input, options)
-            source = Model(score_spec_for([network], selection, controls).specs[0], controls, kept), network
+            network, seen = read_filtered_and_unfiltered(input, options)
+            source = Model(make_score_spec([network], selection, controls).specs[0], controls, kept), network
             degrees = network.object_degrees
         else:
-            stored = stack.enter_context(opened(result))
+            stored = stack.enter_context(open_result(result))
             key = stored.key(None if measure is _DIFFUSION and measure not in stored.measures else str(measure))
-            source = raised(stored_rows(stored, key, cluster is not None), kept.power)
+            source = with_power(stored_rows(stored, key, cluster is not None), kept.power)
             degrees = fill_degrees(stored.degrees, stored.candidates)
             if input is None:
                 network = seen = objects_of(stored, options)
             else:
-                network, seen = read_had_and_seen(input, options)
+                network, seen = read_filtered_and_unfiltered(input, options)
                 network = on_objects_of(stored, network)
         if history is None:
-            labels, histories = chosen_users(network, seen, users, users_file, include_seen, fill)
+            labels, histories = choose_users(network, seen, users, users_file, include_seen, fill)
         else:
-            labels, histories = NEW_USER, new_history(network, history, by, include_seen)
-            if not (fill or len(histories.had.columns)):
+            labels, histories = NEW_USER, make_new_history(network, history, by, include_seen)
+            if not (fill or len(histories.history.indices)):
                 raise InputError("--history names no object. Give some, or --fill for the most popular.")
-        histories = restricted(histories, network, exclude, only, only_file, by)
-        request = Request(histories, length, min(reasons, _MOST_REASONS), seed, source, degrees if fill else None)
-        runner = Runner(partial(ListMaker, request), resources, cluster)
-        return write(stack.enter_context(closing(list_blocks(runner, labels, network, resources))))
+        histories = restrict_objects(histories, network, exclude, only, only_file, by)
+        request = ListJob(histories, length, min(reasons, _MOST_REASONS), seed, source, degrees if fill else None)
+        runner = Runner(partial(ListWorker, request), resources, cluster)
+        return write(stack.enter_context(closing(generate_lists(runner, labels, network, resources))))
 
 
 def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:
@@ -149,8 +156,8 @@ def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[
     if result or not has_history:
         name = input.label if isinstance(input, Result) else input
         raise InputError(f"{name} holds no users. Give --history=ID,ID, or an edge list, and this as --result.")
-    for name in reading_options(options).keys() - {"names", "name_column"}:
-        raise InputError(f"{flag(name)} does not apply to a result. Leave it out.")
+    for name in get_read_options(options).keys() - {"names", "name_column"}:
+        raise InputError(f"{format_flag(name)} does not apply to a result. Leave it out.")
     return None, input
 
 
@@ -160,15 +167,66 @@ def _destination(
 ) -> Iterator[Callable[[Any], Recommendations | None]]:
     """Gives the function that takes the blocks: it joins them, writes them, or is the caller's own."""
     if output is None or callable(output):
-        yield output or joined
+        yield output or concatenate_lists
         return
-    from simcore.ranking.list_files import check_format, write_lists
+    from simcore.exports.lists import choose_separator, write_lists
 
-    separator = check_format(output)
-    with claim(output, force=force, inputs=inputs) as target:
+    separator = choose_separator(output)
+    with atomic_output(output, force=force, inputs=inputs) as target:
         try:
             yield partial(write_lists, draft=target.draft, separator=separator, exact_ids=exact_ids)
         except OSError as error:
-            raise write_failure(output, error) from error
+            raise write_error(output, error) from error
         target.publish()
     log.info("Wrote %s.", output)
+
+
+class _StoredRows:
+    def __init__(self, result: Result, key: str) -> None:
+        self._result, self._key, count = result, key, len(result.degrees)
+        self.max_row_lengths = np.full(count, min(result.provenance["top_k"] or count, count))
+
+    def strips(self, objects: Positions) -> Strips:
+        for rows, blocks in self._result.sparse_strips([self._key], objects) if len(objects) else ():
+            block = blocks[self._key]
+            starts = block.indptr.astype(np.int64, copy=False)
+            yield rows, Csr(starts, block.indices.astype(np.int32), block.data.astype(np.float64))
+
+
+def stored_rows(result: Result, key: str, to_send: bool) -> RowSource:
+    """`to_send` asks for rows that can go to a cluster."""
+    log.info("Using %s from %s.", key, result.label)
+    if "pairs" in result.provenance:
+        raise InputError(f"{result.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
+    if to_send and result.computed is not None:
+        raise InputError(f"{result.label} holds only some rows. Recommend from it without --scheduler.")
+    return MatrixRows(result.matrix(key)) if to_send else _StoredRows(result, key)
+
+
+def objects_of(result: Result, options: dict[str, Any]) -> Network:
+    """A network without users, to look up a history in."""
+    network = Network.unchecked(
+        Ids(0), result.objects, np.zeros(1, np.int64), np.empty(0, np.int32), names=result.names
+    )
+    if options.get("names") is None:
+        return network
+    from simcore.readers.names import add_names
+
+    return add_names(network, options["names"], None, options.get("name_column"))
+
+
+def on_objects_of(result: Result, network: Network) -> Network:
+    recorded, path = result.provenance, result.label
+    if bool(recorded["one_mode"]) != network.one_mode:
+        raise InputError(f"Only one of {path} and the input is one-mode. Give --one-mode to both, or to neither.")
+    if recorded.get("input_transposed", "no") != network.source.get("transposed", "no"):
+        fault = f"Only one of {path} and the input was read with --transpose"
+        if recorded.get("input_file") == network.source.get("file"):
+            raise InputError(f"{fault}, so its objects are the other's users. Give it to both, or to neither.")
+        log.warning("%s. Check that both have the same kind of object.", fault)
+    matched = reindex(network, network.users, result.objects)
+    if not matched.link_count:
+        raise InputError(f"No object of the input is in {path}. Give the input that it was computed from.")
+    if lost := network.link_count - matched.link_count:
+        log.warning("%s links go to objects that %s does not hold, and add nothing.", f"{lost:,}", path)
+    return matched.changed(names=matched.names or result.names)

@@ -1,33 +1,40 @@
-"""Which measure to trust on a network, for which objects, and whether there is enough data."""
+"""Which measure to trust on a network, for which objects, and whether there is enough data.
+
+What changed between two inputs, and what is only noise.
+"""
 
 import os
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-from simcore.catalog.specs import MeasureList, select
-from simcore.engines.backends import engine_name
-from simcore.engines.engine import score_spec_for
+from simcore.catalog.specs import MeasureList, parse_measures
+from simcore.data.alignment import align_networks
+from simcore.data.table import Table
+from simcore.engine.backends import engine_name, pass_seconds
+from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
-from simcore.log import log
+from simcore.log import log, progress
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
-from simcore.options.signatures import records_from, with_options
-from simcore.readers.inputs import protected_paths, read_input, reading_options, recorded_reading
-from simcore.report.answers import Source
-from simcore.report.study_tables import StabilityTable
-from simcore.runtime.atomic_writes import PathLike
-from simcore.runtime.checkpoints import saving
-from simcore.runtime.runner import Runner, connected
-from simcore.study import schedule
-from simcore.study.design import Comparing, Design
-from simcore.study.folder import claim_folder, write_tables
-from simcore.study.trials import Study, Trials
+from simcore.options.signatures import make_records, with_options
+from simcore.readers.inputs import get_read_options, get_recorded_options, list_protected_paths, read_input
+from simcore.recommender.model import Model
+from simcore.report.answers import InputDescription
+from simcore.report.tables import ComparisonTable, StabilityTable
+from simcore.runtime.outputs import PathLike, atomic_output
+from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
+from simcore.sampling.permutations import Permuter
+from simcore.study import drift, schedule
+from simcore.study.drift import COLUMNS, DEALS, find_changed_objects
+from simcore.study.findings import add_ranking, rank_and_cluster
+from simcore.study.folder import atomic_folder, write_csv, write_tables
+from simcore.study.tasks import ComparisonOptions, PermutationOptions, Study, StudyDesign, StudyTasks, compare_rankings
 from simcore.version import VERSION
 
 
-@with_options(Design, Comparing, Controls, Resources, ReadOptions)
+@with_options(StudyDesign, ComparisonOptions, Controls, Resources, ReadOptions)
 def stability(
     input: Any,
     folder: PathLike | None = None,
@@ -55,34 +62,105 @@ def stability(
         >>> study = simcore.stability("data/imports.csv", measures="cn,jac", eta=0.5, repeats=3)
         >>> shaky = [row["object"] for row in study.objects if (row["recurrence"] or 0) < 0.5]
     """
-    selection = select(measures)
-    design, comparing, controls, resources = records_from(options, Design, Comparing, Controls, Resources)
+    selection = parse_measures(measures)
+    design, comparing, controls, resources = make_records(options, StudyDesign, ComparisonOptions, Controls, Resources)
     if design.split == "users" and comparing.ranking:
         raise InputError("--ranking needs users with links in both samples, and --split=users has none. Leave one out.")
     with ExitStack() as stack:
-        inputs = protected_paths(locals())
-        target = None if folder is None else stack.enter_context(claim_folder(folder, force, inputs))
-        cluster = stack.enter_context(connected(scheduler))
+        inputs = list_protected_paths(locals())
+        target = None if folder is None else stack.enter_context(atomic_folder(folder, force, inputs))
+        cluster = stack.enter_context(connect_cluster(scheduler))
         network = read_input(input, options)
-        study = Study(network, score_spec_for([network], selection, controls), comparing, design.split)
+        study = Study(network, make_score_spec([network], selection, controls), comparing, design.split)
         if design.split == "time":
             log.info("A split by time is the same every time, so there is one repeat, and rho has no null model.")
             design = replace(design, repeats=1, null_models="none")
         engine, specs = engine_name(resources), study.score_spec.specs
         settings = asdict(design) | {"halvings": design.halvings} | asdict(comparing) | asdict(controls)
         settings |= {"measures": study.score_spec.keys, "engine": engine, "version": VERSION}
-        saved = None if folder is None else stack.enter_context(saving(folder, lambda: (study.fingerprint, engine)))
-        runner = Runner(partial(Trials, study), resources, cluster, saved)
+        saved = (
+            None
+            if folder is None
+            else stack.enter_context(use_checkpoints(folder, lambda: (study.fingerprint, engine)))
+        )
+        runner = Runner(partial(StudyTasks, study), resources, cluster, saved)
         named = [] if selection.implied else study.score_spec.keys
-        settings["input"] = recorded_reading(options)
-        findings = schedule.run(study, design, named, settings, runner)
+        settings["input"] = get_recorded_options(options)
+        findings = schedule.run_study(study, design, named, settings, runner)
         if target:
-            from simcore.report.study_report import write_report
+            from simcore.report.page import write_report
 
             write_tables(findings, target.draft)
             write_report(findings, target.draft)
             target.publish()
             log.info("Wrote %s.", target.target / "report.html")
     path = os.fspath(input) if isinstance(input, str | os.PathLike) else "INPUT"
-    source = Source(path, reading_options(options), {spec.key: spec.typed for spec in specs})
+    source = InputDescription(path, get_read_options(options), {spec.key: spec.typed for spec in specs})
     return StabilityTable(findings, network.objects, source)
+
+
+@with_options(PermutationOptions, ComparisonOptions, Controls, Resources, ReadOptions)
+def compare(
+    a: Any,
+    b: Any,
+    measures: MeasureList = "all",
+    *,
+    changes: PathLike | Literal[True] | None = None,
+    force: bool = False,
+    **options: Any,
+) -> ComparisonTable:
+    """Find what changed between two inputs, such as two months or two sites, and what is only noise.
+
+    Args:
+        a: The first input.
+        b: The second. Users and objects are matched by id, and users may be in both.
+        measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        changes: A CSV file for the objects whose neighbors changed by more than noise. In Python, True writes none.
+        force: Replace that file if it exists.
+
+    Returns:
+        A row for each measure, by falling `rho`. `mu`, `sigma`, `rho` and `recurrence` each have a twin such as
+        `rho_noise`, for the same users dealt out at random. The table's `changes` holds the changed objects.
+
+    Example:
+        simcore compare january.csv february.csv --measures=cn,jac,md --changes=changes.csv
+        >>> found = simcore.compare("data/imports.csv", "data/imports.csv", "jac", changes=True)
+        >>> len(found.changes)
+        0
+    """
+    selection = parse_measures(measures)
+    dealing, comparing, controls, resources = make_records(
+        options, PermutationOptions, ComparisonOptions, Controls, Resources
+    )
+    with ExitStack() as stack:
+        target = None
+        if not isinstance(changes, bool | None):
+            target = stack.enter_context(atomic_output(changes, force=force, inputs=list_protected_paths(locals())))
+        samples = align_networks(read_input(a, options), read_input(b, options))
+        score_spec = make_score_spec(samples, selection, controls)
+        deals = drift.default_permutation_count(samples) if dealing.deals is None else dealing.deals
+        total = 1 + deals + bool(changes) * (DEALS + 1) / 4 + comparing.ranking * len(score_spec.specs)
+        seconds = total * sum(pass_seconds(each, len(score_spec.specs), resources) for each in samples) / 2
+        cheaper = "Use fewer --measures, or --deals=0."
+        advance = stack.enter_context(progress("Comparing", total, seconds=seconds, cheaper=cheaper))
+        dealer = Permuter(samples, comparing.seed, resources) if deals or changes else None
+        if dealer and deals:
+            rows = drift.compare_with_noise(samples, dealer, deals, score_spec, comparing.objects, resources, advance)
+        else:
+            rows = drift.compare_similarities(samples, score_spec, comparing.objects, resources)
+        for place, spec in enumerate(score_spec.specs if comparing.ranking else ()):
+            rows[place] = add_ranking(
+                rows[place], compare_rankings(samples, Model(spec, controls), comparing, resources)
+            )
+            advance(1)
+        changed = None
+        if dealer and changes:
+            named = [] if selection.implied else [spec for spec in score_spec.specs if spec.name != "pa"]
+            shown = replace(score_spec, specs=(*named, *parse_measures("llr").specs)[:1])
+            found = find_changed_objects(samples, dealer, shown, resources, lambda done: advance(done / 4))
+            changed = Table(found, ids={"object": samples[0].objects}, columns=COLUMNS)
+            if target:
+                write_csv(changed, target.draft, COLUMNS)
+                target.publish()
+    log.info("Compared %s of %s objects.", f"{rows[0]['compared_objects']:,}", f"{len(samples[0].objects):,}")
+    return ComparisonTable(rank_and_cluster(rows, score_spec.shifted), changed)

@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import MeasureList, MeasureSpec, from_catalogue, select
+from simcore.catalog.specs import MeasureList, MeasureSpec, parse_measures, parse_spec
+from simcore.data.filters import filter_network
 from simcore.data.network import Network
 from simcore.data.table import Row, Table
 from simcore.errors import InputError
 from simcore.log import log
-from simcore.matrices.row_checker import RowChecker
 from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.signatures import with_options
-from simcore.readers.file_sets import paths_in
-from simcore.readers.inputs import read_input, read_unfiltered, reading_options
-from simcore.readers.link_filters import filter_network
-from simcore.runtime.atomic_writes import PathLike
-from simcore.store.result import Result, opened
+from simcore.readers.file_sets import get_paths
+from simcore.readers.inputs import get_read_options, read_input, read_unfiltered
+from simcore.result import Result, open_result
+from simcore.runtime.outputs import PathLike
+from simcore.verification import RowChecker
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,11 @@ def verify(
     """
     check_whole("--sample", sample)
     check_whole("--seed", seed, 0)
-    with opened(file) as result:
+    with open_result(file) as result:
         if damaged := result.damaged():
             return Verification(Table([_check("checksums", None, f"damaged: {', '.join(damaged)}")]))
         specs, checks = _specs(result, measures), [_check("checksums", None, None)]
-        network = _read_as_recorded(input, result.provenance, reading_options(options))
+        network = _read_as_recorded(input, result.provenance, get_read_options(options))
         same = network.fingerprint == result.provenance["network_sha256"]
         checks.append(_check("network", None, None if same else "the file was made from another network"))
         if same:
@@ -91,7 +91,7 @@ def _read_as_recorded(input: Any, provenance: dict[str, Any], given: dict[str, A
     if isinstance(input, Network):
         return read_input(input, given)
     recorded = json.loads(provenance["read_options"])
-    if any(path == "-" or Path(path).is_fifo() for path in paths_in(input)):  # a pipe can be read only once
+    if any(path == "-" or Path(path).is_fifo() for path in get_paths(input)):  # a pipe can be read only once
         return read_input(input, recorded | given)
     chosen = _recorded_choices(provenance) | recorded
     attempts = [(read_input, recorded), (read_input, chosen)]
@@ -137,14 +137,14 @@ def _check(name: str, measure: str | None, fault: str | None) -> Row:
 
 def _specs(result: Result, measures: MeasureList | None) -> list[MeasureSpec]:
     if measures is not None:
-        selection = select(measures)
+        selection = parse_measures(measures)
         named = [spec for spec in selection.specs if spec.key not in selection.implied]
         wanted = {result.key(spec.key) for spec in named} | selection.implied.intersection(result.measures)
         return [spec for spec in selection.specs if spec.key in wanted]
     specs = []
     for key in result.measures:
         try:
-            specs.append(from_catalogue(key))
+            specs.append(parse_spec(key))
         except InputError:
             log.warning("%s is your own measure. To recompute it, give --measures=FILE.py:%s.", key, key)
     return specs

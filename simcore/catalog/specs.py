@@ -1,16 +1,91 @@
-"""From what the user names to measures with their parameters."""
+"""A user's own measure: a Python function of c, k_a and k_b.
 
+From what the user names to measures with their parameters.
+"""
+
+import hashlib
+import itertools
 import re
-from collections.abc import Callable, Iterable, Mapping
+import runpy
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from numbers import Number
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, cast
 
-from simcore.catalog.formulas import CATALOGUE, FIFTEEN, OWN
-from simcore.catalog.measure import Measure, Sum
-from simcore.catalog.own_measures import OwnFunction, behaviour_of, checked_function, function_in_file
-from simcore.errors import InputError, suggestion
+import numpy as np
+
+from simcore.catalog.measures import CATALOGUE, FIFTEEN, OWN, Measure, Sum
+from simcore.errors import InputError, suggest_nearest
 from simcore.log import log
 from simcore.options.checks import check_number
+
+OwnFunction = Callable[[float, float, float], float]
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "numba"}
+
+
+def load_function(path: str, name: str) -> Any:
+    try:
+        defined = runpy.run_path(path)
+    except Exception as error:
+        raise InputError(f"Cannot load {path}: {error}. Give a measure of your own as file.py:function.") from None
+    if name not in defined:
+        raise InputError(f"{path} defines no {name!r}.{suggest_nearest(name, defined)}")
+    return defined[name]
+
+
+def check_function(name: str, function: Any) -> OwnFunction:
+    """Tries the function once, so that a slip in it shows before any work."""
+    try:
+        float(function(2.0, 5.0, 7.0))
+    except ZeroDivisionError:
+        pass
+    except Exception as error:
+        raise InputError(
+            f"The measure {name!r} failed for c=2, k_a=5, k_b=7: {error}. "
+            "Give a measure's name, or a function that takes these three numbers and returns one."
+        ) from None
+    return cast(OwnFunction, function)
+
+
+def hash_function(function: OwnFunction) -> str:
+    """A hash of the function's code, of the values that it reads from outside, and of its results on a grid."""
+    seen = list(_closure_values(function, (), set()))
+    for c, ka, kb in itertools.product([1.0, 2.0, 3.0, 7.0, 19.0, 101.0, 997.0, 1e5], repeat=3):
+        try:
+            seen.append(float(function(c, c + ka - 1, c + kb - 1)))
+        except Exception:
+            seen.append(None)
+    return hashlib.sha256(repr(seen).encode()).hexdigest()
+
+
+def _closure_values(value: Any, names: tuple[str, ...], met: set[int]) -> Iterator[object]:
+    """The code and data behind a value. Of a module or an instance, only the attributes with these names."""
+    value = getattr(value, "py_func", value)
+    parts: Iterable[Any] = ()
+    if isinstance(value, np.ndarray):
+        yield value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).digest()
+    elif isinstance(value, Number | str):
+        yield value
+    elif id(value) in met:
+        return
+    elif isinstance(value, tuple | list | dict):
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+    elif isinstance(value, CodeType):
+        yield value.co_code, value.co_names
+        parts = value.co_consts
+    elif isinstance(value, FunctionType):
+        codes = [value.__code__, *(each for each in value.__code__.co_consts if isinstance(each, CodeType))]
+        names = tuple(name for code in codes for name in code.co_names)
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        parts = [value.__code__, value.__defaults__, *cells, *map(value.__globals__.get, names)]
+    elif not isinstance(value, ModuleType) or value.__name__.partition(".")[0] not in _LIBRARIES:
+        parts = map(getattr(value, "__dict__", {}).get, names)
+    met.add(id(value))
+    for part in parts:
+        yield from _closure_values(part, names, met)
+
 
 MeasureList = str | Callable[..., Any] | Iterable[Any]
 _NAMES = {name: measure for measure in CATALOGUE.values() for name in (measure.name, *measure.aliases)}
@@ -62,7 +137,7 @@ class MeasureSpec:
 
     @property
     def fingerprint(self) -> str:
-        return f"{self.key}={behaviour_of(self.function)}" if self.function else self.key
+        return f"{self.key}={hash_function(self.function)}" if self.function else self.key
 
 
 @dataclass(frozen=True)
@@ -86,7 +161,7 @@ class Selection:
         return tuple(spec for spec in self.specs if spec.key not in lacking)
 
 
-def select(measures: MeasureList) -> Selection:
+def parse_measures(measures: MeasureList) -> Selection:
     """Takes `"cn,jac"`, a function, a list of names and functions, or a mapping from names to functions."""
     specs: dict[str, MeasureSpec] = {}
     named = set()
@@ -104,8 +179,8 @@ def select(measures: MeasureList) -> Selection:
     return Selection(tuple(specs.values()), frozenset(specs.keys() - named))
 
 
-def select_one(measure: MeasureList) -> Selection:
-    selection = select(measure)
+def parse_one_measure(measure: MeasureList) -> Selection:
+    selection = parse_measures(measure)
     if len(selection.specs) > 1:
         raise InputError(f"{measure!r} names {len(selection.specs)} measures. Give one here, such as jac.")
     return selection
@@ -113,15 +188,15 @@ def select_one(measure: MeasureList) -> Selection:
 
 def canonical_key(text: str) -> str:
     """The key under which a result file holds the measure typed as `text`. Never runs a user's code."""
-    return from_catalogue(text).key
+    return parse_spec(text).key
 
 
-def from_catalogue(text: str) -> MeasureSpec:
+def parse_spec(text: str) -> MeasureSpec:
     typed, *settings = (part.strip() for part in text.split(":"))
     name = re.sub(r"[_ ]", "-", typed.lower())
     if name not in _NAMES:
         raise InputError(
-            f"There is no measure {typed!r}.{suggestion(name, [*_NAMES, 'all'])} `simcore measures` lists them."
+            f"There is no measure {typed!r}.{suggest_nearest(name, [*_NAMES, 'all'])} `simcore measures` lists them."
         )
     measure = _NAMES[name]
     values = _parameter_values(measure, settings)
@@ -147,13 +222,11 @@ def _choose(item: Any) -> MeasureSpec:
         name = getattr(item, "__name__", "own")
         return _own("own" if name == "<lambda>" else name, item)
     path, _, name = item.rpartition(":")
-    return (
-        replace(_own(name, function_in_file(path, name)), file=path) if path.endswith(".py") else from_catalogue(item)
-    )
+    return replace(_own(name, load_function(path, name)), file=path) if path.endswith(".py") else parse_spec(item)
 
 
 def _own(name: str, function: Any) -> MeasureSpec:
-    checked = checked_function(name, function)
+    checked = check_function(name, function)
     if name.lower().replace("_", "-") in (*_NAMES, "all") or not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(
             f"Your function cannot be called {name!r}. Give it a name of letters, digits, _ and - that no "
@@ -168,13 +241,13 @@ def _parameter_values(measure: Measure, settings: list[str]) -> dict[str, float]
     for setting in settings:
         name, _, text = (part.strip() for part in setting.partition("="))
         if name not in known or name in given:
-            ranges = [f"{each.name} (from {each.least:g} to {each.most:g})" for each in known.values()]
+            ranges = [f"{each.name} (from {each.minimum:g} to {each.maximum:g})" for each in known.values()]
             takes = f"{' and '.join(ranges)}, once, as in :name=0.5" if known else "no parameters"
             raise InputError(f"{measure.name} cannot take {setting!r}. It takes {takes}.")
         value: Any = text
         if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text):
             value = float(text) + 0.0
-        check_number(f"{name} of {measure.name}", value, known[name].least, known[name].most)
+        check_number(f"{name} of {measure.name}", value, known[name].minimum, known[name].maximum)
         if known[name].whole and value % 1:
             raise InputError(f"{name} of {measure.name} is {text}. Give a whole number.")
         given[name] = value

@@ -8,11 +8,11 @@ import sys
 from functools import partial
 from typing import Any
 
-from simcore.cli import help
-from simcore.cli.commands import SUMMARIES, command_called
-from simcore.cli.output import show
-from simcore.data.table_text import printable
-from simcore.errors import InputError, SimcoreError, shortened, suggestion
+from simcore.cli import commands
+from simcore.cli.commands import SUMMARIES, find_command
+from simcore.cli.output import print_outcome
+from simcore.data.table import escape_controls
+from simcore.errors import InputError, SimcoreError, short_repr, suggest_nearest
 from simcore.log import log
 from simcore.version import VERSION
 
@@ -26,7 +26,7 @@ class _Notes(logging.Handler):
 
 def _say(message: str) -> None:
     erase_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
-    print(erase_bar + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print(erase_bar + "\n".join(map(escape_controls, message.split("\n"))), file=sys.stderr)
 
 
 def run(words: list[str]) -> int:
@@ -57,29 +57,31 @@ def _dispatch(words: list[str]) -> int:
     if words[:1] == ["help"]:
         words = [*words[1:], "--help"]
     if not words or words[0] in ("--help", "-h"):
-        print(help.overview())
+        print(commands.format_overview())
         return DONE
     name, *rest = words
     if name in ("--version", "-V"):
         print(f"simcore {VERSION}")
         return DONE
     if name not in SUMMARIES:
-        raise InputError(f"There is no command {shortened(name)}.{suggestion(name, SUMMARIES)} See simcore --help.")
-    command = command_called(name)
+        raise InputError(
+            f"There is no command {short_repr(name)}.{suggest_nearest(name, SUMMARIES)} See simcore --help."
+        )
+    command = find_command(name)
     if "--help" in rest or "-h" in rest:
-        print(help.page(command))
+        print(commands.format_help(command))
         return DONE
-    from simcore.cli.words import bind
+    from simcore.cli.commands import bind_arguments
 
-    arguments, options = bind(command, rest)
+    arguments, options = bind_arguments(command, rest)
     as_json = options.pop("json", False)
     if name == "recommend":
-        from simcore.cli.displays.list_text import show_lists
+        from simcore.cli.list_output import print_lists
 
-        options.setdefault("output", partial(show_lists, as_json=as_json))
+        options.setdefault("output", partial(print_lists, as_json=as_json))
     outcome = command.function(*arguments, **options)
     if outcome is not None:
-        show(name, outcome, as_json)
+        print_outcome(name, outcome, as_json)
     return FAILED if name == "verify" and not outcome else DONE
 
 

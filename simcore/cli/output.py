@@ -1,31 +1,218 @@
-"""Prints what a command returned."""
+"""What `evaluate` prints.
+
+What `advise` prints.
+
+What `info` and `measures` print.
+
+What `neighbors` prints.
+
+What `stability` and `compare` print.
+
+Prints what a command returned.
+"""
 
 import json
-from collections.abc import Callable
-from typing import Any
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
-from simcore.cli.displays.accuracy_text import accuracy_text
-from simcore.cli.displays.advice_text import advice_text
-from simcore.cli.displays.info_text import info_rows, info_text, measures_text
-from simcore.cli.displays.neighbors_text import neighbors_text
-from simcore.cli.displays.study_text import compare_text, stability_text
-from simcore.data.table_text import table
+from simcore.data.table import Row, Table, escape_controls, format_cell, format_table, format_with_spreads
+from simcore.log import log
+from simcore.options.checks import format_size
+
+if TYPE_CHECKING:
+    from simcore.report.tables import ComparisonTable, StabilityTable
+
+
+_METRICS = "measure precision recall user_recall ndcg auc ranking_score coverage diversity popularity"
+_COMPARED = ("precision", "user_recall", "ndcg")
+
+
+def format_accuracy(rows: Table) -> str:
+    best, repeats = rows[0]["measure"], rows[0]["repeats"]
+    notes = [f"± is the standard deviation over {repeats} repeats."] if repeats > 1 else []
+    if any(row["measure"] == "history" for row in rows):
+        notes.append("history offers each user what the user already has, the most often repeated first.")
+    differences = [
+        {"measure": row["measure"]} | {name: _difference(row, name) for name in _COMPARED} for row in rows[1:]
+    ]
+    heading = (
+        f"The difference from {format_cell(best)}, with its standard error. One within two errors of 0 may be chance."
+    )
+    return "\n".join(
+        [format_table(format_with_spreads(rows, _METRICS.split())), *notes, "", heading, format_table(differences)]
+    )
+
+
+def _difference(row: Row, name: str) -> str:
+    return f"{row[f'{name}_difference']:+.2g} ({format_cell(row[f'{name}_difference_error'], 2)})"
+
+
+def format_advice(rows: Sequence[Row]) -> str:
+    final = [row for row in rows if row["role"] != "dropped"]
+    tried = sum(row["search_ndcg"] is not None for row in rows)
+    validation = [
+        {"role": row["role"], "recommender": row["recommender"], "ndcg": format_cell(row["validation_ndcg"], 4)}
+        | {"error": format_cell(row["validation_error"], 2)}
+        | {name: format_cell(row[f"validation_{name}"], 3) for name in ("coverage", "popularity")}
+        | {"mean_rank": format_cell(row["mean_rank"], 3)}
+        for row in final
+    ]
+    test = [
+        {"recommender": "the pick" if row["pick"] else row["recommender"]}
+        | {name: format_cell(row[name], 4) for name in ("ndcg", "precision", "user_recall", "coverage", "popularity")}
+        for row in final
+        if row["ndcg"] is not None
+    ]
+    return "\n\n".join(
+        [
+            f"The best of {tried} candidates, and the baselines, on the validation links:",
+            format_table(validation),
+            "error is the standard error of the gap to the best ndcg. A lower mean_rank is more stable.\n"
+            "On the test links, which had no say in the choice:",
+            format_table(test),
+            f"The pick has {rows[0]['rule']}:",
+            f"  {escape_controls(rows[0]['command'])}",
+        ]
+    )
+
+
+_LEGEND = """
+s(a,b) is what having object a says for object b. c counts their shared users, and every Σ runs over those.
+k is a degree, n the number of users, r a rating, and z a rating less its object's mean."""
+
+
+def format_measures(rows: Table) -> str:
+    return format_table(rows, ["measure", "name", "formula", "in_all", "needs_ratings", "aliases"]) + "\n" + _LEGEND
+
+
+def flatten_info(info: dict[str, Any]) -> list[Row]:
+    shared = {name: value for name, value in info.items() if name not in ("measures", "provenance")}
+    return [info["provenance"] | shared | row for row in info["measures"]]
+
+
+def format_info(info: dict[str, Any]) -> str:
+    return _facts(info) + "\n\n" + format_table(info["measures"])
+
+
+def _facts(info: dict[str, Any]) -> str:
+    facts = {"file": info["file"], "size": format_size(info["bytes"])}
+    facts |= {name: info[name] for name in ("format_version", "computed_rows", "candidates", "names")}
+    facts |= info["provenance"]
+    width = max(map(len, facts))
+    return "\n".join(f"{format_cell(name):{width}}  {format_cell(value)}" for name, value in facts.items())
+
+
+_FORECASTS = """\
+With as many new users again, `confidence` is how likely each is to be listed again, and `expected` is its
+likely score, which 9 times in 10 falls from `low` to `high`."""
+_CHANCE = """\
+`overlap` users have both objects, where popularity alone would give `chance`. `by_luck` is how often
+luck would give that many: among thousands of pairs, some are always 1 in 1,000."""
+
+
+def format_neighbors(rows: Table) -> str:
+    if not rows:
+        log.info("No object has a positive score for this one.")
+        return ""
+    if "log10_p" not in rows[0]:
+        return format_table(rows)
+    notes = [_FORECASTS] * ("confidence" in rows[0]) + [_CHANCE]
+    return "\n".join([format_table([_readable(row) for row in rows]), "", *notes])
+
+
+def _readable(row: Row) -> Row:
+    shown = {name: row[name] for name in ("object", "name") if name in row} | {"score": format_cell(row["score"], 3)}
+    if "confidence" in row:
+        percent = round(100 * row["confidence"])
+        shown["confidence"] = "<1%" if percent < 1 else ">99%" if percent > 99 else f"{percent}%"
+        shown |= {
+            name: format_cell(row[name], 3 if row["overlap"] >= 30 else 2) for name in ("expected", "low", "high")
+        }
+    return shown | {
+        "overlap": row["overlap"],
+        "chance": format_cell(row["chance"], 2),
+        "by_luck": _odds(row["log10_p"]),
+    }
+
+
+def _odds(log10_p: float) -> str:
+    if log10_p < -6:
+        return "under 1 in a million"
+    return "usual" if log10_p > -0.5 else f"1 in {float(f'{10**-log10_p:.1g}'):,.0f}"
+
+
+_WIDTH, _ROWS_SHOWN, _NEIGHBORS_SHOWN = 100, 5, 5
+
+
+def _paragraph(text: str, indent: str = "") -> str:
+    return textwrap.fill(escape_controls(text), _WIDTH, initial_indent=indent, subsequent_indent=indent)
+
+
+def _example(row: "Row") -> str:
+    halves = ("; ".join(each["name"] for each in half[:_NEIGHBORS_SHOWN]) or "none" for half in row["halves"])
+    lines = [f"{label}: {text}" for label, text in zip(("one half", "the other"), halves, strict=True)]
+    heading = _paragraph(f"The nearest to {row['name']} (degree {row['degree']:,}):", "   ")
+    return "\n".join([heading, *(_paragraph(line, "     ") for line in lines)])
+
+
+def format_stability(rows: "StabilityTable") -> str:
+    from simcore.report.wording import make_measure_table
+
+    parts = []
+    for number, answer in enumerate(rows.answers, 1):
+        parts.append(f"{number}. {answer.question}\n{_paragraph(answer.short, '   ')}")
+        if answer.command:
+            parts.append(f"     {escape_controls(answer.command)}")
+        if answer.table:
+            parts.append(textwrap.indent(format_table(answer.table[: _ROWS_SHOWN if number == 1 else None]), "   "))
+        if number == 2 and answer.table:
+            parts += map(_example, rows.findings.verdict.examples[:2])
+    shown, notes = make_measure_table(rows)
+    spread = f" ± is the standard deviation over {rows[0]['repeats']} repeats." * (rows[0]["repeats"] > 1)
+    legend = (
+        f"At eta = {rows[0]['eta']:g}. rho is the correlation of two samples' scores, and recurrence the share of "
+        f"neighbors that come back.{spread}"
+    )
+    return "\n\n".join([*parts, "All measures\n" + format_table(shown), "\n".join(map(_paragraph, [legend, *notes]))])
+
+
+def format_comparison(rows: "ComparisonTable") -> str:
+    from simcore.report.answers import describe_drift
+    from simcore.report.wording import format_percent, make_measure_table
+
+    shown, notes = make_measure_table(rows)
+    parts = [_paragraph(describe_drift(rows))] if "rho_noise" in rows[0] else []
+    if rows.changes is not None:
+        count = len(rows.changes)
+        parts.append(f"The neighbors of {count:,} object{'s' * (count != 1)} changed by more than noise.")
+    if rows.changes:
+        first = [
+            {"object": row.get("name") or row["object"], "users": f"{row['degree_a']:,} to {row['degree_b']:,}"}
+            | {"change": format_percent(row["change"]), "noise": format_percent(row["change_noise"])}
+            for row in rows.changes[: 2 * _ROWS_SHOWN]
+        ]
+        parts.append(format_table(first))
+    legend = "rho is the correlation of the two inputs' scores, and recurrence the share of top-10 neighbors in common."
+    legend += " The noise columns are for the same users, dealt out at random." * ("rho_noise" in rows[0])
+    return "\n\n".join([*parts, format_table(shown), "\n".join(map(_paragraph, [legend, *notes]))])
+
 
 _TEXTS: dict[str, Callable[[Any], str]] = {
-    "advise": advice_text,
-    "compare": compare_text,
-    "evaluate": accuracy_text,
-    "info": info_text,
-    "measures": measures_text,
-    "neighbors": neighbors_text,
-    "stability": stability_text,
-    "verify": lambda verdict: table(verdict.checks),
+    "advise": format_advice,
+    "compare": format_comparison,
+    "evaluate": format_accuracy,
+    "info": format_info,
+    "measures": format_measures,
+    "neighbors": format_neighbors,
+    "stability": format_stability,
+    "verify": lambda verdict: format_table(verdict.checks),
 }
 # For --json, where a command returns something other than its rows.
-_ROWS: dict[str, Callable[[Any], Any]] = {"info": info_rows, "verify": lambda verdict: verdict.checks}
+_ROWS: dict[str, Callable[[Any], Any]] = {"info": flatten_info, "verify": lambda verdict: verdict.checks}
 
 
-def show(command: str, outcome: Any, as_json: bool) -> None:
+def print_outcome(command: str, outcome: Any, as_json: bool) -> None:
     if as_json:
         print(json.dumps(_ROWS.get(command, list)(outcome), indent=2, allow_nan=False))
     elif command in _TEXTS and (text := _TEXTS[command](outcome)):

@@ -1,4 +1,8 @@
-"""Rows in CSR form, strips of them, and their changes of form."""
+"""Sparse matrices in compressed sparse row (CSR) form, and the operations that simcore needs on them.
+
+Similarities travel through the program as a `Strip`: a few rows of every measure's matrix. Each matrix's part of a
+strip is a `Csr`, or a dense array. SciPy is not used here, because it is slow to import and copies what it is given.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,121 +11,133 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simcore_fallback.links import Csr
+
 Positions = NDArray[np.int64]
-
-
-def starts_of(lengths: ArrayLike) -> NDArray[np.int64]:
-    """Where each row starts, and then where the last one stops."""
-    starts = np.zeros(np.size(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
-
-
-@dataclass(frozen=True, eq=False)
-class CsrPattern:
-    """The places of a CSR matrix's entries, with columns ascending. `starts` counts from 0."""
-
-    starts: NDArray[np.int64]
-    columns: NDArray[np.int32]
-
-
-@dataclass(frozen=True, eq=False)
-class CsrRows(CsrPattern):
-    values: NDArray[Any]
-
-
-Block = CsrRows | NDArray[Any]
+"""Positions of users or objects in their order."""
+Block = Csr | NDArray[Any]
+"""Some rows of one matrix, sparse or dense."""
+Arrays = dict[str, NDArray[Any]]
+"""Named arrays, the form in which results are saved and sent between machines."""
 
 
 @dataclass(frozen=True, eq=False)
 class Strip:
-    """Blocks by matrix key. Blocks with one pattern may share their `starts` and `columns` arrays."""
+    """The same rows of several matrices."""
 
-    rows: NDArray[np.int64]
+    rows: Positions
     """The objects whose rows these are, ascending. They need not be consecutive."""
     blocks: Mapping[str, Block]
+    """By matrix key. Blocks with the same pattern may share their `indptr` and `indices`."""
 
 
-Arrays = dict[str, NDArray[Any]]
+def pair_keys(rows: ArrayLike, columns: ArrayLike) -> NDArray[np.int64]:
+    """Return one number for each pair of positions. The numbers sort by row, and then by column."""
+    return np.asarray(rows, np.int64) << 32 | np.asarray(columns)
 
 
-def entry_rows(pattern: CsrPattern) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(pattern.starts) - 1), np.diff(pattern.starts))
+def split_pair_keys(keys: NDArray[np.int64]) -> tuple[Positions, NDArray[np.int32]]:
+    """Return the rows and the columns that `pair_keys` packed."""
+    return keys >> 32, keys.astype(np.int32)
 
 
-def some_rows(pattern: CsrPattern, first: int, stop: int) -> CsrPattern:
-    starts = pattern.starts[first : stop + 1]
-    return CsrPattern(starts - starts[0], pattern.columns[starts[0] : starts[-1]])
+def pattern_from_keys(keys: NDArray[np.int64], rows: Positions) -> Csr:
+    """Return the pattern of ascending `pair_keys`. It has a row for each of `rows`, which hold all of the pairs."""
+    indptr = np.append(np.searchsorted(keys, pair_keys(rows, 0)), len(keys))
+    return Csr(indptr, keys.astype(np.int32))
 
 
-def as_dense(block: CsrRows, width: int) -> NDArray[Any]:
-    dense = np.zeros((len(block.starts) - 1, width), block.values.dtype)
-    dense.ravel()[entry_rows(block) * width + block.columns] = block.values
+def search_sorted_keys(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> tuple[Positions, NDArray[np.bool_]]:
+    """Return where each wanted key belongs among the ascending `keys`, and whether it is there."""
+    positions = np.searchsorted(keys, wanted)
+    return positions, np.append(keys, -1)[positions] == wanted
+
+
+def indptr_from_lengths(lengths: ArrayLike) -> NDArray[np.int64]:
+    """Return the `indptr` of rows with these numbers of entries."""
+    indptr = np.zeros(np.size(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+def entry_rows(pattern: Csr) -> Positions:
+    """Return the row of each entry."""
+    return np.repeat(np.arange(len(pattern.indptr) - 1), np.diff(pattern.indptr))
+
+
+def entry_keys(pattern: Csr) -> NDArray[np.int64]:
+    """Return the `pair_keys` of the entries, which ascend."""
+    return pair_keys(entry_rows(pattern), pattern.indices)
+
+
+def slice_rows(block: Csr, first: int, stop: int) -> Csr:
+    """Return the rows from `first` up to `stop`, without copying their entries."""
+    indptr = block.indptr[first : stop + 1]
+    entries = slice(indptr[0], indptr[-1])
+    return Csr(indptr - indptr[0], block.indices[entries], block.data[entries])
+
+
+def take_rows(block: Csr, rows: Positions) -> Csr:
+    """Return these rows, in the order given."""
+    lengths = block.indptr[rows + 1] - block.indptr[rows]
+    indptr = indptr_from_lengths(lengths)
+    entries = np.repeat(block.indptr[rows] - indptr[:-1], lengths) + np.arange(indptr[-1])
+    return Csr(indptr, block.indices[entries], block.data[entries] if len(block.data) else block.data)
+
+
+def filter_entries(block: Csr, kept: NDArray[np.bool_]) -> Csr:
+    """Return the same rows with only the marked entries."""
+    entries = np.flatnonzero(kept)
+    return Csr(np.searchsorted(entries, block.indptr), block.indices[entries], block.data[entries])
+
+
+def top_k_mask(block: Csr, k: int) -> NDArray[np.bool_]:
+    """Mark each row's k largest positive values. Ties go to the earlier column."""
+    rows = entry_rows(block)
+    ranks = np.empty(len(rows), np.int64)
+    ranks[np.lexsort((-block.data, rows))] = np.arange(len(rows)) - block.indptr[rows]
+    return (ranks < k) & (block.data > 0)
+
+
+def stack_rows(blocks: list[Csr]) -> Csr:
+    """Return the rows of all blocks, one block below the other."""
+    if len(blocks) == 1:
+        return blocks[0]
+    return Csr(
+        indptr_from_lengths(np.concatenate([np.diff(block.indptr) for block in blocks])),
+        np.concatenate([block.indices for block in blocks]),
+        np.concatenate([block.data for block in blocks]),
+    )
+
+
+def to_dense(block: Csr, width: int) -> NDArray[Any]:
+    """Return the rows as a dense array with `width` columns."""
+    dense = np.zeros((len(block.indptr) - 1, width), block.data.dtype)
+    dense.ravel()[entry_rows(block) * width + block.indices] = block.data
     return dense
 
 
-def keeping(block: CsrRows, kept: NDArray[np.bool_]) -> CsrRows:
-    places = np.flatnonzero(kept)
-    return CsrRows(np.searchsorted(places, block.starts), block.columns[places], block.values[places])
-
-
-def among_best(block: CsrRows, k: int) -> NDArray[np.bool_]:
-    """Marks each row's k largest positive values; ties go to the earlier column."""
-    rows = entry_rows(block)
-    places = np.empty(len(rows), np.int64)
-    places[np.lexsort((-block.values, rows))] = np.arange(len(rows)) - block.starts[rows]
-    return (places < k) & (block.values > 0)
-
-
-def flattened(blocks: Mapping[str, Block]) -> Arrays:
-    """As named arrays, to save or send. A pattern that blocks share is held once."""
+def to_arrays(blocks: Mapping[str, Block]) -> Arrays:
+    """Return the blocks as named arrays, to save or send. A pattern that blocks share is held once."""
     arrays: Arrays = {}
-    owners: dict[int, str] = {}
+    pattern_owners: dict[int, str] = {}
     for key, block in blocks.items():
-        if not isinstance(block, CsrRows):
-            arrays[f"values {key}"] = block
+        if not isinstance(block, Csr):
+            arrays[f"data {key}"] = block
             continue
-        owner = owners.setdefault(id(block.columns), key)
-        arrays |= {f"values {key}": block.values, f"pattern {key}": np.array(owner)}
-        arrays |= {f"starts {owner}": block.starts, f"columns {owner}": block.columns}
+        owner = pattern_owners.setdefault(id(block.indices), key)
+        arrays[f"data {key}"] = block.data
+        arrays[f"pattern {key}"] = np.array(owner)
+        arrays[f"indptr {owner}"] = block.indptr
+        arrays[f"indices {owner}"] = block.indices
     return arrays
 
 
-def unflattened(arrays: Arrays) -> dict[str, Block]:
+def from_arrays(arrays: Arrays) -> dict[str, Block]:
+    """Return the blocks that `to_arrays` was given."""
     blocks: dict[str, Block] = {}
-    for key in (name.removeprefix("values ") for name in arrays if name.startswith("values ")):
-        values, owner = arrays[f"values {key}"], arrays.get(f"pattern {key}")
-        blocks[key] = (
-            values if owner is None else CsrRows(arrays[f"starts {owner}"], arrays[f"columns {owner}"], values)
-        )
+    for key in (name.removeprefix("data ") for name in arrays if name.startswith("data ")):
+        data = arrays[f"data {key}"]
+        owner = arrays.get(f"pattern {key}")
+        blocks[key] = data if owner is None else Csr(arrays[f"indptr {owner}"], arrays[f"indices {owner}"], data)
     return blocks
-
-
-def picked_rows(pattern: CsrPattern, rows: NDArray[np.int64]) -> CsrPattern:
-    lengths = pattern.starts[rows + 1] - pattern.starts[rows]
-    starts = starts_of(lengths)
-    return CsrPattern(
-        starts,
-        pattern.columns[np.repeat(pattern.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])],
-    )
-
-
-def entry_keys(pattern: CsrPattern) -> NDArray[np.int64]:
-    """One ascending number for each entry."""
-    return entry_rows(pattern) << 32 | pattern.columns
-
-
-def places_in(keys: NDArray[np.int64], wanted: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """Where each wanted key is among ascending `keys`, and whether it is there at all."""
-    places = np.searchsorted(keys, wanted)
-    return places, np.append(keys, -1)[places] == wanted
-
-
-def stacked(blocks: list[CsrRows]) -> CsrRows:
-    if len(blocks) == 1:
-        return blocks[0]
-    return CsrRows(
-        starts_of(np.concatenate([np.diff(block.starts) for block in blocks])),
-        np.concatenate([block.columns for block in blocks]),
-        np.concatenate([block.values for block in blocks]),
-    )

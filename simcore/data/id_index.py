@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from simcore.data.id_lists import BOOLEANS, Entries, id_text, is_marked, may_be_row_numbers, read_entries, split_ids
 from simcore.data.ids import Ids
-from simcore.data.network_checks import LARGEST_RATING
-from simcore.errors import InputError, shortened
+from simcore.data.network import LARGEST_RATING
+from simcore.errors import InputError, short_repr
 from simcore.options.checks import check_word
 
 By = Literal["id", "name"] | None
@@ -73,7 +73,7 @@ class IdIndex:
         self._owner = owner
         self._kind = kind
 
-    def listed(self, given: Any, option: str, by: By = None) -> list[Any]:
+    def parse_list(self, given: Any, option: str, by: By = None) -> list[Any]:
         """Return the ids that `given` selects, known or not, in its order. It may be a list, a dict or a mask."""
         ids, values = self._entries(given, option, by)
         if values is not None:
@@ -91,21 +91,21 @@ class IdIndex:
         others = [] if by or self._names is None else [at for at in self._matches(text, "name") if at != position]
         if others:
             raise InputError(
-                f"{shortened(text)} is both an id, {self._describe([position])}, and the name of "
+                f"{short_repr(text)} is both an id, {self._describe([position])}, and the name of "
                 f"{self._describe(others)}. Say which with --by=id or --by=name."
             )
         return position
 
     def positions(self, given: Any, option: str, by: By = None) -> NDArray[np.int64]:
         """Return the positions of the selected ids, in their order. Strict: each must fit one object."""
-        texts = map(id_text, self.listed(given, option, by))
+        texts = map(id_text, self.parse_list(given, option, by))
         return np.array([self._only_match(text, by, option) for text in texts], np.int64)
 
     def select(self, given: Any, option: str, by: By = None) -> tuple[list[int], list[Any]]:
         """Return the positions that `given` selects, and its unknown ids. A name selects every object that has it."""
         if type(given) is np.ndarray and given.dtype == np.bool_:
             return np.flatnonzero(self._checked_mask(given, option)).tolist(), []
-        ids = self.listed(given, option, by)
+        ids = self.parse_list(given, option, by)
         if len(ids) == len(self.ids) > 2 and all(isinstance(each, int | float) and each in (0, 1) for each in ids):
             raise InputError(f"{option} holds only 0 and 1, which could be ids. Give a mask as booleans.")
         if (known := self._positions_if_all_known(ids, by)) is not None:
@@ -133,7 +133,7 @@ class IdIndex:
             self._typed_history(given, by) if isinstance(given, str) else self._entries(given, "--history", by)
         )
         if values is None and ids and isinstance(ids[0], BOOLEANS):
-            ids = self.listed(ids, "--history", by)
+            ids = self.parse_list(ids, "--history", by)
         if strict:
             found = [self.position(each, by) for each in ids]
         else:
@@ -215,16 +215,16 @@ class IdIndex:
 
     def _only_match(self, text: str, by: By, option: str | None = None) -> int:
         if not text:
-            raise missing_id(option)
+            raise missing_id_error(option)
         found = self._matches(text, by)
         if len(found) > 1:
             raise InputError(
-                f"{len(found)} objects are named {shortened(text)}: {self._describe(found)}. Give the id of one."
+                f"{len(found)} objects are named {short_repr(text)}: {self._describe(found)}. Give the id of one."
             )
         if not found:
             what = by or ("id" if self._names is None else "id or name")
             place = f", which is in {option}" if option else ""
-            message = f"{self._owner} has no {self._kind} with the {what} {shortened(text)}{place}."
+            message = f"{self._owner} has no {self._kind} with the {what} {short_repr(text)}{place}."
             raise UnknownId(message, partial(self._hint, text, by))
         return found[0]
 
@@ -249,7 +249,7 @@ class IdIndex:
         return f" Its {self._kind}s are {self._describe(range(len(self.ids)))}" if self.ids else ""
 
 
-def missing_id(option: str | None = None) -> InputError:
+def missing_id_error(option: str | None = None) -> InputError:
     """Return the error for an empty id, None or NaN. Skipping it would shift the rows of a matrix."""
     place = f" in {option}" if option else ""
     return InputError(f"An id{place} is empty or missing. Leave it out.")
@@ -275,6 +275,6 @@ def _checked_weight(id: object, weight: Any) -> float:
 
 def _bad_weight(id: object, weight: object) -> InputError:
     return InputError(
-        f"The weight of {shortened(id)} in the history is {shortened(weight)}. "
+        f"The weight of {short_repr(id)} in the history is {short_repr(weight)}. "
         f"Give a number from {-LARGEST_RATING:g} to {LARGEST_RATING:g}."
     )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simcore.errors import InputError, shortened
+from simcore.errors import InputError, short_repr
 
 Id = str | int | float | np.integer[Any]
 IdList = Id | Iterable[Any]
@@ -62,7 +62,7 @@ def read_entries(given: Any, option: str) -> Entries:
     if isinstance(given, Real) and not isinstance(given, bool):
         return Entries([given])
     if not isinstance(given, Iterable) or isinstance(given, bytes) or getattr(given, "ndim", 1) != 1:
-        raise InputError(f"{option} is {shortened(given)}. Give a list of ids.")
+        raise InputError(f"{option} is {short_repr(given)}. Give a list of ids.")
     if hasattr(given, "iloc"):
         return _read_series(given, option)
     for conversion in ("tolist", "to_list", "to_pylist"):  # NumPy, Polars, Arrow
@@ -76,7 +76,9 @@ def is_marked(id: object, value: object, option: str) -> bool:
     if is_missing(value):
         return False
     if not isinstance(value, (Real, *BOOLEANS)):
-        raise InputError(f"{option} has {shortened(value)} for {shortened(id)}. Give True or False, or a list of ids.")
+        raise InputError(
+            f"{option} has {short_repr(value)} for {short_repr(id)}. Give True or False, or a list of ids."
+        )
     return float(value) > 0
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     import pyarrow as pa
 
+
 Packed = tuple[NDArray[np.int64], NDArray[np.uint8]]
 
 # A dict of all texts costs about as much as this many searches without one.

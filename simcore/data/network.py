@@ -1,20 +1,142 @@
-"""The network: who has what."""
+"""What a network's arrays must be like. The kernels read them through raw pointers, and check no bounds.
+
+What merging would otherwise lose of a log, and a split by time needs.
+
+The network: who has what.
+"""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from simcore.data.csr import CsrPattern, starts_of
+from simcore.data.csr import Csr, indptr_from_lengths
 from simcore.data.ids import Ids
-from simcore.data.network_checks import check_length, checked_ids, checked_links, checked_values
-from simcore.data.repeats import Repeats
+from simcore.errors import InputError, short_repr
 from simcore.options.checks import check_switch
+
+# Within this range the sums of squares in `cos` and `pc`, and their products, fit a float64.
+SMALLEST_RATING = 1e-50
+LARGEST_RATING = 1e50
+RANGE = f"A rating must be 0, or from {SMALLEST_RATING:g} to {LARGEST_RATING:g} in size"
+
+
+def is_out_of_range(values: NDArray[np.floating[Any]]) -> NDArray[np.bool_]:
+    """NaN, a missing rating, is in range."""
+    sizes = np.abs(values, dtype=np.float64)
+    return (sizes > LARGEST_RATING) | ((sizes < SMALLEST_RATING) & (sizes > 0))
+
+
+def validate_ids(given: Iterable[Any], name: str, distinct: bool = True) -> Ids:
+    if isinstance(given, Ids):
+        return given
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise _fault(f"{name} is {short_repr(given)}", "Give a list")
+    values = list(given)
+    ids = Ids.of(map(str, values), as_text=any(isinstance(value, str) for value in values))
+    if distinct and ("" in ids or len(ids.positions) < len(ids)):
+        bad = next(text for position, text in enumerate(ids) if not text or ids.positions[text] != position)
+        raise _fault(f"{name} has {f'the id {short_repr(bad)} twice' if bad else 'an empty id'}", "Give each its own")
+    return ids
+
+
+def validate_links(
+    user_starts: ArrayLike, link_objects: ArrayLike, users: int, objects: int, one_mode: bool
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Copies, so that nothing changes them once they are checked."""
+    targets = _vector(link_objects, "link_objects", "iu")
+    starts = _vector(user_starts, "user_starts", "iu", users + 1).astype(np.int64)
+    if starts[0] != 0 or starts[-1] != len(targets) or np.any(starts[1:] < starts[:-1]):
+        raise _fault(f"user_starts is {short_repr(starts)}", f"It must rise from 0 to {len(targets):,}, the link count")
+    if len(targets) and not 0 <= targets.min() <= targets.max() < objects:
+        link = np.argmax((targets < 0) | (targets >= objects))
+        raise _fault(f"link_objects[{link}] is {targets[link]}", f"With {objects:,} objects it is 0 to {objects - 1:,}")
+    targets = targets.astype(np.int32)
+    ascending = np.ones(len(targets) + 1, np.bool_)
+    np.greater(targets[1:], targets[:-1], out=ascending[1:-1])
+    ascending[starts] = True
+    if not ascending.all():
+        raise _fault(f"link_objects[{ascending.argmin()}] is out of order", "Each user's objects must ascend")
+    if one_mode:
+        sources = np.repeat(np.arange(users), np.diff(starts))
+        mirrored = np.sort(targets.astype(np.int64) << 32 | sources)
+        if users != objects or np.any(sources == targets) or not np.array_equal(sources << 32 | targets, mirrored):
+            raise _fault("one_mode is set", "Then give each link in both directions, and none from a node to itself")
+    return starts, targets
+
+
+def validate_values(given: ArrayLike, name: str, links: int) -> NDArray[np.floating[Any]]:
+    """A copy of the ratings or the times."""
+    values = _vector(given, name, "biuf", links)
+    rated = name == "ratings"
+    values = values.astype(np.float32 if rated and values.dtype == np.float32 else np.float64)
+    if (bad := is_out_of_range(values) if rated else np.isinf(values)).any():
+        raise _fault(f"{name}[{bad.argmax()}] is {values[bad.argmax()]}", RANGE if rated else "A time must be finite")
+    return values
+
+
+def check_length(name: str, found: int, needed: int) -> None:
+    if found != needed:
+        raise _fault(f"{name} has {found:,} values", f"It needs {needed:,}")
+
+
+def _vector(given: ArrayLike, name: str, kinds: str, length: int | None = None) -> NDArray[Any]:
+    try:
+        values = np.asarray(given)
+    except ValueError:  # ragged
+        values = np.empty(())
+    if values.ndim != 1 or (len(values) and values.dtype.kind not in kinds):
+        raise _fault(f"{name} is {short_repr(given)}", f"Give a flat array of {'whole ' * ('f' not in kinds)}numbers")
+    check_length(name, len(values), len(values) if length is None else length)
+    return values
+
+
+def _fault(what: str, remedy: str) -> InputError:
+    return InputError(f"In the Network, {what}. {remedy}. simcore.read builds one from a table or a matrix.")
+
+
+Duplicates = Literal["merge", "sum", "max", "error"]
+
+
+@dataclass(frozen=True, eq=False)
+class DuplicateEvents:
+    """The rows of the pairs that have several, and the rules that made links of them.
+
+    Every other link is its own single row, so a log with few repeats pays little.
+    In a one-mode network a row runs from the earlier node to the later.
+    """
+
+    users: NDArray[np.int32]
+    objects: NDArray[np.int32]
+    times: NDArray[np.float64]
+    ratings: NDArray[np.float64] | None
+    duplicates: Duplicates
+    min_rating: float | None = None
+
+    def keys(self) -> NDArray[np.int64]:
+        return self.users.astype(np.int64) << 32 | self.objects
+
+    def filter_rows(self, kept: NDArray[np.bool_]) -> "DuplicateEvents":
+        return replace(
+            self,
+            users=self.users[kept],
+            objects=self.objects[kept],
+            times=self.times[kept],
+            ratings=None if self.ratings is None else self.ratings[kept],
+        )
+
+    def digest(self) -> bytes:
+        """The same for any order of the rows."""
+        columns = [self.keys(), self.times, *([] if self.ratings is None else [self.ratings])]
+        order = np.lexsort(columns)
+        rules = f"{self.duplicates} {self.min_rating}".encode()
+        return hashlib.sha256(b"".join([rules, *(column[order].tobytes() for column in columns)])).digest()
+
 
 # Positions of users, objects and links are 32-bit in the kernels.
 LARGEST_COUNT = 2**31 - 1
@@ -46,7 +168,7 @@ class Network:
     """Users and objects without a link are only there to keep positions aligned with another network."""
     source: Mapping[str, str | int] = field(default_factory=dict)
     """How the input was read: its file name, layout, columns, merged repeats."""
-    repeats: Repeats | None = None
+    repeats: DuplicateEvents | None = None
     """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
     padding: tuple[int, int] = field(default=(0, 0), kw_only=True)
     """How many of the last users and objects were only added to be ranked, and count in no formula."""
@@ -65,16 +187,16 @@ class Network:
     def _check(self, new: set[str]) -> None:
         own = vars(self)
         check_switch("--one-mode", self.one_mode)
-        own.update(users=checked_ids(self.users, "users"), objects=checked_ids(self.objects, "objects"))
+        own.update(users=validate_ids(self.users, "users"), objects=validate_ids(self.objects, "objects"))
         if not self._sound or new - {"ratings", "times"}:
             sides = len(self.users), len(self.objects)
-            links = checked_links(self.user_starts, self.link_objects, *sides, self.one_mode)
+            links = validate_links(self.user_starts, self.link_objects, *sides, self.one_mode)
             own["user_starts"], own["link_objects"] = links
         for name in ("ratings", "times"):
             if own[name] is not None and (name in new or len(own[name]) != self.link_count):
-                own[name] = checked_values(own[name], name, self.link_count)
+                own[name] = validate_values(own[name], name, self.link_count)
         if self.names is not None:
-            own["names"] = checked_ids(self.names, "names", distinct=False)
+            own["names"] = validate_ids(self.names, "names", distinct=False)
             check_length("names", len(self.names), len(self.objects))
 
     @classmethod
@@ -110,12 +232,12 @@ class Network:
     def link_users(self) -> NDArray[np.int32]:
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)
 
-    def by_object(self) -> CsrPattern:
+    def by_object(self) -> Csr:
         """Each object's users, ascending."""
         keys = np.sort(self.link_objects.astype(np.int64) << 32 | self.link_users())
-        return CsrPattern(starts_of(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
+        return Csr(indptr_from_lengths(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
 
-    def keeping(self, kept: NDArray[np.bool_]) -> "Network":
+    def filter_links(self, kept: NDArray[np.bool_]) -> "Network":
         """The same users and objects, with only the marked links."""
         links = np.flatnonzero(kept)
         return self.changed(
@@ -125,6 +247,8 @@ class Network:
             times=None if self.times is None else self.times[links],
             repeats=None,
         )
+
+    keeping = filter_links  # the name that the reference has given it
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,10 +1,16 @@
-"""Rows of results, and their ways into pandas, Arrow and notebooks."""
+"""Rows of results as text, for the terminal and the report.
+
+Rows of results, and their ways into pandas, Arrow and notebooks.
+
+Means and spreads of rows over their repeats.
+"""
 
 import html
+import statistics
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
-from simcore.data.table_text import cell
 from simcore.errors import SimcoreError
 
 if TYPE_CHECKING:
@@ -12,6 +18,51 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from simcore.data.ids import Ids
+
+
+def escape_controls(text: str) -> str:
+    """Control characters spelled out, so that an id cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text)
+
+
+def format_cell(value: Any, digits: int = 6) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        whole = (value.is_integer() or abs(value) >= 10**digits) and abs(value) < 1e15
+        return str(round(value)) if whole else f"{value:.{digits}g}"
+    return escape_controls(", ".join(map(str, value)) if isinstance(value, list) else str(value))
+
+
+def format_with_spreads(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[dict[str, str]]:
+    """The columns that these rows have, to three digits, each with ± its spread where there is one."""
+
+    def text(row: Mapping[str, Any], name: str) -> str:
+        spread = row.get(f"{name}_sd")
+        return format_cell(row[name], 3) + ("" if spread is None else f" ±{format_cell(spread, 2)}")
+
+    return [{name: text(row, name) for name in columns if name in row} for row in rows]
+
+
+def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:
+    columns = columns or list(dict.fromkeys(name for row in rows for name in row))
+    lines = [list(columns), *([format_cell(row.get(name)) for name in columns] for row in rows)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        [text + " " * (width - display_width(text)) for text, width in zip(line, widths, strict=True)] for line in lines
+    )
+    return "\n".join("  ".join(line).rstrip() for line in padded)
+
+
+def display_width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
 
 Row = dict[str, Any]
 _ROWS_SHOWN = 30
@@ -59,7 +110,7 @@ class Table(list[Row]):
 
     def to_pandas(self) -> "pd.DataFrame":
         """The rows as a `pandas.DataFrame`."""
-        return frame_of(self.to_arrow())
+        return arrow_to_pandas(self.to_arrow())
 
     @overload
     def __getitem__(self, place: SupportsIndex) -> Row: ...
@@ -73,10 +124,10 @@ class Table(list[Row]):
         return part
 
     def _repr_html_(self) -> str:
-        return html_of(self)
+        return format_html(self)
 
 
-def frame_of(table: "pa.Table") -> "pd.DataFrame":
+def arrow_to_pandas(table: "pa.Table") -> "pd.DataFrame":
     """Cells that hold lists stay lists, and integers with gaps stay exact."""
     import pyarrow as pa
 
@@ -93,12 +144,12 @@ def frame_of(table: "pa.Table") -> "pd.DataFrame":
     return frame
 
 
-def html_of(rows: Sequence[Row]) -> str:
+def format_html(rows: Sequence[Row]) -> str:
     """The first rows, for a notebook. Only those are asked for."""
 
     def line(tag: str, values: Iterable[object]) -> str:
         # A notebook would set the text between two dollar signs as a formula.
-        texts = (html.escape(cell(value)).replace("$", "<span>$</span>") for value in values)
+        texts = (html.escape(format_cell(value)).replace("$", "<span>$</span>") for value in values)
         return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
 
     shown = Table(rows[:_ROWS_SHOWN])
@@ -107,3 +158,25 @@ def html_of(rows: Sequence[Row]) -> str:
     count = f"The first {len(shown)} of {len(rows):,} rows" if len(rows) > len(shown) else "" if shown else "No rows"
     table = f"<table><thead>{line('th', columns)}</thead><tbody>{body}</tbody></table>"
     return table + (f"<p>{count}</p>" if count else "")
+
+
+def group_rows(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
+    groups: dict[tuple[Any, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    return list(groups.values())
+
+
+def average_rows(repeats: Sequence[Row], figures: Iterable[str]) -> Row:
+    """Each figure's mean over the repeats that have it and, as `<figure>_sd`, its sample standard deviation."""
+    row: Row = {}
+    for figure in figures:
+        values = [each[figure] for each in repeats if each.get(figure) is not None]
+        row[figure] = statistics.fmean(values) if values else None
+        row[f"{figure}_sd"] = statistics.stdev(values) if len(values) > 1 else None
+    return row
+
+
+def descending_key(figure: str) -> Any:
+    """A sort key: the largest first, the missing last. Figures that differ only by rounding tie."""
+    return lambda row: (row[figure] is None, -round(row[figure] or 0, 12))

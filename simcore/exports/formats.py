@@ -1,18 +1,288 @@
-"""The export formats, by extension."""
+"""CSV and TSV.
 
+Parquet.
+
+GraphML: a node for each object, and an edge for each pair.
+
+Matrix Market, with the ids as comments.
+
+A CSR array as `scipy.sparse.load_npz` reads it, with the ids beside it.
+
+The export formats, by extension.
+"""
+
+import json
 import os
-from collections.abc import Callable
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from simcore.errors import InputError, suggestion
-from simcore.exports.csv_export import write_csv, write_tsv
-from simcore.exports.graphml import write_graphml
-from simcore.exports.matrix_market import write_matrix_market
-from simcore.exports.npz import write_npz
-from simcore.exports.parquet import write_parquet
-from simcore.exports.selected_pairs import ExportJob
-from simcore.runtime.atomic_writes import PathLike
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from numpy.typing import ArrayLike, NDArray
+
+from simcore.data.ids import Ids
+from simcore.errors import InputError, suggest_nearest
+from simcore.exports.pairs import ExportJob, PairBatch
+from simcore.exports.text import (
+    column_to_arrow,
+    concatenate_texts,
+    format_numbers,
+    split_batches,
+    texts_to_arrow,
+    write_lines,
+    write_pairs,
+)
+from simcore.log import log
+from simcore.runtime.outputs import PathLike
+from simcore.store.schema import index_dtype
+
+# Text that has apostrophes before a formula gets one more, so that no two ids become the same.
+FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+SIGNED_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
+# A spreadsheet may split at any of these, whatever the file's own separator.
+NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
+# Only these need a closer look.
+SUSPECT = f"^[^0-9A-Za-z]|{NEEDS_QUOTES.pattern}"
+
+
+def write_csv(file: BinaryIO, job: ExportJob) -> int:
+    return _write(file, job, ",")
+
+
+def write_tsv(file: BinaryIO, job: ExportJob) -> int:
+    return _write(file, job, "\t")
+
+
+def _write(file: BinaryIO, job: ExportJob, separator: str) -> int:
+    result = job.selection.result
+    ids = format_csv_cells(result.objects, "ids", job.exact_ids)
+    names = format_csv_cells(result.names, "names", job.exact_ids) if job.with_names and result.names else None
+    headings = ["source", "target", *(["source_name", "target_name"] if names else []), *job.selection.keys]
+    write_lines(file, job, [separator.join(map(_quoted, headings))])
+    labels = [ids] if names is None else [ids, names]
+
+    def render(pairs: PairBatch) -> pa.Array:
+        parts = [each.take(ends) for each in labels for ends in (pairs.sources, pairs.targets)]
+        parts += map(format_numbers, pairs.columns.values())
+        return concatenate_texts(*[part for cell in parts for part in (separator, cell)][1:], "\n")
+
+    return write_pairs(file, job, concatenate_texts(*labels), render)
+
+
+def format_csv_cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
+    every, spelled_out, guarded = texts_to_arrow(values), [], 0
+    suspect = pc.match_substring_regex(every, SUSPECT)
+    for text in every.filter(suspect).to_pylist():
+        risky = not exact and bool(FORMULA.match(text)) and not SIGNED_NUMBER.fullmatch(text)
+        guarded += risky
+        spelled_out.append(_quoted("'" + text if risky else text))
+    if guarded:
+        log.warning(
+            "A spreadsheet would take %d of the %s for formulas, so each got a leading '. "
+            "--exact-ids writes them as they are.",
+            guarded,
+            kind,
+        )
+    return pc.replace_with_mask(every, suspect, texts_to_arrow(spelled_out))
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
+
+
+ROW_GROUP_BYTES = 32 << 20
+DICTIONARY_BYTES = 1 << 20
+
+
+def write_parquet(file: BinaryIO, job: ExportJob) -> int:
+    result = job.selection.result
+    labels = {"": texts_to_arrow(result.objects)}
+    if job.with_names and result.names:
+        labels["_name"] = texts_to_arrow(result.names)
+    text_columns = [end + suffix for suffix in labels for end in ("source", "target")]
+    # Positions in the labels spare hashing every cell, but each row group then repeats all the labels.
+    few_labels = all(each.nbytes <= DICTIONARY_BYTES for each in labels.values())
+    kind = pa.dictionary(pa.int32(), pa.string()) if few_labels else pa.large_string()
+    fields = [(name, kind) for name in text_columns]
+    schema = pa.schema(fields + [(key, pa.from_numpy_dtype(dtype)) for key, dtype in job.selection.dtypes.items()])
+
+    def cells(texts: pa.Array, positions: NDArray[Any]) -> pa.Array:
+        if few_labels:
+            return pa.DictionaryArray.from_arrays(positions.astype(np.int32), texts, safe=False)
+        return texts.take(positions)
+
+    count, group, group_bytes = 0, [], 0
+    options = {"use_dictionary": text_columns, "write_statistics": ["source", *job.selection.keys]}
+    with pq.ParquetWriter(file, schema, store_schema=False, **options) as writer:  # so they read back as plain text
+        writer.add_key_value_metadata({"simcore": json.dumps(result.provenance)})
+        sources = [each.cast(pa.string()) if few_labels else each for each in labels.values()]
+        for pairs in split_batches(job.selection, concatenate_texts(*labels.values())):
+            texts_in = [cells(each, ends) for each in sources for ends in (pairs.sources, pairs.targets)]
+            values = [column_to_arrow(column) for column in pairs.columns.values()]
+            group.append(pa.record_batch([*texts_in, *values], schema=schema))
+            group_bytes += sum((each.indices if few_labels else each).nbytes for each in texts_in)
+            group_bytes += sum(each.nbytes for each in values)
+            count += len(pairs)
+            if group_bytes >= ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group), row_group_size=count)
+                group, group_bytes = [], 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group), row_group_size=count)
+    return count
+
+
+# XML has no way at all to write these.
+FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+# A node's id must be an NMTOKEN. Other characters are spelled as in SQL/XML, and so is a _ that would start a spelling.
+NOT_IN_TOKEN = re.compile(r"_(?=x(?:[0-9A-F]{4}|_$))|[^\w.:-]|[^\x00-\x7f\xc0-\u1fff\u3040-\ud7ff]")
+ENTITIES = str.maketrans({sign: f"&#{ord(sign)};" for sign in '&<>"\t\r\n'})
+
+
+def write_graphml(file: BinaryIO, job: ExportJob) -> int:
+    selection, result = job.selection, job.selection.result
+    tokens = [NOT_IN_TOKEN.sub(lambda found: f"_x{ord(found[0]):04X}_", text) or "_x_" for text in result.objects]
+    # Graph tools look for an attribute called weight.
+    weight = {"weight": selection.measures[0]} if len(selection.measures) == 1 else {}
+    attributes = {key: key for key in selection.keys} | weight
+    tags = {name: "weight" if name in weight else f"e{number}" for number, name in enumerate(attributes)}
+    labels = texts_to_arrow(tokens)
+
+    def render(pairs: PairBatch) -> pa.Array:
+        digits = {key: format_numbers(column) for key, column in pairs.columns.items()}
+        data = [
+            concatenate_texts(f'<data key="{tags[name]}">', digits[key], "</data>", nulls="emit_null")
+            for name, key in attributes.items()
+        ]
+        sources, targets = labels.take(pairs.sources), labels.take(pairs.targets)
+        return concatenate_texts('<edge source="', sources, '" target="', targets, '">', *data, "</edge>\n")
+
+    head = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">',
+        _declared("object", "node", "object", "string"),
+        _declared("label", "node", "label", "string"),
+        _declared("degree", "node", "users", "int"),
+        *([] if result.computed is None else [_declared("computed", "node", "computed", "boolean")]),
+    ]
+    for name, key in attributes.items():
+        head.append(_declared(tags[name], "edge", name, "int" if result.dtype(key).kind == "i" else "double"))
+    write_lines(file, job, [*head, f'<graph edgedefault="{"undirected" if selection.undirected else "directed"}">'])
+    write_lines(file, job, _nodes(job, tokens))
+    count = write_pairs(file, job, labels, render)
+    write_lines(file, job, ["</graph>", "</graphml>"])
+    return count
+
+
+def _declared(tag: str, owner: str, name: str, kind: str) -> str:
+    return f'<key id="{tag}" for="{owner}" attr.name="{name.translate(ENTITIES)}" attr.type="{kind}"/>'
+
+
+def _nodes(job: ExportJob, tokens: list[str]) -> Iterator[str]:
+    result = job.selection.result
+    ids = _escaped(result.objects, "ids", job.exact_ids)
+    names = ids if result.names is None else _escaped(result.names, "names", job.exact_ids)
+    for position, (token, text, name, degree) in enumerate(zip(tokens, ids, names, result.degrees, strict=True)):
+        data = f'<data key="object">{text}</data>'
+        data += f'<data key="label">{name or text}</data><data key="degree">{degree}</data>'
+        if result.computed is not None:
+            data += f'<data key="computed">{str(result.computed[position]).lower()}</data>'
+        yield f'<node id="{token}">{data}</node>'
+
+
+def _escaped(values: Ids, kind: str, exact: bool) -> list[str]:
+    unfit = [text for text in values if FORBIDDEN.search(text)]
+    if unfit and exact:
+        raise InputError(
+            f"XML cannot hold the control character in {unfit[0]!r}. Drop --exact-ids, or export to .parquet."
+        )
+    if unfit:
+        log.warning("%d of the %s hold control characters, which are spelled out: %r.", len(unfit), kind, unfit[0])
+    return [FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text).translate(ENTITIES) for text in values]
+
+
+def write_matrix_market(file: BinaryIO, job: ExportJob) -> int:
+    (key,) = job.selection.keys
+    size = len(job.selection.result.objects)
+    numbers = texts_to_arrow(map(str, range(1, size + 1)))
+
+    def render(pairs: PairBatch) -> pa.Array:
+        sources, targets = numbers.take(pairs.sources), numbers.take(pairs.targets)
+        if job.selection.undirected:  # the format wants the lower triangle
+            sources, targets = targets, sources
+        return concatenate_texts(sources, " ", targets, " ", format_numbers(pairs.columns[key]), "\n")
+
+    write_lines(file, job, _head(job, key))
+    write_lines(file, job, [f"{size} {size} {sum(map(len, job.selection))}"])
+    return write_pairs(file, job, numbers, render)
+
+
+def _head(job: ExportJob, key: str) -> Iterator[str]:
+    result = job.selection.result
+    yield f"%%MatrixMarket matrix coordinate real {'symmetric' if job.selection.undirected else 'general'}"
+    yield f"% simcore measure {json.dumps(key)}. The ids of the rows and columns follow."
+    for position, text in enumerate(result.objects):
+        name = f" {json.dumps(result.names[position])}" if job.with_names and result.names else ""
+        missing = "" if result.computed is None or result.computed[position] else " (row not computed)"
+        yield f"% {position + 1} {json.dumps(text)}{name}{missing}"
+
+
+TEXT_BYTES_AT_ONCE = 8 << 20
+
+
+def write_npz(file: BinaryIO, job: ExportJob) -> int:
+    """A zip file takes one member at a time, so the pairs are walked once for each of the three arrays."""
+    selection, result = job.selection, job.selection.result
+    ((key, dtype),) = selection.dtypes.items()
+    size = len(result.objects)
+    lengths = np.zeros(size + 1, np.int64)
+    for pairs in selection:
+        np.add.at(lengths, pairs.sources + 1, 1)
+    count = int(lengths.sum())
+    offsets = index_dtype(count)
+    whole: dict[str, ArrayLike | None] = {
+        "format": b"csr",
+        "_is_array": True,
+        "shape": (size, size),
+        "indptr": np.cumsum(lengths, dtype=offsets),
+        "computed": result.computed,
+        "candidate": result.candidates,
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, values in whole.items():
+            if values is not None:
+                array = np.asarray(values)
+                _add(archive, name, array.dtype, array.shape, [array])
+        _add(archive, "indices", offsets, (count,), (pairs.targets for pairs in selection))
+        _add(archive, "data", dtype, (count,), (pairs.columns[key].values for pairs in selection))
+        _add_texts(archive, "ids", result.objects)
+        if job.with_names and result.names:
+            _add_texts(archive, "names", result.names)
+    return count
+
+
+def _add_texts(archive: zipfile.ZipFile, name: str, texts: Ids) -> None:
+    dtype = np.dtype(f"U{max(map(len, texts), default=0) or 1}")
+    step = max(1, TEXT_BYTES_AT_ONCE // dtype.itemsize)
+    pieces = (np.array(texts[start : start + step], dtype) for start in range(0, len(texts), step))
+    _add(archive, name, dtype, (len(texts),), pieces)
+
+
+def _add(
+    archive: zipfile.ZipFile,
+    name: str,
+    dtype: np.dtype[Any],
+    shape: tuple[int, ...],
+    pieces: Iterable[NDArray[Any]],
+) -> None:
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+        for piece in pieces:
+            member.write(piece.astype(dtype, copy=False).tobytes())
 
 
 @dataclass(frozen=True)
@@ -33,7 +303,7 @@ FORMATS = {
 }
 
 
-def format_of(output: PathLike) -> tuple[Format, bool]:
+def choose_format(output: PathLike) -> tuple[Format, bool]:
     """The format that a file's name asks for, and whether it is gzipped."""
     name = os.fspath(output).lower()
     gzip = name.endswith(".gz")
@@ -41,7 +311,7 @@ def format_of(output: PathLike) -> tuple[Format, bool]:
     if extension not in FORMATS:
         raise InputError(
             f"The name {output} does not tell a format. End it in {', '.join(FORMATS)}; "
-            f"text formats may add .gz.{suggestion(extension, FORMATS)}"
+            f"text formats may add .gz.{suggest_nearest(extension, FORMATS)}"
         )
     if gzip and not FORMATS[extension].text:
         raise InputError(f"{output}: only text formats are gzipped. End the name in {extension}.")

@@ -1,21 +1,39 @@
-"""Pairs of objects with their scores and figures, as columns."""
+"""Pairs of objects with their scores and figures, as columns.
 
-from dataclasses import dataclass
+Which of a measure's pairs an export keeps.
+
+Each pair once, from its earlier object to its later one, whichever of the two rows lists it.
+
+Which pairs of a result go into an export.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.catalog.specs import parse_spec
+from simcore.data.csr import Csr, pair_keys
+from simcore.errors import InputError, format_flag
+from simcore.log import log, progress
+from simcore.options.checks import check_number, check_whole
+from simcore.result import Result
+from simcore.runtime.tasks import split_by_cost
+
 Index = slice | NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Column:
+class PairColumn:
     values: NDArray[Any]
     unlisted: NDArray[np.bool_] | None = None
 
-    def __getitem__(self, index: Index) -> "Column":
-        return Column(self.values[index], None if self.unlisted is None else self.unlisted[index])
+    def __getitem__(self, index: Index) -> "PairColumn":
+        return PairColumn(self.values[index], None if self.unlisted is None else self.unlisted[index])
 
     @property
     def gaps(self) -> NDArray[np.bool_]:
@@ -23,16 +41,282 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Pairs:
+class PairBatch:
     """Positions of objects, ordered by source and then by target, with a column for each stored key."""
 
     sources: NDArray[np.int64]
     targets: NDArray[np.integer[Any]]
-    columns: dict[str, Column]
+    columns: dict[str, PairColumn]
 
     def __len__(self) -> int:
         return len(self.sources)
 
-    def __getitem__(self, index: Index) -> "Pairs":
+    def __getitem__(self, index: Index) -> "PairBatch":
         columns = {key: column[index] for key, column in self.columns.items()}
-        return Pairs(self.sources[index], self.targets[index], columns)
+        return PairBatch(self.sources[index], self.targets[index], columns)
+
+
+@dataclass(frozen=True)
+class PairFilter:
+    """Acts on each measure by itself: first the limits, then the top k."""
+
+    top_k: int | None = None
+    min_score: float | None = None
+    limits: Mapping[str, float] = field(default_factory=dict)
+    """By the name of the figure."""
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "PairFilter":
+        top_k, min_score, limits = options["top_k"], options["min_score"], {}
+        if top_k is not None:
+            check_whole("--top-k", top_k)
+        if min_score is not None:
+            check_number("--min-score", min_score, -1e38, 1e38)
+        for figure in PAIR_STATISTICS.values():
+            if figure.option and options[figure.option] is not None:
+                check_number(format_flag(figure.option), options[figure.option], *figure.bounds)
+                limits[figure.name] = float(options[figure.option])
+        return cls(top_k, None if min_score is None else float(min_score), limits)
+
+    def kept(self, blocks: Mapping[str, Csr], measure: str, order_key: str) -> NDArray[np.bool_]:
+        scores = blocks[measure]
+        kept = np.ones(len(scores.data), bool)
+        # A Python float takes the type of the array, so 0.7 is met by a stored float32 0.7.
+        if self.min_score is not None:
+            kept &= scores.data >= self.min_score
+        for figure, limit in self.limits.items():
+            values = blocks[f"{measure}@{figure}"].data
+            kept &= values >= limit if PAIR_STATISTICS[figure].keeps == "min" else values <= limit
+        if self.top_k is not None:
+            kept &= scores.data > 0
+            kept &= _best(np.where(kept, blocks[order_key].data, -np.inf), scores.indptr, self.top_k)
+        return kept
+
+
+def _best(values: NDArray[Any], starts: NDArray[np.int64], count: int) -> NDArray[np.bool_]:
+    """Marks the `count` largest of each row's values. Ties go to the earlier.
+
+    Rows within a factor of two in length are padded into one rectangle, where each row's last value to get in is found.
+    """
+    lengths = np.diff(starts)
+    last = np.full(len(lengths), -np.inf, values.dtype)
+    long_rows = np.flatnonzero(lengths > count)
+    classes = np.frexp(lengths[long_rows])[1]
+    for each in np.unique(classes):
+        rows = long_rows[classes == each]
+        width = lengths[rows].max()
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, (0, width)), width)
+        padded = windows[starts[rows]]
+        padded[np.arange(width) >= lengths[rows, None]] = -np.inf
+        padded.partition(-count)
+        last[rows] = padded[:, -count]
+    bars = np.repeat(last, lengths)
+    best, tied = values > bars, np.flatnonzero(values == bars)
+    room = count - np.diff(np.searchsorted(np.flatnonzero(best), starts))
+    tied_starts = np.searchsorted(tied, starts)
+    best[tied[np.arange(len(tied)) < np.repeat(tied_starts[:-1] + room, np.diff(tied_starts))]] = True
+    return best
+
+
+# Pairs that take more than this to sort are collected in several passes over the result.
+SORTED_BYTES = 256 << 20
+
+
+def is_symmetric(measure: str) -> bool | None:
+    """None for a user's own measure, which only its values can tell."""
+    try:
+        return parse_spec(measure).symmetric
+    except InputError:
+        return None
+
+
+def asymmetry_error(measure: str) -> InputError:
+    return InputError(
+        f"{measure} gives a pair two scores, one in each direction, so it cannot be written once. "
+        "Drop --undirected, or choose a symmetric measure, such as jac or sal."
+    )
+
+
+def merge_directions(directed: Callable[[], Iterator[PairBatch]], size: int, column_count: int) -> Iterator[PairBatch]:
+    def turned() -> Iterator[PairBatch]:
+        for pairs in directed():
+            yield PairBatch(
+                np.minimum(pairs.sources, pairs.targets), np.maximum(pairs.sources, pairs.targets), pairs.columns
+            )
+
+    counts, most = np.zeros(size, np.int64), SORTED_BYTES // (64 + 24 * column_count)
+    parts: list[PairBatch] = []
+    total = 0
+    for pairs in turned():
+        np.add.at(counts, pairs.sources, 1)
+        parts = [*parts, pairs] if (total := total + len(pairs)) <= most else []
+    if parts:
+        yield _once(parts)
+    elif total:
+        for first, stop in split_by_cost((counts, most)):
+            if counts[first:stop].any():
+                yield _once([pairs[(first <= pairs.sources) & (pairs.sources < stop)] for pairs in turned()])
+
+
+def _once(parts: list[PairBatch]) -> PairBatch:
+    """Where both rows list a pair, a measure's figures come from the one with more confidence, or else the earlier."""
+    places = np.concatenate([part.sources << 32 | part.targets for part in parts])
+    order = np.argsort(places, kind="stable")
+    places = places[order]
+    firsts = np.flatnonzero(np.diff(places, prepend=-1))
+    one, other = order[firsts], order[np.append(firsts[1:], len(order)) - 1]  # the same where only one row lists it
+    columns = {
+        key: PairColumn(
+            np.concatenate([part.columns[key].values for part in parts]),
+            np.concatenate([part.columns[key].gaps for part in parts]),
+        )
+        for key in parts[0].columns
+    }
+    chosen = {}
+    for measure in (key for key in columns if "@" not in key):
+        here, there = columns[measure][one], columns[measure][other]
+        both = ~(here.gaps | there.gaps)
+        if is_symmetric(measure) is None and not np.allclose(here.values[both], there.values[both], 1e-5, 0):
+            raise asymmetry_error(measure)
+        takes_other = here.gaps
+        if (confidence := columns.get(f"{measure}@confidence")) is not None:
+            takes_other = takes_other | both & (confidence.values[other] > confidence.values[one])
+        chosen[measure] = np.where(takes_other, other, one)
+    kept = {key: column[chosen[key.partition("@")[0]]] for key, column in columns.items()}
+    return PairBatch(places[firsts] >> 32, places[firsts] & 0xFFFFFFFF, kept)
+
+
+@dataclass(frozen=True)
+class SelectedPairs:
+    """The pairs that at least one of the measures lists after the cut. They can be walked many times."""
+
+    result: Result
+    measures: list[str]
+    keys: list[str]
+    """The matrices that become columns: measures, and figures of them."""
+    cut: PairFilter
+    undirected: bool
+
+    @property
+    def dtypes(self) -> dict[str, np.dtype[Any]]:
+        return {key: self.result.dtype(key) for key in self.keys}
+
+    def __iter__(self) -> Iterator[PairBatch]:
+        if not self.undirected:
+            return self._directed(self.keys)
+        if self._lists_both_ways:
+            return filter(len, (pairs[pairs.sources < pairs.targets] for pairs in self._directed(self.keys)))
+        confidences = [f"{key}@confidence" for key in self.measures if "confidence" in self.result.figures(key)]
+        keys = list(dict.fromkeys([*self.measures, *self.keys, *confidences]))
+        return (
+            PairBatch(pairs.sources, pairs.targets, {key: pairs.columns[key] for key in self.keys})
+            for pairs in merge_directions(partial(self._directed, keys), len(self.result.degrees), len(keys))
+        )
+
+    @property
+    def _lists_both_ways(self) -> bool:
+        result = self.result
+        is_whole = result.computed is None and result.candidates is None and "pairs" not in result.provenance
+        is_cut = result.provenance.get("top_k") or self.cut.top_k or self.cut.limits
+        return is_whole and not is_cut and self.keys == self.measures and all(map(is_symmetric, self.measures))
+
+    def _directed(self, keys: list[str]) -> Iterator[PairBatch]:
+        to_cut = [f"{key}@{figure}" for key in self.measures for figure in self.cut.limits]
+        to_cut += map(self.result.order_key, self.measures if self.cut.top_k else ())
+        strips = self.result.sparse_strips(list(dict.fromkeys([*self.measures, *keys, *to_cut])))
+        computed = self.result.computed
+        total = len(self.result.degrees) if computed is None else int(computed.sum())
+        with progress("Exporting", total, cheaper="Use --top-k, or fewer --measures.") as advance:
+            for rows, blocks in strips:
+                yield from filter(len, [self._pairs(rows, blocks, keys)])
+                advance(len(rows))
+
+    def _pairs(self, rows: NDArray[np.int64], blocks: dict[str, Csr], keys: list[str]) -> PairBatch:
+        uncut = self.cut == PairFilter()
+        kept: dict[str, slice | NDArray[np.int64]] = {}
+        places: dict[str, NDArray[np.int64]] = {}  # the source in the high half, the target in the low
+        patterns: dict[int, NDArray[np.int64]] = {}
+        for key in self.measures:
+            block = blocks[key]
+            if uncut:
+                if id(block.indices) not in patterns:
+                    patterns[id(block.indices)] = pair_keys(np.repeat(rows, np.diff(block.indptr)), block.indices)
+                kept[key], places[key] = slice(None), patterns[id(block.indices)]
+            else:
+                kept[key] = entries = np.flatnonzero(self.cut.kept(blocks, key, self.result.order_key(key)))
+                lengths = np.diff(np.searchsorted(entries, block.indptr))
+                places[key] = pair_keys(np.repeat(rows, lengths), block.indices[entries])
+        union = _union(list({id(each): each for each in places.values()}.values()))
+
+        columns = {}
+        for key in keys:
+            measure = key.partition("@")[0]
+            values = blocks[key].data[kept[measure]]
+            if len(values) == len(union):
+                columns[key] = PairColumn(values)
+                continue
+            filled, unlisted = np.zeros(len(union), values.dtype), np.ones(len(union), bool)
+            listed = np.searchsorted(union, places[measure])
+            filled[listed], unlisted[listed] = values, False
+            truly_zero = uncut and self.result.complete and key == measure
+            columns[key] = PairColumn(filled, None if truly_zero else unlisted)
+        return PairBatch(union >> 32, union & 0xFFFFFFFF, columns)
+
+
+@dataclass(frozen=True)
+class ExportJob:
+    """What the writer of a format is given."""
+
+    selection: SelectedPairs
+    exact_ids: bool
+    with_names: bool
+    gzip: bool
+    threads: int
+
+
+def select_pairs(
+    result: Result, typed: str | Sequence[str] | None, cut: PairFilter, undirected: bool, one_matrix: bool
+) -> SelectedPairs:
+    names = ["all"] if typed is None else typed.split(",") if isinstance(typed, str) else list(typed)
+    if names == ["all"]:
+        names = _all_that_fit(result, cut, undirected)
+    keys = list(dict.fromkeys(result.key(name.strip()) for name in names))
+    if "@requested" in keys:
+        raise InputError(f"@requested is not a measure. Choose from {', '.join(result.measures)}.")
+    if not keys:
+        raise InputError(f"--measures is empty. {result.label} holds {', '.join(result.measures)}.")
+    if one_matrix and len(keys) > 1:
+        raise InputError(f"This format holds one matrix. Choose one of {', '.join(keys)} with --measures.")
+    measures = list(dict.fromkeys(key.partition("@")[0] for key in keys))
+    if not one_matrix:
+        keys = [key + tail for key in measures for tail in ("", *(f"@{each}" for each in result.figures(key)))]
+    for key in measures:
+        if undirected and is_symmetric(key) is False:
+            raise asymmetry_error(key)
+        for figure in cut.limits:
+            result.key(f"{key}@{figure}")  # says why, if it is not stored
+    if result.computed is not None and not result.computed.all():
+        counts = result.computed.sum(), len(result.computed)
+        log.warning("Only %d of %d rows were computed; the neighbors of the others are unknown.", *counts)
+    if cut.top_k and 0 < result.provenance.get("top_k", 0) < cut.top_k:
+        log.warning("%s keeps only the top %d of each row.", result.label, result.provenance["top_k"])
+    return SelectedPairs(result, measures, keys, cut, undirected)
+
+
+def _all_that_fit(result: Result, cut: PairFilter, undirected: bool) -> list[str]:
+    names = result.measures
+    if "pa" in names and len(names) > 1 and result.layout("pa") == "factor" and cut.top_k is None:
+        names = [name for name in names if name != "pa"]
+        log.warning("pa is left out, as it scores every pair. Name it in --measures to have it.")
+    directed = [name for name in names if undirected and is_symmetric(name) is False]
+    if 0 < len(directed) < len(names):
+        log.warning("Left out, as a pair has a different score in each direction: %s.", ", ".join(directed))
+        names = [name for name in names if name not in directed]
+    return names
+
+
+def _union(ascending: list[NDArray[np.int64]]) -> NDArray[np.int64]:
+    if len(ascending) == 1:
+        return ascending[0]
+    merged = np.sort(np.concatenate(ascending), kind="stable")  # merges the runs; np.unique would not
+    return merged[np.diff(merged, prepend=-1) != 0]

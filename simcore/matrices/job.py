@@ -1,4 +1,7 @@
-"""A similarity job: checked options first, then the network, then the job that they make together."""
+"""A similarity job: checked options first, then the network, then the job that they make together.
+
+Adds to a job what --trust, --rank-by and --fdr need, and says what was found.
+"""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -7,27 +10,27 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.figures import FIGURES, Figure
+from simcore.catalog.pair_statistics import PAIR_STATISTICS, PairStatistic
 from simcore.catalog.specs import Selection
-from simcore.data.csr import CsrPattern, starts_of
+from simcore.data.csr import Csr, indptr_from_lengths
 from simcore.data.id_index import IdIndex
 from simcore.data.id_lists import IdList, id_text
 from simcore.data.network import Network
-from simcore.engines.engine import score_spec_for
-from simcore.engines.score_spec import ScoreSpec
+from simcore.engine.score_spec import ScoreSpec
+from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
 from simcore.log import log
-from simcore.options.records import Controls, Options, option
-from simcore.options.sizes import parse_size
-from simcore.readers.inputs import id_rows, required_ids
-from simcore.runtime.atomic_writes import PathLike
-from simcore.trust.calibration import Calibration
-from simcore.trust.false_discoveries import Discoveries
-from simcore_fallback.chance import ChanceModel
+from simcore.options.checks import parse_size
+from simcore.options.records import Controls, Options, Resources, option
+from simcore.readers.inputs import read_id_file, read_required_ids
+from simcore.runtime.outputs import PathLike
+from simcore.trust.calibration import Calibration, calibrate, fit_rankers, make_root_sample
+from simcore.trust.significance import Discoveries, find_discoveries, find_min_overlaps, fit_configuration_model
+from simcore_fallback.significance import ConfigurationModel
 
 
 @dataclass(frozen=True, kw_only=True)
-class Output(Options):
+class OutputOptions(Options):
     """Which scores are kept, and in what form."""
 
     top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.", least=1)
@@ -71,7 +74,7 @@ _FLOATS = (np.float32, np.float64, float)
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SimilarityJob:
     network: Network
     score_spec: ScoreSpec
     rows: NDArray[np.int64]
@@ -79,46 +82,52 @@ class Job:
     top_k: int | None = None
     dense: frozenset[str] = frozenset()
     """Keys of the measures that are wanted as dense blocks."""
-    pairs: CsrPattern | None = None
+    pairs: Csr | None = None
     """The only pairs to score; one row for each of `rows`."""
     calibration: Calibration = field(default_factory=Calibration)
-    chance: ChanceModel | None = None
+    chance: ConfigurationModel | None = None
     """Only where the neighbors get figures."""
     discoveries: Discoveries | None = None
 
-    def figures(self, key: str) -> list[Figure]:
+    def figures(self, key: str) -> list[PairStatistic]:
         """Those that are stored for a measure."""
         forecast = key in self.calibration.forecasters
-        return [] if self.chance is None else [each for each in FIGURES.values() if forecast or not each.is_forecast]
+        return (
+            []
+            if self.chance is None
+            else [each for each in PAIR_STATISTICS.values() if forecast or not each.is_forecast]
+        )
 
 
-def job_for(network: Network, selection: Selection, controls: Controls, output: Output) -> Job:
+def make_job(network: Network, selection: Selection, controls: Controls, output: OutputOptions) -> SimilarityJob:
     objects, index = network.objects, IdIndex(network.objects, network.names)
-    rows, candidates = chosen_rows(network, output), None
-    if (columns := required_ids(index, "--columns", output.columns, output.columns_file)) is not None:
+    rows, candidates = find_chosen_rows(network, output), None
+    if (columns := read_required_ids(index, "--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
         candidates[index.positions(columns, "--columns")] = True
-    score_spec = replace(score_spec_for([network], selection, controls), dtype=output.dtype, candidates=candidates)
+    score_spec = replace(make_score_spec([network], selection, controls), dtype=output.dtype, candidates=candidates)
     dense = frozenset(score_spec.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
     if output.pairs is None:
-        return Job(network, score_spec, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense)
+        return SimilarityJob(
+            network, score_spec, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense
+        )
     if rows is not None or candidates is not None:
         raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
     sources, pattern = _pattern_of(output.pairs, index)
-    return Job(network, score_spec, sources, top_k, pairs=pattern)
+    return SimilarityJob(network, score_spec, sources, top_k, pairs=pattern)
 
 
-def chosen_rows(network: Network, output: Output) -> NDArray[np.int64] | None:
+def find_chosen_rows(network: Network, output: OutputOptions) -> NDArray[np.int64] | None:
     """In the order given."""
     index = IdIndex(network.objects, network.names)
-    rows = required_ids(index, "--rows", output.rows, output.rows_file)
+    rows = read_required_ids(index, "--rows", output.rows, output.rows_file)
     return None if rows is None else index.positions(rows, "--rows")
 
 
-def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], CsrPattern]:
+def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], Csr]:
     if isinstance(pairs, str | os.PathLike):
-        pairs = id_rows(pairs, 2)
+        pairs = read_id_file(pairs, 2)
         if len(pairs) > 1 and not index.select(list(pairs[0]), "--pairs")[0]:
             log.info("Taking %s as the header of --pairs.", ", ".join(pairs.pop(0)))
     # As objects, so that ids stay as they are; a data frame converts too, and bare text does not.
@@ -128,4 +137,30 @@ def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], CsrPatte
         raise InputError("--pairs holds no pairs. Give a file with two ids a line, or a list of (id, id).")
     sources, targets = np.unique(index.positions(texts, "--pairs").reshape(-1, 2), axis=0).T
     rows, lengths = np.unique(sources, return_counts=True)
-    return rows, CsrPattern(starts_of(lengths), targets.astype(np.int32))
+    return rows, Csr(indptr_from_lengths(lengths), targets.astype(np.int32))
+
+
+def add_trust_models(
+    job: SimilarityJob, output: OutputOptions, resources: Resources, *, trust: bool = False, resamples: int = 0
+) -> SimilarityJob:
+    """Fits come from the whole network, so a row is the same whichever others are computed with it."""
+    ranked, given, rate = output.rank_by == "expected", job.score_spec, output.fdr
+    if (trust or ranked or rate) and (solved := [spec.key for spec in given.specs if spec.measure.is_ease]):
+        raise InputError(
+            f"--trust, --rank-by=expected and --fdr judge a pair by its shared users, but {solved[0]} depends on all "
+            "other objects too. Compute it in a run without them."
+        )
+
+    model = fit_configuration_model(job.network) if trust or rate else None
+    if model and rate:
+        found = find_discoveries(job.network, model, rate, resources)
+        score_spec = replace(given, min_overlaps=find_min_overlaps(model, found.level, resources))
+        job = replace(job, score_spec=score_spec, discoveries=found)
+        say = log.info if found.pairs else log.warning
+        say("%s pairs beat chance at a false discovery rate of %g.", f"{found.pairs:,}" if found.pairs else "No", rate)
+    if job.top_k is None or not (trust or ranked):
+        return job
+    level = job.discoveries.level if job.discoveries else None
+    whole = make_root_sample(job.network, given, job.top_k, resources, output.seed, level)
+    calibration = calibrate(whole, resamples, ranked=ranked) if trust else Calibration(fit_rankers(whole))
+    return replace(job, calibration=calibration, chance=model if trust else None)

@@ -1,6 +1,10 @@
-"""Checks of option values, with errors that say what is allowed."""
+"""Checks of option values, with errors that say what is allowed.
+
+Sizes in bytes, as people write them.
+"""
 
 import math
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import NoneType, UnionType
@@ -8,7 +12,7 @@ from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
-from simcore.errors import InputError, shortened, suggestion
+from simcore.errors import InputError, short_repr, suggest_nearest
 
 
 def check_whole(flag: str, value: Any, least: float = 1) -> None:
@@ -26,7 +30,7 @@ def check_number(flag: str, value: Any, least: float = -math.inf, most: float = 
 
 def check_word(flag: str, value: Any, words: Collection[str]) -> None:
     if not isinstance(value, str) or value not in words:
-        raise _refusal(flag, value, f"one of {', '.join(words)}.{suggestion(str(value), words)}")
+        raise _refusal(flag, value, f"one of {', '.join(words)}.{suggest_nearest(str(value), words)}")
 
 
 def check_switch(flag: str, value: Any) -> None:
@@ -37,7 +41,7 @@ def check_switch(flag: str, value: Any) -> None:
 
 def check_typed(flag: str, value: Any, annotation: Any, least: float | None = None, most: float = math.inf) -> None:
     """Against an annotation made of words, switches, numbers, text and None. Whoever reads any other checks it."""
-    kinds = kinds_of(annotation)
+    kinds = union_members(annotation)
     words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     plain = {kind for kind in kinds if get_origin(kind) is not Literal}
     if not plain <= {bool, int, float, str, NoneType}:
@@ -56,10 +60,31 @@ def check_typed(flag: str, value: Any, annotation: Any, least: float | None = No
         )
 
 
-def kinds_of(annotation: Any) -> tuple[Any, ...]:
+def union_members(annotation: Any) -> tuple[Any, ...]:
     """The members of a union, or the one type."""
     return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 
 
 def _refusal(flag: str, value: Any, wanted: str) -> InputError:
-    return InputError(f"{flag} is {shortened(value)}. Give {wanted}")
+    return InputError(f"{flag} is {short_repr(value)}. Give {wanted}")
+
+
+_UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4, "p": 5}
+_SIZE = re.compile(r"(\d+\.?\d*(?:e\d\d?)?|\.\d+)\s*([kmgtp]?)(i?)b?")
+
+
+def parse_size(size: str | int | float, flag: str) -> int:
+    """Bytes in `256MB`, `1.5 GiB` or a plain number. A kB is 1000 bytes and a KiB 1024."""
+    match = _SIZE.fullmatch(str(size).strip().lower().replace("e+", "e"))
+    count = int(float(match[1]) * (1024 if match[3] else 1000) ** _UNITS[match[2]]) if match else 0
+    if count < 1:
+        raise InputError(f"{flag} is {short_repr(size)}. Give a size above zero, such as 256MB or 2GB.")
+    return count
+
+
+def format_size(count: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return f"{count:,.0f} PB"

@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Mapping, Sequence
 
-from simcore.errors import flag
+from simcore.errors import format_flag
 
 
 def format_command(name: str, paths: Sequence[str], options: Mapping[str, object]) -> str:
@@ -14,11 +14,11 @@ def format_command(name: str, paths: Sequence[str], options: Mapping[str, object
     words += [f"./{path}" if path.startswith("-") and path != "-" else path for path in paths]
     for option, value in options.items():
         if value is True:
-            words.append(flag(option))
+            words.append(format_flag(option))
         elif isinstance(value, float):
-            words.append(f"{flag(option)}={value!r}".removesuffix(".0"))
+            words.append(f"{format_flag(option)}={value!r}".removesuffix(".0"))
         elif isinstance(value, str | int):
-            words.append(f"{flag(option)}={value}")
+            words.append(f"{format_flag(option)}={value}")
     return " ".join(map(_quote_for_cmd if sys.platform == "win32" else shlex.quote, words))
 
 

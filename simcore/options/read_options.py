@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, Literal, Protocol
 
-from simcore.errors import InputError, flag, shortened, suggestion
+from simcore.errors import InputError, format_flag, short_repr, suggest_nearest
 from simcore.options.records import Options, option
 
 TEXT_OPTIONS = "delimiter skip_lines sheet"
@@ -66,7 +66,7 @@ class ReadOptions(Options):
         known = [each.name for each in fields(cls)]
         for name in given:
             if name not in known:
-                raise InputError(f"There is no input option {name!r}.{suggestion(name, known)}")
+                raise InputError(f"There is no input option {name!r}.{suggest_nearest(name, known)}")
         return cls(**given)
 
     def __post_init__(self) -> None:
@@ -84,13 +84,13 @@ class ReadOptions(Options):
             value = getattr(self, name)
             asks_nothing = (name in ("rating", "time") and is_none(value)) or (name, value) == ("duplicates", "merge")
             if value != getattr(ReadOptions, name) and not asks_nothing:
-                raise InputError(f"{flag(name)}={shortened(value)} does not apply to {kind}. Leave it out.")
+                raise InputError(f"{format_flag(name)}={short_repr(value)} does not apply to {kind}. Leave it out.")
 
 
 def spell_option(name: str, value: str) -> str:
     """Return an option as a message advises it, in quotes where its value needs them."""
     is_plain = re.fullmatch(r"[\w/+-]+(\.\w+)*", value)
-    return f"{flag(name)}={value if is_plain else repr(value)}"
+    return f"{format_flag(name)}={value if is_plain else repr(value)}"
 
 
 def is_none(column: str | int | None) -> bool:

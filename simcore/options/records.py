@@ -9,9 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from simcore.errors import flag
-from simcore.options.checks import check_typed
-from simcore.options.sizes import parse_size
+from simcore.errors import format_flag
+from simcore.options.checks import check_typed, parse_size
 
 
 def option(default: Any, help: str, *, least: float | None = None, most: float = math.inf, compare: bool = True) -> Any:
@@ -27,7 +26,7 @@ class Options:
         for each in fields(self):
             value = plain_value(getattr(self, each.name))
             object.__setattr__(self, each.name, value)
-            check_typed(flag(each.name), value, each.type, *each.metadata.get("range", ()))
+            check_typed(format_flag(each.name), value, each.type, *each.metadata.get("range", ()))
 
 
 def plain_value(value: Any) -> Any:

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from simcore.data.id_index import By, IdIndex, missing_id
+from simcore.data.filters import filter_network, report_filters
+from simcore.data.id_index import By, IdIndex, missing_id_error
 from simcore.data.id_lists import IdList, id_text
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import plain_value
-from simcore.readers.file_sets import file_set, label_files, paths_in
-from simcore.readers.link_filters import filter_network, report_filters
-from simcore.runtime.threads import at_most
+from simcore.readers.file_sets import find_file_set, find_label_files, get_paths
+from simcore.runtime.threads import thread_limit
 
 # Every argument, of any command, that may name something to read.
 _INPUT_ARGUMENTS = (
@@ -22,7 +22,7 @@ _INPUT_ARGUMENTS = (
 )
 
 
-def reading_options(options: dict[str, Any]) -> dict[str, Any]:
+def get_read_options(options: dict[str, Any]) -> dict[str, Any]:
     """The input options among these that differ from their defaults."""
     defaults = {field.name: field.default for field in fields(ReadOptions)}
     given = {name: plain_value(value) for name, value in options.items() if name in defaults}
@@ -33,41 +33,41 @@ def reading_options(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def recorded_reading(options: dict[str, Any]) -> dict[str, Any]:
+def get_recorded_options(options: dict[str, Any]) -> dict[str, Any]:
     """Those for a result to keep. The file of names shapes no score, and its folder is private."""
-    return {name: value for name, value in reading_options(options).items() if name not in ("names", "name_column")}
+    return {name: value for name, value in get_read_options(options).items() if name not in ("names", "name_column")}
 
 
 def read_input(source: Any, options: dict[str, Any]) -> Network:
-    from simcore.readers.dispatch import network_from
+    from simcore.readers.dispatch import read_network
 
-    with at_most(options.get("threads")):
-        return network_from(source, ReadOptions.of(reading_options(options)))
+    with thread_limit(options.get("threads")):
+        return read_network(source, ReadOptions.of(get_read_options(options)))
 
 
 def read_unfiltered(source: Any, options: dict[str, Any]) -> Network:
     """Read an input without --min-rating and the limits on degrees, which `filter_network` can apply later."""
-    from simcore.readers.dispatch import network_from
+    from simcore.readers.dispatch import read_network
 
-    with at_most(options.get("threads")):
-        return network_from(source, ReadOptions.of(reading_options(options)), filtered=False)
+    with thread_limit(options.get("threads")):
+        return read_network(source, ReadOptions.of(get_read_options(options)), filtered=False)
 
 
-def read_had_and_seen(source: Any, options: dict[str, Any]) -> tuple[Network, Network]:
+def read_filtered_and_unfiltered(source: Any, options: dict[str, Any]) -> tuple[Network, Network]:
     """Return the links that count, and all links. No list may hold a link that a filter drops: it was seen too."""
     seen = read_unfiltered(source, options)
-    network = filter_network(seen, ReadOptions.of(reading_options(options)))
+    network = filter_network(seen, ReadOptions.of(get_read_options(options)))
     report_filters(network)
     return network, seen
 
 
-def input_files(*sources: Any) -> list[str]:
+def list_input_files(*sources: Any) -> list[str]:
     """Every file that reading these would open, so that no output replaces one."""
     files = []
     for source in sources:
-        if paths := paths_in(source):
-            found = file_set(paths).paths
-            files += [*found, *label_files(found[0])]
+        if paths := get_paths(source):
+            found = find_file_set(paths).paths
+            files += [*found, *find_label_files(found[0])]
         elif hasattr(type(source), "get_fragments"):
             files += getattr(source, "files", [])
         elif getattr(type(source), "isbacked", False) and source.isbacked:
@@ -75,7 +75,7 @@ def input_files(*sources: Any) -> list[str]:
     return files
 
 
-def protected_paths(arguments: Mapping[str, Any]) -> list[str]:
+def list_protected_paths(arguments: Mapping[str, Any]) -> list[str]:
     """Return what no output of a command may touch: its input folders and patterns, and every file that it reads.
 
     `arguments` are the `locals()` of the command's function, so that no command keeps a list of its own.
@@ -85,14 +85,14 @@ def protected_paths(arguments: Mapping[str, Any]) -> list[str]:
     sources = [source.path if hasattr(type(source), "path") else source for source in sources]  # as a Result has
     if given.get("selection"):
         sources += [spec.file for spec in given["selection"].specs]
-    return [*(path for source in sources for path in paths_in(source)), *input_files(*sources)]
+    return [*(path for source in sources for path in get_paths(source)), *list_input_files(*sources)]
 
 
 def is_result(source: Any) -> bool:
     """Whether it is the path of a result. Any other h5ad file with a matrix X is an input."""
     if not (isinstance(source, str | os.PathLike) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
         return False
-    from simcore.store.result_file import open_hdf5
+    from simcore.runtime.hdf5 import open_hdf5
 
     try:
         with open_hdf5(source) as file:
@@ -101,28 +101,28 @@ def is_result(source: Any) -> bool:
         return True
 
 
-def listed_ids(index: IdIndex, option: str, given: IdList | None, path: Any, by: By = None) -> list[Any] | None:
+def read_id_option(index: IdIndex, option: str, given: IdList | None, path: Any, by: By = None) -> list[Any] | None:
     """Return the ids of an option and then those of its file, which has one a line. None if neither is given."""
     if given is None and path is None:
         return None
-    ids = [] if given is None else index.listed(given, option, by)
-    return ids if path is None else [*ids, *(row[0] for row in id_rows(path, 1))]
+    ids = [] if given is None else index.parse_list(given, option, by)
+    return ids if path is None else [*ids, *(row[0] for row in read_id_file(path, 1))]
 
 
-def required_ids(index: IdIndex, option: str, given: IdList | None, path: Any) -> list[str] | None:
+def read_required_ids(index: IdIndex, option: str, given: IdList | None, path: Any) -> list[str] | None:
     """Return `listed_ids` as texts, for an option that may be left out but may not be empty."""
-    ids = listed_ids(index, option, given, path)
+    ids = read_id_option(index, option, given, path)
     if ids is None:
         return None
     if not ids:
         raise InputError(f"{option} names no id. Give some, as in {option}=ID,ID, or leave it out.")
     texts = list(map(id_text, ids))
     if not all(texts):
-        raise missing_id(option)
+        raise missing_id_error(option)
     return texts
 
 
-def id_rows(path: Any, width: int) -> list[tuple[str, ...]]:
-    from simcore.readers.id_rows import read_id_rows
+def read_id_file(path: Any, width: int) -> list[tuple[str, ...]]:
+    from simcore.readers.files import read_id_rows
 
     return read_id_rows(path, width)

@@ -8,34 +8,34 @@ from typing import Any
 
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.errors import InputError, shortened
+from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.files import opened_grid
-from simcore.readers.layouts.columns import column_number
-from simcore.readers.layouts.header_rows import Heading
-from simcore.readers.layouts.labels import role_of, words_of
-from simcore.readers.sources.grid import Grid, Row
-from simcore.readers.values.cell_kinds import is_date, is_number, mostly, unguard
+from simcore.readers.cells import is_date, is_mostly, is_number, unguard
+from simcore.readers.columns import find_column
+from simcore.readers.files import open_grid
+from simcore.readers.grid import Grid, GridRow
+from simcore.readers.headers import Heading
+from simcore.readers.labels import find_role, split_label
 
 _NAME_WORDS = ("name", "title", "label", "description")
 Entry = tuple[str, str, str]
 """A place for messages, an id and its name."""
 
 
-def with_names(network: Network, names: Any, encoding: str | None = None, column: str | int | None = None) -> Network:
+def add_names(network: Network, names: Any, encoding: str | None = None, column: str | int | None = None) -> Network:
     if isinstance(names, str | os.PathLike):
-        with opened_grid(os.fspath(names), ReadOptions(encoding=encoding)) as grid:
+        with open_grid(os.fspath(names), ReadOptions(encoding=encoding)) as grid:
             return _named(network, grid.name, _entries_of_grid(grid, network, column))
     if isinstance(names, Mapping) or (hasattr(names, "items") and getattr(names, "ndim", 0) == 1):  # or a Series
         if column is not None:
             raise InputError("--name-column does not apply to a dict or a Series. Leave it out.")
         return _named(network, "the names", (("--names", _text(key), _text(name)) for key, name in names.items()))
     if hasattr(names, "iloc") or hasattr(names, "__arrow_c_stream__"):
-        from simcore.readers.sources.frames import grid_of_frame
+        from simcore.readers.frames import make_frame_grid
 
-        return _named(network, "the names", _entries_of_grid(grid_of_frame(names, ReadOptions()), network, column))
-    raise InputError(f"--names is {shortened(names)}. Give a file, a data frame, or a dict from ids to names.")
+        return _named(network, "the names", _entries_of_grid(make_frame_grid(names, ReadOptions()), network, column))
+    raise InputError(f"--names is {short_repr(names)}. Give a file, a data frame, or a dict from ids to names.")
 
 
 def _text(value: object) -> str:
@@ -51,24 +51,24 @@ def _named(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
             continue
         if names[position] not in ("", name):
             raise InputError(
-                f"{place}: the id {shortened(id_)} is named both "
-                f"{shortened(names[position])} and {shortened(name)}. Keep one in --names."
+                f"{place}: the id {short_repr(id_)} is named both "
+                f"{short_repr(names[position])} and {short_repr(name)}. Keep one in --names."
             )
         names[position] = name
     named = sum(map(bool, names))
     if not named:
         raise InputError(
-            f"Reading {origin} names none of the objects, such as {shortened(network.objects[0])}. "
+            f"Reading {origin} names none of the objects, such as {short_repr(network.objects[0])}. "
             "--names needs object ids, and then their names."
         )
     example = next(name for name in names if name)
-    log.info(f"Read {origin}: names for {named:,} of {len(names):,} objects, such as {shortened(example)}")
+    log.info(f"Read {origin}: names for {named:,} of {len(names):,} objects, such as {short_repr(example)}")
     source = {**network.source, "names_file": origin, "named_objects": named}
     return replace(network, names=Ids.of(names), source=source)
 
 
 def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> Iterator[Entry]:
-    def is_comment(row: Row) -> bool:
+    def is_comment(row: GridRow) -> bool:
         return not grid.labelled and row.cells[0].startswith(("#", "%", "sep=")) and row.cells[0] not in network.objects
 
     head = [row for row in dropwhile(is_comment, grid.head) if sum(map(bool, row.cells)) > 1]
@@ -76,12 +76,12 @@ def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> I
         raise InputError(f"{grid.name} has fewer than two columns. --names needs an id and a name a line.")
     first, width = head[0], len(head[0].cells)
     headed = grid.labelled or first.cells[0] not in network.objects
-    body = [Row(row.line, row.cells + [""] * width) for row in head[headed:]]
+    body = [GridRow(row.line, row.cells + [""] * width) for row in head[headed:]]
     heading = Heading(first.cells if headed else None, body, width)
     if typed is None:
         name_column = _name_column(heading, grid)
     else:
-        name_column = column_number(heading, grid.name, "name-column", typed)
+        name_column = find_column(heading, grid.name, "name-column", typed)
     id_column = _id_column(heading, name_column, grid, network)
     # A first row that names no object does no harm, whether it is a header or not.
     for row in grid.rows(first.line + (grid.labelled or first.cells[id_column] not in network.objects)):
@@ -90,7 +90,7 @@ def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> I
             cells = [cells[0], " ".join(cells[1:])]
         elif len(cells) <= max(id_column, name_column) or any(cells[width:]):
             raise InputError(
-                f"{grid.place(row.line)}: {shortened(', '.join(cells))} does not have the {width} cells "
+                f"{grid.place(row.line)}: {short_repr(', '.join(cells))} does not have the {width} cells "
                 "of the other rows of --names. Put quotes around a name that holds the delimiter."
             )
         yield grid.place(row.line), cells[id_column], cells[name_column]
@@ -99,9 +99,9 @@ def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> I
 def _name_column(heading: Heading, grid: Grid) -> int:
     """`title` and `product_name` are surer than `brand_name`, which is surer than the second column."""
     labels = heading.labels or []
-    joined = ["".join(words_of(label)) for label in labels]
+    joined = ["".join(split_label(label)) for label in labels]
     claims = {
-        column: (text != word and (role_of(labels[column]) or ("",))[0] != "object", rank)
+        column: (text != word and (find_role(labels[column]) or ("",))[0] != "object", rank)
         for rank, word in enumerate(_NAME_WORDS)
         for column, text in enumerate(joined)
         if text.endswith(word)
@@ -109,9 +109,9 @@ def _name_column(heading: Heading, grid: Grid) -> int:
     claims = {column: claims[column] for column in heading.prefer_full(list(claims))}
     best = [column for column, claim in claims.items() if claim == min(claims.values())] or [1]
     if len(best) > 1:
-        doubt = f"each of {', '.join(shortened(labels[column]) for column in best)} could hold the names"
-    elif not claims and mostly(lambda cell: is_number(cell) or is_date(cell), heading.cells(1)):
-        doubt = f"its second column holds numbers or dates, such as {shortened(next(filter(None, heading.cells(1))))}"
+        doubt = f"each of {', '.join(short_repr(labels[column]) for column in best)} could hold the names"
+    elif not claims and is_mostly(lambda cell: is_number(cell) or is_date(cell), heading.cells(1)):
+        doubt = f"its second column holds numbers or dates, such as {short_repr(next(filter(None, heading.cells(1))))}"
     else:
         return best[0]
     raise InputError(f"{grid.name}: {doubt}. Choose the column of names with --name-column.")
@@ -128,11 +128,11 @@ def _id_column(heading: Heading, name_column: int, grid: Grid, network: Network)
         return known, known and labels[column] == of_objects, -column
 
     others = [column for column in range(heading.width) if column != name_column]
-    by_label = grid.labelled or any(map(role_of, labels)) or labels[name_column].lower().endswith(_NAME_WORDS)
+    by_label = grid.labelled or any(map(find_role, labels)) or labels[name_column].lower().endswith(_NAME_WORDS)
     column = max(others, key=merit) if by_label else others[0]
     if not network.one_mode and labels[column] == of_users:
         raise InputError(
-            f"{grid.name} names the ids of {shortened(of_users)}, which are the users here. "
+            f"{grid.name} names the ids of {short_repr(of_users)}, which are the users here. "
             "Give names for the objects, or leave out --names."
         )
     return column

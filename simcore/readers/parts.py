@@ -12,24 +12,24 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from simcore.errors import InputError, shortened
+from simcore.data.arrow import to_arrow_numbers, to_arrow_texts
+from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
+from simcore.readers.arrow_tables import ParquetTable, TypedGrid
+from simcore.readers.cells import is_number
 from simcore.readers.file_sets import FileSet
-from simcore.readers.layouts.header_rows import below_comments, find_heading
-from simcore.readers.layouts.labels import roles_in
-from simcore.readers.limits import check_parquet_rows, is_tightly_packed
-from simcore.readers.sources.arrow_table import ParquetTable, TypedGrid
-from simcore.readers.sources.grid import Batch, Grid, Row
-from simcore.readers.values.buffers import arrow_numbers, arrow_texts
-from simcore.readers.values.cell_kinds import is_number
+from simcore.readers.grid import ColumnBatch, Grid, GridRow
+from simcore.readers.headers import find_heading, skip_comments
+from simcore.readers.labels import find_roles
+from simcore.readers.streams import check_parquet_rows, is_tightly_packed
 
 Opener = Callable[[str, str | None], AbstractContextManager[Grid | None]]
 """From a path and a delimiter to its grid, or to None for an empty file."""
 _LINES_A_PART = 2**40
 
 
-class Parts(Grid):
+class MultiFileGrid(Grid):
     """The layout is judged on the largest file, and every file must begin as that one does.
 
     A line's number also says which file it is in: the files count from 1, and the head has 0.
@@ -41,10 +41,10 @@ class Parts(Grid):
         lead = self._lead
         self.unit, self.labelled, self.delimiter = lead.unit, lead.labelled, lead.delimiter
         self._names = [lead.name]
-        self._below_comments = below_comments(lead, options)
+        self._below_comments = skip_comments(lead, options)
         self._keys = self._partition_keys(path)
         values = self._values(path)
-        self.head = [Row(row.line, row.cells + (values if n else self._keys)) for n, row in enumerate(lead.head)]
+        self.head = [GridRow(row.line, row.cells + (values if n else self._keys)) for n, row in enumerate(lead.head)]
         self._key_types = list(map(_type_of, zip(*map(self._values, files.paths), strict=True)))
         self.types = [*lead.types, *self._key_types] if lead.types else ()
 
@@ -52,27 +52,27 @@ class Parts(Grid):
         part, line = divmod(int(line), _LINES_A_PART)
         return f"{self._names[part]}, {self.unit} {line}"
 
-    def described(self) -> dict[str, str]:
-        return self._lead.described()
+    def describe_source(self) -> dict[str, str]:
+        return self._lead.describe_source()
 
-    def uncommented(self, row: Row) -> list[str]:
+    def uncommented(self, row: GridRow) -> list[str]:
         return self._lead.uncommented(row)
 
-    def rows(self, first_line: int) -> Iterator[Row]:
+    def rows(self, first_line: int) -> Iterator[GridRow]:
         for part, start, order, values, offset in self._parts(first_line, []):
             for line, cells in part.rows(start):
-                yield Row(offset + line, (cells if order is None else [cells[n] for n in order]) + values)
+                yield GridRow(offset + line, (cells if order is None else [cells[n] for n in order]) + values)
 
-    def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], Batch]]:
+    def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], ColumnBatch]]:
         width -= len(self._keys)
         stored = [column for column in columns if column < width] or [0]
 
-        def widened(make: Callable[[], Batch], values: list[str], offset: int) -> Batch:
+        def widened(make: Callable[[], ColumnBatch], values: list[str], offset: int) -> ColumnBatch:
             batch = make()
             arrays, lines = dict(zip(stored, batch.columns, strict=True)), batch.lines
             for column in set(columns) - arrays.keys():
-                value = arrow_texts([values[column - width]]).cast(self._key_types[column - width])
-                arrays[column] = value.take(arrow_numbers(np.zeros(len(lines), np.int8)))
+                value = to_arrow_texts([values[column - width]]).cast(self._key_types[column - width])
+                arrays[column] = value.take(to_arrow_numbers(np.zeros(len(lines), np.int8)))
             if isinstance(lines, range):
                 lines = range(lines.start + offset, lines.stop + offset)
             else:
@@ -112,7 +112,7 @@ class Parts(Grid):
         )
         if labels != lead.head[0].cells:
             fault = f"{self.name}: no header was found in the files, so the folders' {', '.join(keys)} is no column."
-            if roles_in(keys) & {"user", "object"} and self._options.user is None:
+            if find_roles(keys) & {"user", "object"} and self._options.user is None:
                 raise InputError(f"{fault} Give --header=true if they have one; else name --user and --object.")
             log.warning(fault)
             return []
@@ -155,15 +155,15 @@ class Parts(Grid):
         for column in used:
             own, other = part.types[order[column] if order else column], self._lead.types[column]
             if len({_family(own), _family(other)} - {"null"}) > 1:
-                self._disagree(part, f"has {own} in the column {shortened(wanted[column])}, and {other} is in")
+                self._disagree(part, f"has {own} in the column {short_repr(wanted[column])}, and {other} is in")
         return order
 
     def _first_line(self, part: Grid, first_line: int) -> int:
         lead, options = self._lead, self._options
-        kept, rows = self._below_comments, below_comments(part, options)
+        kept, rows = self._below_comments, skip_comments(part, options)
         above = [row for row in lead.head if row.line < first_line]
         titles_and_header = sum(row.line < first_line for row in kept)
-        if titles_and_header or (above and len(roles_in(lead.uncommented(above[-1]))) > 1):
+        if titles_and_header or (above and len(find_roles(lead.uncommented(above[-1]))) > 1):
             header = part.head[: len(part.head) - len(rows) + titles_and_header][-1:] or part.head
             if _filled(header[0].cells) != _filled(above[-1].cells):
                 self._other_columns(part, header[0].cells, above[-1].cells)
@@ -172,13 +172,13 @@ class Parts(Grid):
             return part.head[-1].line + 1
         if options.header is None and part.name != lead.name and _may_be_header(rows[0].cells, kept):
             raise InputError(
-                f"{part.place(rows[0].line)}: {shortened(', '.join(rows[0].cells))} may be a header, but none was "
+                f"{part.place(rows[0].line)}: {short_repr(', '.join(rows[0].cells))} may be a header, but none was "
                 f"found in {lead.name}. Give --header=true if every file has one, or --header=false if none has."
             )
         return rows[0].line
 
     def _other_columns(self, part: Grid, own: list[str], wanted: list[str]) -> NoReturn:
-        self._disagree(part, f"starts with {shortened(', '.join(own))}, not {shortened(', '.join(wanted))} as does")
+        self._disagree(part, f"starts with {short_repr(', '.join(own))}, not {short_repr(', '.join(wanted))} as does")
 
     def _disagree(self, part: Grid, how: str) -> NoReturn:
         raise InputError(
@@ -191,13 +191,13 @@ def _filled(cells: list[str]) -> list[str]:
     return cells[: max((n + 1 for n, cell in enumerate(cells) if cell), default=0)]
 
 
-def _may_be_header(cells: list[str], rows: list[Row]) -> bool:
+def _may_be_header(cells: list[str], rows: list[GridRow]) -> bool:
     """Whether it has no number and names roles, or repeats the first of the rows, or stands above numbers."""
     if any(map(is_number, cells)):
         return False
     columns = zip(*(row.cells for row in rows[:100]), strict=False)
     above_numbers = any(cell and all(map(is_number, column)) for cell, column in zip(cells, columns, strict=False))
-    return len(roles_in(cells)) > 1 or (len(rows) < 100 and cells == rows[0].cells) or above_numbers
+    return len(find_roles(cells)) > 1 or (len(rows) < 100 and cells == rows[0].cells) or above_numbers
 
 
 def _type_of(values: tuple[str, ...]) -> pa.DataType:

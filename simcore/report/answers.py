@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from simcore.data.table import Row
 from simcore.options.command_lines import format_command
-from simcore.report.wording import called, degree_range, listed, percent, rounded
-from simcore.study.drift import agreement_kept
+from simcore.report.wording import format_degree_range, format_measure, format_percent, format_rounded, join_words
+from simcore.study.drift import measure_drift
 from simcore.study.findings import Findings
-from simcore.study.neighbor_lists import EXPECTED, LENGTH
+from simcore.study.recurrence import EXPECTED, LENGTH
 from simcore.study.verdict import HOLDING, HOLDING_BEYOND
 
 
@@ -21,7 +21,7 @@ class Answer(NamedTuple):
     table: tuple[dict[str, str], ...] = ()
 
 
-class Source(NamedTuple):
+class InputDescription(NamedTuple):
     """The input, as a command would name it."""
 
     path: str
@@ -34,7 +34,7 @@ class Source(NamedTuple):
         return format_command(name, [self.path, output], options | self.reading)
 
 
-def answers(findings: Findings, source: Source) -> list[Answer]:
+def answer_questions(findings: Findings, source: InputDescription) -> list[Answer]:
     return [_measure(findings, source), _objects(findings), _enough(findings), _changed(findings)]
 
 
@@ -42,17 +42,17 @@ def _row_of(findings: Findings, key: str) -> Row:
     return next(row for row in findings.verdict.recurrence if row["measure"] == key)
 
 
-def _measure(findings: Findings, source: Source) -> Answer:
+def _measure(findings: Findings, source: InputDescription) -> Answer:
     question, verdict = "Which measure should I use?", findings.verdict
     rows = [row for row in verdict.recurrence if row["beyond_popularity"] is not None]
     if not rows:
         return Answer(question, "There is no telling: the input is too small to list neighbors from half of it.")
     table = tuple(
         {
-            "measure": called(row["measure"]),
-            "come back": percent(row["recurrence"]),
-            "popularity alone": percent(row["recurrence_reshuffled"]),
-            "beyond it": percent(row["beyond_popularity"]),
+            "measure": format_measure(row["measure"]),
+            "come back": format_percent(row["recurrence"]),
+            "popularity alone": format_percent(row["recurrence_reshuffled"]),
+            "beyond it": format_percent(row["beyond_popularity"]),
         }
         for row in rows
     )
@@ -66,15 +66,19 @@ def _measure(findings: Findings, source: Source) -> Answer:
         return Answer(question, short, detail, table=table)
     pick = _row_of(findings, verdict.pick)
     short = (
-        f"Use {called(verdict.pick)}. Of the neighbors that it lists, {percent(pick['recurrence'])} come back in the "
-        f"other half of the data, where popularity alone brings back {percent(pick['recurrence_reshuffled'])}. "
+        f"Use {format_measure(verdict.pick)}. Of the neighbors that it lists, "
+        f"{format_percent(pick['recurrence'])} come back in the "
+        f"other half of the data, where popularity alone brings back {format_percent(pick['recurrence_reshuffled'])}. "
     )
     if ties := verdict.ties:
-        short += f"It ties with {listed(map(called, ties))}: its lead is within the noise between splits."
+        short += f"It ties with {join_words(map(format_measure, ties))}: its lead is within the noise between splits."
     else:
         short += "No other measure gains as much."
     if verdict.subject != verdict.pick:
-        short += f" Of those that you named the best is {called(verdict.subject)}, and the next answers are about it."
+        short += (
+            f" Of those that you named the best is {format_measure(verdict.subject)}, and the "
+            "next answers are about it."
+        )
     if verdict.pick.endswith(EXPECTED):
         detail += (
             " llr is the log-likelihood ratio. Ranking by expected score picks the neighbors that should score best "
@@ -105,29 +109,31 @@ def _objects(findings: Findings) -> Answer:
         held = [row for row in known if row["least_degree"] >= verdict.holds_from]
         share = sum(row["objects"] * row["recurrence"] for row in held) / count
         short = (
-            f"Lists hold up for objects with {verdict.holds_from:,} or more {unit}: {percent(share)} of their "
+            f"Lists hold up for objects with {verdict.holds_from:,} or more {unit}: {format_percent(share)} of their "
             f"neighbors come back. That is {count:,} of your {total:,} objects."
         )
     else:
         best = max(known, key=lambda row: row["beyond_popularity"] or 0)
         short = (
-            f"At no degree do the lists hold up. They do best for objects with {degree_range(best)} {unit}, where "
-            f"{percent(best['recurrence'])} of the neighbors come back, against "
-            f"{percent(best['recurrence_reshuffled'])} with popularity alone."
+            f"At no degree do the lists hold up. They do best for objects with "
+            f"{format_degree_range(best)} {unit}, where "
+            f"{format_percent(best['recurrence'])} of the neighbors come back, against "
+            f"{format_percent(best['recurrence_reshuffled'])} with popularity alone."
         )
     table = tuple(
         {
-            unit: degree_range(row),
+            unit: format_degree_range(row),
             "objects": f"{row['objects']:,}",
-            "come back": percent(row["recurrence"]),
-            "popularity alone": percent(row["recurrence_reshuffled"]),
-            "rho": rounded(row["rho"]),
-            "rho from here up": rounded(row["rho_from_here"]),
+            "come back": format_percent(row["recurrence"]),
+            "popularity alone": format_percent(row["recurrence_reshuffled"]),
+            "rho": format_rounded(row["rho"]),
+            "rho from here up": format_rounded(row["rho_from_here"]),
         }
         for row in rows
     )
     detail = (
-        f"This is for {called(verdict.subject)}. Lists hold up where at least half of the neighbors come back, and "
+        f"This is for {format_measure(verdict.subject)}. Lists hold up where at least half of the "
+        "neighbors come back, and "
         f"{100 * HOLDING_BEYOND:.0f} in 100 more than with popularity alone. It is measured on halves, so lists from "
         "the whole input do somewhat better."
     )
@@ -141,7 +147,11 @@ def _enough(findings: Findings) -> Answer:
         return Answer(question, "There is no forecast for a one-mode network, as it cannot gain users alone.")
     if not rows:
         return Answer(question, "No. A quarter of the users lists no neighbor, so there is no trend to carry on.")
-    now, most, half = rows[0]["recurrence"], rows[-1]["recurrence"], _row_of(findings, verdict.subject)["recurrence"]
+    now, most, half = (
+        rows[0]["recurrence"],
+        rows[-1]["recurrence"],
+        _row_of(findings, verdict.subject)["recurrence"],
+    )
     holding, total = verdict.holding_objects
     if verdict.pick is None:
         judged = "Not to see past popularity."
@@ -153,16 +163,17 @@ def _enough(findings: Findings) -> Answer:
         judged = "Only for some objects."
     short = (
         f"{judged} Of the neighbors listed from all "
-        f"{rows[0]['users']:,} users, about {percent(now)} would come back with as many new users. With four times "
-        f"the users, about {percent(most)} would."
+        f"{rows[0]['users']:,} users, about {format_percent(now)} would come back with as many new "
+        "users. With four times "
+        f"the users, about {format_percent(most)} would."
     )
     table = (
-        {"users": f"{rows[0]['users'] // 2:,}", "come back": percent(half), "likely range": "measured"},
+        {"users": f"{rows[0]['users'] // 2:,}", "come back": format_percent(half), "likely range": "measured"},
         *(
             {
                 "users": f"{row['users']:,}",
-                "come back": percent(row["recurrence"]),
-                "likely range": f"{percent(row['low'])} to {percent(row['high'])}",
+                "come back": format_percent(row["recurrence"]),
+                "likely range": f"{format_percent(row['low'])} to {format_percent(row['high'])}",
             }
             for row in rows
         ),
@@ -175,13 +186,13 @@ def _changed(findings: Findings) -> Answer:
     question, command = "What really changed?", "simcore compare OLD NEW --changes=changes.csv"
     detail = "To list the objects whose neighbors changed by more than noise, compare two periods:"
     if "rho_noise" in findings.ranked[0]:
-        return Answer(question, on_drift(findings.ranked, "the earliest and the latest links"), detail, command)
+        return Answer(question, describe_drift(findings.ranked, "the earliest and the latest links"), detail, command)
     short = "That takes two inputs, such as two months. Any two samples differ, so a difference alone is no news."
     return Answer(question, short, detail, command)
 
 
-def on_drift(rows: list[Row], compared: str = "the two inputs") -> str:
-    kept, is_drift = agreement_kept(rows)
+def describe_drift(rows: list[Row], compared: str = "the two inputs") -> str:
+    kept, is_drift = measure_drift(rows)
     if kept is None:
         return f"There is no telling drift from noise: {compared} have too little in common."
     judged = (

@@ -32,7 +32,7 @@ _STYLE: Any = {
 _WITHOUT_DATE: dict[str, Any] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
-def styled() -> Any:
+def use_style() -> Any:
     return matplotlib.rc_context(_STYLE)
 
 
@@ -40,8 +40,8 @@ class Plot(Figure):
     """A figure that shows in a notebook without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        with styled():
-            return rendered(self, "png", dpi=100)
+        with use_style():
+            return render(self, "png", dpi=100)
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -58,29 +58,29 @@ def fixed_figure(width: float, height: float, *, left: float, right: float, bott
     return figure
 
 
-def grid(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
+def new_grid(count: int, columns: int, width: float, height: float) -> tuple[Figure, list[Any]]:
     columns = min(columns, count)
     rows = -(-count // columns)
     figure = new_figure(width * columns + 0.6, height * rows + 0.6)
     return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
-def look(number: int) -> dict[str, Any]:
+def series_style(number: int) -> dict[str, Any]:
     return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)]}
 
 
-def plain_ticks(axis: Any) -> None:
+def use_plain_ticks(axis: Any) -> None:
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())
 
 
-def logarithmic(axes: Any, name: str, values: Sequence[float]) -> None:
+def use_log_scale(axes: Any, name: str, values: Sequence[float]) -> None:
     """A log scale on the x or y axis, if all values allow it and they span enough to need it."""
     if len(values) and min(values) > 0 and (span := max(values) / min(values)) > 4:
         getattr(axes, f"set_{name}scale")("log")
         axis = getattr(axes, f"{name}axis")
         axis.set_major_locator(LogLocator(subs=(1,) if span > 100 else (1, 2, 5)))
-        plain_ticks(axis)
+        use_plain_ticks(axis)
 
 
 def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
@@ -120,7 +120,7 @@ def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
         leaders.append(leader)
 
 
-def rendered(figure: Figure, kind: str, dpi: int = 150) -> bytes:
+def render(figure: Figure, kind: str, dpi: int = 150) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=dpi, metadata=_WITHOUT_DATE[kind])
     figure.set_layout_engine(None)  # the next format gets the same layout, at half the cost

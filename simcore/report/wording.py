@@ -1,10 +1,14 @@
-"""Measures and numbers as a reader would say them."""
+"""Measures and numbers as a reader would say them.
+
+What the paper's figures say about a network, and how they were made. Every sentence comes from the figures.
+"""
 
 from collections.abc import Iterable, Sequence
 
-from simcore.catalog.formulas import CATALOGUE
-from simcore.data.table import Row
-from simcore.study.neighbor_lists import EXPECTED
+from simcore.catalog.measures import CATALOGUE
+from simcore.data.table import Row, group_rows
+from simcore.study.findings import Findings, has_enough_users
+from simcore.study.recurrence import EXPECTED, LENGTH, MOST_ROWS
 
 _COLUMNS = (
     *("rho", "rho_noise", "mu", "sigma", "cluster", "rho_reshuffled", "rho_random"),
@@ -12,7 +16,7 @@ _COLUMNS = (
 )
 
 
-def called(key: str) -> str:
+def format_measure(key: str) -> str:
     """As in "Jaccard (jac)"."""
     plain = key.removesuffix(EXPECTED)
     measure = CATALOGUE.get(plain.partition(":")[0])
@@ -21,40 +25,40 @@ def called(key: str) -> str:
     return f"{measure.title} ({key})" if measure and measure.title != key else key
 
 
-def listed(words: Iterable[str]) -> str:
+def join_words(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def keys_of(rows: Iterable[Row]) -> str:
-    return listed(row["measure"] for row in rows)
+def join_measures(rows: Iterable[Row]) -> str:
+    return join_words(row["measure"] for row in rows)
 
 
-def percent(share: float | None) -> str:
+def format_percent(share: float | None) -> str:
     if share is None:
         return "-"
     return f"{share:z.1%}" if abs(share) < 0.0995 and share else f"{share:z.0%}"
 
 
-def rounded(value: float | None, spread: float | None = None) -> str:
+def format_rounded(value: float | None, spread: float | None = None) -> str:
     if value is None or isinstance(value, int):
         return "-" if value is None else f"{value:,}"
     digits = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3
     return f"{value:z.{digits}f}" + ("" if spread is None else f" ±{spread:.{digits}f}")
 
 
-def degree_range(row: Row) -> str:
+def format_degree_range(row: Row) -> str:
     least, most = row["least_degree"], row["most_degree"]
     return f"{least:,}" if least == most else f"{least:,}-{most:,}"
 
 
-def measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
+def make_measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
     """The measures as ranked, and the notes that go under them."""
     columns = [name for name in _COLUMNS if name in rows[0] and (name != "mean_rank_error" or rows[0][name])]
     with_spread = ("rho", "rho_noise", "mean_rank")
     shown = [
         {"measure": row["measure"]}
-        | {name: rounded(row[name], row.get(f"{name}_sd") if name in with_spread else None) for name in columns}
+        | {name: format_rounded(row[name], row.get(f"{name}_sd") if name in with_spread else None) for name in columns}
         for row in rows
     ]
     notes = [
@@ -64,7 +68,7 @@ def measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]
         if not row["comparable"]
     ]
     for reason in dict.fromkeys(row["reason"] for row in rows if row["reason"]):
-        notes.append(f"Missing for {keys_of(row for row in rows if row['reason'] == reason)}: {reason}.")
+        notes.append(f"Missing for {join_measures(row for row in rows if row['reason'] == reason)}: {reason}.")
     if "users" in rows[0]:
         counts = [row[f"users_listed_{side}"] for row in rows for side in ("first", "second")]
         notes.append(
@@ -72,3 +76,127 @@ def measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]
             f"{min(counts):,.0f} to {max(counts):,.0f} had a list."
         )
     return shown, notes
+
+
+PAPER = "Liu, Hou, Pan, Guo and Zhou, “Stability of similarity measurements for bipartite networks”, arXiv:1512.01432"
+STEADY, SHAKY = 0.7, 0.3
+_SAME = 0.02
+_COMPARED = {
+    "shared": "objects that were linked in both samples",
+    "paper": "objects that were linked in both samples (each sample's mean being over all its linked objects)",
+    "all": "objects",
+}
+
+
+def describe_scores(findings: Findings) -> list[str]:
+    rows, said = [row for row in findings.ranked if row["rho"] is not None], []
+    if steady := [row for row in rows if row["rho"] >= STEADY]:
+        said.append(f"Scores are much the same in both samples (ρ of {STEADY} or more) for {join_measures(steady)}.")
+    if shaky := [row for row in rows if row["rho"] < SHAKY]:
+        said.append(
+            f"They depend mostly on which {findings.dealt} were sampled (ρ below {SHAKY}) for {join_measures(shaky)}."
+        )
+    for group in group_rows((row for row in findings.ranked if row["rho"] is None), ["reason"]):
+        said.append(f"There is no ρ for {join_measures(group)}: {group[0]['reason']}.")
+    return [*said, "A high ρ is no proof of worth: popularity is stable too."]
+
+
+def describe_clusters(findings: Findings) -> str:
+    groups = group_rows((row for row in findings.ranked if row["cluster"]), ["cluster"])
+    clusters = "; ".join(join_measures(group) for group in groups if len(group) > 1)
+    return (
+        "Measures share a cluster when their scores move by about as much between samples: their μ, σ and ρ are "
+        "close. That says nothing about which neighbors they list. Jaccard and Sørensen always list the same ones, "
+        "and can still fall into different clusters."
+    ) + (f" Here these go together: {clusters}." if clusters else "")
+
+
+def describe_recommendations(findings: Findings) -> list[str]:
+    said, fit = [], findings.fit
+    if rows := sorted((row for row in findings.ranked if row.get("mean_rank")), key=lambda row: row["mean_rank"]):
+        ends = [f"{row['mean_rank']:.3f} for {format_measure(row['measure'])}" for row in (rows[0], *rows[1:][-1:])]
+        said.append(f"The mean rank of recommendations is {', and rises to '.join(ends)}. Chance gives 0.5.")
+    if fit and fit["A"]:
+        said.append(
+            f"Across measures, ⟨R⟩ ≈ {fit['A']:.3g} ρ^{-fit['B']:.2f}, "
+            f"which explains {fit['r_squared']:.0%} of the variance of ln ⟨R⟩."
+        )
+    elif fit:
+        said.append(f"There is no power law: {fit['reason']}.")
+    return said
+
+
+def equals_its_controls(gain: Row) -> bool:
+    controls = gain["all_candidates"], gain["random_n"]
+    return all(each is not None and abs(each - gain["mean_rank"]) <= _SAME * gain["mean_rank"] for each in controls)
+
+
+def describe_filters(findings: Findings) -> list[str]:
+    said = [f"The curves rest on {findings.filter_repeats[0]['users']:,} users."]
+    literal = [row for row in findings.filter_summary if row["protocol"] == "literal"]
+    if empty := [row["n"] for row in literal if not has_enough_users(row)]:
+        said.append(
+            f"Eq. 6 as written leaves most users without a list at {len(empty)} of its {len(literal)} points, "
+            f"with n up to {max(empty):,}: pairs that score 0 twice take the places."
+        )
+    for group in group_rows((row for row in findings.filter_gains if row["filter"] == "stability"), ["protocol"]):
+        helped = [row for row in group if row["gain"] > 0.1]
+        sentence = (
+            f"Under the {group[0]['protocol']} protocol, top-n-stability at its best n lowers ⟨R⟩ by more than "
+            f"a tenth for {len(helped)} of {len(group)} measures."
+        )
+        if same := [row for row in group if equals_its_controls(row)]:
+            gains = sorted(row["gain"] for row in same)
+            span = " to ".join(dict.fromkeys(f"{gain:z.0%}" for gain in (gains[0], gains[-1])))
+            sentence += (
+                f" For {join_measures(same)} it equals both controls within {_SAME:.0%}, so the "
+                f"gain ({span}) owes nothing "
+                "to choosing stable pairs; the table leaves these out."
+            )
+        said.append(sentence)
+    return said
+
+
+def describe_methods(findings: Findings) -> str:
+    """A paragraph for a paper."""
+    options, network = findings.options, findings.network
+    etas, repeats, one_mode = options["eta"], options["repeats"], network["one_mode"]
+    sides = [("objects", "nodes")] if one_mode else [("users", "users"), ("objects", "objects")]
+    size = join_words(f"{network[key]:,} {word}" for key, word in [*sides, ("links", "links")])
+    share = f"η = {etas[0]:g}" if len(etas) == 1 else f"η ({len(etas)} values from {etas[0]:g} to {etas[-1]:g})"
+    samples = f"two disjoint random samples, each with a share {share} of the {findings.dealt}"
+    samples += f", in {repeats} repeats" if repeats > 1 else ""
+    if options["split"] == "time":
+        samples = f"the earliest and on the latest share {share} of the rows"
+    controls = [f"{name.replace('_', ' ')} {value}" for name, value in findings.controls.items()]
+    parts = [
+        f"We assessed the stability of similarity in a network of {size} with simcore {options['version']} "
+        f"(seed {options['seed']}), following {PAPER}. The measures were "
+        f"{join_words(map(format_measure, options['measures']))}"
+        + (f", with {join_words(controls)}." if controls else "."),
+        f"Each was computed on {samples}. Scores were divided by their mean, and compared over all ordered pairs of "
+        f"{_COMPARED[options['objects']]}: μ and σ are the mean and standard deviation of the absolute difference, "
+        "and ρ is the Pearson correlation.",
+        f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
+        f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
+        f"objects and averaged over up to {options['halvings']} splits"
+        + (f", each on up to {MOST_ROWS:,} objects drawn by degree." if network["objects"] > MOST_ROWS else "."),
+        "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
+        "link swaps, which keep every degree.",
+    ]
+    verdict = findings.verdict
+    if added := [row["measure"] for row in verdict.recurrence if row["measure"] not in options["measures"]]:
+        parts.append(f"Recurrence was also measured for {join_words(map(format_measure, added))}.")
+    if verdict.pick is not None:
+        tie = (
+            f", and within one standard deviation for {join_words(map(format_measure, verdict.ties))}"
+            if verdict.ties
+            else ""
+        )
+        parts.append(f"The gain over that baseline was largest for {format_measure(verdict.pick)}{tie}.")
+    if options["ranking"]:
+        parts.append(
+            "The mean rank ⟨R⟩ is the position, in one sample's ranking and as a share of all objects, of the "
+            f"{options['length']} objects recommended to the same user from the other."
+        )
+    return " ".join(parts)

@@ -15,12 +15,13 @@ import distributed
 import numpy as np
 from distributed.client import FutureCancelledError
 
-from simcore.errors import InputError, SimcoreError, shortened
+from simcore.data.csr import Arrays
+from simcore.errors import InputError, SimcoreError, short_repr
 from simcore.log import log
 from simcore.options.records import Resources
-from simcore.runtime.tasks import Arrays, Task, Worker, perform
-from simcore.runtime.threads import in_order
-from simcore.version import build
+from simcore.runtime.tasks import Task, Worker, run_task
+from simcore.runtime.threads import results_in_order
+from simcore.version import build_id
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 60
@@ -28,24 +29,24 @@ _TASKS_PER_WORKER = 3
 _RESENDS = 5
 
 
-class _Parcel:
+class _SerializedJob:
     """A job as a worker holds it. Its worker is built on first use, and goes when the job does."""
 
     def __init__(self, sent: bytes) -> None:
         self.sent, self.turn, self.worker = sent, threading.Lock(), None
 
     def __reduce__(self) -> Any:
-        return _Parcel, (self.sent,)
+        return _SerializedJob, (self.sent,)
 
 
-def _perform(parcel: _Parcel, wanted_build: str, task: Task[Any]) -> Arrays:
+def _perform(parcel: _SerializedJob, wanted_build: str, task: Task[Any]) -> Arrays:
     dask_worker = distributed.get_worker()
-    _check_build(dask_worker.address, build(), wanted_build)
+    _check_build(dask_worker.address, build_id(), wanted_build)
     with parcel.turn:
         if parcel.worker is None:
             factory, resources = cloudpickle.loads(parcel.sent)
             parcel.worker = factory(replace(resources, threads=resources.threads or dask_worker.state.nthreads))
-        return perform(parcel.worker, task)
+        return run_task(parcel.worker, task)
 
 
 def _check_build(address: str, theirs: str, ours: str) -> None:
@@ -105,13 +106,13 @@ class Cluster:
     def _check_workers(self) -> None:
         def installed() -> str:  # nested, so that it travels by value to workers that lack simcore
             try:
-                from simcore.version import build
+                from simcore.version import build_id
             except ImportError:
                 return "missing"
-            return build()
+            return build_id()
 
         for address, theirs in self._client.run(installed, on_error="ignore").items():
-            _check_build(address, theirs, build())
+            _check_build(address, theirs, build_id())
         if set(self._client.run(rounding_digest).values()) != {rounding_digest()}:
             log.warning("The cluster's processors round powers differently, so scores may differ in the last bit.")
 
@@ -123,7 +124,7 @@ class Cluster:
             try:
                 if self._parcel is None or self._factory is not factory:
                     self._await_workers()
-                    parcel = _Parcel(cloudpickle.dumps((factory, resources)))
+                    parcel = _SerializedJob(cloudpickle.dumps((factory, resources)))
                     self._parcel, self._factory = (
                         self._client.scatter(parcel, broadcast=True, hash=False),
                         factory,
@@ -142,10 +143,10 @@ class Cluster:
 
     def _in_order(self, tasks: Sequence[Task[Any]]) -> Iterator[Arrays]:
         futures = (
-            self._client.submit(_perform, self._parcel, build(), task, pure=False, priority=-number)
+            self._client.submit(_perform, self._parcel, build_id(), task, pure=False, priority=-number)
             for number, task in enumerate(tasks)
         )
-        return in_order(futures, lambda: _TASKS_PER_WORKER * max(1, self.worker_count) - 1)
+        return results_in_order(futures, lambda: _TASKS_PER_WORKER * max(1, self.worker_count) - 1)
 
 
 def _connect(address: Any) -> Any:
@@ -156,6 +157,6 @@ def _connect(address: Any) -> Any:
         return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError):
         raise InputError(
-            f"Cannot reach a Dask scheduler at {shortened(address)}. Give the address that `dask scheduler` prints, "
+            f"Cannot reach a Dask scheduler at {short_repr(address)}. Give the address that `dask scheduler` prints, "
             "such as --scheduler=tcp://127.0.0.1:8786."
         ) from None

@@ -1,10 +1,14 @@
-"""A task is a method of a job's worker, with its arguments. Its result is a pure function of the job."""
+"""A task is a method of a job's worker, with its arguments. Its result is a pure function of the job.
+
+Cuts rows into strips that fit the memory budget and take about a second each.
+"""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simcore.data.csr import Arrays
 
@@ -28,14 +32,32 @@ class Task(Generic[Worker]):
         return f"Task({self.method.__qualname__}, {self.arguments}, {self.options})"
 
 
-def perform(worker: Worker, task: Task[Worker]) -> Arrays:
+def run_task(worker: Worker, task: Task[Worker]) -> Arrays:
     return task.method(worker, *task.arguments, **task.options)
 
 
-def as_arrays(value: Any) -> Arrays:
+def encode_json(value: Any) -> Arrays:
     """For a task whose result is small and plain. JSON keeps every bit of a float."""
     return {"json": np.frombuffer(json.dumps(value, allow_nan=False).encode(), np.uint8)}
 
 
-def from_arrays(arrays: Arrays) -> Any:
+def decode_json(arrays: Arrays) -> Any:
     return json.loads(arrays["json"].tobytes())
+
+
+# What a row costs however short it is, counted in pair updates.
+UPDATES_PER_ROW = 1000
+
+
+def split_by_cost(*limits: tuple[NDArray[np.int64] | NDArray[np.float64], float]) -> Iterator[tuple[int, int]]:
+    """Runs (first, stop) whose costs stay within every limit, each given as (cost of each row, most).
+
+    A row that passes a limit by itself is a run of its own.
+    """
+    running = [(np.cumsum(costs), most) for costs, most in limits]
+    first = 0
+    while first < len(limits[0][0]):
+        stops = (np.searchsorted(sums, (sums[first - 1] if first else 0) + most, "right") for sums, most in running)
+        stop = max(first + 1, int(min(stops)))
+        yield first, stop
+        first = stop

@@ -16,7 +16,7 @@ _allowed: ContextVar[int | None] = ContextVar("allowed", default=None)
 
 
 @contextmanager
-def at_most(threads: int | None) -> Iterator[None]:
+def thread_limit(threads: int | None) -> Iterator[None]:
     token = _allowed.set(threads)
     try:
         yield
@@ -29,7 +29,7 @@ def thread_count() -> int:
     return min(_allowed.get() or cores, cores)
 
 
-def in_order(futures: Iterable[Future[Outcome]], ahead: int | Callable[[], int]) -> Iterator[Outcome]:
+def results_in_order(futures: Iterable[Future[Outcome]], ahead: int | Callable[[], int]) -> Iterator[Outcome]:
     """Their outcomes. Only `ahead` more are drawn from `futures` than were taken, which bounds their memory."""
     window: deque[Future[Outcome]] = deque()
     for future in futures:
@@ -40,7 +40,7 @@ def in_order(futures: Iterable[Future[Outcome]], ahead: int | Callable[[], int])
         yield window.popleft().result()
 
 
-def in_threads(function: Callable[[Part], Outcome], parts: Sequence[Part]) -> list[Outcome]:
+def map_in_threads(function: Callable[[Part], Outcome], parts: Sequence[Part]) -> list[Outcome]:
     threads = min(thread_count(), len(parts))
     if threads < 2:
         return [function(part) for part in parts]
@@ -48,7 +48,7 @@ def in_threads(function: Callable[[Part], Outcome], parts: Sequence[Part]) -> li
         return list(pool.map(function, parts))
 
 
-class Backlog:
+class OrderedPool:
     """As `in_order`, for a writer that is handed its work piece by piece."""
 
     def __init__(self, threads: int) -> None:
@@ -59,9 +59,9 @@ class Backlog:
     def add(self, job: Callable[[], Outcome], then: Callable[[Outcome], object]) -> None:
         """Run `job` in a thread. `then` gets its outcome in the caller's thread, during a later call."""
         self._open.append((self._pool.submit(job), then))
-        self.settle(self._most_open)
+        self.drain(self._most_open)
 
-    def settle(self, left: int = 0) -> None:
+    def drain(self, left: int = 0) -> None:
         while len(self._open) > left:
             future, then = self._open.popleft()
             then(future.result())

@@ -11,16 +11,22 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import places_in
+from simcore.data.alignment import (
+    count_distinct_links,
+    link_keys,
+    pad_network,
+    reindex,
+    sample_links,
+    shared_links_mask,
+)
+from simcore.data.csr import search_sorted_keys
+from simcore.data.filters import filter_by_rating, filter_network
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Options, option
-from simcore.readers.inputs import read_unfiltered
-from simcore.readers.link_filters import FILTER_OPTIONS, filter_network, rated_at_least
-from simcore.sampling.alignment import also_in, link_count, link_keys, onto, padded
-from simcore.sampling.splits import Splitter, Stream, sample_of
+from simcore.sampling.splits import RandomStream, Splitter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +73,7 @@ class Holdout(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Holdouts:
+class HoldoutSplitter:
     """The hold-outs of one unfiltered network. It holds no file, so it can be sent to a cluster.
 
     The methods take a `Splitter` of `network`.
@@ -79,32 +85,34 @@ class Holdouts:
     filters: ReadOptions = field(default_factory=ReadOptions)
     fixed: Split | None = None
     """The only split, unless splits are drawn at random."""
-    stream: Stream = Stream.TEST
+    stream: RandomStream = RandomStream.TEST
 
     def holdout(self, splitter: Splitter, repeat: int = 0) -> Holdout:
         """Return one hold-out. Every object of the input is in it, so that all are ranked."""
         rows, held_out = self._split(splitter, repeat)
         filtered = filter_network(rows, self.filters)
-        training = padded(filtered, self.network, held_out)
-        held_out = onto(held_out, training.users, training.objects)
+        training = pad_network(filtered, self.network, held_out)
+        held_out = reindex(held_out, training.users, training.objects)
         seen = rows if filtered.link_count < rows.link_count else None
         return Holdout(training, held_out, self.include_seen, _row_counts(filtered), seen)
 
-    def for_validation(self, splitter: Splitter, by_time: bool = False) -> "Holdouts":
+    def for_validation(self, splitter: Splitter, by_time: bool = False) -> "HoldoutSplitter":
         """Return the hold-outs of the first split's training rows. They know nothing of its held-out rows."""
-        inner = replace(self, network=self._split(splitter, 0).training_rows, fixed=None, stream=Stream.VALIDATION)
+        inner = replace(
+            self, network=self._split(splitter, 0).training_rows, fixed=None, stream=RandomStream.VALIDATION
+        )
         return inner.by_time() if by_time else inner
 
-    def by_time(self) -> "Holdouts":
+    def by_time(self) -> "HoldoutSplitter":
         """Return these with the latest rows held out. Repeated pairs are merged within each side of the cut."""
-        from simcore.readers.event_log import EventLog
+        from simcore.data.events import EventLog
 
         events = EventLog(self.network, "--split=time")
         is_early = events.times < _nearest_cut(events.times, self.share)
         earlier, later = events.network(is_early), events.network(~is_early)
         return self.with_split(earlier, self.liked(later))
 
-    def with_split(self, training: Network, held_out: Network) -> "Holdouts":
+    def with_split(self, training: Network, held_out: Network) -> "HoldoutSplitter":
         """Return these with a fixed split. `training` is on the users and objects of `network`."""
         if not self.include_seen:
             held_out = _without_repeats(held_out, training)
@@ -113,7 +121,7 @@ class Holdouts:
     def liked(self, held_out: Network) -> Network:
         """Return the held-out links that pass --min-rating. Only those count as hits."""
         if self.filters.min_rating is not None:
-            held_out = rated_at_least(held_out, self.filters.min_rating)
+            held_out = filter_by_rating(held_out, self.filters.min_rating)
         if not held_out.link_count:
             raise InputError("No held-out link passes --min-rating. Lower it, or hold out more.")
         return held_out
@@ -124,10 +132,11 @@ class Holdouts:
         is_held_out = splitter.marks(self.network, repeat, self.stream, 1 - self.share, 1)
         if is_held_out.all() or not is_held_out.any():
             raise InputError(
-                f"Of the {link_count(self.network):,} links, {'all' if is_held_out.any() else 'none'} would be held "
+                f"Of the {count_distinct_links(self.network):,} links, "
+                f"{'all' if is_held_out.any() else 'none'} would be held "
                 "out. Change --test-share, or give a larger network."
             )
-        training, held_out = sample_of(self.network, ~is_held_out), sample_of(self.network, is_held_out)
+        training, held_out = sample_links(self.network, ~is_held_out), sample_links(self.network, is_held_out)
         return Split(self._as_if_read_alone(training), self.liked(held_out))
 
     def _as_if_read_alone(self, training: Network) -> Network:
@@ -136,28 +145,10 @@ class Holdouts:
         users = (training.user_degrees > 0) | (whole.user_degrees == 0)
         objects = (training.object_degrees > 0) | (whole.object_degrees == 0)
         if whole.source.get("layout") in ("edges", "baskets", "adjacency") and not (users.all() and objects.all()):
-            from simcore.readers.event_log import with_only_ids
+            from simcore.data.events import keep_ids
 
-            training = with_only_ids(training, users, objects)
+            training = keep_ids(training, users, objects)
         return replace(training, is_sample=whole.is_sample)
-
-
-def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -> Holdouts:
-    """Read the input, and the file of --test if there is one, with the input options among `options`."""
-    filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
-    settings = float(chosen.test_share), chosen.include_seen, filters
-    if chosen.test is not None:
-        from simcore.sampling.given_tests import read_with_test
-
-        test = read_with_test(input, chosen.test, chosen.test_subset, options)
-        holdouts = Holdouts(test.network, *settings)
-        return holdouts.with_split(test.training, holdouts.liked(test.links) if test.is_rated else test.links)
-    holdouts = Holdouts(read_unfiltered(input, options), *settings)
-    if chosen.split == "time":
-        return holdouts.by_time()
-    if chosen.include_seen:
-        log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
-    return holdouts
 
 
 def _nearest_cut(times: NDArray[np.float64], share: float) -> float:
@@ -181,15 +172,15 @@ def _row_counts(network: Network) -> NDArray[np.int64] | None:
     """Return the number of rows behind each link, if the network has kept its repeats."""
     if network.repeats is None or network.one_mode:
         return None
-    places, found = places_in(link_keys(network), network.repeats.keys())
+    places, found = search_sorted_keys(link_keys(network), network.repeats.keys())
     return np.maximum(np.bincount(places[found], minlength=network.link_count), 1)
 
 
 def _without_repeats(held_out: Network, training: Network) -> Network:
     """Drop the held-out links that are in training too, liked or not. No list may hold them."""
-    new = sample_of(held_out, ~also_in(held_out, training))
+    new = sample_links(held_out, ~shared_links_mask(held_out, training))
     if not new.link_count:
         raise InputError("Every held-out link repeats a training link. Give --include-seen to test on repeats.")
-    if repeated := link_count(held_out) - link_count(new):
+    if repeated := count_distinct_links(held_out) - count_distinct_links(new):
         log.info(f"{repeated:,} held-out links repeat a training link, and are no test. --include-seen counts them.")
     return new

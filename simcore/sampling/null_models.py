@@ -1,4 +1,7 @@
-"""Networks with the input's counts and none of its structure. Hashes draw them, so every machine gets the same."""
+"""The steps of a round of link swaps, on either engine.
+
+Networks with the input's counts and none of its structure. Hashes draw them, so every machine gets the same.
+"""
 
 import math
 from collections.abc import Iterator
@@ -8,12 +11,82 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.network import Network
+from simcore.engine.backends import uses_numba
 from simcore.options.records import Resources
-from simcore.runtime.plan import cut
-from simcore.sampling.splits import Stream
-from simcore.sampling.swaps import LINKS_AT_ONCE, NumpySwaps, Places, link_ends, swaps_for
-from simcore_fallback.splitting import key_of, mix
-from simcore_fallback.swaps import heights
+from simcore.runtime.tasks import split_by_cost
+from simcore.sampling.splits import RandomStream
+from simcore_fallback import sampling
+from simcore_fallback.sampling import column_heights, make_key, mix
+
+Places = NDArray[np.int32]
+Marks = NDArray[np.bool_]
+LINKS_AT_ONCE = 1 << 18
+
+
+def link_ends(network: Network) -> tuple[Places, Places]:
+    """The two places at which a one-mode network holds each link."""
+    upwards = network.link_users() < network.link_objects
+    tails = np.flatnonzero(~upwards).astype(np.int32)
+    return np.flatnonzero(upwards).astype(np.int32), tails[np.argsort(network.link_objects[tails], kind="stable")]
+
+
+def make_swaps(network: Network, resources: Resources) -> "NumpySwaps":
+    return NumbaSwaps(network, resources.thread_count) if uses_numba(resources) else NumpySwaps(network)
+
+
+class NumpySwaps:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def partners(self, count: int, mirrors: NDArray[np.int64]) -> Places:
+        return sampling.pair_links(count, mirrors)
+
+    def offers(self, objects: Places, partners: Places) -> Places:
+        return objects[partners]
+
+    def free(self, objects: Places, offers: Places) -> Marks:
+        starts, free = self._network.user_starts, np.empty(len(objects), np.bool_)
+        for first, stop in split_by_cost((self._network.user_degrees, LINKS_AT_ONCE)):
+            links = slice(starts[first], starts[stop])
+            free[links] = sampling.find_free_links(starts[first : stop + 1], objects[links], offers[links])
+        return free
+
+    def swap(self, partners: Places, free: Marks, offers: Places, objects: Places) -> None:
+        np.copyto(objects, offers, where=free & free[partners])
+
+
+class NumbaSwaps(NumpySwaps):
+    def __init__(self, network: Network, threads: int) -> None:
+        from simcore.kernels import sampling as kernels
+        from simcore.kernels.jit.launcher import launch
+
+        super().__init__(network)
+        self._launch, self._kernels = launch, kernels
+        self._workers = min(threads, 1 + network.link_count // LINKS_AT_ONCE)
+
+    def _cuts(self, count: int) -> NDArray[np.int64]:
+        return np.arange(self._workers + 1) * count // self._workers
+
+    def partners(self, count: int, mirrors: NDArray[np.int64]) -> Places:
+        found = np.empty(count, np.int32)
+        self._launch(self._kernels.pair_links, self._workers, self._cuts(count), count, len(mirrors), mirrors, found)
+        return found
+
+    def offers(self, objects: Places, partners: Places) -> Places:
+        found = np.empty_like(objects)
+        self._launch(self._kernels.take_values, self._workers, self._cuts(len(found)), objects, partners, found)
+        return found
+
+    def free(self, objects: Places, offers: Places) -> Marks:
+        starts, width = self._network.user_starts, len(self._network.objects)
+        cuts, free = np.searchsorted(starts, self._cuts(len(objects))), np.empty(len(objects), np.bool_)
+        tallies = np.zeros(self._workers * width, np.uint8)
+        self._launch(self._kernels.mark_free, self._workers, cuts, starts, objects, offers, width, tallies, free)
+        return free
+
+    def swap(self, partners: Places, free: Marks, offers: Places, objects: Places) -> None:
+        self._launch(self._kernels.swap_free, self._workers, self._cuts(len(free)), partners, free, offers, objects)
+
 
 # A sparse network gets there in a few rounds. In a dense one most swaps would repeat a link, and are refused.
 _SWAPS_PER_LINK, _MOST_ROUNDS = 8, 150
@@ -25,7 +98,7 @@ class _Noise:
     """One stream of numbers for each seed and draw."""
 
     def __init__(self, seed: int, draw: int) -> None:
-        self._key, self._used = key_of(seed, draw, Stream.NULL_MODEL), 0
+        self._key, self._used = make_key(seed, draw, RandomStream.NULL_MODEL), 0
 
     def below(self, limit: int | NDArray[np.int32], size: int) -> NDArray[np.int64]:
         places = np.arange(self._used, self._used + size, dtype=np.uint64)
@@ -36,18 +109,18 @@ class _Noise:
         """Each place's partner, anew each time. A place may be its own."""
         while size:
             width = math.isqrt(size) - int(self.below(math.isqrt(size) // 2 + 1, 1)[0])
-            yield steps.partners(size, self.below(heights(size, width), width))
+            yield steps.partners(size, self.below(column_heights(size, width), width))
 
 
-def reshuffled(network: Network, seed: int, draw: int, resources: Resources) -> Network:
+def reshuffle(network: Network, seed: int, draw: int, resources: Resources) -> Network:
     """Pairs of links swap their objects, round after round, so every degree is kept."""
-    noise, steps, objects = _Noise(seed, draw), swaps_for(network, resources), network.link_objects.copy()
+    noise, steps, objects = _Noise(seed, draw), make_swaps(network, resources), network.link_objects.copy()
     rounds = (_one_mode_rounds if network.one_mode else _rounds)(network, objects, noise, steps)
     # Half of the rounds find how many it takes. Stopping at a count of swaps would favour networks that allow many.
     moved = accumulate(islice(rounds, _MOST_ROUNDS // 2))
     needed = 1 + sum(1 for _ in takewhile(lambda swaps: 2 * swaps < _SWAPS_PER_LINK * len(objects), moved))
     sum(islice(rounds, needed))
-    for first, stop in cut((network.user_degrees, LINKS_AT_ONCE)):
+    for first, stop in split_by_cost((network.user_degrees, LINKS_AT_ONCE)):
         links = objects[network.user_starts[first] : network.user_starts[stop]]
         links[:] = np.sort(np.repeat(np.arange(stop - first) << 32, network.user_degrees[first:stop]) | links) & _LOW
     return _with_links(network, network.user_starts, objects, noise, steps)
@@ -79,7 +152,7 @@ def _one_mode_rounds(network: Network, objects: Places, noise: _Noise, steps: Nu
         yield 2 * int(np.count_nonzero(swapped))
 
 
-def random_like(network: Network, seed: int, draw: int, resources: Resources) -> Network:
+def make_random_network(network: Network, seed: int, draw: int, resources: Resources) -> Network:
     """As many users, objects and links, with every pair equally likely."""
     users, objects, noise = len(network.users), len(network.objects), _Noise(seed, draw)
     if network.one_mode:
@@ -91,7 +164,7 @@ def random_like(network: Network, seed: int, draw: int, resources: Resources) ->
         cells = _distinct(network.link_count, users * objects, noise)
     starts = np.searchsorted(cells, np.arange(users + 1) * objects)
     cells = np.remainder(cells, objects, out=np.empty(len(cells), np.int32), casting="unsafe")
-    return _with_links(network, starts, cells, noise, swaps_for(network, resources))
+    return _with_links(network, starts, cells, noise, make_swaps(network, resources))
 
 
 def _distinct(size: int, limit: int, noise: _Noise) -> NDArray[np.int64]:

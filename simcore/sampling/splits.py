@@ -1,20 +1,19 @@
 """Seeded samples of a network, by link or by user."""
 
-from dataclasses import replace
 from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import starts_of
+from simcore.data.alignment import sample_links, sample_users
 from simcore.data.network import Network
-from simcore.engines.backends import uses_numba
+from simcore.engine.backends import uses_numba
 from simcore.errors import InputError
 from simcore.options.records import Resources
-from simcore_fallback.splitting import draws, hash_ids, key_of, mix
+from simcore_fallback.sampling import draw_uniforms, hash_ids, make_key, mix
 
 
-class Stream(IntEnum):
+class RandomStream(IntEnum):
     """Draws for different purposes are independent."""
 
     SPLIT = 0
@@ -31,18 +30,6 @@ class Stream(IntEnum):
     DEAL = 11
 
 
-def sample_of(network: Network, kept: NDArray[np.bool_]) -> Network:
-    return replace(network.keeping(kept), is_sample=True)
-
-
-def users_of(network: Network, kept: NDArray[np.bool_]) -> Network:
-    """The sample that holds every link of the marked users, and no other."""
-    links = np.repeat(kept, network.user_degrees)  # NumPy copies the runs of a mask faster than it gathers
-    ratings, times = (None if each is None else each[links] for each in (network.ratings, network.times))
-    arrays = {"user_starts": starts_of(network.user_degrees * kept), "link_objects": network.link_objects[links]}
-    return network.changed(**arrays, ratings=ratings, times=times, repeats=None, is_sample=True)
-
-
 class Splitter:
     """Samples one network, or any sample of it."""
 
@@ -55,60 +42,60 @@ class Splitter:
 
     def marks(self, network: Network, repeat: int, stream: int, above: float, most: float) -> NDArray[np.bool_]:
         """The links with above < p <= most."""
-        key = key_of(self.seed, repeat, stream)
+        key = make_key(self.seed, repeat, stream)
         if not uses_numba(self._resources):
             hashes = self.user_hashes[network.link_users()], self.object_hashes[network.link_objects]
-            p = draws(key, *hashes, network.one_mode)
+            p = draw_uniforms(key, *hashes, network.one_mode)
             return (p > above) & (p <= most)
-        from simcore.engines.arrangement import even_cuts
+        from simcore.engine.bipartite_index import split_evenly
         from simcore.kernels.jit.launcher import launch
-        from simcore.kernels.rows.link_draws import mark_links
+        from simcore.kernels.sampling import mark_links
 
         kept, workers = np.empty(network.link_count, np.bool_), self._resources.thread_count
-        links = even_cuts(network.user_starts, workers), network.user_starts, network.link_objects
+        links = split_evenly(network.user_starts, workers), network.user_starts, network.link_objects
         rule = np.array([key]), network.one_mode, np.array([above, most], np.float64)
         launch(mark_links, workers, *links, self.user_hashes, self.object_hashes, *rule, kept)
         return kept
 
     def some_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
         """A seeded sample of these users, ascending."""
-        order = np.argsort(mix(self.user_hashes[users] ^ key_of(self.seed, 0, Stream.USERS)), kind="stable")
+        order = np.argsort(mix(self.user_hashes[users] ^ make_key(self.seed, 0, RandomStream.USERS)), kind="stable")
         return np.sort(users[order[:count]])
 
-    def first(self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT) -> Network:
-        return sample_of(network, self.marks(network, repeat, stream, -1, eta))
+    def first(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Network:
+        return sample_links(network, self.marks(network, repeat, stream, -1, eta))
 
     def both(
-        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
     ) -> tuple[Network, Network]:
-        second = sample_of(network, self.marks(network, repeat, stream, 1 - eta, 1))
+        second = sample_links(network, self.marks(network, repeat, stream, 1 - eta, 1))
         return self.first(network, repeat, eta, stream), second
 
-    def user_draws(self, repeat: int, stream: int = Stream.SPLIT) -> NDArray[np.float64]:
+    def user_draws(self, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
         """Each user's p: a link's hash, with 0 in place of the object's."""
-        return draws(key_of(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
+        return draw_uniforms(make_key(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
 
     def by_user(
-        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
     ) -> tuple[Network, Network]:
         """Two samples that share no user, each with a share `eta` of the users and all of their links."""
         if network.one_mode:
             raise InputError("A one-mode network cannot be split by user, as every link has two. Use --split=random.")
         p = self.user_draws(repeat, stream)
-        return users_of(network, p <= eta), users_of(network, p > 1 - eta)
+        return sample_users(network, p <= eta), sample_users(network, p > 1 - eta)
 
     def independent(
-        self, network: Network, repeat: int, eta: float = 0.5, stream: int = Stream.SPLIT
+        self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
     ) -> tuple[Network, Network]:
         """Two samples that stand for fresh data to each other: of users, or of links in a one-mode network."""
         return (self.both if network.one_mode else self.by_user)(network, repeat, eta, stream)
 
 
-class Timeline:
+class TimeSplitter:
     """Samples a network's rows by their time. Repeated pairs are merged within each sample, after the cut."""
 
     def __init__(self, network: Network) -> None:
-        from simcore.readers.event_log import EventLog
+        from simcore.data.events import EventLog
 
         self._events = EventLog(network, "--split=time")
         _, moments, counts = np.unique(self._events.times, return_inverse=True, return_counts=True)

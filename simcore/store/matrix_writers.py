@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrRows, Strip
+from simcore.data.csr import Csr, Strip
 from simcore.errors import SimcoreError
-from simcore.store.growing_array import GrowingArray, Storage
-from simcore.store.header import Header, MatrixSpec
-from simcore.store.schema import mark
+from simcore.store.datasets import GrowingArray, Storage
+from simcore.store.schema import Header, MatrixSpec, mark_encoding
 from simcore.store.stored_matrices import computed_rows
 
 
@@ -36,7 +35,7 @@ class DenseWriter:
     def finish(self) -> None:
         if self._with_gaps:
             self._values.skip_to(self._size)
-        mark(self._values.finish(), "array")
+        mark_encoding(self._values.finish(), "array")
 
 
 @dataclass
@@ -46,20 +45,20 @@ class SharedPattern:
     keys: list[str]
     indices: GrowingArray
     indptr: GrowingArray
-    most_entries: int
+    max_entries: int
 
     def fork(self, keys: list[str]) -> "SharedPattern":
         home = f"obsp/{keys[0]}"
         indices, indptr = self.indices.copy(f"{home}/indices"), self.indptr.copy(f"{home}/indptr")
-        return SharedPattern(keys, indices, indptr, self.most_entries)
+        return SharedPattern(keys, indices, indptr, self.max_entries)
 
-    def add(self, rows: NDArray[np.int64], block: CsrRows) -> None:
-        if self.indices.length + len(block.columns) > self.most_entries:
+    def add(self, rows: NDArray[np.int64], block: Csr) -> None:
+        if self.indices.length + len(block.indices) > self.max_entries:
             raise SimcoreError(f"{self.keys[0]} has more entries than its offsets were chosen for.")
         # A skipped row starts where the next computed one does.
         repeats = np.diff(rows, prepend=self.indptr.length - 1)
-        self.indptr.append(np.repeat(block.starts[:-1].astype(np.int64) + self.indices.length, repeats))
-        self.indices.append(block.columns)
+        self.indptr.append(np.repeat(block.indptr[:-1].astype(np.int64) + self.indices.length, repeats))
+        self.indices.append(block.indices)
 
 
 class SparseWriter:
@@ -68,12 +67,12 @@ class SparseWriter:
     def __init__(self, storage: Storage, specs: Sequence[MatrixSpec], size: int) -> None:
         self._size = size
         self._values = {
-            spec.key: GrowingArray(storage, f"obsp/{spec.key}/data", spec.dtype, (spec.most_entries,)) for spec in specs
+            spec.key: GrowingArray(storage, f"obsp/{spec.key}/data", spec.dtype, (spec.max_entries,)) for spec in specs
         }
         self._patterns = []
         for dtype in dict.fromkeys(spec.index_dtype for spec in specs):
             alike = [spec for spec in specs if spec.index_dtype == dtype]
-            home, entries = f"obsp/{alike[0].key}", max(spec.most_entries for spec in alike)
+            home, entries = f"obsp/{alike[0].key}", max(spec.max_entries for spec in alike)
             indices = GrowingArray(storage, f"{home}/indices", dtype, (entries,))
             indptr = GrowingArray(storage, f"{home}/indptr", dtype, (size + 1,))
             self._patterns.append(SharedPattern([spec.key for spec in alike], indices, indptr, np.iinfo(dtype).max))
@@ -81,12 +80,12 @@ class SparseWriter:
     def add(self, strip: Strip) -> None:
         blocks = {key: sparse_block(strip, key) for key in self._values}
         for pattern in list(self._patterns):
-            pattern.keys, *others = grouped_by_pattern(pattern.keys, blocks)
+            pattern.keys, *others = group_by_pattern(pattern.keys, blocks)
             self._patterns += [pattern.fork(keys) for keys in others]
         for pattern in self._patterns:
             pattern.add(strip.rows, blocks[pattern.keys[0]])
         for key, values in self._values.items():
-            values.append(blocks[key].values)
+            values.append(blocks[key].data)
 
     def finish(self) -> None:
         for pattern in self._patterns:
@@ -94,13 +93,13 @@ class SparseWriter:
             indices, indptr = pattern.indices.finish(), pattern.indptr.finish()
             for key in pattern.keys:
                 group = self._values[key].finish().parent
-                mark(group, "csr_matrix")
+                mark_encoding(group, "csr_matrix")
                 group.attrs["shape"] = np.array([self._size, self._size], np.int64)
                 if key != pattern.keys[0]:
                     group["indices"], group["indptr"] = indices, indptr
 
 
-def in_order(header: Header, strips: Iterable[Strip]) -> Iterator[Strip]:
+def check_strip_order(header: Header, strips: Iterable[Strip]) -> Iterator[Strip]:
     """Passes the strips on, and raises unless they hold each computed row once."""
     due = computed_rows(len(header.objects), header.computed)
     for strip in strips:
@@ -116,29 +115,29 @@ def in_order(header: Header, strips: Iterable[Strip]) -> Iterator[Strip]:
 
 def dense_block(strip: Strip, key: str, size: int) -> NDArray[Any]:
     block = strip.blocks[key]
-    if isinstance(block, CsrRows) or block.shape != (len(strip.rows), size):
+    if isinstance(block, Csr) or block.shape != (len(strip.rows), size):
         raise SimcoreError(f"The strip from row {strip.rows[0]} has no dense rows of {key}.")
     return block
 
 
-def sparse_block(strip: Strip, key: str) -> CsrRows:
+def sparse_block(strip: Strip, key: str) -> Csr:
     block = strip.blocks[key]
     if not (
-        isinstance(block, CsrRows)
-        and len(block.starts) == len(strip.rows) + 1
-        and block.starts[0] == 0
-        and block.starts[-1] == len(block.columns) == len(block.values)
+        isinstance(block, Csr)
+        and len(block.indptr) == len(strip.rows) + 1
+        and block.indptr[0] == 0
+        and block.indptr[-1] == len(block.indices) == len(block.data)
     ):
         raise SimcoreError(f"The strip from row {strip.rows[0]} has no whole sparse rows of {key}.")
     return block
 
 
-def grouped_by_pattern(keys: list[str], blocks: dict[str, CsrRows]) -> list[list[str]]:
+def group_by_pattern(keys: list[str], blocks: dict[str, Csr]) -> list[list[str]]:
     groups: list[list[str]] = []
     for key in keys:
         for group in groups:
             twin = blocks[group[-1]]
-            if _equal(blocks[key].starts, twin.starts) and _equal(blocks[key].columns, twin.columns):
+            if _equal(blocks[key].indptr, twin.indptr) and _equal(blocks[key].indices, twin.indices):
                 group.append(key)
                 break
         else:

@@ -1,7 +1,6 @@
 """A result file opened for reading: each way in which it can be wrong becomes one clear error."""
 
 import os
-import re
 import weakref
 import zlib
 from collections.abc import Iterator
@@ -15,31 +14,16 @@ from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.runtime.atomic_writes import PathLike
-from simcore.store import checksums, schema
-from simcore.store.checked_array import CheckedArray
-from simcore.store.header import Provenance
+from simcore.runtime import hdf5
+from simcore.runtime.hdf5 import TextHeaps, open_hdf5
+from simcore.runtime.outputs import PathLike
+from simcore.store import schema
+from simcore.store.checksums import CheckedArray
+from simcore.store.schema import Provenance
 from simcore.store.stored_matrices import DenseMatrix, SparseMatrix, StoredMatrix, StoredPattern, computed_rows
-from simcore.store.text_heaps import TextHeaps
 
 # What h5py and NumPy raise on bytes that are not what they should be.
 SIGNS_OF_DAMAGE = (OSError, LookupError, RuntimeError, ValueError, TypeError, AttributeError, OverflowError)
-# Holds the gzip chunks of a row; larger, plain chunks bypass it and are read only in part.
-CHUNK_CACHE_BYTES = 600 << 10
-
-
-def open_hdf5(path: PathLike) -> h5py.File:
-    """Open a file for reading, also on a file system without locks.
-
-    HDF5 locks a file even to read it. Locking is tried first, since one process cannot have a file open in both ways,
-    and the caller may open it with h5py or AnnData too.
-    """
-    try:
-        return h5py.File(path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES)
-    except OSError as error:
-        if isinstance(error, BlockingIOError) or not re.search(r"unable to lock|file locking", str(error)):
-            raise
-    return h5py.File(path, "r", rdcc_nbytes=CHUNK_CACHE_BYTES, locking=False)
 
 
 class ResultFile:
@@ -68,7 +52,7 @@ class ResultFile:
             )
             self.close = weakref.finalize(self, opened.pop_all().close)
         stored = dict.fromkeys(path.split("/")[1] for path in self._paths if path.startswith("obsp/"))
-        self._homes = {schema.present_key(key, self.format_version): f"obsp/{key}" for key in stored}
+        self._homes = {schema.current_key(key, self.format_version): f"obsp/{key}" for key in stored}
         self.keys, self.has_names = list(self._homes), "obs/name" in self._paths
 
     @cached_property
@@ -119,7 +103,7 @@ class ResultFile:
             pattern = StoredPattern(self._array(f"{home}/indptr"), self._array(f"{home}/indices", size))
             self._patterns.setdefault(shared, pattern)
         pattern, values = self._patterns[shared], self._array(f"{home}/data")
-        starts = pattern.starts
+        starts = pattern.indptr
         if len(starts) != size + 1 or starts[0] < 0 or np.any(starts[1:] < starts[:-1]):
             raise ValueError("The offsets do not ascend.")
         if not starts[-1] == len(pattern.indices) == len(values):
@@ -220,5 +204,5 @@ class ResultFile:
 
 
 def _expect(dataset: h5py.Dataset, values: NDArray[Any]) -> None:
-    if zlib.adler32(checksums.bytes_of(values).data) != dataset.attrs[schema.CHECKSUM_ATTRIBUTE]:
+    if zlib.adler32(hdf5.view_bytes(values).data) != dataset.attrs[schema.CHECKSUM_ATTRIBUTE]:
         raise ValueError("A checksum differs.")

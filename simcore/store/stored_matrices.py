@@ -1,15 +1,25 @@
-"""Rows of a matrix in sparse form, whichever way it is stored, in a file or in memory."""
+"""Rows of a matrix in sparse form, whichever way it is stored, in a file or in memory.
+
+A stored matrix, or a block of it, as an array of the caller's own.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import CsrPattern, CsrRows, Positions, starts_of
-from simcore.store.checked_array import CheckedArray, runs
+from simcore.data.csr import Csr, Positions, indptr_from_lengths
+from simcore.errors import InputError
+from simcore.options.checks import format_size, parse_size
+from simcore.store.checksums import CheckedArray, consecutive_runs
+from simcore.store.schema import index_dtype
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 
 STRIP_ENTRIES = 1 << 20
 
@@ -20,16 +30,16 @@ Array = NDArray[Any] | CheckedArray
 class StoredPattern:
     """The places of the entries, which several matrices may share."""
 
-    indptr: Array
+    stored_indptr: Array
     indices: Array
 
     @cached_property
-    def starts(self) -> NDArray[np.int64]:
-        return self.indptr[:].astype(np.int64, copy=False)
+    def indptr(self) -> NDArray[np.int64]:
+        return self.stored_indptr[:].astype(np.int64, copy=False)
 
 
 # The patterns already read for the rows in hand, so that a shared one is read once.
-KnownPatterns = dict[StoredPattern, CsrPattern]
+KnownPatterns = dict[StoredPattern, Csr]
 
 
 class SparseMatrix:
@@ -40,21 +50,21 @@ class SparseMatrix:
         self.dtype, self.entries = values.dtype, len(values)
 
     @property
-    def in_memory(self) -> CsrRows | None:
+    def in_memory(self) -> Csr | None:
         """All rows, unless they are in a file."""
         if isinstance(self.values, CheckedArray):
             return None
-        return CsrRows(self.pattern.starts, self.pattern.indices[:], self.values)
+        return Csr(self.pattern.indptr, self.pattern.indices[:], self.values)
 
     def costs(self, rows: Positions) -> NDArray[np.int64]:
-        return self.pattern.starts[rows + 1] - self.pattern.starts[rows]
+        return self.pattern.indptr[rows + 1] - self.pattern.indptr[rows]
 
-    def read(self, rows: Positions, known: KnownPatterns) -> CsrRows:
-        spans = list(runs(rows, self.pattern.starts))
+    def read(self, rows: Positions, known: KnownPatterns) -> Csr:
+        spans = list(consecutive_runs(rows, self.pattern.indptr))
         if self.pattern not in known:
             columns = _gathered(self.pattern.indices, spans).astype(np.int32, copy=False)
-            known[self.pattern] = CsrPattern(starts_of(self.costs(rows)), columns)
-        return CsrRows(known[self.pattern].starts, known[self.pattern].columns, _gathered(self.values, spans))
+            known[self.pattern] = Csr(indptr_from_lengths(self.costs(rows)), columns)
+        return Csr(known[self.pattern].indptr, known[self.pattern].indices, _gathered(self.values, spans))
 
 
 class DenseMatrix:
@@ -69,9 +79,9 @@ class DenseMatrix:
         return np.full(len(rows), self.values.shape[1])
 
     def whole_rows(self, rows: Positions) -> NDArray[Any]:
-        return _gathered(self.values, runs(np.searchsorted(self._computed_rows, rows)))
+        return _gathered(self.values, consecutive_runs(np.searchsorted(self._computed_rows, rows)))
 
-    def read(self, rows: Positions, known: KnownPatterns) -> CsrRows:
+    def read(self, rows: Positions, known: KnownPatterns) -> Csr:
         values = self.whole_rows(rows)
         return _listed(values, (values if self._scores is None else self._scores.whole_rows(rows)) != 0)
 
@@ -90,7 +100,7 @@ class DegreeProducts:
     def costs(self, rows: Positions) -> NDArray[np.int64]:
         return np.full(len(rows), len(self._row_factors))
 
-    def read(self, rows: Positions, known: KnownPatterns) -> CsrRows:
+    def read(self, rows: Positions, known: KnownPatterns) -> Csr:
         values = np.outer(self._row_factors[rows], self._column_factors).astype(self.dtype, copy=False)
         values[np.arange(len(rows)), rows] = 0
         return _listed(values, values != 0)
@@ -104,7 +114,7 @@ def computed_rows(size: int, computed: NDArray[np.bool_] | None) -> Positions:
     return np.arange(size) if computed is None else np.flatnonzero(computed)
 
 
-def row_batches(matrices: Iterable[Matrix], rows: Positions) -> Iterator[Positions]:
+def split_into_batches(matrices: Iterable[Matrix], rows: Positions) -> Iterator[Positions]:
     """The rows, in batches whose entries in all these matrices are few enough to hold."""
     costs = sum((matrix.costs(rows) for matrix in matrices), np.ones(len(rows), np.int64))
     totals, start = np.cumsum(costs), 0
@@ -119,6 +129,44 @@ def _gathered(array: Array, spans: Iterable[slice]) -> NDArray[Any]:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
-def _listed(values: NDArray[Any], listed: NDArray[np.bool_]) -> CsrRows:
+def _listed(values: NDArray[Any], listed: NDArray[np.bool_]) -> Csr:
     columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
-    return CsrRows(starts_of(np.count_nonzero(listed, axis=1)), columns[listed], values[listed])
+    return Csr(indptr_from_lengths(np.count_nonzero(listed, axis=1)), columns[listed], values[listed])
+
+
+def read_scipy_matrix(matrix: Matrix, rows: Positions, size: int, title: str, max_size: str | int) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    counted = (len(matrix.read(some, {}).data) for some in split_into_batches([matrix], rows))
+    entries = 0
+    for count in [matrix.entries] if isinstance(matrix, SparseMatrix) else counted:
+        entries += count
+        needed = entries * matrix.dtype.itemsize + (entries + size + 1) * index_dtype(entries).itemsize
+        _check_size(title, needed, max_size)
+    data, indices = np.empty(entries, matrix.dtype), np.empty(entries, index_dtype(entries))
+    indptr, filled = np.zeros(size + 1, indices.dtype), 0
+    for some in split_into_batches([matrix], rows):
+        block = matrix.read(some, {})
+        span = slice(filled, filled + len(block.data))
+        data[span], indices[span], indptr[some + 1] = block.data, block.indices, np.diff(block.indptr)
+        filled = span.stop
+    return csr_array((data, indices, np.cumsum(indptr, out=indptr)), shape=(size, size))
+
+
+def read_block(matrix: Matrix, rows: Positions, columns: Positions, size: int, max_size: str | int) -> NDArray[Any]:
+    _check_size("The block", len(rows) * len(columns) * matrix.dtype.itemsize, max_size)
+    values, whole = np.empty((len(rows), len(columns)), matrix.dtype), np.zeros(size, matrix.dtype)
+    for place in np.argsort(rows).tolist():  # in the file's order, so that no block is read twice
+        row = matrix.read(rows[place : place + 1], {})
+        whole[row.indices] = row.data
+        values[place], whole[row.indices] = whole[columns], 0
+    return values
+
+
+def _check_size(title: str, needed: int, max_size: str | int) -> None:
+    limit = parse_size(max_size, "--max-size")
+    if needed > limit:
+        raise InputError(
+            f"{title} needs more than --max-size={format_size(limit)} of memory (at least "
+            f"{format_size(needed)}). Raise the limit, read it in strips, or compute with --top-k."
+        )

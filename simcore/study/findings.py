@@ -7,11 +7,11 @@ from statistics import fmean, variance
 
 import numpy as np
 
-from simcore.data.averages import Row, averaged, falling, grouped
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
+from simcore.data.table import Row, average_rows, descending_key, group_rows
 from simcore.options.records import Controls
-from simcore.study.trials import INPUT, NULL_MODELS, RESHUFFLED
+from simcore.study.tasks import INPUT, NULL_MODELS, RESHUFFLED
 from simcore.study.verdict import Verdict
 
 CLUSTER_DISTANCE = 0.35
@@ -45,7 +45,7 @@ class Findings:
         return "users" if self.options["split"] == "users" else "links"
 
 
-def network_summary(network: Network) -> Row:
+def summarise_network(network: Network) -> Row:
     users, objects, links = len(network.users), len(network.objects), network.link_count
     return {
         "file": network.source.get("file"),
@@ -61,7 +61,7 @@ def network_summary(network: Network) -> Row:
     }
 
 
-def findings_of(
+def collect_findings(
     options: Row,
     network: Network,
     shifted: Collection[str],
@@ -70,27 +70,27 @@ def findings_of(
     verdict: Verdict,
     scatter: Arrays,
 ) -> Findings:
-    summary = [_summary_row(group) for group in grouped(repeats, ("network", "eta", "measure"))]
+    summary = [_summary_row(group) for group in group_rows(repeats, ("network", "eta", "measure"))]
     largest = [row for row in summary if row["eta"] == max(options["eta"])]
     rows = {row["measure"]: dict(row) for row in largest if row["network"] == INPUT}
     for row in largest:
         if row["network"] in NULL_MODELS:
             rows[row["measure"]][f"rho_{row['network']}"] = row["rho"]
     recurrences = {row["measure"]: row for row in verdict.recurrence}
-    for group in grouped((row for row in repeats if row["eta"] == max(options["eta"])), ["measure"]):
+    for group in group_rows((row for row in repeats if row["eta"] == max(options["eta"])), ["measure"]):
         key = group[0]["measure"]
         rows[key] |= _popularity_share(group, options["halvings"]) | recurrences[key]
-    ranked = ranked_with_clusters(list(rows.values()), shifted)
+    ranked = rank_and_cluster(list(rows.values()), shifted)
     names = ("measure", "protocol", "filter", "n")
     filter_summary = [
-        {name: group[0][name] for name in names} | averaged(group, _RANKING_FIGURES) | {"listed": _listed(group)}
-        for group in grouped(filters, names)
+        {name: group[0][name] for name in names} | average_rows(group, _RANKING_FIGURES) | {"listed": _listed(group)}
+        for group in group_rows(filters, names)
     ]
     gains = _filter_gains(filters, filter_summary, repeats)
-    fit = power_law(ranked) if options["ranking"] else None
+    fit = fit_power_law(ranked) if options["ranking"] else None
     return Findings(
         options,
-        network_summary(network),
+        summarise_network(network),
         ranked,
         summary,
         repeats,
@@ -108,19 +108,23 @@ def _listed(rows: list[Row]) -> float:
     return fmean((row["users_listed_first"] + row["users_listed_second"]) / max(2 * row["users"], 1) for row in rows)
 
 
-def serves(point: Row) -> bool:
+def has_enough_users(point: Row) -> bool:
     """Eq. 6 as written can leave nearly all users without a list. The ⟨R⟩ of the few others then says nothing."""
     return point["mean_rank"] is not None and (point["protocol"] != "literal" or point["listed"] >= 0.5)
 
 
 def _summary_row(repeats: list[Row]) -> Row:
-    row = {name: repeats[0][name] for name in ("measure", "network", "eta")} | averaged(repeats, ("mu", "sigma", "rho"))
+    row = {name: repeats[0][name] for name in ("measure", "network", "eta")} | average_rows(
+        repeats, ("mu", "sigma", "rho")
+    )
     row |= {
         "repeats": len(repeats),
-        "compared_objects": averaged(repeats, ["compared_objects"])["compared_objects"],
+        "compared_objects": average_rows(repeats, ["compared_objects"])["compared_objects"],
     }
     if "mean_rank" in repeats[0]:
-        row |= averaged(repeats, _RANKING_FIGURES) | {name: averaged(repeats, [name])[name] for name in _RANKING_COUNTS}
+        row |= average_rows(repeats, _RANKING_FIGURES) | {
+            name: average_rows(repeats, [name])[name] for name in _RANKING_COUNTS
+        }
     reasons = [each["reason"] for each in repeats if each["reason"]]
     some = "" if len(reasons) == len(repeats) else f"in {len(reasons)} of {len(repeats)} repeats: "
     return row | {"reason": some + "; ".join(dict.fromkeys(reasons)) if reasons else None}
@@ -132,7 +136,7 @@ def _popularity_share(repeats: list[Row], draws: int) -> Row:
     shuffled = [row | {"draw": row["repeat"] % draws} for row in repeats if row["network"] == RESHUFFLED]
     if not shuffled:
         return {}
-    means = [averaged(group, ["rho"])["rho"] for group in grouped(shuffled, ["draw"])]
+    means = [average_rows(group, ["rho"])["rho"] for group in group_rows(shuffled, ["draw"])]
     means = [mean for mean in means if mean is not None]
     if not own or not means or fmean(own) <= 0:
         return {"popularity_share": None, "popularity_share_error": None}
@@ -142,7 +146,7 @@ def _popularity_share(repeats: list[Row], draws: int) -> Row:
     return {"popularity_share": share, "popularity_share_error": error}
 
 
-def with_ranking(row: Row, ranking: Row) -> Row:
+def add_ranking(row: Row, ranking: Row) -> Row:
     reasons = [
         row["reason"],
         None if ranking["mean_rank"] is not None else "no user of both samples has a list",
@@ -150,13 +154,14 @@ def with_ranking(row: Row, ranking: Row) -> Row:
     return row | ranking | {"reason": "; ".join(filter(None, reasons)) or None}
 
 
-def ranked_with_clusters(rows: list[Row], shifted: Collection[str]) -> list[Row]:
+def rank_and_cluster(rows: list[Row], shifted: Collection[str]) -> list[Row]:
     """By falling ρ. Clusters are numbered in that order, by average linkage on (ln μ, ln σ/μ, ρ).
 
     A measure that is normalised with a shift has a μ and σ of its own scale, and so a cluster of its own.
     """
     ranked: list[Row] = [
-        row | {"cluster": None, "comparable": row["measure"] not in shifted} for row in sorted(rows, key=falling("rho"))
+        row | {"cluster": None, "comparable": row["measure"] not in shifted}
+        for row in sorted(rows, key=descending_key("rho"))
     ]
     defined = [row for row in ranked if row["rho"] is not None]
     placed = [row for row in defined if row["comparable"]]
@@ -174,7 +179,7 @@ def ranked_with_clusters(rows: list[Row], shifted: Collection[str]) -> list[Row]
     return ranked
 
 
-def power_law(rows: list[Row]) -> Row:
+def fit_power_law(rows: list[Row]) -> Row:
     """⟨R⟩ = A ρ^-B, as a line through the logarithms."""
     used = [row for row in rows if row.get("mean_rank") and (row["rho"] or 0) > 0]
     x, y = (np.log([row[name] for row in used]) for name in ("rho", "mean_rank"))
@@ -197,10 +202,11 @@ def _filter_gains(filters: list[Row], summary: list[Row], repeats: list[Row]) ->
     splits = {(INPUT, row["eta"], row["repeat"]) for row in filters}
     same_splits = [row for row in repeats if (row["network"], row["eta"], row["repeat"]) in splits]
     plain = {
-        group[0]["measure"]: averaged(group, ["mean_rank"])["mean_rank"] for group in grouped(same_splits, ["measure"])
+        group[0]["measure"]: average_rows(group, ["mean_rank"])["mean_rank"]
+        for group in group_rows(same_splits, ["measure"])
     }
     gains = []
-    for group in grouped(filter(serves, summary), ("measure", "protocol")):
+    for group in group_rows(filter(has_enough_users, summary), ("measure", "protocol")):
         curve = [row for row in group if row["filter"] in ("similarity", "stability")]
         if curve and (unfiltered := plain[group[0]["measure"]]):
             best = min(curve, key=lambda row: row["mean_rank"])

@@ -9,16 +9,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from simcore.data.averages import Row
+from simcore.data.table import Row
 from simcore.errors import InputError
-from simcore.runtime.atomic_writes import (
+from simcore.runtime.outputs import (
     PathLike,
-    exclusive,
-    give_access,
+    copy_permissions,
     keep_draft,
+    lock_output,
     refuse_inputs,
     start_draft,
-    write_failure,
+    write_error,
 )
 from simcore.study.findings import Findings
 
@@ -34,7 +34,7 @@ _FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @dataclass(frozen=True)
-class FolderClaim:
+class PendingFolder:
     target: Path
     draft: Path
     force: bool
@@ -47,16 +47,16 @@ class FolderClaim:
             with (self.draft / name).open("r+b") as file:
                 os.fsync(file.fileno())
         if not self.target.exists():
-            give_access(self.draft, self.target, self.mode)
+            copy_permissions(self.draft, self.target, self.mode)
             self.draft.rename(os.path.realpath(self.target))
             return
         # The folder itself stays: it may be the working directory, or a mount.
         for name in made:
-            give_access(self.draft / name, self.target / (name if (self.target / name).exists() else _RECORD))
+            copy_permissions(self.draft / name, self.target / (name if (self.target / name).exists() else _RECORD))
         try:
             self._swap_files([*made, *sorted(_OUR_FILES.difference(made))])
         except PermissionError as error:
-            give_access(self.draft, self.target)
+            copy_permissions(self.draft, self.target)
             raise keep_draft(self.draft, self.target, error.filename or self.target) from error
 
     def _swap_files(self, names: list[str]) -> None:
@@ -83,16 +83,16 @@ class FolderClaim:
 
 
 @contextmanager
-def claim_folder(folder: PathLike, force: bool, inputs: Iterable[PathLike] = ()) -> Iterator[FolderClaim]:
+def atomic_folder(folder: PathLike, force: bool, inputs: Iterable[PathLike] = ()) -> Iterator[PendingFolder]:
     target = Path(folder)
     refuse_inputs(folder, inputs)
     _check_folder(target, force)
-    with exclusive(folder) as draft:
+    with lock_output(folder) as draft:
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            yield FolderClaim(target, draft, force, start_draft(draft, folder, is_folder=True))
+            yield PendingFolder(target, draft, force, start_draft(draft, folder, is_folder=True))
         except OSError as error:
-            raise write_failure(folder, error) from error
+            raise write_error(folder, error) from error
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
@@ -134,7 +134,7 @@ def _plain(value: object) -> object:
 
 def write_csv(rows: Sequence[Row], path: Path, columns: Sequence[str] = ()) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    from simcore.exports.csv_export import FORMULA, SIGNED_NUMBER
+    from simcore.exports.formats import FORMULA, SIGNED_NUMBER
 
     def guarded(value: object) -> object:
         risky = isinstance(value, str) and FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value)

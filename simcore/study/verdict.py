@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.averages import falling
 from simcore.data.network import Network
-from simcore.data.table import Row
-from simcore.study.forecast import forecast
-from simcore.study.neighbor_lists import EXPECTED
-from simcore.study.recurrence import Tally, beside_reshuffle, over_repeats
+from simcore.data.table import Row, descending_key
+from simcore.study.recurrence import EXPECTED, Tally, compare_with_reshuffle, forecast_recurrence, summarise_repeats
 
 HOLDING, HOLDING_BEYOND = 0.5, 0.1
 """Lists hold up where recurrence reaches the first, and passes the reshuffle's by the second."""
@@ -56,10 +53,10 @@ class Verdict:
         return count, sum(row["objects"] for row in bands)
 
 
-def recurrence_rows(stacks: Mapping[str, Tally], reshuffled: Mapping[str, Tally]) -> list[Row]:
+def tabulate_recurrence(stacks: Mapping[str, Tally], reshuffled: Mapping[str, Tally]) -> list[Row]:
     """The best first."""
-    rows = [{"measure": key} | beside_reshuffle(stack, reshuffled[key]) for key, stack in stacks.items()]
-    return sorted(rows, key=falling("beyond_popularity"))
+    rows = [{"measure": key} | compare_with_reshuffle(stack, reshuffled[key]) for key, stack in stacks.items()]
+    return sorted(rows, key=descending_key("beyond_popularity"))
 
 
 def _beyond_popularity(rows: list[Row]) -> list[str]:
@@ -76,14 +73,14 @@ def _beyond_popularity(rows: list[Row]) -> list[str]:
     return [row["measure"] for row, margin in zip(rows, margins, strict=True) if row["beyond_popularity"] > margin]
 
 
-def choice(rows: list[Row], named: Sequence[str]) -> tuple[str | None, str]:
+def choose_measure(rows: list[Row], named: Sequence[str]) -> tuple[str | None, str]:
     """The pick and the subject. `named` is empty where the user left the measures open."""
     winners = _beyond_popularity(rows)
     others = sorted((row["measure"] for row in rows), key=lambda key: key == "pa" or key.endswith(EXPECTED))
     return next(iter(winners), None), next(key for key in winners + others if not named or key in named)
 
 
-def holds_from(bands: list[Row]) -> int | None:
+def find_reliable_degree(bands: list[Row]) -> int | None:
     """The least degree of the first band that holds up, if the bands above it do on the whole as well."""
     known = [row for row in bands if row["beyond_popularity"] is not None]
     for place, row in enumerate(known):
@@ -94,44 +91,44 @@ def holds_from(bands: list[Row]) -> int | None:
     return None
 
 
-def growth_rows(stacks: Mapping[float, Mapping[str, Tally]]) -> list[Row]:
+def tabulate_growth(stacks: Mapping[float, Mapping[str, Tally]]) -> list[Row]:
     """From each size's tallies."""
     return [
-        {"measure": key, "users_factor": share} | over_repeats(stack)
+        {"measure": key, "users_factor": share} | summarise_repeats(stack)
         for share in sorted(stacks.keys() - {1})
         for key, stack in stacks[share].items()
     ]
 
 
-def forecast_rows(stacks: Mapping[float, Mapping[str, Tally]], users: int) -> list[Row]:
+def tabulate_forecast(stacks: Mapping[float, Mapping[str, Tally]], users: int) -> list[Row]:
     return [
         {"measure": key} | row | {"users": users * row["users_factor"]}
         for key, whole in stacks.get(1, {}).items()
-        for row in forecast(whole, stacks[0.5][key], stacks[0.25][key])
+        for row in forecast_recurrence(whole, stacks[0.5][key], stacks[0.25][key])
     ]
 
 
-def example_objects(network: Network) -> list[int]:
+def choose_examples(network: Network) -> list[int]:
     """The most popular object and a few less so. They are chosen before anything is measured, so none is flattered."""
     order = np.argsort(-network.object_degrees, kind="stable")
     places = np.searchsorted(np.cumsum(network.object_degrees[order]), np.array(_EXAMPLE_PLACES) * network.link_count)
     return list(dict.fromkeys(order[places].tolist()))
 
 
-def label_of(network: Network, place: int) -> str:
+def object_label(network: Network, place: int) -> str:
     return (network.names[place] if network.names else "") or network.objects[place]
 
 
-def example_row(network: Network, place: int, lists: Sequence[Sequence[int]]) -> Row:
-    row = {"object": network.objects[place], "name": label_of(network, place)}
+def describe_example(network: Network, place: int, lists: Sequence[Sequence[int]]) -> Row:
+    row = {"object": network.objects[place], "name": object_label(network, place)}
     halves = [
-        [{"name": label_of(network, each), "recurs": each in lists[0] and each in lists[1]} for each in half]
+        [{"name": object_label(network, each), "recurs": each in lists[0] and each in lists[1]} for each in half]
         for half in lists
     ]
     return row | {"degree": int(network.object_degrees[place]), "halves": halves}
 
 
-def object_rows(network: Network, subject: str, counts: NDArray[np.int64]) -> list[Row]:
+def tabulate_objects(network: Network, subject: str, counts: NDArray[np.int64]) -> list[Row]:
     """`counts` has, for each object, how many of its listed neighbors recurred; and how many were listed."""
     names = network.names or [None] * len(network.objects)
     columns = network.objects, names, network.object_degrees.tolist(), *counts.tolist()

@@ -9,15 +9,14 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import Positions
 from simcore.data.network import Network
-from simcore.engines.score_spec import ScoreSpec
+from simcore.engine.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
-from simcore.trust.learning import Examples, learned, rare_growth
-from simcore.trust.lister import Lister
-from simcore.trust.pair_figures import forecasts_of
-from simcore.trust.rehearsals import Sample, Stage, examples_of, rehearsed, rows_within
-from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, forecasts
+from simcore.trust.examples import Sample, SplitContext, label_examples, limit_row_count, make_training_examples
+from simcore.trust.fitting import Examples, fit_forecaster, rare_growth
+from simcore.trust.neighbor_lists import NeighborLister, compute_forecasts
+from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, predict
 
 _FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
 _TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
@@ -56,7 +55,7 @@ class Calibration:
     def from_text(cls, text: str, dtype: str) -> "Calibration":
         rankers, forecasters = (
             {
-                key: Forecaster(*(np.array(each, np.float32) for each in weights), np.array(scale, dtype))
+                key: Forecaster._make([*(np.array(each, np.float32) for each in weights), np.array(scale, dtype)])
                 for key, (*weights, scale) in part.items()
             }
             for part in json.loads(text)
@@ -69,9 +68,9 @@ def _encoded(forecasters: dict[str, Forecaster]) -> dict[str, list[Any]]:
     return {key: [array.astype(str).astype(float).tolist() for array in each] for key, each in forecasters.items()}
 
 
-def calibrated(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
+def calibrate(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
     """With 0 for `repeats`, their number follows from the size of the network."""
-    rankers, keys = rankers_for(whole, repeats) if ranked else {}, whole.stage.score_spec.keys
+    rankers, keys = fit_rankers(whole, repeats) if ranked else {}, whole.stage.score_spec.keys
     if reason := _too_few_users(whole.network):
         return Calibration(missing=dict.fromkeys(keys, reason))
     repeats = repeats or _usual_repeats(whole.network)
@@ -80,7 +79,7 @@ def calibrated(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
     return Calibration(rankers, forecasters, missing, _checks(whole, -(-repeats // 2), ranked) if forecasters else {})
 
 
-def rankers_for(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
+def fit_rankers(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     reason = _too_few_users(whole.network)
     rankers = {} if reason else _fitted(whole, repeats or _usual_repeats(whole.network), _ROWS, None)
     for key in whole.stage.score_spec.keys:
@@ -89,23 +88,23 @@ def rankers_for(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     return rankers
 
 
-def whole_of(
+def make_root_sample(
     network: Network, score_spec: ScoreSpec, k: int, resources: Resources, seed: int, level: float | None = None
 ) -> Sample:
     splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
     # Several samples' engines live at once.
-    stage = Stage(splitter, score_spec, level, k, resources.share(4))
+    stage = SplitContext(splitter, score_spec, level, k, resources.share(4))
     rated = any(spec.needs_ratings for spec in score_spec.specs)
     return Sample(replace(network, ratings=network.ratings if rated else None, times=None), stage)
 
 
-def recurrences(lister: Lister, rows: Positions, calibration: Calibration) -> dict[str, float]:
+def estimate_recurrence(lister: NeighborLister, rows: Positions, calibration: Calibration) -> dict[str, float]:
     """The mean confidence of these rows' neighbors, from rows that are spread evenly over the degrees."""
     by_degree = rows[np.argsort(lister.engine.degrees[rows], kind="stable")]
-    step, shares = -(-len(rows) // rows_within(_CHECK_ROWS, lister.k)), {}
+    step, shares = -(-len(rows) // limit_row_count(_CHECK_ROWS, lister.k)), {}
     for key, lists in lister.lists(np.sort(by_degree[step // 2 :: step]), calibration.rankers).items():
-        if key in calibration.forecasters and len(lists.columns):
-            confidence = forecasts_of(lists, calibration.forecasters[key], lister.resources)[0]
+        if key in calibration.forecasters and len(lists.indices):
+            confidence = compute_forecasts(lists, calibration.forecasters[key], lister.resources)[0]
             shares[key] = float(confidence.mean(dtype=np.float64))
     return shares
 
@@ -129,8 +128,8 @@ def _fitted(whole: Sample, repeats: int, rows: int, rankers: dict[str, Forecaste
     """With None for rankers, it is they that are fitted."""
     key, growth = whole.stage.key(whole.number), rare_growth(whole.network.object_degrees)
     return {
-        measure: learned(examples, key, growth, PAIR_FEATURES if rankers is None else FEATURES)
-        for measure, examples in rehearsed(whole, repeats, rows, rankers).items()
+        measure: fit_forecaster(examples, key, growth, PAIR_FEATURES if rankers is None else FEATURES)
+        for measure, examples in make_training_examples(whole, repeats, rows, rankers).items()
         if np.bincount(examples.halvings, minlength=3)[1:].min() >= _FEWEST_EXAMPLES * repeats
     }
 
@@ -141,12 +140,12 @@ def _checks(whole: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
     if ranked and len(rankers) < len(whole.stage.score_spec.keys):
         return {}
     forecasters = _fitted(half, repeats, _CHECK_ROWS, rankers)
-    examples = examples_of(half, unseen, _CHECK_ROWS, rankers)
+    examples = label_examples(half, unseen, _CHECK_ROWS, rankers)
     return {key: _judged(each, examples[key]) for key, each in forecasters.items() if len(examples[key].scores)}
 
 
 def _judged(forecaster: Forecaster, examples: Examples) -> SelfCheck:
-    confidence, _, low, high = forecasts(forecaster, examples.features, examples.scores)
+    confidence, _, low, high = predict(forecaster, examples.features, examples.scores)
     within = (low <= examples.fresh_scores) & (examples.fresh_scores <= high)
     forecast, observed, coverage = (
         float(np.average(each, weights=examples.weights)) for each in (confidence, examples.recurs, within)

@@ -8,17 +8,15 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.advice.candidates import Candidate, family_of, filtered
-from simcore.advice.command import command_for
-from simcore.advice.judge import Contest, Judge
-from simcore.advice.pick import contenders_of, finalists_of, most_stable
-from simcore.advice.search import Search, Trial
-from simcore.catalog.specs import from_catalogue
+from simcore.advice.candidates import Candidate, add_filters, format_recommend_command, make_search_space
+from simcore.advice.evaluator import Evaluator, SearchProblem
+from simcore.advice.search import Search, Trial, choose_contenders, choose_finalists, pick_most_stable
+from simcore.catalog.specs import parse_spec
 from simcore.cli.main import run
 from simcore.errors import InputError
 from simcore.options.records import Resources
-from simcore.sampling.holdouts import Holdouts
-from simcore.sampling.splits import Splitter, Stream
+from simcore.sampling.holdouts import HoldoutSplitter
+from simcore.sampling.splits import RandomStream, Splitter
 from tests.networks import random_network, tables_of
 from tests.processes import arguments_of
 
@@ -76,12 +74,14 @@ def test_threads_change_nothing(advice):
 
 def test_a_reused_matrix_scores_as_a_fresh_one():
     """What the search makes of one matrix with factors, `evaluate` makes from the candidate's own."""
-    holdouts, splitter = Holdouts(NETWORK, 0.1), Splitter(NETWORK, 0, Resources())
-    judge = Judge(Contest(holdouts.holdout(splitter), holdouts.for_validation(splitter), (), 5, 0), Resources())
+    holdouts, splitter = HoldoutSplitter(NETWORK, 0.1), Splitter(NETWORK, 0, Resources())
+    judge = Evaluator(
+        SearchProblem(holdouts.holdout(splitter), holdouts.for_validation(splitter), (), 5, 0), Resources()
+    )
     links = judge.validation_links(0)
     for measure in ("diffusion:beta=0.3:gamma=0.6", "diffusion:beta=0.5:gamma=0.2", "ease:beta=0.4:gamma=0.2"):
         for settings in ({}, {"top_k": 9}, {"power": 0.5, "shrinkage": 2.0}):
-            found = judge.validate(Candidate(from_catalogue(measure).key, **settings), 0, 10**6)["ndcg"].mean()
+            found = judge.validate(Candidate(parse_spec(measure).key, **settings), 0, 10**6)["ndcg"].mean()
             rows = simcore.evaluate(links.training, measure, test=links.held_out, length=5, **settings)
             assert found == pytest.approx(next(row["ndcg"] for row in rows if row["measure"] != "popularity")), settings
 
@@ -111,8 +111,8 @@ def test_the_latest_rows_have_no_say_in_the_choice(tmp_path):
 
 
 def test_links_held_out_at_random_have_no_say_in_the_choice():
-    held_out = Splitter(NETWORK, 0, Resources()).marks(NETWORK, 0, Stream.TEST, 0.9, 1)
-    fewer = NETWORK.keeping(~held_out | (np.arange(NETWORK.link_count) % 2 == 0))
+    held_out = Splitter(NETWORK, 0, Resources()).marks(NETWORK, 0, RandomStream.TEST, 0.9, 1)
+    fewer = NETWORK.filter_links(~held_out | (np.arange(NETWORK.link_count) % 2 == 0))
     first, second = (simcore.advise(each, "hc,cos", length=5) for each in (NETWORK, fewer))
     assert before_the_test(first) == before_the_test(second) and first[0]["ndcg"] != second[0]["ndcg"]
     (reference,) = (row for row in first if row["recommender"] == "sal")
@@ -142,12 +142,14 @@ def test_the_printed_command_gives_the_lists_that_were_scored(tmp_path, capsys, 
 
 
 def test_the_command_holds_every_setting():
-    (start,) = family_of(from_catalogue("hybrid:lambda=0.2"), 500).starts
-    assert command_for(start._replace(power=0.75), (), "-a.csv", 7, 3, {"min_rating": 4.0, "transpose": True}) == (
+    (start,) = make_search_space(parse_spec("hybrid:lambda=0.2"), 500).starts
+    assert format_recommend_command(
+        start._replace(power=0.75), (), "-a.csv", 7, 3, {"min_rating": 4.0, "transpose": True}
+    ) == (
         "simcore recommend ./-a.csv --measure=hybrid:lambda=0.2 --shrinkage=5 --top-k=200 --power=0.75 --length=7 "
         "--min-rating=4 --transpose"
     )
-    command = command_for(filtered(start, 500)[2], (), NETWORK, 7, 3, {})
+    command = format_recommend_command(add_filters(start, 500)[2], (), NETWORK, 7, 3, {})
     assert command.endswith("--shrinkage=5 --filter=stability --top-n=50 --length=7 --seed=3")
 
 
@@ -173,8 +175,8 @@ def trial(ndcg, spread=0.0, coverage=0.5):
 def test_the_error_is_that_of_paired_differences():
     a, b, c, d = map(Candidate, "abcd")
     final = {a: trial(0.5, 0.3), b: trial(0.49, 0.3), c: trial(0.49, 0.1), d: trial(0.47, 0.1)}
-    assert contenders_of(final) == [a, c]
-    assert most_stable([a, c], {a: 0.2, b: 0.01, c: 0.1}) == c
+    assert choose_contenders(final) == [a, c]
+    assert pick_most_stable([a, c], {a: 0.2, b: 0.01, c: 0.1}) == c
 
 
 def test_near_bestseller_lists_cannot_win_on_stability():
@@ -184,7 +186,7 @@ def test_near_bestseller_lists_cannot_win_on_stability():
         Candidate("b"): trial(0.499, 0.3, 0.1),
         Candidate("c"): trial(0.49, 0.3),
     }
-    assert finalists_of(search, list(search.trials)) == [Candidate("a"), Candidate("c")]
+    assert choose_finalists(search, list(search.trials)) == [Candidate("a"), Candidate("c")]
 
 
 def test_it_says_when_nothing_beats_popularity_and_when_ease_does_not_fit(caplog):

@@ -12,10 +12,10 @@ import h5py
 import pytest
 
 import simcore
-from simcore.catalog.specs import select
-from simcore.cli.commands import SUMMARIES, command_called
+from simcore.catalog.specs import parse_measures
+from simcore.cli.commands import SUMMARIES, find_command
 from simcore.cli.main import run
-from simcore.options.sizes import parse_size
+from simcore.options.checks import parse_size
 from tests.networks import T, random_network, written
 from tests.processes import SAMPLE
 
@@ -82,10 +82,10 @@ def test_help_has_an_example_and_every_option_and_starts_no_job(cli, tmp_path, n
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_each_example_is_a_valid_command_line(name):
-    from simcore.cli.words import bind
+    from simcore.cli.commands import bind_arguments
 
-    command = command_called(name)
-    assert len(bind(command, command.example.split()[2:])[0]) == len(command.arguments)
+    command = find_command(name)
+    assert len(bind_arguments(command, command.example.split()[2:])[0]) == len(command.arguments)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_an_own_measure_from_a_file(cli, tmp_path):
     cli("compute links.csv t.h5 --measures=mine.py:doubled,cn")
     assert json.loads(cli("neighbors t.h5 a --json").out)[0]["score"] == 4
     assert "never replaced" in cli("compute links.csv mine.py --measures=mine.py:doubled --force", 2).err
-    assert select(["mine.py:doubled"]).specs[0].typed == "mine.py:doubled"
+    assert parse_measures(["mine.py:doubled"]).specs[0].typed == "mine.py:doubled"
     assert "your own measure" in cli("verify t.h5 links.csv").err
     assert "doubled" in cli("verify t.h5 links.csv --measures=mine.py:doubled").out
 
@@ -181,20 +181,20 @@ def test_verify_fails_on_another_network_and_on_damage(cli, tmp_path):
 @pytest.mark.parametrize("options", [{}, {"top_k": 3}, {"layout": "dense"}])
 @pytest.mark.parametrize("fault", ["value", "missing", "worse"])
 def test_verify_catches_an_engine_that_is_wrong(tmp_path, monkeypatch, options, fault):
-    from simcore.data.csr import keeping
-    from simcore.engines.engine import Engine
+    from simcore.data.csr import filter_entries
+    from simcore.engine.similarity import Engine
 
     if fault == "worse" and "top_k" not in options:
         options = {"top_k": 2}
-    gathered = Engine.gathered
+    gathered = Engine.sparse_rows
 
     def wrong(engine, rows, top_k=None):
         block = gathered(engine, rows, top_k and top_k + (fault == "worse"))["aa"]
-        block.values[0] *= 1.00001 if fault == "value" else 1
-        best = block.values[: block.starts[1]].max()
-        return {"aa": keeping(block, block.values != best) if fault in ("missing", "worse") else block}
+        block.data[0] *= 1.00001 if fault == "value" else 1
+        best = block.data[: block.indptr[1]].max()
+        return {"aa": filter_entries(block, block.data != best) if fault in ("missing", "worse") else block}
 
-    monkeypatch.setattr(Engine, "gathered", wrong)
+    monkeypatch.setattr(Engine, "sparse_rows", wrong)
     simcore.compute(random_network(1), tmp_path / "t.h5", "aa", **options)
     assert not simcore.verify(tmp_path / "t.h5", random_network(1))
 

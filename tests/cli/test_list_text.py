@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.cli.displays import list_text
-from simcore.data.table_text import table
+from simcore.cli import list_output
+from simcore.data.table import format_table
 
 IDS = ["7", 'a "b"\\', "東京", "e\u0301", "x\x1b[2J", "100%s", "long " * 5 + "id"]
 
@@ -19,21 +19,21 @@ IDS = ["7", 'a "b"\\', "東京", "e\u0301", "x\x1b[2J", "100%s", "long " * 5 + "
 def test_text_and_json_match_the_rows(measure, options, capsys, monkeypatch):
     import pandas as pd
 
-    monkeypatch.setattr(list_text, "_ROWS_AT_ONCE", 5)
+    monkeypatch.setattr(list_output, "_ROWS_AT_ONCE", 5)
     users, objects = np.nonzero(np.random.default_rng(0).random((7, 7)) < 0.4)
     frame = pd.DataFrame({"user": np.take(IDS, users), "item": np.take(IDS, objects), "rating": 999.5 + users})
     lists = simcore.recommend(frame, measure, engine="numpy", **options)
     rows = list(lists)
-    list_text.show_lists([lists, lists], as_json=True)
+    list_output.print_lists([lists, lists], as_json=True)
     assert json.loads(capsys.readouterr().out) == rows * 2
     for row in rows:
         if "because_names" in row:
             named = zip(row.pop("because_names"), row["because"], strict=True)
             row["because"] = "; ".join(name or id for name, id in named)
-    list_text.show_lists([lists, lists], as_json=False)
-    assert capsys.readouterr().out == table(rows * 2) + "\n"
+    list_output.print_lists([lists, lists], as_json=False)
+    assert capsys.readouterr().out == format_table(rows * 2) + "\n"
 
 
 def test_no_rows(capsys):
-    list_text.show_lists([simcore.recommend(np.eye(3), engine="numpy")], as_json=True)
+    list_output.print_lists([simcore.recommend(np.eye(3), engine="numpy")], as_json=True)
     assert json.loads(capsys.readouterr().out) == []

@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 
 import simcore
 from simcore.api.export import export
-from simcore.catalog.figures import FIGURES
+from simcore.catalog.pair_statistics import PAIR_STATISTICS
 from simcore.errors import InputError
-from simcore.exports import arrow, undirected
+from simcore.exports import pairs, text
 from simcore.store import stored_matrices as reader
 from tests.store.files import overwrite, scores, write
 
@@ -82,7 +82,7 @@ def test_an_export_is_the_cut_of_the_result(tmp_path_factory, extension, seed, t
     with pytest.MonkeyPatch.context() as patch:
         if small:
             patch.setattr(reader, "STRIP_ENTRIES", 60)
-            patch.setattr(arrow, "BATCH_BYTES", 1500)
+            patch.setattr(text, "BATCH_BYTES", 1500)
         measures = "pc" if extension in MATRICES else None
         export(file, output, measures=measures, top_k=top_k, min_score=min_score, threads=2)
     kept = {key: cut(values, top_k, min_score) for key, values in matrices.items()}
@@ -183,12 +183,14 @@ def trusted():
     """Top-3 lists of a symmetric measure, with figures that differ by direction."""
     random, full = np.random.default_rng(0), scores(9, 1) + scores(9, 1).T
     listed = cut(full, 3, None)
-    figures = {name: random.random((9, 9)).astype(np.float32) for name in FIGURES}
+    figures = {name: random.random((9, 9)).astype(np.float32) for name in PAIR_STATISTICS}
     figures |= {"overlap": np.int32(full * 5), "log10_p": -full}
     return {"sal": listed} | {f"sal@{name}": values * (listed > 0) for name, values in figures.items()}
 
 
-@pytest.mark.parametrize("figure", [figure for figure in FIGURES.values() if figure.option], ids=lambda each: each.name)
+@pytest.mark.parametrize(
+    "figure", [figure for figure in PAIR_STATISTICS.values() if figure.option], ids=lambda each: each.name
+)
 def test_each_figure_cuts(trusted, tmp_path, figure):
     values, listed = trusted[f"sal@{figure.name}"], trusted["sal"] > 0
     limit = np.sort(values[listed])[12].item()
@@ -207,7 +209,7 @@ def test_lists_chosen_by_expected_are_cut_by_expected(trusted, tmp_path):
 @pytest.mark.parametrize("room", [1 << 20, 900])
 @pytest.mark.parametrize("least", [None, 0.5])
 def test_undirected_keeps_a_pair_that_either_row_lists(trusted, tmp_path, monkeypatch, room, least):
-    monkeypatch.setattr(undirected, "SORTED_BYTES", room)
+    monkeypatch.setattr(pairs, "SORTED_BYTES", room)
     monkeypatch.setattr(reader, "STRIP_ENTRIES", 60)
     other = cut(scores(9, 1, 1) + scores(9, 1, 1).T, 2, None)
     matrices = trusted | {"jac": other, "jac@confidence": trusted["sal@high"].T * (other > 0)}
@@ -312,7 +314,7 @@ def test_memory_does_not_grow_with_the_result(tmp_path, monkeypatch, extension):
 
 FULL_DISK = """
 import resource, sys
-from simcore.catalog.figures import FIGURES
+from simcore.catalog.pair_statistics import PAIR_STATISTICS as FIGURES
 from simcore.errors import SimcoreError
 from simcore.api.export import export
 

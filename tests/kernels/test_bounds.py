@@ -3,16 +3,16 @@
 import numpy as np
 import pytest
 
-from simcore.kernels.jit import bounds
-from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import load, store
+from simcore.kernels.jit import pointers
+from simcore.kernels.jit.compiler import device_function
 from simcore.kernels.jit.launcher import launch
 from simcore.kernels.jit.pointers import as_integers, at, move, part
+from simcore.kernels.jit.simd import load, store
 
-pytestmark = pytest.mark.skipif(not bounds.CHECKED, reason="set SIMCORE_CHECKED=1")
+pytestmark = pytest.mark.skipif(not pointers.CHECKED, reason="set SIMCORE_CHECKED=1")
 
 
-@inner
+@device_function
 def _helper(values, i):
     return values[i]
 

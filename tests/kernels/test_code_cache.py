@@ -13,7 +13,7 @@ from tests.processes import ROOT
 PROGRAM = """
 import numpy as np
 from simcore.kernels.jit.launcher import launch
-from simcore.kernels.rows.transpose import tally_objects
+from simcore.kernels.rows.indexing import tally_objects
 tallies = np.zeros((2, 3), np.int32)
 launch(tally_objects, 2, np.arange(3), np.array([0, 2, 3]), np.array([0, 2, 2], np.int32), 3, tallies, np.zeros(2, int))
 print(tallies.sum(axis=0))
@@ -47,12 +47,12 @@ def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path):
 
 @pytest.mark.parametrize("content", [b"", b"\0" * 64, None])
 def test_only_a_whole_file_of_the_right_name_is_read(tmp_path, monkeypatch, content):
-    from simcore.kernels.jit import code_cache
+    from simcore.kernels.jit import compiler
 
-    monkeypatch.setattr(code_cache, "_folder", lambda: tmp_path)
-    code_cache.write("other", b"code")
+    monkeypatch.setattr(compiler, "_folder", lambda: tmp_path)
+    compiler.write_cached_code("other", b"code")
     (tmp_path / "kernel").write_bytes((tmp_path / "other").read_bytes() if content is None else content)
-    assert (code_cache.read("other"), code_cache.read("kernel")) == (b"code", None)
+    assert (compiler.read_cached_code("other"), compiler.read_cached_code("kernel")) == (b"code", None)
 
 
 def test_each_kind_of_processor_has_files_of_its_own(tmp_path):
@@ -68,23 +68,23 @@ def test_with_the_compiler_switched_off_numpy_takes_over():
 
 
 def test_a_scorer_is_named_by_the_formulas_too(monkeypatch):
-    from simcore.kernels.jit import code_cache
+    from simcore.kernels.jit import compiler
 
-    read_bytes, module = Path.read_bytes, "simcore.kernels.rows.scorers"
-    before = code_cache._source_hash(module)
-    code_cache._source_hash.cache_clear()
-    monkeypatch.setattr(Path, "read_bytes", lambda path: read_bytes(path) + b"#" * (path.name == "formulas.py"))
+    read_bytes, module = Path.read_bytes, "simcore.kernels.rows.formula_loops"
+    before = compiler._source_hash(module)
+    compiler._source_hash.cache_clear()
+    monkeypatch.setattr(Path, "read_bytes", lambda path: read_bytes(path) + b"#" * (path.name == "measures.py"))
     try:
-        assert code_cache._source_hash(module) != before
+        assert compiler._source_hash(module) != before
     finally:
-        code_cache._source_hash.cache_clear()
+        compiler._source_hash.cache_clear()
 
 
 def test_each_python_has_files_of_its_own(monkeypatch):
     from numba.core.registry import cpu_target
 
-    from simcore.kernels.jit import code_cache
+    from simcore.kernels.jit import compiler
 
-    before = code_cache.name_for(code_cache.read, cpu_target.target_context, None)
+    before = compiler.make_cache_key(compiler.read_cached_code, cpu_target.target_context, None)
     monkeypatch.setattr(sys, "version", "3.99.0")
-    assert code_cache.name_for(code_cache.read, cpu_target.target_context, None) != before
+    assert compiler.make_cache_key(compiler.read_cached_code, cpu_target.target_context, None) != before

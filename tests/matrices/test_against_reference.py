@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.kernels.jit.batches import queue_of
+from simcore.kernels.jit.launcher import make_queue
 from simcore_fallback import dense
 from tests.networks import (
     ENGINES,
@@ -55,7 +55,7 @@ def test_top_k_is_the_cut_of_the_full_matrix(measure, network, dtype, k, resourc
         found = simcore.similarity(network, measure, dtype=dtype, top_k=k, **resources)
     assert np.all(found.data > 0)
     assert all(np.all(np.diff(row) > 0) for row in np.split(found.indices, found.indptr))
-    np.testing.assert_array_equal(found.toarray(), dense.top_k(computed(network, measure, dtype=dtype), k))
+    np.testing.assert_array_equal(found.toarray(), dense.keep_top_k(computed(network, measure, dtype=dtype), k))
 
 
 @settings(max_examples=60)
@@ -71,13 +71,13 @@ def test_measures_that_share_a_top_k_run_are_cut_as_they_are_alone(network, meas
     with tuned(tuning):
         found = simcore.similarity(network, measures, top_k=k, **options)
     for measure, matrix in zip(measures, found.values(), strict=True):
-        np.testing.assert_array_equal(matrix.toarray(), dense.top_k(computed(network, measure, **options), k))
+        np.testing.assert_array_equal(matrix.toarray(), dense.keep_top_k(computed(network, measure, **options), k))
 
 
 @given(networks(shapes=SHAPES[:7]), st.sampled_from(EVERY_MEASURE), st.integers(1, 9))
 def test_top_k_of_the_strip_engine_is_the_cut_of_its_full_matrix(network, measure, k):
     full = computed(network, measure, engine="numpy")
-    np.testing.assert_array_equal(computed(network, measure, engine="numpy", top_k=k), dense.top_k(full, k))
+    np.testing.assert_array_equal(computed(network, measure, engine="numpy", top_k=k), dense.keep_top_k(full, k))
 
 
 @settings(max_examples=60)
@@ -126,7 +126,7 @@ def test_columns_far_apart_come_out_in_order():
 
 @given(st.lists(st.sampled_from([1, 1, 1, 7, 10**6]), max_size=60), st.integers(1, 40))
 def test_batches_cover_the_rows_and_part_the_heavy_ones(costs, batches):
-    cuts = queue_of(np.arange(len(costs)), np.array(costs), batches).cuts
+    cuts = make_queue(np.arange(len(costs)), np.array(costs), batches).cuts
     assert cuts[0] == 0 and cuts[-1] == len(costs) and np.all(np.diff(cuts) >= 0)
     for first, stop in itertools.pairwise(cuts):
         assert sum(costs[first + 1 : stop]) <= sum(costs) / batches

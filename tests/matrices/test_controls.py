@@ -42,7 +42,7 @@ cuts = st.sampled_from([None, 1, 4])
 
 
 def cut(matrix, k):
-    return matrix if k is None else dense.top_k(matrix, k)
+    return matrix if k is None else dense.keep_top_k(matrix, k)
 
 
 @settings(max_examples=200)

@@ -9,16 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.specs import from_catalogue
-from simcore.engines.agreement import Agreement
-from simcore.engines.ease_solution import check_fit, solution_for
-from simcore.engines.engine import Engine
-from simcore.engines.score_spec import ScoreSpec
+from simcore.catalog.specs import parse_spec
+from simcore.engine.ease_solution import check_ease_memory, get_solution
+from simcore.engine.sample_comparison import SampleComparison
+from simcore.engine.score_spec import ScoreSpec
+from simcore.engine.similarity import Engine
 from simcore.errors import InputError
 from simcore.options.records import Controls, Resources
 from simcore.sampling.splits import Splitter
 from simcore_fallback import dense
-from simcore_fallback.stability import dense_figures
+from simcore_fallback.dense import compute_stability
 from tests.networks import ENGINES, SHAPES, computed, networks, random_network, reference, tables_of
 
 NETWORK = random_network(2, 120, 50, 0.15)
@@ -50,7 +50,7 @@ def test_it_equals_the_reference(network, measure, controls, layout, engine):
 @pytest.mark.parametrize("measure", ["ease:lambda=5", "ease:lambda=5:alpha=0.7:objects=900"])
 def test_few_users_take_the_short_way_to_the_same_scores(measure):
     network = random_network(4, 300, 1400, 0.015)
-    solution = solution_for(network, from_catalogue(measure))
+    solution = get_solution(network, parse_spec(measure))
     assert solution.operations < len(solution.objects) ** 3
     np.testing.assert_allclose(computed(network, measure, dtype="float64"), reference(network, measure), 0, 1e-12)
 
@@ -68,14 +68,14 @@ def test_top_k_rows_columns_and_pairs_are_parts_of_the_matrix(network, measure, 
     full, ids = computed(network, measure, **controls), list(network.objects)
     allowed = np.arange(len(ids)) % 2 == 0
     some = computed(network, measure, top_k=k, rows=ids[::-3], columns=ids[::2], **controls)
-    np.testing.assert_array_equal(some, dense.top_k(full * allowed, k)[::-3])
+    np.testing.assert_array_equal(some, dense.keep_top_k(full * allowed, k)[::-3])
     wanted = np.random.default_rng(k).random(full.shape) < max(0.02, 1 / len(ids))
     pairs = [(ids[a], ids[b]) for a, b in np.argwhere(wanted)]
     np.testing.assert_array_equal(computed(network, measure, pairs=pairs, **controls), full * wanted)
 
 
 def test_transposed_rows_are_columns():
-    spec, rows = from_catalogue("ease:lambda=9:beta=0.3:gamma=0.1"), np.arange(50)
+    spec, rows = parse_spec("ease:lambda=9:beta=0.3:gamma=0.1"), np.arange(50)
     turned = Engine(NETWORK, ScoreSpec((spec,), transposed=True), Resources()).direct[spec.key].dense(rows)
     np.testing.assert_allclose(turned, reference(NETWORK, spec.key).T, atol=1e-13)
 
@@ -83,11 +83,11 @@ def test_transposed_rows_are_columns():
 @settings(max_examples=20)
 @given(networks(shapes=SHAPES[4:8]), eases, st.sampled_from(["shared", "paper", "all"]), st.sampled_from([0, 2]))
 def test_its_stability_is_that_of_the_dense_matrices(network, measure, rule, shrinkage):
-    samples, specs = Splitter(network, 0, Resources()).both(network, 0), map(from_catalogue, ["pa", measure, "cn"])
+    samples, specs = Splitter(network, 0, Resources()).both(network, 0), map(parse_spec, ["pa", measure, "cn"])
     score_spec = ScoreSpec(tuple(specs), Controls(shrinkage=shrinkage))
-    for key, found in Agreement(samples, score_spec, rule, Resources()).figures()[0].items():
+    for key, found in SampleComparison(samples, score_spec, rule, Resources()).compute_stats()[0].items():
         matrices = [reference(sample, key, shrinkage=shrinkage) for sample in samples]
-        expected = dense_figures(matrices, [sample.object_degrees > 0 for sample in samples], rule)
+        expected = compute_stability(matrices, [sample.object_degrees > 0 for sample in samples], rule)
         assert found[:3] == pytest.approx(expected, abs=1e-7)
 
 
@@ -132,4 +132,4 @@ def test_it_says_what_it_leaves_out_and_refuses_what_does_not_fit(caplog):
 
 def test_its_defaults_fit_the_default_memory_even_for_two_samples():
     samples = [simcore.read(scipy.sparse.eye_array(12_000, format="csr")) for _ in range(2)]
-    check_fit([solution_for(sample, from_catalogue("ease")) for sample in samples], Resources().share(8))
+    check_ease_memory([get_solution(sample, parse_spec("ease")) for sample in samples], Resources().share(8))

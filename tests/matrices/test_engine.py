@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simcore.catalog.specs import select
-from simcore.data.csr import as_dense, entry_rows
-from simcore.engines.engine import Engine
-from simcore.engines.score_spec import LeastOverlaps, ScoreSpec
+from simcore.catalog.specs import parse_measures
+from simcore.data.csr import entry_rows, to_dense
+from simcore.engine.score_spec import MinOverlaps, ScoreSpec
+from simcore.engine.similarity import Engine
 from simcore.options.records import Resources
 from simcore_fallback import dense
 from tests.networks import ENGINES, SHAPES, computed, networks, random_network, tuned, tunings
@@ -22,26 +22,26 @@ from tests.networks import ENGINES, SHAPES, computed, networks, random_network, 
 def test_least_overlaps_act_before_the_cut_and_overlaps_come_with_it(engine, network, measures, k, tuning):
     degrees, classes = np.unique(network.object_degrees, return_inverse=True)
     table = np.random.default_rng(k).integers(1, 4, (len(degrees),) * 2, np.int32)
-    least = LeastOverlaps(classes.astype(np.int32), np.minimum(table, table.T))
+    least = MinOverlaps(classes.astype(np.int32), np.minimum(table, table.T))
     rows, shared = np.arange(len(classes)), computed(network, "cn")
     with tuned(tuning):
-        made = Engine(network, ScoreSpec(select(measures).specs, least_overlaps=least), Resources(engine=engine))
-        full, top = made.sparse(rows), made.sparse(rows, k, overlaps=True)
+        made = Engine(network, ScoreSpec(parse_measures(measures).specs, min_overlaps=least), Resources(engine=engine))
+        full, top = made.top_rows(rows), made.top_rows(rows, k, overlaps=True)
     for key in measures.split(","):
         expected = computed(network, key, dtype="float64", engine=engine) * (shared >= least.table[classes][:, classes])
-        assert full[key].values.all()
-        np.testing.assert_array_equal(as_dense(full[key], len(rows)), expected)
-        np.testing.assert_array_equal(as_dense(top[key], len(rows)), dense.top_k(expected, k))
-        np.testing.assert_array_equal(top[f"{key}@overlap"].values, shared[entry_rows(top[key]), top[key].columns])
+        assert full[key].data.all()
+        np.testing.assert_array_equal(to_dense(full[key], len(rows)), expected)
+        np.testing.assert_array_equal(to_dense(top[key], len(rows)), dense.keep_top_k(expected, k))
+        np.testing.assert_array_equal(top[f"{key}@overlap"].data, shared[entry_rows(top[key]), top[key].indices])
 
 
 @pytest.mark.parametrize(("engine", "objects"), [("numba", 1500), ("numpy", 150)])
 def test_threads_share_an_engine(engine, objects):
     network, rows = random_network(1, 400, objects, 0.05), np.arange(objects)
-    shared = Engine(network, ScoreSpec(select("jac,cos").specs), Resources(engine=engine, threads=1))
+    shared = Engine(network, ScoreSpec(parse_measures("jac,cos").specs), Resources(engine=engine, threads=1))
 
     def answer(k):
-        return [block.values.tobytes() + block.columns.tobytes() for block in shared.sparse(rows, k).values()]
+        return [block.data.tobytes() + block.indices.tobytes() for block in shared.top_rows(rows, k).values()]
 
     asked = [5, None, 50] * 4
     with ThreadPoolExecutor(4) as threads:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.catalog.own_measures import behaviour_of
+from simcore.catalog.specs import hash_function
 from tests.networks import ENGINES, computed, random_network
 
 H, WEIGHTS, settings = 1.0, np.arange(10.0), ModuleType("settings")
@@ -28,13 +28,13 @@ def by_module(c, ka, kb):
 @pytest.mark.parametrize("function", [by_global, by_array, by_module])
 def test_a_changed_value_outside_the_function_is_seen(monkeypatch, function):
     network = random_network(0)
-    shared, before = computed(network, "cn"), behaviour_of(function)
+    shared, before = computed(network, "cn"), hash_function(function)
     np.testing.assert_array_equal(computed(network, function), shared + (shared == 5))
     monkeypatch.setitem(globals(), "H", 100.0)
     monkeypatch.setitem(globals(), "WEIGHTS", WEIGHTS * 100)
     monkeypatch.setattr(settings, "h", 100.0)
     np.testing.assert_array_equal(computed(network, function), shared + 100 * (shared == 5))
-    assert behaviour_of(function) != before  # or saved parts would be taken up
+    assert hash_function(function) != before  # or saved parts would be taken up
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -6,16 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.catalog.formulas import CATALOGUE
-from tests.networks import (
-    EVERY_MEASURE,
-    SHAPES,
-    assert_close,
-    computed,
-    network_of,
-    networks,
-    tables_of,
-)
+from simcore.catalog.measures import CATALOGUE
+from tests.networks import EVERY_MEASURE, SHAPES, assert_close, computed, network_of, networks, tables_of
 
 
 def exact(network, measure):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.engines import numba_rows
-from simcore.engines.arrangement import TUNING
-from simcore.engines.triangle_plan import TrianglePlan
+from simcore.engine import numba_rows
+from simcore.engine.bipartite_index import TUNING
+from simcore.engine.gram_cache import GramCachePlan
 from tests.networks import computed, networks, random_network, tuned
 
 ALWAYS, NEVER = (replace(TUNING, sweep_share=0, triangle_gain=gain) for gain in (1e9, 0))
@@ -46,7 +46,7 @@ def test_rows_inside_and_beyond_the_triangle(monkeypatch, ratings, objects, widt
     )
     with tuned(NEVER):
         expected = simcore.similarity(network, measures, dtype="float64")
-    monkeypatch.setattr(numba_rows, "plan_triangle", lambda *given: TrianglePlan(width, 0.3))
+    monkeypatch.setattr(numba_rows, "plan_gram_cache", lambda *given: GramCachePlan(width, 0.3))
     with tuned(replace(TUNING, tile_bytes=tile_bytes)):
         found = simcore.similarity(network, measures, dtype="float64", memory="20MB", threads=3)
     for key, matrix in expected.items():

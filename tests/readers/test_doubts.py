@@ -12,7 +12,7 @@ from bs4 import dammit
 
 from simcore import read
 from simcore.errors import InputError
-from simcore.readers.sources import text_blocks
+from simcore.readers import streams
 from tests.readers.links import links_of
 
 BASKETS = {"1": "tea jam milk", "2": "tea", "3": "jam milk", "4": "tea milk"}
@@ -108,7 +108,7 @@ def test_ratings_and_counts_by_name(read_text, label):
 @pytest.mark.parametrize("mark", ["\t", ",", " ", "|"])
 @pytest.mark.parametrize("block_bytes", [16, 2**20])
 def test_a_point_beside_whole_numbers_may_mark_thousands(read_text, monkeypatch, mark, block_bytes):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", block_bytes)
     text = "user,item,plays\nann,jam,700\nann,tea,3.503\nbob,jam,1.400\n".replace(",", mark)
     with pytest.raises(InputError, match=r"line 3: '3\.503' may have a decimal mark or a thousands mark"):
         read_text(text)
@@ -363,7 +363,7 @@ def test_missing_cells(read_text, caplog):
     ],
 )
 def test_text_in_no_known_encoding_stops_whatever_detector_is_installed(read_text, monkeypatch, block_bytes, data):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", block_bytes)
     monkeypatch.setattr(dammit, "_chardet_dammit", lambda _: "cp1256")
     with pytest.raises(InputError, match=r"line \d: the bytes .*`encoding`"):
         read_text(data)

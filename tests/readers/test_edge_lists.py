@@ -6,7 +6,7 @@ import pytest
 
 from simcore import read
 from simcore.errors import InputError
-from simcore.readers.sources import delimited, text_blocks
+from simcore.readers import delimited, streams
 from tests.readers.links import links_of
 
 RATED = {("u1", "a"): 4.5, ("u1", "b"): 3, ("u2", "a"): 1}
@@ -184,14 +184,14 @@ def test_missing_ids_are_counted_and_leave_no_trace(read_text, caplog):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize(("fault", "message"), [("u,a", "has 2 cells"), ("u,a,x", "is not a rating")])
 def test_line_numbers_hold_across_blocks(read_text, monkeypatch, end, fault, message):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 998)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 998)
     lines = [f"{n},{n % 7},1" if n % 50 else "" for n in range(1, 2000)]
     with pytest.raises(InputError, match=f"line 2000: .* {message}"):
         read_text(end.join([*lines, fault, "u,b,1"]))
 
 
 def test_a_change_of_encoding_is_refused(read_text, monkeypatch):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 64)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 64)
     with pytest.raises(InputError, match=r"line 42: .*`encoding`"):
         read_text("u1,é\n".encode() + b"u1,a\n" * 40 + "u2,é\n".encode("cp1252"))
 
@@ -234,7 +234,7 @@ def test_quotes_that_swallow_a_line_are_noted(read_text, caplog):
 @pytest.mark.parametrize("odd", ["007", "00", "-0", "-7", "+7", "0x7", "7.0", "7e0", "9" * 19, "9" * 25, "٧"])
 @pytest.mark.parametrize(("mark", "end"), [(",", "\n"), ("\t", "\r\n"), ("::", "\r"), (" ", "\n")])
 def test_an_odd_id_far_into_a_file_of_numbers_keeps_its_spelling(read_text, monkeypatch, odd, mark, end):
-    monkeypatch.setattr(text_blocks, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 4000)
     monkeypatch.setattr(delimited, "CACHED_BYTES", 101)
     plain = [(str(n // 9), str(n % 9), "3") for n in range(1200)]
     for row in ((odd, "7", "2.5"), ("7000", odd, "-1")):

@@ -61,7 +61,7 @@ def test_a_wrong_dimension_loses_no_cells(read_text, dimension):
     ("old", "new"), [(b'<row r="3"', b'<row r="2"'), (b'<row r="1"', b"<row ht='9' r='0'"), (b'r="A2"', b'r="D2"')]
 )
 def test_rows_or_cells_out_of_order_are_refused(read_text, monkeypatch, old, new, piece):
-    monkeypatch.setattr("simcore.readers.sources.workbook._SCANNED_BYTES", piece)
+    monkeypatch.setattr("simcore.readers.workbooks._SCANNED_BYTES", piece)
     assert read_text(make_workbook(TABLE)).link_count == 2
     with pytest.raises(InputError, match=r"damaged workbook .*(follows row|out of order)"):
         read_text(make_workbook(TABLE, old, new))
@@ -76,7 +76,7 @@ def test_empty_rows_and_cells_far_from_the_table_do_no_harm(read_text):
 @pytest.mark.parametrize("padding", [b"", bytes(4), bytes(512)])
 @pytest.mark.parametrize("pack", [lzma.compress, bz2.compress])
 def test_padding_between_and_after_streams(read_text, monkeypatch, pack, padding, at_once):
-    monkeypatch.setattr("simcore.readers.sources.streams._PACKED_BYTES", at_once)
+    monkeypatch.setattr("simcore.readers.streams._PACKED_BYTES", at_once)
     start = pack(FIRST) + padding
     assert set(links_of(read_text(start + pack(SECOND) + padding))) == BOTH
     for rest in (SECOND, pack(SECOND)[:1], pack(SECOND)[:-1], b"\0" + pack(SECOND)[1:]):

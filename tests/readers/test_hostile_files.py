@@ -15,7 +15,7 @@ import scipy.sparse
 from benchmarks.fuzzing import KINDS, trials, zipped
 from benchmarks.measuring import in_child
 from simcore import InputError, Network, read
-from simcore.readers.inputs import input_files
+from simcore.readers.inputs import list_input_files
 from tests.processes import python
 from tests.readers.links import links_of
 
@@ -36,13 +36,13 @@ def test_matrix_market_values_are_read_whole(read_text, field):
 @pytest.mark.parametrize("entry", ["2 2 1.5D+02", "2 2 0,5", "2 2 1\0", "2 2 1 7", "2 2", "2 1.5 1", "2 2 1e-400"])
 @pytest.mark.parametrize("at_once", [1, 2**22])
 def test_a_bad_matrix_market_entry_is_named(read_text, monkeypatch, entry, at_once):
-    monkeypatch.setattr("simcore.readers.layouts.matrix_files._CHECKED_BYTES", at_once)
+    monkeypatch.setattr("simcore.readers.matrix_files._CHECKED_BYTES", at_once)
     with pytest.raises(InputError, match="line 5"):
         read_text(market("coordinate real general", "2 2 3", "1 1 1.25", entry, "1 2 1.25"))
 
 
 def test_a_large_matrix_of_ones_is_no_bomb(tmp_path, monkeypatch):
-    monkeypatch.setattr("simcore.readers.limits._PACKING", (0, 500))
+    monkeypatch.setattr("simcore.readers.streams._PACKING", (0, 500))
     links = np.random.default_rng(0).random((500, 1000)) < 0.5
     scipy.sparse.save_npz(tmp_path / "ones.npz", scipy.sparse.csr_array(links, dtype=float))
     assert read(tmp_path / "ones.npz").link_count == links.sum()
@@ -57,7 +57,7 @@ def test_a_10x_folder(tmp_path, caplog):
         caplog.clear()
         assert read(source, transpose=True).names == ["CD3", "CD4", "CD3"]
         assert "2 Gene Expression, 1 Antibody Capture" in caplog.text
-        assert sorted(input_files(source)) == sorted(map(str, tmp_path.iterdir()))
+        assert sorted(list_input_files(source)) == sorted(map(str, tmp_path.iterdir()))
 
 
 def workbook(old, new):
@@ -163,6 +163,6 @@ def test_a_network_cannot_be_changed_and_leaves_the_callers_arrays_alone():
     assert links_of(network) == {("u", "a"): 1, ("u", "b"): 1, ("v", "b"): 1, ("v", "c"): 1}
     assert replace(network, is_sample=True).link_objects is network.link_objects
     matrix = scipy.sparse.csr_array(np.eye(2))
-    for each in (network, network.keeping(ratings == 1), read(matrix)):
+    for each in (network, network.filter_links(ratings == 1), read(matrix)):
         assert not any(a.flags.writeable for a in (each.user_starts, each.link_objects, each.ratings))
     assert matrix.data.flags.writeable and matrix.indices.flags.writeable

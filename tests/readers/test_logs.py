@@ -9,8 +9,8 @@ import pytest
 import simcore
 from simcore import read
 from simcore.cli.main import run
+from simcore.data.events import EventLog
 from simcore.errors import InputError
-from simcore.readers.event_log import EventLog
 from tests.processes import arguments_of
 from tests.readers.links import links_of
 

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.fuzzing import zipped
 from simcore import InputError, read
-from simcore.readers.inputs import input_files
+from simcore.readers.inputs import list_input_files
 from tests.readers.links import links_of
 
 FRAME = pd.DataFrame(
@@ -62,7 +62,7 @@ def test_parts_are_one_table_however_they_are_named(tmp_path, kind):
     for source in (folder, folder / "*", f"{tmp_path}/**/part-?.{kind}", paths, [folder, str(paths[1])]):
         network = read(source, duplicates="error")
         assert is_whole(network) and network.source["files"] == 4
-        assert input_files(source) == list(map(str, paths))
+        assert list_input_files(source) == list(map(str, paths))
 
 
 @pytest.mark.parametrize("key", ["day", "user", "item"])
@@ -77,7 +77,7 @@ def test_partition_folders_are_columns(tmp_path, kind, key):
 def test_a_pyarrow_dataset(tmp_path):
     FRAME.to_parquet(tmp_path, partition_cols=["day"])
     dataset = pyarrow.dataset.dataset(tmp_path, partitioning="hive")
-    assert is_whole(read(dataset)) and input_files(dataset) == dataset.files
+    assert is_whole(read(dataset)) and list_input_files(dataset) == dataset.files
     assert is_whole(read(pyarrow.dataset.dataset(pa.Table.from_pandas(FRAME))))
     assert read(dataset.filter(pyarrow.dataset.field("user") == 1)).users == ["1"]
     FRAME[["user", "item"]].to_parquet(tmp_path / "day=2024-01-04" / "z.parquet")

@@ -153,7 +153,7 @@ def test_start_up_imports_only_what_it_needs(saved, source, unwanted):
 @pytest.mark.parametrize("at_once", [1, 3, 100])
 @pytest.mark.parametrize("place", range(7))
 def test_a_fault_in_any_part_of_a_matrix_is_found(monkeypatch, at_once, place):
-    monkeypatch.setattr("simcore.readers.layouts.matrix._ENTRIES_AT_ONCE", at_once)
+    monkeypatch.setattr("simcore.readers.matrices._ENTRIES_AT_ONCE", at_once)
 
     def changed(column=None, value=None):
         matrix = scipy.sparse.csr_array((np.arange(1.0, 8), [0, 1, 2, 1, 2, 0, 2], [0, 0, 3, 3, 5, 7, 7]), (6, 3))
@@ -174,7 +174,7 @@ def test_a_fault_in_any_part_of_a_matrix_is_found(monkeypatch, at_once, place):
 @pytest.mark.parametrize("at_once", [1, 100])
 @pytest.mark.parametrize(("place", "start"), [(1, -1), (1, 5), (2, 9), (2, 1)])
 def test_row_starts_that_do_not_fit_are_refused(monkeypatch, at_once, place, start):
-    monkeypatch.setattr("simcore.readers.layouts.matrix._ENTRIES_AT_ONCE", at_once)
+    monkeypatch.setattr("simcore.readers.matrices._ENTRIES_AT_ONCE", at_once)
     matrix = scipy.sparse.csr_array(np.ones((3, 2)))
     matrix.indptr[place] = start
     with pytest.raises(InputError, match="damaged"):

@@ -53,7 +53,7 @@ print(pyarrow.default_memory_pool().max_memory())
 @pytest.mark.parametrize("block", [2**14, 2**22])
 @pytest.mark.parametrize("kind", UNUSED)
 def test_keys_with_a_role_are_found_among_unused_ones(read_text, monkeypatch, kind, block):
-    monkeypatch.setattr("simcore.readers.sources.text_blocks.BLOCK_BYTES", block)
+    monkeypatch.setattr("simcore.readers.streams.BLOCK_BYTES", block)
     records = make_records(kind, 1500)
     records[-1]["stars"] = 4
     if block < 2**22:
@@ -69,7 +69,7 @@ def test_keys_with_a_role_are_found_among_unused_ones(read_text, monkeypatch, ki
     "late", [{"props": {"rating": 1}}, {"note": '", "rating": 1, "{'}, {"é\\\ud800": [{"time": 1}]}]
 )
 def test_a_nested_or_quoted_key_is_no_late_column(read_text, monkeypatch, late, ending):
-    monkeypatch.setattr("simcore.readers.sources.text_blocks.BLOCK_BYTES", 200)
+    monkeypatch.setattr("simcore.readers.streams.BLOCK_BYTES", 200)
     records = [*make_records("map", 20), {"user": 99, "item": "i1", **late}]
     assert read_text(as_json_lines(records, ending)).link_count == 21
     assert read_text(as_json_lines(records[::-1], ending)).link_count == 21
@@ -110,14 +110,14 @@ def write_constant_rows(path, rows, groups):
 def test_parquet_with_a_vast_number_of_constant_rows_is_refused_unread(tmp_path, monkeypatch, parts):
     for part in range(parts):
         write_constant_rows(tmp_path / f"{part}.parquet", 10**6, 50 // parts)
-    monkeypatch.setattr("simcore.readers.sources.arrow_table.ParquetTable.batches", None)
+    monkeypatch.setattr("simcore.readers.arrow_tables.ParquetTable.batches", None)
     with pytest.raises(InputError, match="50,000,000 rows"):
         read(tmp_path)
 
 
 @pytest.mark.parametrize("items", [[1] * 10**5, [[1] * 10**5]], ids=["rows", "list"])
 def test_the_remedies_for_too_many_parquet_rows(tmp_path, monkeypatch, items):
-    monkeypatch.setattr("simcore.readers.limits._PARQUET_ROWS", (0, 32))
+    monkeypatch.setattr("simcore.readers.streams._PARQUET_ROWS", (0, 32))
     table = pa.table({"user": [1] * len(items), "item": items})
     pq.write_table(table, path := tmp_path / "links.parquet")
     with pytest.raises(InputError, match=r"use_dictionary=False and compression='none'.*pyarrow\.dataset"):
@@ -128,7 +128,7 @@ def test_the_remedies_for_too_many_parquet_rows(tmp_path, monkeypatch, items):
 
 
 def test_a_sorted_log_packed_as_tightly_as_parquet_can_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("simcore.readers.limits._PARQUET_ROWS", (0, 32))
+    monkeypatch.setattr("simcore.readers.streams._PARQUET_ROWS", (0, 32))
     users, items = np.nonzero(np.random.default_rng(0).random((500, 400)) < 0.9)
     packing = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "compression": "zstd"}
     pq.write_table(pa.table({"user": users, "item": items}), tmp_path / "log", **packing)

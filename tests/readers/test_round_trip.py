@@ -14,10 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simcore import read
+from simcore.data.id_order import sort_ids
 from simcore.errors import InputError
-from simcore.readers.layouts import edges
-from simcore.readers.sources import text_blocks
-from simcore.readers.values.id_order import sorted_ids
+from simcore.readers import edge_lists, streams
 from tests.readers.links import links_of
 
 numbers = st.integers(0, 12).map(str) | st.integers(0, 10**18).map(str)
@@ -53,7 +52,7 @@ def files_of(draw, rows):
 
 
 def read_bytes(data, block_bytes, **options):
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(text_blocks, "BLOCK_BYTES", block_bytes):
+    with tempfile.TemporaryDirectory() as folder, mock.patch.object(streams, "BLOCK_BYTES", block_bytes):
         Path(folder, "links").write_bytes(data)
         return read(Path(folder, "links"), **options)
 
@@ -94,7 +93,7 @@ def test_any_dialect_and_row_order_give_the_same_bits(data, rows):
 
 @given(st.lists(numbers | numbers.map("0{}".format)) | st.lists(st.text()))
 def test_sorted_ids(texts):
-    assert sorted_ids(texts) == in_object_order(texts)
+    assert sort_ids(texts) == in_object_order(texts)
 
 
 @settings(max_examples=400)
@@ -113,7 +112,7 @@ def test_any_text_is_read_or_refused_in_words(pieces, layout, one_mode):
 
 
 def test_many_blocks_of_ids_that_rarely_repeat(monkeypatch):
-    monkeypatch.setattr(edges, "LOOSE_TEXT_BYTES", 50_000)
+    monkeypatch.setattr(edge_lists, "LOOSE_TEXT_BYTES", 50_000)
     pairs = [(f"{'u' * (n > 9000)}{n * 7 % 5003}", f"o{n * 11 % 3001}") for n in range(20_000)]
     text = "user,item\n" + "".join(f"{user}, {target}\n" for user, target in pairs) + "gone,\n"
     network = read_bytes(text.encode(), 2**14)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from simcore import read
+from simcore.data.events import Events, merge_events
 from simcore.data.ids import Ids
 from simcore.errors import InputError
-from simcore.readers.id_rows import read_id_rows
-from simcore.readers.values.links import Rows, merged
+from simcore.readers.files import read_id_rows
 from tests.readers.links import links_of
 
 REPEATED = "u1,a,5\nu1,b,1\nu1,a,2\n"
@@ -122,6 +122,6 @@ def test_id_rows(saved):
 
 def test_ratings_follow_their_links_where_keys_fill_all_64_bits():
     positions = np.arange(2**15, dtype=np.int32)[::-1]
-    network = merged(Rows(Ids(2**20), Ids(2**31 - 1), positions * 32, positions * 2**16, positions / 2))
+    network = merge_events(Events(Ids(2**20), Ids(2**31 - 1), positions * 32, positions * 2**16, positions / 2))
     assert np.array_equal(network.link_users(), positions[::-1] * 32)
     assert np.array_equal(network.ratings, network.link_objects / 2**17)

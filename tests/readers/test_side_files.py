@@ -190,9 +190,9 @@ def simulate_windows(monkeypatch, matches=()):
 @pytest.mark.parametrize("other", [r"Y:\old\day=2\a.csv", "Y:/old/day=2/a.csv", r"\\?\Y:\old\day=2\a.csv"])
 def test_inputs_on_two_drives(monkeypatch, other):
     simulate_windows(monkeypatch)
-    files = file_sets.file_set([r"X:\new\day=1\a.csv", other])
+    files = file_sets.find_file_set([r"X:\new\day=1\a.csv", other])
     assert [files.partition(path) for path in files.paths] == [{"day": "1"}, {"day": "2"}]
-    assert len({files.called(path) for path in files.paths}) == 2
+    assert len({files.relative_name(path) for path in files.paths}) == 2
 
 
 @pytest.mark.parametrize("start", ["X:\\_logs\\", "X:/_logs/", "X:\\_logs/", "\\\\?\\X:\\_logs\\"])
@@ -200,6 +200,6 @@ def test_inputs_on_two_drives(monkeypatch, other):
 def test_windows_patterns_with_either_separator(monkeypatch, start, pattern):
     parts = [rf"{start}day=1\a.csv", rf"{start}day=2\a.csv"]
     simulate_windows(monkeypatch, [*parts, rf"{start}day=1\_SUCCESS", rf"{start}day=1\a.csv.crc"])
-    files = file_sets.file_set([start + pattern])
+    files = file_sets.find_file_set([start + pattern])
     assert files.paths == parts
     assert [files.partition(path) for path in parts] == [{"day": "1"}, {"day": "2"}]

@@ -18,7 +18,7 @@ import scipy.sparse
 
 import simcore
 from simcore import InputError, read
-from simcore.readers.inputs import input_files, is_result
+from simcore.readers.inputs import is_result, list_input_files
 from tests.readers.links import links_of
 
 ROWS = [(1, "a", 4.5), (1, "007", 2.0), (2, "a", 1.0)]
@@ -39,7 +39,7 @@ RECORDS = [dict(zip(LABELS, row, strict=True)) for row in ROWS]
     ],
 )
 def test_json_lines(read_text, monkeypatch, write, block):
-    monkeypatch.setattr("simcore.readers.sources.text_blocks.BLOCK_BYTES", block)
+    monkeypatch.setattr("simcore.readers.streams.BLOCK_BYTES", block)
     assert links_of(read_text(write(list(map(json.dumps, RECORDS))))) == LINKS
 
 
@@ -56,7 +56,7 @@ def test_a_bad_json_line_is_named(read_text, line):
 
 @pytest.mark.parametrize(("key", "role"), [("stars", "rating"), ("timestamp", "time")])
 def test_a_key_that_comes_too_late_is_not_passed_over(read_text, monkeypatch, key, role):
-    monkeypatch.setattr("simcore.readers.sources.text_blocks.BLOCK_BYTES", 50)
+    monkeypatch.setattr("simcore.readers.streams.BLOCK_BYTES", 50)
     text = '{"user": 1, "item": 2}\n' * 9 + f'{{"{key}": 4, "user": 1, "item": 3}}\n'
     with pytest.raises(InputError, match=f"{key}.* too late"):
         read_text(text)
@@ -196,7 +196,7 @@ def test_anndata(tmp_path, caplog, form):
         assert links_of(read(source, member="counts", transpose=True)) == {("1", "y"): 7}
         with pytest.raises(InputError, match="counts"):
             read(source, member="count")
-    assert input_files(backed) == [str(path)] and not is_result(path)
+    assert list_input_files(backed) == [str(path)] and not is_result(path)
 
 
 def test_a_bad_h5ad_file_is_refused(tmp_path):

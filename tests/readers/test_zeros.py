@@ -4,9 +4,9 @@ import networkx as nx
 import pytest
 
 from simcore import InputError, compute, evaluate, read, verify
-from simcore.readers.event_log import EventLog
-from simcore.readers.inputs import read_had_and_seen
-from simcore.readers.layouts.labels import OUTCOME_WORDS
+from simcore.data.events import EventLog
+from simcore.readers.inputs import read_filtered_and_unfiltered
+from simcore.readers.labels import OUTCOME_WORDS
 from tests.readers.links import links_of
 from tests.readers.tables import KINDS, source_of
 
@@ -138,7 +138,7 @@ CHANGED_MIND = "user,item,rating\na,x,1\na,x,0\na,y,1\nb,x,1\nb,y,1\nb,z,0\n"
 
 @pytest.mark.parametrize(("minimum", "rating", "count"), [(1, 1, 4), (0.5, 1, 4), (0, 0.5, 5), (-1, 0.5, 5)])
 def test_only_a_minimum_of_zero_or_less_keeps_the_zeros(saved, minimum, rating, count):
-    network, seen = read_had_and_seen(saved(CHANGED_MIND), {"min_rating": minimum})
+    network, seen = read_filtered_and_unfiltered(saved(CHANGED_MIND), {"min_rating": minimum})
     assert (links_of(network)["a", "x"], network.link_count, seen.link_count) == (rating, count, count)
 
 
@@ -163,8 +163,8 @@ def test_a_test_row_labelled_zero_is_no_hit(saved, options, label, precision):
 def test_a_result_from_before_these_rules_is_verified(saved, monkeypatch, text, options):
     path = saved(text)
     with monkeypatch.context() as patch:
-        for rule in ("edges.count_absent_rows", "edges.refuse_returns", "incidence._refuse_margins"):
-            patch.setattr(f"simcore.readers.layouts.{rule}", lambda *_: 0)
+        for rule in ("edge_lists.count_absent_rows", "edge_lists.refuse_returns", "tables._refuse_margins"):
+            patch.setattr(f"simcore.readers.{rule}", lambda *_: 0)
         result = compute(path, measures="cn", **options)
     assert verify(result, path)
     assert not verify(result, saved("user,item,rating\na,x,2\nb,y,3\n" if "format" not in options else "p,x\na,1\n"))

@@ -5,9 +5,9 @@ import inspect
 import pytest
 
 import simcore
-from simcore.cli.commands import SUMMARIES, command_called
+from simcore.cli.commands import SUMMARIES, find_command
 from simcore.cli.main import run
-from simcore.options.checks import kinds_of
+from simcore.options.checks import union_members
 from tests.processes import SAMPLE
 
 FUNCTIONS = {name: getattr(simcore, name) for name in simcore.__all__ if name.islower()}
@@ -15,7 +15,9 @@ METHODS = {name: each for name, each in inspect.getmembers(simcore.Result, inspe
 
 
 def switches_of(function):
-    return [name for name, each in inspect.signature(function).parameters.items() if bool in kinds_of(each.annotation)]
+    return [
+        name for name, each in inspect.signature(function).parameters.items() if bool in union_members(each.annotation)
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +53,7 @@ def test_a_network():
 @pytest.mark.parametrize("name", [name for name in SUMMARIES if name != "neighbors"])
 def test_a_word_after_a_switch_is_no_file(tmp_path, monkeypatch, capsys, name):
     monkeypatch.chdir(tmp_path)
-    for option in command_called(name).options.values():
+    for option in find_command(name).options.values():
         for word in ("false", "True", "no", "0", "off") if bool in option.kinds else ():
             assert run([name, str(SAMPLE), option.flag, word]) == 2
             assert f"{option.flag}={word}" in capsys.readouterr().err

@@ -5,20 +5,20 @@ import sys
 import pytest
 
 from simcore.errors import InputError
-from simcore.runtime.atomic_writes import claim, exclusive
+from simcore.runtime.outputs import atomic_output, lock_output
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX links and devices")
 
 
 def refusal(target, **options):
-    with pytest.raises(InputError) as caught, claim(target, **{"force": True, **options}):
+    with pytest.raises(InputError) as caught, atomic_output(target, **{"force": True, **options}):
         pass
     return str(caught.value)
 
 
 @pytest.mark.parametrize("name", ["out.h5", "n" * 250])
 def test_output_appears_only_when_published(tmp_path, name):
-    with claim(tmp_path / name, force=False) as held:
+    with atomic_output(tmp_path / name, force=False) as held:
         held.draft.write_text("new")
         assert not (tmp_path / name).exists()
         held.publish()
@@ -28,7 +28,7 @@ def test_output_appears_only_when_published(tmp_path, name):
 
 def test_a_failed_run_leaves_only_the_older_file(tmp_path):
     (tmp_path / "out").write_text("old")
-    with pytest.raises(KeyboardInterrupt), claim(tmp_path / "out", force=True) as held:
+    with pytest.raises(KeyboardInterrupt), atomic_output(tmp_path / "out", force=True) as held:
         held.draft.write_text("new")
         raise KeyboardInterrupt
     assert os.listdir(tmp_path) == ["out"]
@@ -38,14 +38,14 @@ def test_a_failed_run_leaves_only_the_older_file(tmp_path):
 @posix_only
 def test_a_reader_of_the_older_file_is_not_disturbed(tmp_path):
     (tmp_path / "out").write_text("old")
-    with open(tmp_path / "out") as reader, claim(tmp_path / "out", force=True) as held:
+    with open(tmp_path / "out") as reader, atomic_output(tmp_path / "out", force=True) as held:
         held.draft.write_text("new")
         held.publish()
         assert (reader.read(), (tmp_path / "out").read_text()) == ("old", "new")
 
 
 def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
-    with claim(tmp_path / "out", force=False) as held:
+    with atomic_output(tmp_path / "out", force=False) as held:
         held.draft.write_text("new")
         (tmp_path / "out").write_text("theirs")
         with pytest.raises(InputError, match="force=True"):
@@ -87,7 +87,7 @@ def test_an_input_is_never_replaced(tmp_path, name):
 
 def test_a_live_run_excludes_others_and_a_killed_one_does_not(tmp_path):
     script = (
-        "import sys; from simcore.runtime.atomic_writes import claim\n"
+        "import sys; from simcore.runtime.outputs import atomic_output as claim\n"
         "with claim(sys.argv[1], force=False) as held:\n"
         "    held.draft.write_text('half'); print(held.draft, flush=True); input()"
     )
@@ -97,7 +97,7 @@ def test_a_live_run_excludes_others_and_a_killed_one_does_not(tmp_path):
         assert "Another run" in refusal(tmp_path / "out")
         assert os.path.exists(draft)
         first.kill()
-    with claim(tmp_path / "out", force=False):
+    with atomic_output(tmp_path / "out", force=False):
         assert os.path.getsize(draft) == 0
     assert os.listdir(tmp_path) == []
 
@@ -105,9 +105,9 @@ def test_a_live_run_excludes_others_and_a_killed_one_does_not(tmp_path):
 def test_a_folder_can_be_held(tmp_path):
     (tmp_path / "study").mkdir()
     with (
-        exclusive(tmp_path / "study"),
+        lock_output(tmp_path / "study"),
         pytest.raises(InputError, match="Another run"),
-        exclusive(f"{tmp_path}/study/"),
+        lock_output(f"{tmp_path}/study/"),
     ):
         pass
     assert os.listdir(tmp_path) == ["study"]

@@ -10,7 +10,7 @@ import pytest
 import simcore
 from benchmarks.faults import stored_values
 from benchmarks.local_cluster import LocalCluster
-from simcore.runtime.runner import connected
+from simcore.runtime.runner import connect_cluster
 from tests.networks import random_network
 
 pytest.importorskip("distributed")
@@ -53,7 +53,7 @@ def test_compute(tmp_path, address, options):
 
 
 def test_stability_through_a_client(tmp_path, cluster, address, monkeypatch):
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
     options = {"measures": "pc,hc", "eta": "0.2,0.5", "repeats": 2, "ranking": True, "filter_repeats": 1}
     simcore.stability(NETWORK, tmp_path / "here", **options)
     simcore.stability(NETWORK, tmp_path / "there", scheduler=cluster.client, **options)
@@ -72,7 +72,7 @@ def test_recommend_and_advise(tmp_path, address):
 def after_third_strip(monkeypatch, action):
     from simcore.api import compute
 
-    strips, unflattened = [], compute.unflattened
+    strips, unflattened = [], compute.from_arrays
 
     def watched(arrays):
         strips.append(None)
@@ -80,7 +80,7 @@ def after_third_strip(monkeypatch, action):
             action()
         return unflattened(arrays)
 
-    monkeypatch.setattr(compute, "unflattened", watched)
+    monkeypatch.setattr(compute, "from_arrays", watched)
     return strips
 
 
@@ -122,7 +122,7 @@ def test_a_job_gives_up_only_after_losses_without_progress(tmp_path, address, mo
 
 
 def test_workers_with_another_simcore_are_refused(tmp_path, address, monkeypatch):
-    monkeypatch.setattr("simcore.runtime.cluster.build", lambda: "0.0.1+other")
+    monkeypatch.setattr("simcore.runtime.cluster.build_id", lambda: "0.0.1+other")
     with pytest.raises(simcore.InputError, match=r"has simcore .* this machine has 0\.0\.1"):
         stored(tmp_path, scheduler=address)
     monkeypatch.setattr("simcore.runtime.cluster.Cluster._check_workers", lambda self: None)  # as if they joined later
@@ -144,5 +144,5 @@ def test_a_run_says_when_the_workers_round_differently(tmp_path, address, monkey
     stored(tmp_path, scheduler=address, measures="rp3beta")
     assert "last bit" not in caplog.text
     monkeypatch.setattr(np, "log", np.log2)  # only here, and not in the workers' processes
-    with connected(address):
+    with connect_cluster(address):
         assert "last bit" in caplog.text

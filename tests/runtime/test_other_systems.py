@@ -15,7 +15,7 @@ import pytest
 import simcore
 from simcore.cli.main import run
 from simcore.options.command_lines import format_command
-from simcore.runtime.atomic_writes import matches_pattern
+from simcore.runtime.outputs import matches_pattern
 from tests.processes import SAMPLE, python
 
 COMMANDS = {
@@ -69,7 +69,7 @@ def test_an_output_that_cannot_replace_an_open_file_is_kept(monkeypatch, capsys,
 
 @pytest.mark.parametrize("held", ["study.json", "degrees.csv", "summary.csv", "filters.csv"])
 def test_a_study_is_replaced_whole_or_not_at_all(monkeypatch, held):
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *arguments: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
     options = {"eta": 0.5, "repeats": 1, "engine": "numpy", "force": True}
     simcore.stability("links.csv", "study", "cn", **options)
     Path("study/filters.csv").write_text("from a run with more options")

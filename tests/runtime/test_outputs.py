@@ -12,7 +12,7 @@ import pytest
 
 import simcore
 from simcore.cli.main import run
-from simcore.runtime.atomic_writes import claim
+from simcore.runtime.outputs import atomic_output
 from tests.processes import ROOT, SAMPLE
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and locks")
@@ -32,7 +32,7 @@ READERS = [name for name in WRITERS if name != "export"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda *arguments: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
     (tmp_path / "links.csv").write_text("".join(SAMPLE.read_text().splitlines(keepends=True)[:400]))
     simcore.compute("links.csv", "result.h5", "cn", engine="numpy")
     before = os.umask(0o022)
@@ -122,7 +122,7 @@ def test_a_file_system_without_locks(name, code, tmp_path, monkeypatch):
     monkeypatch.setattr("fcntl.flock", refuse)
     assert write(name) == 0
     assert not list(tmp_path.glob(".*"))
-    with claim("both", force=True) as one, claim("both", force=True) as other:
+    with atomic_output("both", force=True) as one, atomic_output("both", force=True) as other:
         assert one.draft != other.draft
 
 

@@ -53,7 +53,7 @@ def test_an_edit_to_a_kernel_or_its_helpers_is_never_hidden_by_the_cache(tmp_pat
     assert str(tmp_path) in first.stdout and "Compiling" in first.stderr and "Compiling" not in second.stderr
     # Nothing is written beside the source, so a read-only install works.
     assert set((tmp_path / "simcore").rglob("*")) == before
-    for name in ("kernels/jit/pointers.py", "kernels/jit/compiler.py", "kernels/rows/link_draws.py"):
+    for name in ("kernels/jit/pointers.py", "kernels/jit/compiler.py", "kernels/sampling.py"):
         with (tmp_path / "simcore" / name).open("a") as file:
             file.write("# edited\n")
         assert "Compiling" in python(code, **options).stderr

@@ -10,7 +10,7 @@ import pytest
 
 import simcore
 from benchmarks.faults import stored_values
-from simcore.runtime import checkpoints, runner
+from simcore.runtime import runner
 from tests.networks import random_network
 from tests.processes import SAMPLE, python
 
@@ -43,7 +43,7 @@ class Tasks:
     """Counts the tasks that run, and can stop a job at one of them."""
 
     def __init__(self, monkeypatch):
-        self.count, self.stop_at, perform = 0, None, runner.perform
+        self.count, self.stop_at, perform = 0, None, runner.run_task
 
         def counted(worker, task):
             if self.count == self.stop_at:
@@ -51,7 +51,7 @@ class Tasks:
             self.count += 1
             return perform(worker, task)
 
-        monkeypatch.setattr(runner, "perform", counted)
+        monkeypatch.setattr(runner, "run_task", counted)
 
     def of(self, job, folder, stop_at=None, **options):
         folder.mkdir(exist_ok=True)
@@ -64,10 +64,10 @@ class Tasks:
 
 @pytest.fixture
 def tasks(monkeypatch, tmp_path):
-    monkeypatch.setattr(checkpoints, "GRACE_SECONDS", 0)
-    monkeypatch.setattr(checkpoints, "MOST_BYTES_PER_SECOND", 1e15)
-    monkeypatch.setattr("simcore.api.advise.cache_home", lambda: tmp_path / "broken")
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    monkeypatch.setattr(runner, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(runner, "MOST_BYTES_PER_SECOND", 1e15)
+    monkeypatch.setattr("simcore.api.evaluate.cache_home", lambda: tmp_path / "broken")
+    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
     return Tasks(monkeypatch)
 
 
@@ -89,7 +89,7 @@ def test_damaged_parts_are_redone(tmp_path, tasks, harm):
     one, other, *_ = sorted((tmp_path / "broken").rglob("*.npz"))
     content = bytearray(one.read_bytes())
     with np.load(one) as saved:
-        content[content.index(saved["values md"].tobytes())] ^= harm == "flip"
+        content[content.index(saved["data md"].tobytes())] ^= harm == "flip"
     one.write_bytes({"flip": content, "cut": content[:-30], "empty": b"", "swap": other.read_bytes()}[harm])
     assert tasks.of(compute, tmp_path / "broken") == whole and tasks.count == total - 3
 
@@ -99,8 +99,8 @@ def test_damaged_parts_share_the_one_worker(tmp_path, tasks, monkeypatch):
     for part in tmp_path.rglob("*.npz"):
         assert sys.platform == "win32" or not (part.stat().st_mode | part.parent.stat().st_mode) & 0o077
         part.write_bytes(b"")
-    workers, perform = [], runner.perform
-    monkeypatch.setattr(runner, "perform", lambda worker, task: workers.append(worker) or perform(worker, task))
+    workers, perform = [], runner.run_task
+    monkeypatch.setattr(runner, "run_task", lambda worker, task: workers.append(worker) or perform(worker, task))
     tasks.of(compute, tmp_path)
     assert len(workers) > 4 and len(set(map(id, workers))) == 1
 
@@ -137,7 +137,7 @@ def test_work_saved_for_another_function_of_that_name_is_never_mixed_in(tmp_path
 
 @pytest.mark.parametrize(("name", "value"), [("GRACE_SECONDS", 1e6), ("MOST_BYTES_PER_SECOND", 0)])
 def test_short_jobs_and_those_bound_by_writing_save_nothing(tmp_path, tasks, monkeypatch, caplog, name, value):
-    monkeypatch.setattr(checkpoints, name, value)
+    monkeypatch.setattr(runner, name, value)
     caplog.set_level(logging.WARNING)
     tasks.of(compute, tmp_path, stop_at=4)
     assert not list(tmp_path.iterdir()) and not caplog.text
@@ -147,14 +147,13 @@ SIGNALLED = """
 import os, sys, time
 from simcore.cli.main import main
 from simcore.runtime import runner
-from simcore.runtime import checkpoints
-checkpoints.GRACE_SECONDS, perform, number, done = 0, runner.perform, int(sys.argv.pop(1)), []
+runner.GRACE_SECONDS, perform, number, done = 0, runner.run_task, int(sys.argv.pop(1)), []
 def signalled(worker, task):
     done.append(task)
     if len(done) == 5:
         os.kill(os.getpid(), number)
     return perform(worker, task)
-runner.perform = signalled
+runner.run_task = signalled
 main()
 """
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from simcore.data.csr import CsrRows, Strip
+from simcore.data.csr import Csr, Strip
 from simcore.data.ids import Ids
-from simcore.store.header import Header, MatrixSpec
+from simcore.store.schema import Header, MatrixSpec
 from simcore.store.writer import write_result
 
 
 def sparse_rows(values, listed):
     starts = np.concatenate([[0], np.cumsum(listed.sum(axis=1))]).astype(np.int64)
-    return CsrRows(starts, np.nonzero(listed)[1].astype(np.int32), values[listed])
+    return Csr(starts, np.nonzero(listed)[1].astype(np.int32), values[listed])
 
 
 def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, candidates=None, dense=(),

@@ -11,7 +11,7 @@ import pytest
 import simcore
 from simcore import InputError, Result
 from simcore.store import checksums
-from simcore.store.checked_array import CheckedArray
+from simcore.store.checksums import CheckedArray
 from tests.processes import ROOT
 from tests.store.files import overwrite, scores, write
 
@@ -83,7 +83,7 @@ def test_columns_outside_the_matrix_never_reach_a_kernel(tmp_path):
     path = write(tmp_path / "a.h5", {"md": scores(5, 1)})
     for column in (5, -1):
         with h5py.File(path, "r+") as file:
-            indices, running = file["obsp/md/indices"], checksums.Running()
+            indices, running = file["obsp/md/indices"], checksums.RunningChecksum()
             indices[0] = column
             running.extend(indices[:])
             running.record(indices)
@@ -110,7 +110,7 @@ def test_texts_come_back_from_many_heaps_and_from_other_layouts(tmp_path, monkey
     names = ["n" * random.choice([0, 8, 50, 70_000], p=[0.3, 0.3, 0.398, 0.002]) for _ in range(size)]
     nothing = np.broadcast_to(np.float32(0), (size, size))
     path = write(tmp_path / "a.h5", {"md": nothing}, ids=ids, names=names, computed=np.arange(size) == 0)
-    monkeypatch.setattr("simcore.store.text_heaps.PIECE_TEXTS", 700)
+    monkeypatch.setattr("simcore.runtime.hdf5.PIECE_TEXTS", 700)
     with Result(path) as result:
         assert (result.objects, result.names) == (ids, names)
     with h5py.File(path, "r+") as file:

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from simcore.errors import InputError
+from simcore.result import Result
 from simcore.store import stored_matrices as reader
-from simcore.store.result import Result
 from tests.store.files import overwrite, scores, write
 
 IDS = ["007", "7", "311", "x", "y"]

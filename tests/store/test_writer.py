@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from simcore.data.csr import CsrRows, Strip
+from simcore.data.csr import Csr, Strip
 from simcore.errors import InputError, SimcoreError
-from simcore.store import checksums, growing_array
-from simcore.store.in_memory import collected
-from simcore.store.result import Result
+from simcore.result import Result
+from simcore.store import checksums, datasets
+from simcore.store.in_memory import collect_strips
 from simcore.store.writer import write_result
 from tests.store.files import header_of, scores, strips_of, write
 
@@ -56,12 +56,12 @@ def test_a_file_reads_back_as_written(
     }
     with pytest.MonkeyPatch.context() as patch:
         for name in ("SMALLEST_CHUNK", "LARGEST_CHUNK", "LARGEST_GZIP_CHUNK"):
-            patch.setattr(growing_array, name, chunk)
+            patch.setattr(datasets, name, chunk)
         patch.setattr(checksums, "PIECE_BYTES", 3 * chunk)
         patch.setattr(checksums, "BLOCK_BYTES", block)
         write(folder / "a.h5", matrices, strip_rows=strip_rows, gzip=gzip, threads=2, **options)
         header = header_of(matrices, **options)
-        in_memory = Result(collected(header, strips_of(header, matrices, strip_rows)))
+        in_memory = Result(collect_strips(header, strips_of(header, matrices, strip_rows)))
         in_memory.save(folder / "saved.h5")
         for result in (Result(folder / "a.h5"), Result(folder / "a.h5").load(), in_memory):
             assert result.damaged() == []
@@ -128,14 +128,14 @@ def test_the_maker_of_strips_may_reuse_its_arrays(tmp_path, gzip):
 @pytest.fixture
 def after_many_entries(monkeypatch):
     """Every sparse matrix starts behind a hole of nearly 2**31 entries."""
-    start = growing_array.GrowingArray.__init__
+    start = datasets.GrowingArray.__init__
 
     def start_late(array, storage, path, *arguments, **options):
         start(array, storage, path, *arguments, **options)
         if not path.endswith("indptr"):
             array.skip_to(2**31 - 2**20)
 
-    monkeypatch.setattr(growing_array.GrowingArray, "__init__", start_late)
+    monkeypatch.setattr(datasets.GrowingArray, "__init__", start_late)
 
 
 def test_offsets_pass_two_to_the_31(tmp_path, after_many_entries):
@@ -166,7 +166,7 @@ def test_a_stream_must_hold_each_computed_row_once(tmp_path, order, message):
 
 
 def test_a_ragged_block_is_refused(tmp_path):
-    block = CsrRows(np.array([0, 1, 2]), np.array([1, 0], np.int32), np.ones(1, np.float32))
+    block = Csr(np.array([0, 1, 2]), np.array([1, 0], np.int32), np.ones(1, np.float32))
     with pytest.raises(SimcoreError, match="whole sparse rows"):
         write_result(tmp_path / "a.h5", header_of({"md": scores(2)}), [Strip(np.arange(2), {"md": block})])
 
@@ -198,7 +198,7 @@ def test_ctrl_c_during_a_write_is_not_swallowed(tmp_path, monkeypatch):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return []
 
-    monkeypatch.setattr(checksums, "parts_of", interrupt)
+    monkeypatch.setattr(checksums, "checksum_blocks", interrupt)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -243,7 +243,7 @@ def test_a_full_disk_gives_one_clear_error(tmp_path):
 
 def test_writing_and_reading_import_nothing_heavy(tmp_path):
     script = (
-        "import sys; from tests.store.files import *; from simcore.store.result import Result\n"
+        "import sys; from tests.store.files import *; from simcore.result import Result\n"
         "result = Result(write(sys.argv[1], {'jac': scores(5)}))\n"
         "result.info(), result.neighbors(1, 'jaccard')\n"
         "print({'scipy', 'pyarrow', 'numba'} & set(sys.modules))"

@@ -13,12 +13,12 @@ import pytest
 
 import simcore
 from simcore.cli.main import run
+from simcore.data.alignment import sample_users
 from simcore.options.records import Resources
-from simcore.report.sentences import methods
-from simcore.report.wording import called
-from simcore.sampling.null_models import reshuffled
-from simcore.sampling.splits import Splitter, users_of
-from simcore.study import bands
+from simcore.report.wording import describe_methods, format_measure
+from simcore.sampling.null_models import reshuffle
+from simcore.sampling.splits import Splitter
+from simcore.study import recurrence
 from tests.networks import computed
 from tests.processes import arguments_of
 from tests.study.communities import communities
@@ -45,7 +45,7 @@ def counts_by_hand(network, measure, repeat):
 def test_recurrence_is_the_share_of_listed_neighbors_that_the_other_half_lists(study, measure):
     (row,) = (row for row in study if row["measure"] == measure)
     counts = np.array([counts_by_hand(NETWORK, measure, repeat) for repeat in range(3)])
-    shuffled = np.array([counts_by_hand(reshuffled(NETWORK, 0, each, Resources()), measure, each) for each in range(3)])
+    shuffled = np.array([counts_by_hand(reshuffle(NETWORK, 0, each, Resources()), measure, each) for each in range(3)])
     for name, found in (("recurrence", counts), ("recurrence_reshuffled", shuffled)):
         assert row[name] == pytest.approx(np.mean(np.divide(*found.sum(axis=1).T)))
     degrees = NETWORK.object_degrees
@@ -70,7 +70,7 @@ def test_rho_by_band_is_among_its_objects(study):
 
 
 def test_a_sample_of_objects_stands_for_all(study, monkeypatch):
-    monkeypatch.setattr(bands, "MOST_ROWS", 60)
+    monkeypatch.setattr(recurrence, "MOST_ROWS", 60)
     sampled = simcore.stability(NETWORK, measures="jac", **QUICK)
     (whole,) = (row["recurrence"] for row in study if row["measure"] == "jac")
     assert sampled[0]["recurrence"] != whole and sampled[0]["recurrence"] == pytest.approx(whole, abs=0.03)
@@ -86,12 +86,12 @@ def test_the_verdict_goes_to_what_is_stable_beyond_popularity(study):
 
 @pytest.mark.parametrize("draw", [7, 8])
 def test_popularity_alone_wins_nothing(draw):
-    found = simcore.stability(reshuffled(NETWORK, 0, draw, Resources()), **QUICK)
+    found = simcore.stability(reshuffle(NETWORK, 0, draw, Resources()), **QUICK)
     assert found.pick is None and found.holds_from is None and not found.command
 
 
 def test_the_forecast_from_a_quarter_of_the_users_beats_no_change(study):
-    part = users_of(NETWORK, np.arange(len(NETWORK.users)) % 4 == 0)
+    part = sample_users(NETWORK, np.arange(len(NETWORK.users)) % 4 == 0)
     small = simcore.stability(part, measures="jac", **QUICK)
     (truth,) = (row["recurrence"] for row in study if row["measure"] == "jac")
     rows = [row for row in small.forecast if row["measure"] == "jac"]
@@ -139,7 +139,7 @@ def test_without_a_folder_nothing_is_written_and_plots_can_be_drawn(tmp_path, mo
 
 def test_the_printed_command_runs_and_ids_stay_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.study_report.rendered", lambda figure, kind: b"")
+    monkeypatch.setattr("simcore.report.page.render", lambda figure, kind: b"")
     ids = [f"={place}<script>" if place % 2 else f"{place:05};@x" for place in range(len(NETWORK.objects))]
     links = zip(NETWORK.link_users(), NETWORK.link_objects, strict=True)
     Path("private").mkdir()
@@ -158,7 +158,7 @@ def test_the_printed_command_runs_and_ids_stay_text(tmp_path, monkeypatch, capsy
 
 
 def test_a_folder_of_the_first_release_can_be_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr("simcore.report.study_report.write_report", lambda findings, folder: None)
+    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
     folder = shutil.copytree(Path(__file__).with_name("released"), tmp_path / "study")
     for plot in ("scatter", "curves", "map", "null_models", "mean_rank", "filters"):
         for name in (f"{plot}.png", f"{plot}.pdf", "report.html"):
@@ -185,8 +185,8 @@ def test_the_answers_agree_with_the_figures_and_with_each_other(seed):
         if best["beyond_popularity"] - row["beyond_popularity"] <= max(best["recurrence_sd"], row["recurrence_sd"])
     ]
     assert ("No other measure gains as much" in which) == (not close)
-    assert all(called(key) in which for key in close)
-    assert f"largest for {called(study.pick)}" in methods(study.findings)
+    assert all(format_measure(key) in which for key in close)
+    assert f"largest for {format_measure(study.pick)}" in describe_methods(study.findings)
     counts = re.search(r"That is (\d+) of your (\d+) objects", for_which)
     holding, total = map(int, counts.groups()) if counts else (0, 1)
     assert enough.startswith("For most lists, yes") == (2 * holding > total)

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 import simcore
 from benchmarks.answers import swapped
 from simcore.cli.main import run
+from simcore.data.alignment import sample_links, sample_users
 from simcore.options.records import Resources
-from simcore.sampling.deals import Dealer
-from simcore.sampling.splits import Splitter, sample_of, users_of
-from simcore.study.drift import agreement_kept
+from simcore.sampling.permutations import Permuter
+from simcore.sampling.splits import Splitter
+from simcore.study.drift import measure_drift
 from tests.networks import networks, tables_of
 from tests.study.communities import communities
 
@@ -29,10 +30,10 @@ def pairs_of(network):
     return {
         "other users": splitter.by_user(network, 0),
         "other links": splitter.both(network, 0),
-        "some users in both": (users_of(network, p < 0.7), users_of(network, p > 0.3)),
-        "a log that gained users": (users_of(network, p < 0.9), network),
-        "a log that gained links": (sample_of(network, most), network),
-        "a long and a short period": (sample_of(network, most), sample_of(network, ~most)),
+        "some users in both": (sample_users(network, p < 0.7), sample_users(network, p > 0.3)),
+        "a log that gained users": (sample_users(network, p < 0.9), network),
+        "a log that gained links": (sample_links(network, most), network),
+        "a long and a short period": (sample_links(network, most), sample_links(network, ~most)),
     }
 
 
@@ -43,7 +44,7 @@ PAIRS = pairs_of(NETWORK) | {"the same ids for other users": (NETWORK, communiti
 def test_noise_is_not_flagged_and_swapped_objects_are(kind):
     first, second = PAIRS[kind]
     same = simcore.compare(first, second, "jac", changes=True, deals=4)
-    assert len(same.changes) <= 1 and not agreement_kept(same)[1]
+    assert len(same.changes) <= 1 and not measure_drift(same)[1]
     for name in ("rho", "recurrence"):
         assert same[0][name] == pytest.approx(same[0][f"{name}_noise"], abs=0.05)
     # One object of each of six groups.
@@ -55,13 +56,13 @@ def test_noise_is_not_flagged_and_swapped_objects_are(kind):
 def test_drift_everywhere_is_called_drift():
     first, second = PAIRS["other users"]
     found = simcore.compare(first, swapped(second, np.arange(0, 144, 2)), "jac,cn", changes=True)
-    assert agreement_kept(found)[1] and len(found.changes) > 36
+    assert measure_drift(found)[1] and len(found.changes) > 36
 
 
 @settings(max_examples=40)
 @given(networks(), st.sampled_from(list(PAIRS)[:-1]), st.integers(0, 5))
 def test_a_deal_keeps_every_link_with_its_rating(network, kind, number):
-    dealt = Dealer(pairs_of(network)[kind], 0, Resources()).deal(number)
+    dealt = Permuter(pairs_of(network)[kind], 0, Resources()).permute(number)
     pooled = np.logical_or(*(tables_of(each)[0] for each in pairs_of(network)[kind]))
     np.testing.assert_array_equal(np.logical_or(*(tables_of(each)[0] for each in dealt)), pooled)
     for each in dealt if network.ratings is not None else ():
@@ -71,7 +72,7 @@ def test_a_deal_keeps_every_link_with_its_rating(network, kind, number):
 def test_one_mode_links_are_dealt_whole():
     network = simcore.read(networkx.planted_partition_graph(8, 12, 0.8, 0.01, seed=0), one_mode=True)
     halves = Splitter(network, 0, Resources()).both(network, 0)
-    for dealt, half in zip(Dealer(halves, 0, Resources()).deal(0), halves, strict=True):
+    for dealt, half in zip(Permuter(halves, 0, Resources()).permute(0), halves, strict=True):
         links = tables_of(dealt)[0]
         assert np.array_equal(links, links.T) and dealt.link_count == half.link_count
         assert not np.array_equal(links, tables_of(half)[0])

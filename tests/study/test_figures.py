@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import simcore
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
-from simcore_fallback.stability import dense_figures
+from simcore_fallback.dense import compute_stability
 from tests.networks import (
     ENGINES,
     EVERY_MEASURE,
@@ -64,7 +64,7 @@ def test_both_engines_equal_the_reference(network, measures, rule, controls, eng
     linked = [sample.object_degrees > 0 for sample in samples]
     for key, row in found.items():
         matrices = [reference(without_idle_users(sample), key, **controls) for sample in samples]
-        assert row == near(dense_figures(matrices, linked, rule, key == "pc"), 1e-7), key
+        assert row == near(compute_stability(matrices, linked, rule, key == "pc"), 1e-7), key
 
 
 def without_idle_users(sample):
@@ -166,7 +166,12 @@ def test_an_independent_implementation_on_real_networks(real_data, name, file):
     assert len(expected) >= 13
     for rule, suffix in (("shared", ""), ("paper", "_paper"), ("all", "_all")):
         rows = simcore.compare(
-            network.keeping(even), network.keeping(~even), list(expected), objects=rule, ranking=not suffix, deals=0
+            network.filter_links(even),
+            network.filter_links(~even),
+            list(expected),
+            objects=rule,
+            ranking=not suffix,
+            deals=0,
         )
         for row in rows:
             wanted = expected[row["measure"]]

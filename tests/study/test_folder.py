@@ -11,15 +11,15 @@ import pandas
 import pytest
 
 import simcore
-from simcore.catalog.specs import select
-from simcore.engines.agreement import Agreement
-from simcore.engines.score_spec import ScoreSpec
+from simcore.catalog.specs import parse_measures
+from simcore.engine.sample_comparison import SampleComparison
+from simcore.engine.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.report.plot_style import label_points, new_figure
 from simcore.sampling.splits import Splitter
 from simcore.study import scatter
-from simcore.study.design import Design
-from simcore.study.findings import power_law
+from simcore.study.findings import fit_power_law
+from simcore.study.tasks import StudyDesign
 from tests.networks import computed, random_network, written
 
 NETWORK = random_network(2, 120, 50, 0.15)
@@ -28,7 +28,7 @@ QUICK = {"measures": "cn,jac", "eta": 0.5, "repeats": 1, "null_models": "none"}
 
 @pytest.fixture
 def without_figures(monkeypatch):
-    monkeypatch.setattr("simcore.report.study_report.rendered", lambda figure, kind: b"")
+    monkeypatch.setattr("simcore.report.page.render", lambda figure, kind: b"")
 
 
 def record(folder):
@@ -131,8 +131,8 @@ def test_a_split_by_time_compares_early_with_late(tmp_path):
 def test_scatter_points_are_pairs_that_are_not_zero_twice(monkeypatch, points):
     monkeypatch.setattr(scatter, "POINTS", points)
     samples = Splitter(NETWORK, 0, Resources()).both(NETWORK, 0, 0.3)
-    agreement = Agreement(samples, ScoreSpec(select("hc,pa").specs), "shared", Resources())
-    arrays = scatter.scatter_points(agreement, 0, Resources())
+    agreement = SampleComparison(samples, ScoreSpec(parse_measures("hc,pa").specs), "shared", Resources())
+    arrays = scatter.sample_scatter_points(agreement, 0, Resources())
     compared = np.outer(agreement.compared, agreement.compared) & ~np.eye(50, dtype=bool)
     for key in ("hc", "pa"):
         pairs = np.array([computed(sample, key, dtype="float64")[compared] for sample in samples])
@@ -153,15 +153,15 @@ def test_crowded_labels_do_not_overlap():
 
 def test_the_power_law_is_a_line_through_the_logarithms():
     rows = [{"rho": rho, "mean_rank": 0.02 * abs(rho) ** -1.5} for rho in (0.1, 0.3, 0.9, -0.2)]
-    assert power_law(rows) == pytest.approx({"A": 0.02, "B": 1.5, "r_squared": 1, "measures": 3, "reason": None})
+    assert fit_power_law(rows) == pytest.approx({"A": 0.02, "B": 1.5, "r_squared": 1, "measures": 3, "reason": None})
 
 
 def test_etas():
-    assert Design().etas == [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5]
-    assert Design(eta="0.5, .1").etas == Design(eta=np.array([0.1, 0.5])).etas == [0.1, 0.5]
+    assert StudyDesign().etas == [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5]
+    assert StudyDesign(eta="0.5, .1").etas == StudyDesign(eta=np.array([0.1, 0.5])).etas == [0.1, 0.5]
     for bad in ("0.6", "0", "0,5", "", "nan", "0.1,...", [], "0.0001,0.0002,...,0.5"):
         with pytest.raises(simcore.InputError, match="eta"):
-            Design(eta=bad)
+            StudyDesign(eta=bad)
 
 
 def test_a_split_by_time_cuts_rows_before_it_merges_them():

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import simcore
 from simcore.options.records import Resources
-from simcore.sampling import null_models, swaps
-from simcore.sampling.null_models import random_like, reshuffled
+from simcore.sampling import null_models
+from simcore.sampling.null_models import make_random_network, reshuffle
 from simcore.sampling.splits import Splitter
 from tests.networks import ENGINES, networks, random_network, tables_of, written
 
@@ -86,7 +86,7 @@ def test_draws_are_even_and_independent():
 
 @given(any_network, st.integers(0, 9))
 def test_null_models_keep_what_they_should(network, seed):
-    shuffled, random = (draw(network, seed, 0, Resources()) for draw in (reshuffled, random_like))
+    shuffled, random = (draw(network, seed, 0, Resources()) for draw in (reshuffle, make_random_network))
     np.testing.assert_array_equal(shuffled.user_degrees, network.user_degrees)
     np.testing.assert_array_equal(shuffled.object_degrees, network.object_degrees)
     for model in (shuffled, random):
@@ -100,20 +100,20 @@ def test_null_models_keep_what_they_should(network, seed):
 def test_null_models_forget_the_structure():
     groups = np.kron(np.eye(10, dtype=bool), np.ones((20, 20), bool))
     network = simcore.read(groups * np.arange(1, 201))
-    for model in (reshuffled(network, 0, 0, Resources()), random_like(network, 0, 0, Resources())):
+    for model in (reshuffle(network, 0, 0, Resources()), make_random_network(network, 0, 0, Resources())):
         assert links_of(model)[groups].sum() / model.link_count == pytest.approx(0.1, abs=0.02)
         assert abs(np.corrcoef(model.link_objects, model.ratings)[0, 1]) < 0.06
     skewed = random_network(0, 300, 300, 0.05)
-    assert random_like(skewed, 0, 0, Resources()).object_degrees.std() < skewed.object_degrees.std() / 2
+    assert make_random_network(skewed, 0, 0, Resources()).object_degrees.std() < skewed.object_degrees.std() / 2
 
 
 @settings(max_examples=25)
 @given(any_network, st.integers(0, 9), st.integers(1, 4), st.sampled_from([7, 1 << 18]))
 def test_engines_and_threads_draw_the_same_null_models(network, draw, threads, at_once):
-    for model in (reshuffled, random_like):
+    for model in (reshuffle, make_random_network):
         plain = model(network, 1, draw, Resources(engine="numpy"))
         with (
-            mock.patch.object(swaps, "LINKS_AT_ONCE", at_once),
+            mock.patch.object(null_models, "LINKS_AT_ONCE", at_once),
             mock.patch.object(null_models, "LINKS_AT_ONCE", at_once),
         ):
             assert model(network, 1, draw, Resources(threads=threads)).fingerprint == plain.fingerprint
@@ -127,11 +127,11 @@ def test_engines_and_threads_draw_the_same_null_models(network, draw, threads, a
     ],
 )
 def test_every_network_with_these_degrees_is_as_likely(network, count):
-    drawn = Counter(reshuffled(network, 0, draw, Resources()).link_objects.tobytes() for draw in range(15 * count))
+    drawn = Counter(reshuffle(network, 0, draw, Resources()).link_objects.tobytes() for draw in range(15 * count))
     assert len(drawn) == count and scipy.stats.chisquare(list(drawn.values())).pvalue > 0.001
 
 
 def test_a_reshuffle_moves_the_links_of_a_hub_too():
     links = np.random.default_rng(0).random((400, 2000)) < 0.005
     links[0] = np.arange(2000) < 400
-    assert links_of(reshuffled(simcore.read(links), 0, 0, Resources()))[0, :400].sum() < 150
+    assert links_of(reshuffle(simcore.read(links), 0, 0, Resources()))[0, :400].sum() < 150

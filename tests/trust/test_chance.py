@@ -10,9 +10,9 @@ from scipy.stats import false_discovery_control
 
 import simcore
 from simcore.options.records import Resources
-from simcore.sampling.null_models import reshuffled
-from simcore.trust.chance_model import chance_model_of
-from simcore_fallback import discoveries
+from simcore.sampling.null_models import reshuffle
+from simcore.trust.significance import fit_configuration_model
+from simcore_fallback import significance
 from tests.networks import ENGINES
 from tests.trust.populations import figure, tastes
 
@@ -91,7 +91,7 @@ def test_fdr_keeps_the_pairs_that_benjamini_and_hochberg_keep(links, rate, engin
 def test_wide_bins_only_ever_make_the_test_a_little_stricter():
     needed = np.sort(np.random.default_rng(0).random(2_000_000) ** 2 * 5e6)
     exact = np.flatnonzero(needed <= np.arange(1, len(needed) + 1))[-1] + 1
-    count, largest = discoveries.passing(np.bincount(discoveries.bins_of(needed)))
+    count, largest = significance.count_discoveries(np.bincount(significance.find_bins(needed)))
     assert exact > 2**19
     assert exact * (1 - 1e-4) <= count == np.count_nonzero(needed <= largest) <= exact
 
@@ -99,7 +99,7 @@ def test_wide_bins_only_ever_make_the_test_a_little_stricter():
 def test_nothing_beats_chance_once_the_links_are_shuffled(caplog):
     network = simcore.read(tastes(2))
     assert simcore.similarity(network, "cn", fdr=0.05).nnz > 20
-    found = [simcore.similarity(reshuffled(network, seed, 0, Resources()), "cn", fdr=0.05).nnz for seed in range(10)]
+    found = [simcore.similarity(reshuffle(network, seed, 0, Resources()), "cn", fdr=0.05).nnz for seed in range(10)]
     assert found.count(0) >= 9
     assert "No pairs beat chance" in caplog.text
 
@@ -125,7 +125,7 @@ def test_the_model_gives_every_degree_however_tight_the_network(seed):
     shape = rng.integers(1, 9, 2)
     X = np.add.outer(rng.random(shape[0]), rng.random(shape[1])) + rng.normal(0, 0.15, shape) > 1
     X[0, 0] = True
-    model = chance_model_of(simcore.read(scipy.sparse.csr_array(X.astype(float))))
+    model = fit_configuration_model(simcore.read(scipy.sparse.csr_array(X.astype(float))))
     np.testing.assert_allclose(model.probabilities @ model.users, model.degrees, rtol=1e-8)
     rows = (model.probabilities[model.classes].sum(axis=0) ** 2) @ model.users
     assert rows == pytest.approx((X.sum(axis=1) ** 2).sum(), rel=1e-7)

@@ -8,10 +8,10 @@ import pytest
 import scipy.sparse
 
 import simcore
-from simcore.catalog.figures import FIGURES
-from simcore.cli.displays.neighbors_text import neighbors_text
-from simcore.matrices import strip_maker
-from simcore.trust import lister
+from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.cli.output import format_neighbors
+from simcore.matrices import strips
+from simcore.trust import neighbor_lists
 from simcore.trust.calibration import calibration_error
 from tests.networks import ENGINES
 from tests.trust.populations import figure, tastes
@@ -93,7 +93,7 @@ def test_the_engines_agree(options):
     one, other = (
         simcore.compute(SMALL, measures="jac", top_k=5, resamples=1, engine=engine, **options) for engine in ENGINES
     )
-    for name in FIGURES:
+    for name in PAIR_STATISTICS:
         np.testing.assert_allclose(figure(one, "jac", name), figure(other, "jac", name), atol=0.02)
 
 
@@ -108,17 +108,17 @@ def test_the_run_says_and_records_how_its_forecast_held_on_unseen_users(caplog):
 
 
 def test_the_self_check_learns_nothing_from_the_users_that_judge_it():
-    from simcore.catalog.specs import select
-    from simcore.engines.score_spec import ScoreSpec
+    from simcore.catalog.specs import parse_measures
+    from simcore.engine.score_spec import ScoreSpec
     from simcore.options.records import Resources
-    from simcore.trust.calibration import calibrated, whole_of
+    from simcore.trust.calibration import calibrate, make_root_sample
 
     checks = []
     for spoilt in (False, True):
-        whole = whole_of(LINKS, ScoreSpec(select("jac").specs), 10, Resources(), 0)
+        whole = make_root_sample(LINKS, ScoreSpec(parse_measures("jac").specs), 10, Resources(), 0)
         if spoilt:
             whole.halves(0)[1].network = simcore.read(tastes(5, groups=7))
-        checks.append(calibrated(whole, 1, ranked=False).checks["jac"])
+        checks.append(calibrate(whole, 1, ranked=False).checks["jac"])
     assert checks[0].forecast == checks[1].forecast
     assert checks[1].observed < 0.7 * checks[0].observed
 
@@ -163,28 +163,28 @@ def test_ease_is_refused_with_the_reason(asked):
         simcore.compute(SMALL, measures="jac,ease", top_k=3, **asked)
 
 
-@pytest.mark.parametrize("name", FIGURES)
+@pytest.mark.parametrize("name", PAIR_STATISTICS)
 def test_verify_catches_a_wrong_figure(name, monkeypatch):
-    right = strip_maker.figures_of
+    right = strips.compute_pair_statistics
 
     def wrong(*arguments):
         figures = right(*arguments)
         return figures | {name: figures[name] + (1 if name == "overlap" else np.float32(0.02))}
 
-    monkeypatch.setattr(strip_maker, "figures_of", wrong)
+    monkeypatch.setattr(strips, "compute_pair_statistics", wrong)
     verdict = simcore.verify(simcore.compute(SMALL, measures="jac", top_k=5, resamples=1), SMALL, sample=5)
     assert verdict.checks[-1]["fault"].endswith(f"wrong {name}")
 
 
 def test_verify_catches_neighbors_that_are_not_the_best_by_expected(monkeypatch):
-    monkeypatch.setattr(lister, "merits_of", lambda lists, *_: lists.scores)
+    monkeypatch.setattr(neighbor_lists, "compute_sort_keys", lambda lists, *_: lists.scores)
     result = simcore.compute(SMALL, measures="jac", top_k=5, resamples=1, rank_by="expected")
     assert not simcore.verify(result, SMALL).checks[-2]["ok"]
 
 
 def test_the_terminal_rounds_the_figures_and_explains_them():
     row = {"object": "a", "score": 0.26471, "overlap": 9, "confidence": 0.996, "expected": 0.1107, "low": 0.0}
-    text = neighbors_text([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}])
+    text = format_neighbors([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}])
     assert " ".join(text.splitlines()[1].split()) == "a 0.265 >99% 0.11 0 0.28 9 1.4 1 in 3,000"
     assert "new users" in text
 

@@ -1,24 +1,106 @@
-"""The one place for Numba's options, and for turning kernels into machine code.
+"""Compiled kernels, kept on disk.
+
+Numba's own cache misses edits to helpers in other files, and trusts a damaged file. Here a file's name is a hash of
+all that its code comes from, and the file starts with a hash of its content.
+
+The one place for Numba's options, and for turning kernels into machine code.
 
 Numba would optimise and emit every helper by itself, and then again inside each caller. Here a helper only becomes
 LLVM code. A kernel is linked with all of its helpers, and optimised and emitted once.
 """
 
+import hashlib
+import marshal
+import os
+import pickle
+import re
+import sys
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils, codegen, compiler, compiler_lock, registry
+from numba.core import caching, cgutils, codegen, compiler, compiler_lock, registry, serialize
 from numba.core.runtime import rtsys
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
-from simcore.kernels.jit import code_cache
-from simcore.log import log, outside_pace
+from simcore.log import log, untimed
+from simcore.runtime.outputs import cache_home
+
+_IMPORT = re.compile(rb"^from (simcore(?:_fallback|\.kernels|\.catalog)[.\w]*) import \(?([\w, ]*)", re.M)
+
+
+@cache
+def _source_hash(module: str) -> bytes:
+    """Of a module, and of the kernels and formulas that it imports."""
+    package, *names = module.split(".")
+    path = Path(str(import_module(package).__file__)).parent.joinpath(*names).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    digest = hashlib.sha256(source)
+    for home, listed in _IMPORT.findall(source):
+        for imported in (home, *(home + b"." + name for name in listed.split(b", ") if name.islower())):
+            digest.update(_source_hash(imported.decode()))
+    return digest.digest()
+
+
+def make_cache_key(function: Callable[..., Any], context: Any, variant: object) -> str:
+    own = _source_hash(function.__module__) if "." in (function.__module__ or "") else marshal.dumps(function.__code__)
+    sources = own, _source_hash("simcore.kernels.jit.launcher")
+    key = sources, function.__qualname__, variant, sys.version, numba.__version__, context.codegen().magic_tuple()
+    return f"{function.__name__}_{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
+
+
+def _folder() -> Path:
+    chosen = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+    return (Path(chosen, "simcore") if chosen else cache_home()) / "kernels"
+
+
+def read_cached_code(name: str) -> bytes | None:
+    try:
+        stored = (_folder() / name).read_bytes()
+    except OSError:
+        return None
+    return stored[32:] if stored[:32] == hashlib.sha256(name.encode() + stored[32:]).digest() else None
+
+
+def write_cached_code(name: str, code: bytes) -> None:
+    try:
+        _folder().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_folder()) as drafts:
+            Path(drafts, name).write_bytes(hashlib.sha256(name.encode() + code).digest() + code)
+            os.replace(Path(drafts, name), _folder() / name)
+    except OSError:
+        _warn_once()
+
+
+@cache
+def _warn_once() -> None:
+    log.warning("Cannot keep compiled kernels in %s. Set NUMBA_CACHE_DIR to a writable folder.", _folder())
+
+
+class DispatcherCache(caching.NullCache):
+    """The same for a function that Numba compiles in its own way."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's cache would first import all that it can compile, SciPy's LAPACK too. Running needs only this.
+        rtsys.initialize(context)
+        self._name = make_cache_key(self._function, context, str(signature))
+        code = read_cached_code(self._name)
+        return code and compiler.CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        write_cached_code(self._name, serialize.dumps(compiled._reduce()))
+
 
 Function = Callable[..., Any]
 
@@ -49,7 +131,7 @@ def _translated(function: Function, kinds: tuple[Any, ...]) -> Any:
     return compiler.compile_extra(typing, _context(), function, kinds, None, flags, {}, library)
 
 
-def inner(function: Function) -> Any:
+def device_function(function: Function) -> Any:
     """A function that only kernels call, with every argument given by position."""
 
     class Template(templates.AbstractTemplate):
@@ -118,21 +200,21 @@ def _loader() -> Any:
 
 
 @compiler_lock.global_compiler_lock
-def address_of(function: Function, kinds: Sequence[Any], *, variant: str = "", packed: bool = False) -> int:
+def compile_to_address(function: Function, kinds: Sequence[Any], *, variant: str = "", packed: bool = False) -> int:
     """Where a function that returns nothing lies, as C code. `variant` tells closures of one function apart."""
-    symbol = code_cache.name_for(function, _context(), (variant, *map(str, kinds)))
+    symbol = make_cache_key(function, _context(), (variant, *map(str, kinds)))
     if not _loader().get_function_address(symbol):
-        if (code := code_cache.read(symbol)) is None:
-            with outside_pace():
-                code_cache.write(symbol, code := _machine_code(function, kinds, symbol, packed))
+        if (code := read_cached_code(symbol)) is None:
+            with untimed():
+                write_cached_code(symbol, code := _machine_code(function, kinds, symbol, packed))
         _loader().add_object_file(llvm.ObjectFileRef.from_data(code))
         _loader().finalize_object()
     return int(_loader().get_function_address(symbol))
 
 
-def parallel(function: Function) -> Any:
+def compile_parallel(function: Function) -> Any:
     compiled: Any = numba.njit(parallel=True, nogil=True, error_model="numpy")(function)
-    compiled._cache = code_cache.DispatcherCache(function)
+    compiled._cache = DispatcherCache(function)
     return compiled
 
 

@@ -28,7 +28,7 @@ USER_COUNT, ALPHA, BETA, SHRINKAGE, MIN_OVERLAP, MIN_SCORE, OWN_FUNCTION = range
 CONSTANT_FIELDS = 7
 
 
-class Graph(NamedTuple):
+class BipartiteIndex(NamedTuple):
     """Both directions of a network. Accumulators are indexed by rank, which puts popular objects together."""
 
     user_starts: Array
@@ -65,7 +65,7 @@ class Graph(NamedTuple):
     tail_stops: Array
 
 
-class Scoring(NamedTuple):
+class ScoringTables(NamedTuple):
     """The sums to gather, and how each measure is made from them."""
 
     counted: bool
@@ -113,7 +113,7 @@ class Scoring(NamedTuple):
     """With classes of objects, the c that a pair needs, by its two classes. They are in the last column factor."""
 
 
-class Workspace(NamedTuple):
+class RowWorkspace(NamedTuple):
     """Each worker's own rows, of `Scoring.stride` places. Kernels leave the first three and `marks` zero."""
 
     counts: Array

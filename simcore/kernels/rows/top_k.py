@@ -3,20 +3,22 @@
 Scores are compared as integers. The k-th largest of a few hundred lane maxima is a cut that at least k
 scores reach, and few more do. Among those, bisection by counting finds the exact cut, and then, among
 scores equal to it, the last column that gets in.
+
+Puts distinct columns in ascending order, with no comparison that a processor could mispredict.
 """
 
 import numpy as np
 
-from simcore.kernels.jit import lanes
-from simcore.kernels.jit.compiler import inner
-from simcore.kernels.jit.lanes import CAN_COMPRESS, LANES, WIDE, filled_wide, load, load_wide, store
+from simcore.kernels.jit import simd
+from simcore.kernels.jit.compiler import device_function
 from simcore.kernels.jit.pointers import Pointer, as_integers, at, count_bits, lowest_bit
-from simcore.kernels.rows.arguments import PADDING, Workspace
+from simcore.kernels.jit.simd import CAN_COMPRESS, LANES, WIDE, filled_wide, load, load_wide, store
+from simcore.kernels.rows.arguments import PADDING, RowWorkspace
 
 EVERY_COLUMN = 2**31 - 1
 
 
-@inner
+@device_function
 def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
     """A positive key that at least k keys reach, or 1 if there is none; and how many reach it.
 
@@ -30,26 +32,26 @@ def _cut(keys: Pointer, size: int, k: int, slack: int) -> tuple[int, int]:
         up = filled_wide(keys, -1)
         for i in range(0, size, WIDE):
             difference = load_wide(keys, i) - middle
-            short = short + lanes.below(difference, 0)
-            up, down = lanes.smaller_unsigned(up, difference), lanes.larger_unsigned(down, difference)
-        count = -(-size // WIDE) * WIDE - lanes.total(short)
+            short = short + simd.below(difference, 0)
+            up, down = simd.smaller_unsigned(up, difference), simd.larger_unsigned(down, difference)
+        count = -(-size // WIDE) * WIDE - simd.total(short)
         if high < 0:
             if count <= k + slack:
                 return 1, count
             for i in range(0, size, WIDE):
-                top = lanes.larger(top, load_wide(keys, i))
-            high = lanes.largest(top)
+                top = simd.larger(top, load_wide(keys, i))
+            high = simd.largest(top)
         enough = count >= k
-        low = middle + lanes.smallest_unsigned(up) if enough else low
-        high = high if enough else middle + lanes.largest_unsigned(down)
+        low = middle + simd.smallest_unsigned(up) if enough else low
+        high = high if enough else middle + simd.largest_unsigned(down)
         reached = count if enough else reached
         if low >= high or reached <= k + slack:
             return low, reached
         middle = high - ((high - low) >> 1)
 
 
-@inner
-def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
+@device_function
+def lower_bound_of_kth(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
     """A key that at least k keys reach, or 1. The keys are followed by PADDING zeros."""
     groups = (2 * k + 31) // 32 * 32
     if size <= k + k // 2:
@@ -60,19 +62,19 @@ def safe_cut(keys: Pointer, size: int, k: int, maxima: Pointer) -> int:
         store(maxima, i, filled_wide(maxima, 0))
     for first in range(0, size, groups):
         for i in range(0, min(groups, size - first), WIDE):
-            store(maxima, i, lanes.larger(load_wide(maxima, i), load_wide(keys, first + i)))
+            store(maxima, i, simd.larger(load_wide(maxima, i), load_wide(keys, first + i)))
     return _cut(maxima, groups, k, k // 8)[0]
 
 
 def _compress(bits: int, first: int, positions: Pointer) -> bool:
-    store(positions, 0, lanes.first_set_bits(bits) + first)
+    store(positions, 0, simd.first_set_bits(bits) + first)
     return True
 
 
-_list_sixteen = inner(_compress if CAN_COMPRESS else lambda bits, first, positions: False)
+_list_sixteen = device_function(_compress if CAN_COMPRESS else lambda bits, first, positions: False)
 
 
-@inner
+@device_function
 def list_bits(bits: int, first: int, positions: Pointer) -> int:
     """Writes `first` plus the position of each set bit, and up to 16 spare ones, which spare most branches."""
     count, written = count_bits(bits), 0
@@ -87,30 +89,30 @@ def list_bits(bits: int, first: int, positions: Pointer) -> int:
             return count
 
 
-@inner
+@device_function
 def positions_reaching(keys: Pointer, size: int, cut: int, enough: int, positions: Pointer) -> int:
     """Once there are `enough`, those that only equal the cut may be passed over."""
     found = 0
     for first in range(0, size, 64):
         bits, bound = 0, cut - np.int64(found < enough)
         for i in range(0, 64, WIDE):
-            bits |= lanes.bits_above(load_wide(keys, first + i), bound) << i
+            bits |= simd.bits_above(load_wide(keys, first + i), bound) << i
         found += list_bits(bits, first, at(positions, found))
     return found
 
 
-def _keep_by_lanes(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: Workspace) -> int:
+def _keep_by_lanes(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: RowWorkspace) -> int:
     kept = 0
     for i in range(0, size, LANES):
         some, theirs = load(keys, i), load(columns, i)
-        bits = lanes.bits_above(some, cut) | (lanes.bits_above(some, cut - 1) & ~lanes.bits_above(theirs, last))
-        store(as_integers(work.kept_scores), kept, lanes.compressed(some, bits))
-        store(work.kept_columns, kept, lanes.compressed(theirs, bits))
+        bits = simd.bits_above(some, cut) | (simd.bits_above(some, cut - 1) & ~simd.bits_above(theirs, last))
+        store(as_integers(work.kept_scores), kept, simd.compress(some, bits))
+        store(work.kept_columns, kept, simd.compress(theirs, bits))
         kept += count_bits(bits)
     return kept
 
 
-def _keep_one_by_one(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: Workspace) -> int:
+def _keep_one_by_one(keys: Pointer, columns: Pointer, size: int, cut: int, last: int, work: RowWorkspace) -> int:
     kept = 0
     for i in range(size):
         key, column = keys[i], columns[i]
@@ -120,21 +122,21 @@ def _keep_one_by_one(keys: Pointer, columns: Pointer, size: int, cut: int, last:
 
 
 # Moves the keys that get in, with their columns, to the `kept_` rows, and returns their number. Zeros follow the keys.
-_keep = inner(_keep_by_lanes if CAN_COMPRESS else _keep_one_by_one)
+_keep = device_function(_keep_by_lanes if CAN_COMPRESS else _keep_one_by_one)
 # Up to this many keys for each one wanted, moving the contenders is quicker than listing their positions.
 _MOVED_PER_KEPT = 4 if CAN_COMPRESS else 1.5
 
 
-@inner
-def _padded_safe_cut(work: Workspace, size: int, k: int) -> int:
+@device_function
+def _padded_safe_cut(work: RowWorkspace, size: int, k: int) -> int:
     keys = as_integers(work.scores)
     for i in range(0, PADDING, WIDE):
         store(keys, size + i, filled_wide(keys, 0))
-    return safe_cut(keys, size, k, as_integers(work.kept_scores))
+    return lower_bound_of_kth(keys, size, k, as_integers(work.kept_scores))
 
 
-@inner
-def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) -> tuple[int, int, int]:
+@device_function
+def select_top_k(work: RowWorkspace, size: int, swept: bool, object_at: Pointer, k: int) -> tuple[int, int, int]:
     """Leaves the best of `work.scores` in the `kept_` rows, in the order met.
 
     Returns their number, then the cut and the last column: a score is in if it is above the cut, or equal to
@@ -164,13 +166,13 @@ def select(work: Workspace, size: int, swept: bool, object_at: Pointer, k: int) 
     return min(found, k), cut, last
 
 
-@inner
+@device_function
 def _last_tied(keys: Pointer, size: int, cut: int, left_out: int) -> int:
     """The position of the last key equal to the cut that gets in. Zeros follow the keys."""
     first = (size - 1) // WIDE * WIDE
     while True:
         some = load_wide(keys, first)
-        bits = lanes.bits_above(some, cut - 1) ^ lanes.bits_above(some, cut)
+        bits = simd.bits_above(some, cut - 1) ^ simd.bits_above(some, cut)
         if count_bits(bits) > left_out:
             for _ in range(count_bits(bits) - left_out - 1):
                 bits &= bits - 1
@@ -178,8 +180,8 @@ def _last_tied(keys: Pointer, size: int, cut: int, left_out: int) -> int:
         first, left_out = first - WIDE, left_out - count_bits(bits)
 
 
-@inner
-def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int:
+@device_function
+def select_top_k_in_order(work: RowWorkspace, size: int, columns: Pointer, k: int) -> int:
     """The same where `columns` ascend, so that of equal scores the first get in. Returns the number kept."""
     keys, kept, positions = as_integers(work.scores), as_integers(work.kept_scores), work.kept_columns
     cut = _padded_safe_cut(work, size, k)
@@ -194,3 +196,62 @@ def select_in_order(work: Workspace, size: int, columns: Pointer, k: int) -> int
     cut, reached = _cut(kept, found, k, 0)
     last = positions[_last_tied(kept, found, cut, reached - k)] if reached > k else EVERY_COLUMN
     return _keep(kept, positions, found, cut, np.int64(last), work)
+
+
+# Up to here, comparing all pairs is quicker than a bitmap.
+FEW_COLUMNS = 160
+
+
+@device_function
+def _order_by_comparing(columns: Pointer, size: int, order: Pointer, places: Pointer) -> None:
+    for first in range(0, size, 4 * WIDE):
+        a, b = load_wide(columns, first), load_wide(columns, first + WIDE)
+        c, d = load_wide(columns, first + 2 * WIDE), load_wide(columns, first + 3 * WIDE)
+        before_a = before_b = before_c = before_d = filled_wide(columns, 0)
+        for i in range(size):
+            other = filled_wide(columns, columns[i])
+            before_a, before_b = before_a + simd.below(other, a), before_b + simd.below(other, b)
+            before_c, before_d = before_c + simd.below(other, c), before_d + simd.below(other, d)
+        store(places, first, before_a)
+        store(places, first + WIDE, before_b)
+        store(places, first + 2 * WIDE, before_c)
+        store(places, first + 3 * WIDE, before_d)
+    for i in range(size):
+        order[places[i]] = i
+
+
+@device_function
+def _order_by_bitmap(columns: Pointer, size: int, object_count: int, work: RowWorkspace) -> None:
+    # A second bitmap says which words of the first are in use, so empty stretches cost next to nothing.
+    marks, used = work.marks, at(work.marks, (object_count >> 6) + 1)
+    for i in range(size):
+        column = columns[i]
+        work.spare[column] = i
+        marks[column >> 6] |= 1 << (column & 63)
+        used[column >> 12] |= 1 << ((column >> 6) & 63)
+    place = 0
+    for stretch in range((object_count >> 12) + 1):
+        words, used[stretch] = used[stretch], 0
+        while words:
+            word = (stretch << 6) + lowest_bit(words)
+            words &= words - 1
+            bits, marks[word] = marks[word], 0
+            while bits:
+                work.order[place] = work.spare[(word << 6) + lowest_bit(bits)]
+                place += 1
+                bits &= bits - 1
+
+
+@device_function
+def order_columns(work: RowWorkspace, size: int, object_count: int) -> None:
+    """Sets `work.order[j]` to the position of the j-th smallest of `work.kept_columns`."""
+    columns, descents = work.kept_columns, 0
+    for i in range(size - 1):
+        descents += columns[i] > columns[i + 1]
+    if descents == 0:  # as for an object with one user
+        for i in range(size):
+            work.order[i] = i
+    elif size <= FEW_COLUMNS:
+        _order_by_comparing(columns, size, work.order, work.spare)
+    else:
+        _order_by_bitmap(columns, size, object_count, work)

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simcore.kernels.jit.compiler import inner
+from simcore.kernels.jit.compiler import device_function
 from simcore.kernels.jit.pointers import Pointer, at, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import Array
-from simcore.kernels.users.user_scores import rounded
+from simcore.kernels.users.user_scores import round_score
 
 
-class Scratch(NamedTuple):
+class RequestWorkspace(NamedTuple):
     """The kernel leaves `sums` and `met` zero."""
 
     request: Array
@@ -23,8 +23,8 @@ class Scratch(NamedTuple):
     scores: Array
 
 
-@inner
-def _sink(work: Scratch, size: int, place: int, column: int, score: float) -> None:
+@device_function
+def _sink(work: RequestWorkspace, size: int, place: int, column: int, score: float) -> None:
     """Puts an object into a heap that has the worst on top, at `place` or below it."""
     listed, scores = work.listed, work.scores
     while 2 * place + 1 < size:
@@ -38,8 +38,8 @@ def _sink(work: Scratch, size: int, place: int, column: int, score: float) -> No
     listed[place], scores[place] = column, score
 
 
-@inner
-def _keep_best(work: Scratch, size: int, length: int) -> int:
+@device_function
+def _keep_best(work: RequestWorkspace, size: int, length: int) -> int:
     """Sorts the best of `listed` and `scores` to their front, and returns how many those are."""
     listed, scores, kept = work.listed, work.scores, min(size, length)
     for place in range(kept // 2 - 1, -1, -1):
@@ -54,7 +54,7 @@ def _keep_best(work: Scratch, size: int, length: int) -> int:
     return kept
 
 
-@inner
+@device_function
 def _to_ten_digits(scores: Pointer, size: int) -> bool:
     """As printing them would, which takes Python longer than all the sums. False if some were too close to call."""
     sure = True
@@ -71,8 +71,8 @@ def _to_ten_digits(scores: Pointer, size: int) -> bool:
     return sure
 
 
-def best_for_history(
-    worker: int, starts: Pointer, columns: Pointer, values: Pointer, width: int, work: Scratch
+def recommend_for_history(
+    worker: int, starts: Pointer, columns: Pointer, values: Pointer, width: int, work: RequestWorkspace
 ) -> None:
     """Leaves the list in `listed` and `scores`. `request` then starts with its length, and whether it is rounded."""
     request, sums, met, listed = work.request, work.sums, work.met, work.listed
@@ -104,7 +104,7 @@ def best_for_history(
     for i in range(width if sweeps else size):
         column = i if sweeps else listed[i]
         score, sums[column], met[column] = sums[column], 0.0, 0
-        listed[found], work.scores[found] = column, rounded(score)
+        listed[found], work.scores[found] = column, round_score(score)
         found += (score > 0) & (not masked or work.only[column] != 0)
     request[0] = _keep_best(work, found, np.int64(request[2]))
     request[1] = _to_ten_digits(work.scores, np.int64(request[0]))

@@ -1,0 +1,119 @@
+"""Puts two networks on the same users and objects, so that positions mean the same in both."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import Csr, entry_keys, indptr_from_lengths, search_sorted_keys
+from simcore.data.ids import Ids
+from simcore.data.network import DuplicateEvents, Network
+from simcore.errors import InputError
+
+
+def align_networks(first: Network, second: Network) -> tuple[Network, Network]:
+    if first.one_mode != second.one_mode:
+        raise InputError("One network is one-mode and the other is not. Read both with --one-mode, or neither.")
+    users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
+    first, second = (
+        replace(reindex(each, users, objects), repeats=_repeats_onto(each, users, objects)) for each in (first, second)
+    )
+    return first, second
+
+
+def _repeats_onto(network: Network, users: Ids, objects: Ids) -> DuplicateEvents | None:
+    repeats = network.repeats
+    if repeats is None or network.one_mode:
+        return None
+    return replace(
+        repeats,
+        users=locate_ids(network.users, users)[repeats.users].astype(np.int32),
+        objects=locate_ids(network.objects, objects)[repeats.objects].astype(np.int32),
+    )
+
+
+def _union(first: Ids, second: Ids) -> Ids:
+    from simcore.data.id_order import union_ids
+
+    return first if first == second else union_ids(first, second)
+
+
+def locate_ids(ids: Ids, among: Ids) -> NDArray[np.int64]:
+    """Return the position of each id among the others, or -1."""
+    from simcore.data.id_order import find_positions
+
+    return np.arange(len(ids)) if ids == among else find_positions(ids, among)
+
+
+def reindex(network: Network, users: Ids, objects: Ids) -> Network:
+    """Links whose user or object is not among these are dropped."""
+    if network.users == users and network.objects == objects:
+        return replace(network, is_sample=True)
+    link_users = locate_ids(network.users, users)[network.link_users()]
+    link_objects = locate_ids(network.objects, objects)[network.link_objects]
+    keys = link_users << 32 | link_objects  # negative where either end is
+    order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
+    names = dict(zip(network.objects, network.names or (), strict=False))
+    return network.changed(
+        users=users,
+        objects=objects,
+        user_starts=indptr_from_lengths(np.bincount(link_users[order], minlength=len(users))),
+        link_objects=link_objects[order].astype(np.int32),
+        ratings=None if network.ratings is None else network.ratings[order],
+        times=None if network.times is None else network.times[order],
+        repeats=None,
+        names=Ids.of(names.get(text, "") for text in objects) if names else None,
+        is_sample=True,
+    )
+
+
+def pad_network(network: Network, *others: Network) -> Network:
+    """Append the users and objects that only `others` have. They get no links, so no position and no score changes."""
+    users, objects = network.users, network.objects
+    for other in others:
+        users, objects = append_ids(users, other.users), append_ids(objects, other.objects)
+    padding = len(users) - len(network.users), len(objects) - len(network.objects)
+    if not any(padding):
+        return network
+    user_starts = np.pad(network.user_starts, (0, padding[0]), "edge")
+    return network.changed(users=users, objects=objects, user_starts=user_starts, names=None, padding=padding)
+
+
+def append_ids(ids: Ids, more: Ids) -> Ids:
+    """Return `ids`, followed by those of `more` that are not among them."""
+    new = np.flatnonzero(locate_ids(more, ids) < 0).tolist()
+    if not new:
+        return ids
+    (offsets, data), (new_offsets, new_data) = ids.packed, Ids.of(more[position] for position in new).packed
+    packed = np.append(offsets, offsets[-1] + new_offsets[1:]), np.append(data[: offsets[-1]], new_data)
+    return Ids(len(ids) + len(new), packed, as_text=ids.as_text)
+
+
+def shared_links_mask(network: Network, other: Network) -> NDArray[np.bool_]:
+    """Mark the links of `network` that `other` has too. Users and objects are matched by id."""
+    return search_sorted_keys(link_keys(reindex(other, network.users, network.objects)), link_keys(network))[1]
+
+
+def link_keys(network: Network) -> NDArray[np.int64]:
+    """Return one ascending number for each link."""
+    return entry_keys(Csr(network.user_starts, network.link_objects))
+
+
+def count_distinct_links(network: Network) -> int:
+    """Count the links. A one-mode network holds each of its links twice."""
+    return network.link_count // (2 if network.one_mode else 1)
+
+
+def sample_links(network: Network, kept: NDArray[np.bool_]) -> Network:
+    return replace(network.filter_links(kept), is_sample=True)
+
+
+def sample_users(network: Network, kept: NDArray[np.bool_]) -> Network:
+    """The sample that holds every link of the marked users, and no other."""
+    links = np.repeat(kept, network.user_degrees)  # NumPy copies the runs of a mask faster than it gathers
+    ratings, times = (None if each is None else each[links] for each in (network.ratings, network.times))
+    arrays = {
+        "user_starts": indptr_from_lengths(network.user_degrees * kept),
+        "link_objects": network.link_objects[links],
+    }
+    return network.changed(**arrays, ratings=ratings, times=times, repeats=None, is_sample=True)

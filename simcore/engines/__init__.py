@@ -1,1 +1,0 @@
-"""Engines turn a network and some rows into a strip."""

@@ -1,1 +1,0 @@
-"""The recommendation job: lists, their stability and their accuracy."""

@@ -1,1 +1,0 @@
-"""Ids, ratings and times."""

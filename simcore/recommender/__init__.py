@@ -1,0 +1,1 @@
+"""Recommendations from similarities: models, users' scores, lists, single requests and accuracy."""

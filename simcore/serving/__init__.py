@@ -1,1 +1,0 @@
-"""One list of recommendations at a time, from stored similarities, in microseconds."""
