@@ -1,28 +1,38 @@
-"""A list of objects a line: a basket, or a user followed by its objects.
+"""A grid with a list of objects on each line as a network: baskets, or an adjacency list whose users come first.
 
-What in a file of lists is no object: a header, padding, and cells that stand before each list.
+Any cell could pass for an object here. So most of this file looks for what is none: a title, a header, padding, the
+marks of SPMF's sequences, and cells that stand before each list.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from simcore.data.arrow import to_arrow_texts
+from simcore.data.arrow import to_arrow_lists, to_arrow_texts
 from simcore.data.events import Events
 from simcore.data.id_order import IdChunk, encode_ids
 from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.cells import SPREADSHEET_ERRORS, USUAL_GAPS, blank_out, cell_shape, get_missing_texts
-from simcore.readers.grid import Grid, GridRow
+from simcore.readers.cells import (
+    NULL_TEXTS,
+    SPREADSHEET_ERRORS,
+    blank_out,
+    cell_shape,
+    find_role,
+    find_roles,
+    get_missing_texts,
+    is_row_number,
+    names_both_ids,
+)
+from simcore.readers.grid import ColumnBatch, Grid, GridRow, Locator, strip_empty_cells
 from simcore.readers.headers import skip_comments
 from simcore.readers.id_columns import (
     encode_id_chunk,
@@ -32,199 +42,205 @@ from simcore.readers.id_columns import (
     refuse_lists,
     split_cell,
 )
-from simcore.readers.labels import find_role, find_roles, is_row_number
-from simcore.readers.links import build_network
+from simcore.readers.networks import build_network
 
 _BATCH_ROWS = 2**14
-
-
-class _Lists(NamedTuple):
-    lines: Sequence[int]
-    users: pa.Array | None
-    objects: pa.Array
-    sizes: NDArray[np.int64]
-
-
-def read_baskets(grid: Grid, options: ReadOptions) -> Network:
-    """Baskets are numbered from 1. A user with an empty list is kept."""
-    baskets = options.format == "baskets"
-    if baskets:
-        options.refuse("one_mode", "--format=baskets")
-    first_line, header, marks = _start(grid, options)
-    skipped = get_missing_texts(options, of_ids=True) | marks
-    first = (not baskets) + (options.skip_cells or 0)
-    typed = any(map(grid.holds_lists, range(len(grid.types))))
-    users: list[IdChunk] = []
-    objects: list[IdChunk] = []
-    sizes: list[NDArray[np.int64]] = []
-    count = 0
-    for some in (_typed_lists if typed else _text_lists)(grid, first_line, first, options):
-        numbers = IdChunk(np.arange(count, count := count + len(some.lines)) + 1)
-        users.append(numbers if some.users is None else _users(some, grid))
-        rows = np.repeat(np.arange(len(some.lines)), some.sizes)
-        chunk = _ids(blank_out(some.objects, skipped), grid, np.asarray(some.lines)[rows])
-        if not (kept := chunk.codes >= 0).all():
-            chunk, rows = chunk.filter_rows(kept), rows[kept]
-        objects.append(chunk)
-        sizes.append(np.bincount(rows, minlength=len(some.lines)))
-    degrees = np.concatenate(sizes)
-    if not degrees.any():
-        raise InputError(f"{grid.name}: no line has an object. Name the --delimiter, or check --skip-cells.")
-    if options.one_mode:
-        user_ids, positions = encode_ids(users + objects)
-        object_ids, row_users, link_objects = user_ids, positions[:count], positions[count:]
-    else:
-        (user_ids, row_users), (object_ids, link_objects) = encode_ids(users), encode_ids(objects)
-    user_ids.as_text, object_ids.as_text = not baskets and grid.holds_text(0), grid.holds_text(first)
-    if degrees.max() == 1 and not typed and options.list_separator is None:
-        refuse_lists(object_ids, grid.name, alone=len(user_ids) == count)
-        if baskets:
-            log.warning(f"{grid.name}: every basket has one object. Check the --delimiter.")
-    note_odd_ids(object_ids, "objects", options)
-    network = build_network(Events(user_ids, object_ids, np.repeat(row_users, degrees), link_objects), options)
-    return replace(network, source={**network.source, "header": "yes" if header else "no"})
-
-
-def _start(grid: Grid, options: ReadOptions) -> tuple[int, bool, frozenset[str]]:
-    """The first line of lists, whether a header stands above it, and the marks in them that are no objects."""
-    head = skip_comments(grid, options)
-    if not grid.labelled and options.skip_lines is None:
-        head = skip_title(grid, head)
-    header = grid.labelled or options.header
-    if header is None:
-        header = bool(head) and is_list_header(grid, head)
-    rows = head[header:]
-    if not rows:
-        raise InputError(f"{grid.name} has no rows of data. Give a file with a list of objects a line.")
-    if options.skip_cells is None:
-        refuse_leading_cells(grid, rows, options)
-        if header:
-            refuse_other_columns(grid, head[0].cells, int(options.format == "adjacency"))
-    marks = frozenset[str]() if options.missing == "none" else find_sequence_marks(grid, rows)
-    if options.missing is None and not marks:
-        refuse_padding(grid, rows)
-    return 1 if grid.labelled else rows[0].line, header, marks
-
-
-def _text_lists(grid: Grid, first_line: int, first: int, options: ReadOptions) -> Iterator[_Lists]:
-    rows, separator = grid.rows(first_line), get_list_separator(options)
-    while some := list(islice(rows, _BATCH_ROWS)):
-        lists = [list(filter(None, row.cells[first:])) for row in some]
-        if separator:
-            lists = [[part for cell in cells for part in split_cell(cell, separator)] for cells in lists]
-        yield _Lists(
-            [row.line for row in some],
-            None if options.format == "baskets" else to_arrow_texts(row.cells[0] for row in some),
-            to_arrow_texts(cell for cells in lists for cell in cells),
-            np.array(list(map(len, lists)), np.int64),
-        )
-
-
-def _typed_lists(grid: Grid, first_line: int, first: int, options: ReadOptions) -> Iterator[_Lists]:
-    if len(grid.types) != first + 1 or not grid.holds_lists(first) or grid.holds_lists(0) != (first == 0):
-        raise InputError(
-            f"{grid.name} has a column of lists among others. Leave out --format, and name the "
-            "columns with --user and --object."
-        )
-    baskets = options.format == "baskets"
-    for make in grid.batches(first_line, first + 1, [first] if baskets else [0, first]):
-        batch = make()
-        yield _Lists(batch.lines, None if baskets else batch.columns[0], *flatten_lists(batch.columns[-1], None))
-
-
-def _users(lists: _Lists, grid: Grid) -> IdChunk:
-    chunk = _ids(lists.users, grid, lists.lines)
-    if chunk.codes.min() < 0:
-        raise InputError(
-            f"{grid.place(lists.lines[int(chunk.codes.argmin())])} has no user in its first cell. Fill it in."
-        )
-    return chunk
-
-
-def _ids(column: pa.Array, grid: Grid, lines: Sequence[int] | NDArray[np.int64]) -> IdChunk:
-    return encode_id_chunk(column, grid.make_locator(lines)) if len(column) else IdChunk(np.empty(0, np.int32))
-
-
-_MOST_TITLE_ROWS = 5
-_PADDING = {"", *USUAL_GAPS, *SPREADSHEET_ERRORS}
+_MAX_TITLE_ROWS = 5
+_MAX_LEADING_CELLS = 3  # that are searched for a count of the objects
+_PADDING = {"", *NULL_TEXTS, *SPREADSHEET_ERRORS}
 _GMT = re.compile(r"\.gmt(\.(gz|bz2|xz))?$", re.IGNORECASE)
 _URL = re.compile(r"https?://")
 
 
-def skip_title(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
-    """A title is a few lone cells that never recur, above a header or the only blank line."""
-    lone = list(takewhile(lambda row: not any(row.cells[1:]), rows[:_MOST_TITLE_ROWS]))
+def read_baskets(grid: Grid, options: ReadOptions) -> Network:
+    """Read a grid of baskets, which are numbered from 1, or an adjacency list. A user with an empty list is kept."""
+    has_users = options.format == "adjacency"
+    if not has_users:
+        options.refuse("one_mode", "--format=baskets")
+    rows, has_header = _find_data_rows(grid, options)
+    marks = frozenset[str]() if options.missing == "none" else _find_sequence_marks(grid, rows)
+    if options.missing is None and not marks:
+        _refuse_padding(grid, rows)
+    first_line = 1 if grid.labelled else rows[0].line
+    first_column = int(has_users) + (options.skip_cells or 0)
+    is_typed = any(map(grid.holds_lists, range(len(grid.types))))
+    read_lists = _read_typed_lists if is_typed else _read_text_lists
+    batches = read_lists(grid, first_line, first_column, options)
+    events, degrees = _make_events(batches, grid, get_missing_texts(options, of_ids=True) | marks, options)
+    events.users.as_text = has_users and grid.holds_text(0)
+    events.objects.as_text = grid.holds_text(first_column)
+    if degrees.max() == 1 and not is_typed and options.list_separator is None:
+        refuse_lists(events.objects, grid.name, one_per_user=len(events.users) == len(degrees))
+        if not has_users:
+            log.warning(f"{grid.name}: every basket has one object. Check the --delimiter.")
+    note_odd_ids(events.objects, "objects", options)
+    network = build_network(events, options)
+    return replace(network, source={**network.source, "header": "yes" if has_header else "no"})
+
+
+def _read_text_lists(grid: Grid, first_line: int, first_column: int, options: ReadOptions) -> Iterator[ColumnBatch]:
+    """Yield batches with a column of users, unless these are baskets, and a column of lists."""
+    rows = grid.rows(first_line)
+    separator = get_list_separator(options)
+    while batch_rows := list(islice(rows, _BATCH_ROWS)):
+        lists = [list(filter(None, row.cells[first_column:])) for row in batch_rows]
+        if separator:
+            lists = [[part for cell in cells for part in split_cell(cell, separator)] for cells in lists]
+        columns = [to_arrow_lists(lists)]
+        if options.format == "adjacency":
+            columns.insert(0, to_arrow_texts(row.cells[0] for row in batch_rows))
+        yield ColumnBatch(columns, [row.line for row in batch_rows])
+
+
+def _read_typed_lists(grid: Grid, first_line: int, column: int, options: ReadOptions) -> Iterator[ColumnBatch]:
+    """Yield the same batches as `_read_text_lists`, from a grid that has a column of lists."""
+    if len(grid.types) != column + 1 or not grid.holds_lists(column) or grid.holds_lists(0) != (column == 0):
+        raise InputError(
+            f"{grid.name} has a column of lists among others. Leave out --format, and name the "
+            "columns with --user and --object."
+        )
+    for make_batch in grid.batches(first_line, column + 1, [column] if options.format == "baskets" else [0, column]):
+        yield make_batch()
+
+
+def _make_events(
+    batches: Iterable[ColumnBatch], grid: Grid, missing_texts: frozenset[str], options: ReadOptions
+) -> tuple[Events, NDArray[np.int64]]:
+    """Return an event for each object in the lists, and the number of objects on each line."""
+    user_chunks = []
+    object_chunks = []
+    batch_degrees = []
+    count = 0
+    for batch in batches:
+        size = len(batch.lines)
+        if options.format == "baskets":
+            user_chunks.append(IdChunk(np.arange(count, count + size) + 1))
+        else:
+            user_chunks.append(_encode_users(batch, grid))
+        count += size
+        entries, sizes = flatten_lists(batch.columns[-1], None)
+        rows = np.repeat(np.arange(size), sizes)
+        chunk = _encode_column(blank_out(entries, missing_texts), grid.make_locator(np.asarray(batch.lines)[rows]))
+        kept = chunk.codes >= 0
+        object_chunks.append(chunk if kept.all() else chunk.filter_rows(kept))
+        batch_degrees.append(np.bincount(rows[kept], minlength=size))
+    degrees = np.concatenate(batch_degrees)
+    if not degrees.any():
+        raise InputError(f"{grid.name}: no line has an object. Name the --delimiter, or check --skip-cells.")
+    if options.one_mode:
+        nodes, positions = encode_ids(user_chunks + object_chunks)
+        return Events(nodes, nodes, np.repeat(positions[:count], degrees), positions[count:]), degrees
+    users, row_users = encode_ids(user_chunks)
+    objects, link_objects = encode_ids(object_chunks)
+    return Events(users, objects, np.repeat(row_users, degrees), link_objects), degrees
+
+
+def _encode_users(batch: ColumnBatch, grid: Grid) -> IdChunk:
+    locate = grid.make_locator(batch.lines)
+    chunk = _encode_column(batch.columns[0], locate)
+    if chunk.codes.min() < 0:
+        raise InputError(f"{locate(int(chunk.codes.argmin()))} has no user in its first cell. Fill it in.")
+    return chunk
+
+
+def _encode_column(column: pa.Array, locate: Locator) -> IdChunk:
+    return encode_id_chunk(column, locate) if len(column) else IdChunk(np.empty(0, np.int32))
+
+
+def _find_data_rows(grid: Grid, options: ReadOptions) -> tuple[list[GridRow], bool]:
+    """Return the first rows of lists, and whether a header stands above them."""
+    head = skip_comments(grid, options)
+    if not grid.labelled and options.skip_lines is None:
+        head = _skip_title(grid, head)
+    has_header = grid.labelled or options.header
+    if has_header is None:
+        has_header = bool(head) and _is_list_header(grid, head)
+    rows = head[1:] if has_header else head
+    if not rows:
+        raise InputError(f"{grid.name} has no rows of data. Give a file with a list of objects a line.")
+    if options.skip_cells is None:
+        refuse_leading_cells(grid, rows, options)
+        if has_header:
+            _refuse_other_columns(grid, head[0].cells, int(options.format == "adjacency"))
+    return rows, has_header
+
+
+def _skip_title(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
+    """Return the rows below a title: a few lone cells that never recur, above a header or the only blank line."""
+    lone = list(takewhile(lambda row: not any(row.cells[1:]), rows[:_MAX_TITLE_ROWS]))
     gaps = [n for n in range(1, len(rows)) if rows[n].line > rows[n - 1].line + 1]
     rest = rows[len(lone) :]
     if not lone or len(rest) < 2 or {row.cells[0] for row in lone} & {cell for row in rest for cell in row.cells}:
         return rows
     text = short_repr(lone[0].cells[0])
     if _is_plain_header(rest):
-        log.warning(f"{grid.place(lone[0].line)}: skipped {text} as a title. --skip-lines overrides this.")
+        log.warning(f"{grid.locate(lone[0].line)}: skipped {text} as a title. --skip-lines overrides this.")
         return rest
     if len(gaps) == 1 and gaps[0] <= len(lone) and " " in lone[0].cells[0]:
         raise InputError(
-            f"{grid.place(lone[0].line)}: {text} may be a title or a list. "
+            f"{grid.locate(lone[0].line)}: {text} may be a title or a list. "
             f"Give --skip-lines={rows[gaps[0]].line - 1} if it is a title, or else --skip-lines=0."
         )
     return rows
 
 
-def is_list_header(grid: Grid, rows: list[GridRow]) -> bool:
-    """A label never turns up as an object, so a first row that does not recur may be a header."""
+def _is_list_header(grid: Grid, rows: list[GridRow]) -> bool:
+    """Return whether the first row is a header. Stop if it might be one: no label ever turns up as an object."""
     if _is_plain_header(rows):
         return True
-    cells, below = list(filter(None, rows[0].cells)), [row.cells for row in rows[1:]]
-    counts = Counter(cell for each in below for cell in each if cell)
+    cells = list(filter(None, rows[0].cells))
+    below = [row.cells for row in rows[1:]]
+    counts = Counter(cell for row_cells in below for cell in row_cells if cell)
     if not counts or any(cell in counts for cell in cells):
         return False
-    familiar = all(find_role(_stem(cell)) for cell in cells) and cell_shape(cells[-1]) not in set(
-        map(cell_shape, counts)
-    )
+    shapes = set(map(cell_shape, counts))
+    familiar = all(find_role(_strip_number(cell)) for cell in cells) and cell_shape(cells[-1]) not in shapes
     spans = len(rows[0].cells) >= max(map(len, below)) and bool(rows[0].cells[-1])
-    padded = spans and any(each[-1] in _PADDING for each in below)
-    if familiar or (padded and (_numbered(cells) or 2 * len(counts) <= counts.total())):
+    padded = spans and any(row_cells[-1] in _PADDING for row_cells in below)
+    if familiar or (padded and (_find_numbered_columns(cells) or 2 * len(counts) <= counts.total())):
         raise InputError(
-            f"{grid.place(rows[0].line)}: {short_repr(', '.join(cells))} may be a header or a list of objects. "
+            f"{grid.locate(rows[0].line)}: {short_repr(', '.join(cells))} may be a header or a list of objects. "
             "Give --header=true or --header=false."
         )
     return False
 
 
 def _is_plain_header(rows: list[GridRow]) -> bool:
-    """Like `user, items`, or like `Item1, Item2` above cells that look otherwise."""
-    stems = [_stem(cell) for cell in rows[0].cells if cell]
-    if find_roles(stems) >= {"user", "object"} and all(map(find_role, stems)):
+    """Return whether the first row is like `user, items`, or like `Item1, Item2` above cells of another shape."""
+    stems = [_strip_number(cell) for cell in rows[0].cells if cell]
+    if names_both_ids(stems) and all(map(find_role, stems)):
         return True
-    numbered = _numbered(rows[0].cells)
+    numbered = _find_numbered_columns(rows[0].cells)
     if not numbered or len(rows) < 2 or len(rows[0].cells) < max(len(row.cells) for row in rows):
         return False
     shape = cell_shape(rows[0].cells[numbered[0]])
     return all(cell_shape(cell) != shape for row in rows[1:] for cell in row.cells)
 
 
-def _stem(label: str) -> str:
+def _strip_number(label: str) -> str:
     return label.rstrip("0123456789 _.")
 
 
-def _numbered(labels: list[str]) -> list[int]:
-    """The columns of a run such as `V1, V2, V3`, which begins at 2 at the latest."""
-    found = {n: int(digits[0]) for n, label in enumerate(labels) if (digits := re.search(r"[0-9]{1,9}$", label))}
-    numbers = sorted(found.values())
-    is_run = len(found) > 1 and numbers[0] <= 2 and numbers == list(range(numbers[0], numbers[0] + len(found)))
-    return list(found) if is_run and len({_stem(labels[n]) for n in found}) == 1 else []
+def _find_numbered_columns(labels: list[str]) -> list[int]:
+    """Return the columns of a run such as `V1, V2, V3`, which begins at 2 at the latest."""
+    matches = [re.search(r"[0-9]{1,9}$", label) for label in labels]
+    columns = [column for column, match in enumerate(matches) if match]
+    numbers = sorted(int(match[0]) for match in matches if match)
+    is_run = len(numbers) > 1 and numbers[0] <= 2 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return columns if is_run and len({_strip_number(labels[column]) for column in columns}) == 1 else []
 
 
-def refuse_other_columns(grid: Grid, labels: list[str], first: int) -> None:
-    """By its header, a column holds no objects: `order_id` before `Item1, Item2`, or `Notes` after them."""
-    numbered = _numbered(labels)
+def _refuse_other_columns(grid: Grid, labels: list[str], first: int) -> None:
+    """Stop if by its label a column holds no objects, as `order_id` before `Item1, Item2`, or `Notes` after them."""
+    numbered = _find_numbered_columns(labels)
     for column, label in list(enumerate(labels))[first:]:
-        if column in numbered or (find_role(label) or ("",))[0] == "object" or (column and not label):
+        if column in numbered or "object" in find_roles([label]) or (column and not label):
             continue
-        leading = column == 0 and len(labels) > 1 and (find_roles([label]) == {"user"} or is_row_number(label))
-        if leading or (numbered and column < numbered[0] and label != _stem(labels[numbered[0]])):
+        holds_users = column == 0 and len(labels) > 1 and (find_roles([label]) == {"user"} or is_row_number(label))
+        if holds_users and numbered[:1] in ([], [1]):
+            advice = "--format=adjacency if it holds the users"
+        elif holds_users or (numbered and column < numbered[0] and label != _strip_number(labels[numbered[0]])):
             advice = f"--skip-cells={(numbered[0] if numbered else 1) - first}"
-            advice = "--format=adjacency if it holds the users" if leading and numbered[:1] in ([], [1]) else advice
         elif numbered and column > numbered[-1]:
             advice = "a file without it"
         else:
@@ -235,12 +251,12 @@ def refuse_other_columns(grid: Grid, labels: list[str], first: int) -> None:
         )
 
 
-def find_sequence_marks(grid: Grid, rows: list[GridRow]) -> frozenset[str]:
-    """SPMF ends each step of a sequence with -1, and the sequence with -2."""
+def _find_sequence_marks(grid: Grid, rows: list[GridRow]) -> frozenset[str]:
+    """Return -1 and -2 if the rows are SPMF's sequences, in which these end each step and each sequence."""
     if rows[0].cells[0].startswith(("@CONVERTED_FROM_", "@ITEM=")):
         first = next((row.line for row in grid.rows(rows[0].line) if not row.cells[0].startswith("@")), 1)
         raise InputError(f"{grid.name} starts with SPMF's list of names. Give --skip-lines={first - 1}.")
-    if not all(_unpadded(row.cells)[-2:] == ["-1", "-2"] for row in rows):
+    if not all(strip_empty_cells(row.cells)[-2:] == ["-1", "-2"] for row in rows):
         return frozenset()
     if all(re.fullmatch(r"<\d+>", row.cells[0]) for row in rows):
         raise InputError(f"{grid.name}: {rows[0].cells[0]} is the time of a step. Save the links as an edge list.")
@@ -248,14 +264,14 @@ def find_sequence_marks(grid: Grid, rows: list[GridRow]) -> frozenset[str]:
     return frozenset(["-1", "-2"])
 
 
-def refuse_padding(grid: Grid, rows: list[GridRow]) -> None:
-    """Rows of one length, filled up with a text that nothing else ever follows."""
+def _refuse_padding(grid: Grid, rows: list[GridRow]) -> None:
+    """Stop if the rows have one length, and are filled up with a text that nothing else ever follows."""
     if len({len(row.cells) for row in rows}) > 1:
         return
     lists = [list(filter(None, row.cells)) for row in rows if any(row.cells)]
     doubled = Counter(cells[-1] for cells in lists if cells[-2:-1] == cells[-1:])
     for text in sorted({cells[-1] for cells in lists}):
-        suspect = text in USUAL_GAPS or doubled[text] > 1
+        suspect = text in NULL_TEXTS or doubled[text] > 1
         if suspect and all(set(cells[cells.index(text) :]) == {text} for cells in lists if text in cells):
             raise InputError(
                 f"{grid.name}: {short_repr(text)} seems to fill up the short rows. If so, give --missing={text}. "
@@ -264,30 +280,35 @@ def refuse_padding(grid: Grid, rows: list[GridRow]) -> None:
 
 
 def refuse_leading_cells(grid: Grid, rows: list[GridRow], options: ReadOptions) -> None:
-    """A count before each list, or the description in a GMT file of gene sets, would pass for an object."""
-    lists = [_unpadded(row.cells) for row in rows]
-    listed = options.format in ("baskets", "adjacency")
-    if len(lists) < 2 or min(map(len, lists)) < 2 or max(map(len, lists)) < 3:
+    """Stop if each list follows a count, or a description as in a GMT file. Either would pass for an object."""
+    lists = [strip_empty_cells(row.cells) for row in rows]
+    lengths = set(map(len, lists))
+    if len(lists) < 2 or min(lengths) < 2 or max(lengths) < 3:
         return
-    if not (listed or _GMT.search(grid.name) or len({len(row.cells) for row in rows}) > 1):
+    is_list_format = options.format in ("baskets", "adjacency")
+    is_gmt = _GMT.search(grid.name)
+    if not (is_list_format or is_gmt or len({len(row.cells) for row in rows}) > 1):
         return
-    counts = [n for n in range(min(3, *map(len, lists))) if all(each[n] == str(len(each) - n - 1) for each in lists)]
-    if options.format == "adjacency" and len({each[0] for each in lists}) == len(lists):
-        counts = [n for n in counts if n]  # users 1, 2 and 3 may have as many objects
-    described = all(_URL.match(each[1]) or each[1] == "na" for each in lists)
-    if _GMT.search(grid.name) or (described and not any(_URL.match(each[-1]) for each in lists if each[2:])):
-        what, layout, skipped = "a name and a description", "adjacency", 1
-    elif counts and (len(set(map(len, lists))) > 1 or len(lists) > 3):
-        what, layout, skipped = "a count of the objects", "adjacency" if counts[-1] else "baskets", counts[-1] or 1
+    count_columns = [
+        column
+        for column in range(min(_MAX_LEADING_CELLS, *lengths))
+        if all(cells[column] == str(len(cells) - column - 1) for cells in lists)
+    ]
+    if options.format == "adjacency" and len({cells[0] for cells in lists}) == len(lists):
+        count_columns = [column for column in count_columns if column]  # users 1, 2 and 3 may have as many objects
+    is_described = all(_URL.match(cells[1]) or cells[1] == "na" for cells in lists)
+    if is_gmt or (is_described and not any(_URL.match(cells[-1]) for cells in lists if cells[2:])):
+        what = "a name and a description"
+        advice = "--format=adjacency --skip-cells=1."
+    elif count_columns and (len(lengths) > 1 or len(lists) > 3):
+        what = "a count of the objects"
+        column = count_columns[-1]
+        advice = f"--format=adjacency --skip-cells={column}." if column else "--format=baskets --skip-cells=1."
     else:
         return
+    if is_list_format:
+        advice += " If these cells are objects, give --skip-cells=0."
     raise InputError(
-        f"{grid.place(rows[0].line)}: {short_repr(', '.join(lists[0]))} seems to have {what} before its list, "
-        f"like every row. Give --format={layout} --skip-cells={skipped}."
-        + " If these cells are objects, give --skip-cells=0."
-        * listed
+        f"{grid.locate(rows[0].line)}: {short_repr(', '.join(lists[0]))} seems to have {what} before its list, "
+        f"like every row. Give {advice}"
     )
-
-
-def _unpadded(cells: list[str]) -> list[str]:
-    return cells[: max((n + 1 for n, cell in enumerate(cells) if cell), default=0)]

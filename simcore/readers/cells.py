@@ -1,6 +1,7 @@
-"""What a cell's text looks like: a number, a date, or a count of seconds since 1970.
+"""What the text in a cell looks like: a number, a time, a missing value, or a label that names its column's role.
 
-Texts that stand for an empty cell: the one that --missing names, and a spreadsheet's errors among ids.
+Headers and columns are detected with these tests. A role is "user", "object", "rating" or "time", and docs/input.md
+lists the labels that are familiar for each.
 """
 
 import re
@@ -12,6 +13,16 @@ import pyarrow.compute as pc
 from simcore.data.arrow import is_text, to_arrow_texts, to_numpy_flags, view_text_bytes, with_nulls
 from simcore.options.read_options import ReadOptions
 
+ROLES = ("user", "object", "rating", "time")
+ID_ROLES = ("user", "object")
+
+TRUTH_VALUES = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"})
+NULL_TEXTS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", "<NA>", "?"})
+"""What programs write for a missing value. Each may also be an id, so none counts as missing unless it is named."""
+TEXT_FORMULA = r'^="([^"]*)"$'
+"""`="007"`, which exports write so that a spreadsheet keeps the leading zeros."""
+
 _NUMBER = re.compile(r"[-+−]?(\d+([.,'’\s]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -20,9 +31,54 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
-GUARDED = r'^="([^"]*)"$'
-TRUTH_VALUES = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _FLAG = re.compile(rf"[01]([.,]0+)?|{'|'.join(TRUTH_VALUES)}", re.IGNORECASE)
+_MIN_SECONDS, _MAX_SECONDS = 1e8, 4.1e9  # the years 1973 and 2100
+_SAMPLED_CELLS = 100
+
+# Within a role, a name of an earlier group wins over one of a later group.
+FAMILIAR_LABELS = {
+    "user": (
+        "user uid usr",
+        "customer client member person visitor reviewer reader listener viewer buyer account "
+        "session invoice order basket transaction playlist",
+        "source src from",
+    ),
+    "object": (
+        "item object iid",
+        "movie film product artist book isbn asin song track album anime game article business venue sku stock",
+        "target dst to",
+    ),
+    "rating": (
+        "rating",
+        "score weight star feedback grade",
+        "count play playcount listen value strength frequency overall",
+    ),
+    "time": ("timestamp time datetime unixtime epoch ts", "date day when created updated"),
+}
+_FAMILIAR_WORDS = {
+    word: (role, rank)
+    for role, groups in FAMILIAR_LABELS.items()
+    for rank, group in enumerate(groups)
+    for word in group.split()
+}
+_LINK_END_RANK = 4  # the rank that `find_role` gives `source` and `target`
+_PHRASE_RANK = 10  # a phrase such as `user_rating` ranks behind every single word
+_ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "code", "node")
+_NAME_ENDINGS = ("name", "title")
+_MONEY = re.compile(r"[(\[]([$€£¥]|USD|EUR|GBP)[)\]]")
+_CALENDAR_WORDS = {"year", "month", "week", "weekday", "day", "hour", "minute", "yr", "dow"}
+# These name the rating only where it is the one column left.
+COUNT_WORDS = "n cnt freq quantity qty times visits views clicks purchases votes likes hits interactions abundance"
+# These name the rating only above zeros and ones.
+OUTCOME_WORDS = (
+    "label y target outcome response truth relevant relevance positive present presence occurrence observed detected "
+    "click clicked like liked purchase purchased bought converted conversion interaction interacted watched viewed"
+)
+
+
+def is_number(cell: str) -> bool:
+    """Return whether the cell is a number, with any decimal mark and thousands marks."""
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def is_flag(cell: str) -> bool:
@@ -30,22 +86,18 @@ def is_flag(cell: str) -> bool:
     return _FLAG.fullmatch(cell) is not None
 
 
-def unguard(cell: str) -> str:
-    """Return the text within `="007"`, a formula that exports write so that a spreadsheet keeps leading zeros."""
-    guarded = cell.startswith('="') and re.fullmatch(GUARDED, cell)
-    return guarded[1].strip() if guarded else cell
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
 def is_date(cell: str) -> bool:
+    """Return whether the cell is a date, perhaps with a time of day."""
     return _DATE.fullmatch(cell) is not None
 
 
+def is_compact_date(cell: str) -> bool:
+    """Return whether the cell is a date in digits only, such as 20240131."""
+    return _COMPACT_DATE.fullmatch(cell) is not None
+
+
 def is_time(cell: str) -> bool:
-    """A date, or a moment from 1973 to 2100 in seconds or their thousandths, millionths or billionths."""
+    """Return whether the cell is a date, or a count of seconds or smaller units since 1970."""
     if not is_number(cell):
         return is_date(cell)
     try:
@@ -55,33 +107,31 @@ def is_time(cell: str) -> bool:
     return bool(units_per_second(value)) or is_compact_date(cell)
 
 
-def is_compact_date(cell: str) -> bool:
-    return _COMPACT_DATE.fullmatch(cell) is not None
-
-
 def units_per_second(count: float) -> int:
-    """The unit in which this count since 1970 falls between 1973 and 2100; 0 if there is none."""
-    return next((units for units in (1, 10**3, 10**6, 10**9) if 1e8 <= count / units < 4.1e9), 0)
+    """Return the units per second that put this count since 1970 between 1973 and 2100, or 0 if none does."""
+    return next((units for units in (1, 10**3, 10**6, 10**9) if _MIN_SECONDS <= count / units < _MAX_SECONDS), 0)
 
 
 def cell_shape(cell: str) -> str:
-    """`u17` and `u4` are both `u9`."""
+    """Return the cell with a 9 for each run of digits, so that `u17` and `u4` have the same shape."""
     return re.sub(r"\d+", "9", cell)
 
 
-def is_mostly(looks: Callable[[str], object], cells: Iterable[str]) -> bool:
-    """Whether more than half of the filled cells look so: a few bad ones must not change a column's role."""
+def is_mostly(test: Callable[[str], object], cells: Iterable[str]) -> bool:
+    """Return whether over half of the filled cells pass the test. A few bad ones must not change a column's role."""
     filled = [cell for cell in cells if cell]
-    filled = filled[:: len(filled) // 100 + 1]
-    return 2 * sum(bool(looks(cell)) for cell in filled) > len(filled)
+    filled = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+    return 2 * sum(bool(test(cell)) for cell in filled) > len(filled)
 
 
-SPREADSHEET_ERRORS = frozenset({"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"})
-USUAL_GAPS = frozenset({"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N", "<NA>", "?"})
-"""What programs write for a gap. Each may also be an id, so none is taken as a gap unasked."""
+def unwrap_formula(cell: str) -> str:
+    """Return the text within a `TEXT_FORMULA`, and any other cell as it is."""
+    match = cell.startswith('="') and re.fullmatch(TEXT_FORMULA, cell)
+    return match[1].strip() if match else cell
 
 
 def get_missing_texts(options: ReadOptions, of_ids: bool) -> frozenset[str]:
+    """Return the texts that stand for an empty cell: that of --missing and, among ids, a spreadsheet's errors."""
     if options.missing == "none":
         return frozenset()
     named = frozenset([options.missing.strip()] if options.missing else [])
@@ -89,11 +139,108 @@ def get_missing_texts(options: ReadOptions, of_ids: bool) -> frozenset[str]:
 
 
 def blank_out(column: pa.Array, texts: Collection[str]) -> pa.Array:
-    """With nulls in place of these texts."""
+    """Return the column with nulls in place of these texts."""
     if texts == SPREADSHEET_ERRORS:  # the usual case, which must cost next to nothing
         if not is_text(column) or not (view_text_bytes(column)[1] == ord("#")).any():
             return column
     elif not texts:
         return column
-    found = to_numpy_flags(pc.is_in(pc.utf8_trim_whitespace(column.cast(pa.large_string())), to_arrow_texts(texts)))
-    return with_nulls(column, found) if found.any() else column
+    missing = to_numpy_flags(pc.is_in(pc.utf8_trim_whitespace(column.cast(pa.large_string())), to_arrow_texts(texts)))
+    return with_nulls(column, missing) if missing.any() else column
+
+
+def split_label(label: str) -> list[str]:
+    """Return a label's words in lower case: `userId`, `USER_ID` and `user_id:token` all give user, id."""
+    bare = re.sub(r":(token|float)(_seq)?$|\(.*\)|\[.*\]", "", label)
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare).lower())
+
+
+def find_role(label: str) -> tuple[str, int] | None:
+    """Return the role that a label names and a rank, which is lower for a surer name. None if it names no role."""
+    if _MONEY.search(label):
+        return None
+    words = split_label(label)
+    joined = "".join(words)
+    for ending in ("", "s", *_ID_ENDINGS, "nodeid", *_NAME_ENDINGS):
+        if joined.endswith(ending) and (familiar := _FAMILIAR_WORDS.get(joined.removesuffix(ending))):
+            role, rank = familiar
+            if role in ID_ROLES or ending in ("", "s"):
+                return role, 2 * rank + (ending in _NAME_ENDINGS)
+    if len(words) > 1:
+        role, rank = _FAMILIAR_WORDS.get(words[-1]) or _FAMILIAR_WORDS.get(words[-1].removesuffix("s")) or ("", 0)
+        if role == "time" or words[-1] == "at" or words[0] in ("date", "time", "timestamp"):
+            return "time", _PHRASE_RANK
+        if role == "rating" and (words[-1] not in ("value", "values") or find_roles(words[:-1]) == {"rating"}):
+            return role, _PHRASE_RANK + rank
+    return None
+
+
+def find_roles(labels: list[str]) -> set[str]:
+    """Return the roles that these labels name."""
+    return {match[0] for match in map(find_role, labels) if match}
+
+
+def names_both_ids(labels: list[str]) -> bool:
+    """Return whether the labels name a user and an object."""
+    return find_roles(labels) >= {"user", "object"}
+
+
+def is_row_number(label: str) -> bool:
+    """Return whether the label is that of a column of row numbers."""
+    return "".join(split_label(label)) in ("", "id", "index", "row", "rowid", "no", "unnamed0", "indexlevel0")
+
+
+def is_remark(label: str) -> bool:
+    """Return whether the label is that of a column of notes."""
+    return "".join(split_label(label)).removesuffix("s") in ("note", "remark", "comment")
+
+
+def is_link_end(label: str) -> bool:
+    """Return whether the label is like `source` or `target`, which also have other meanings."""
+    role, rank = find_role(label) or ("", 0)
+    return role in ID_ROLES and rank >= _LINK_END_RANK
+
+
+def _is_date_part(label: str) -> bool:
+    return not _CALENDAR_WORDS.isdisjoint(word.removesuffix("s") for word in split_label(label))
+
+
+def is_timestamp(label: str) -> bool:
+    """Return whether the label can only name a time."""
+    words = split_label(label)
+    return bool({"timestamp", "datetime", "unixtime", "epoch", "ts"} & {*words, "".join(words)})
+
+
+def may_count_time(label: str, labels: list[str]) -> bool:
+    """Return whether small numbers below a label are times. Not so for `watch_time`, or `date` beside `month`."""
+    words = split_label(label)
+    return not any(map(_is_date_part, labels)) and (len(words) == 1 or words[-1] in ("date", "at"))
+
+
+def may_name_rating(label: str) -> bool:
+    """Return whether the label is a count, a phrase with `rating`, or a made-up one such as `V3`."""
+    words = split_label(label)
+    made_up = re.fullmatch(r"(column|col|field|var|[vxfc])?\d+", "".join(words))
+    return bool(made_up or {"rating", "preference", "num"} & set(words) or (words and words[-1] in COUNT_WORDS.split()))
+
+
+def cannot_be_rating(label: str) -> bool:
+    """Return whether the label names row numbers, ids or a part of a date."""
+    return is_row_number(label) or split_label(label)[-1] in _ID_ENDINGS or _is_date_part(label)
+
+
+def names_count(label: str) -> bool:
+    """Return whether the label names a quantity."""
+    return not {"quantity", "qty", "count", "cnt", "units"}.isdisjoint(split_label(label))
+
+
+def names_opinion(label: str) -> bool:
+    """Return whether the label names a judgement, such as a score, and no quantity."""
+    words = {word.removesuffix("s") for word in split_label(label)}
+    return not names_count(label) and not words.isdisjoint({"rating", "score", "star", "feedback", "grade", "vote"})
+
+
+def names_outcome(label: str) -> bool:
+    """Return whether a label such as `clicked`, `is_click` or `y_true` says if a link exists."""
+    words = [word for word in split_label(label) if word not in ("is", "has", "was", "true", "ground", "flag")]
+    return bool(words) and set(words) <= set(OUTCOME_WORDS.split())

@@ -1,6 +1,7 @@
-"""Which delimiter a text has, and how its lines split into cells.
+"""Delimited text, such as CSV, as a grid.
 
-Delimited text as a grid. pyarrow parses regular blocks; the rest are split line by line.
+The delimiter is detected on the first lines. `split_rows` defines how lines split into cells. pyarrow's CSV parser is
+far faster, and takes every block that it is sure to read in the same way.
 """
 
 import io
@@ -19,37 +20,143 @@ import pyarrow.csv
 from simcore.data.arrow import to_arrow_texts
 from simcore.errors import InputError, short_repr
 from simcore.options.read_options import ReadOptions
-from simcore.readers.cells import is_number, unguard
+from simcore.readers.cells import is_number, unwrap_formula
 from simcore.readers.grid import HEAD_ROWS, ColumnBatch, Grid, GridRow
 from simcore.readers.streams import TextBlock, read_text_blocks
 
 SPACES = " "
+"""As a delimiter, it stands for any run of spaces and tabs."""
 RARE_COMMENT_MARKS = ("!", "//")
 NAMED_DELIMITERS = {"tab": "\t", "::": "::", "semicolon": ";", "pipe": "|", "comma": ",", "space": SPACES}
+CACHED_BYTES = 2**18  # working copies of this size stay in the processor's cache
+# The layout is judged on about so many bytes, or on more if the lines are long.
+_HEAD_BYTES = 2**18
+_MIN_HEAD_LINES = 20
+_MAX_HEAD_BLOCKS = 100
+_INT32_DIGITS = 9  # every number with this many digits fits
 _SPACED_DECIMAL_COMMA = re.compile(r"[^\s,]+(\s+[^\s,]+)+\s+-?\d+,\d+(\s+[^\s,]+)?")
+
+ColumnTypes = dict[int, pa.DataType]
+
+
+class DelimitedText(Grid):
+    """A text with a row on each line. Pass a `delimiter` if it is known, as for the later files of a folder."""
+
+    unit = "line"
+    delimiter: str
+
+    def __init__(
+        self, stream: io.BufferedReader, name: str, options: ReadOptions, delimiter: str | None = None
+    ) -> None:
+        self.name = name
+        blocks = _skip_to_line(read_text_blocks(stream, name, options.encoding), (options.skip_lines or 0) + 1)
+        head_blocks = _take_head_blocks(blocks)
+        self._blocks = chain(head_blocks, blocks)
+        text = _decode_head(head_blocks)
+        if not text.strip():
+            raise InputError(f"{name} is empty. Give a file with one link a line.")
+        if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
+            raise InputError(f"{name} holds JSON, XML or HTML. Save the links as CSV or Parquet.")
+        head_rows = HEAD_ROWS if delimiter is None else HEAD_ROWS // 10
+        if options.delimiter is not None:
+            delimiter = parse_delimiter(options.delimiter)
+        if delimiter is None:
+            lines = re.split(r"\r\n|\r|\n", text, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
+            delimiter = _detect_delimiter(lines, name, options.format not in ("baskets", "adjacency"))
+        self.delimiter = delimiter
+        self.allows_short_rows = options.user is not None and options.object is not None
+        # Any other delimiter may stand inside a cell, where it would shift the rest of the row.
+        self.allows_long_rows = delimiter == "\t" and str(options.user).isdigit() and str(options.object).isdigit()
+        self.head = list(islice(split_rows(text, head_blocks[0].first_line, delimiter), head_rows))
+        if len(text) >= _HEAD_BYTES // 4 and _MIN_HEAD_LINES < len(self.head) < head_rows:
+            self.head.pop()  # it may be cut short inside a quoted cell
+
+    def describe_source(self) -> dict[str, str]:
+        """Return the name of the delimiter."""
+        return {"delimiter": delimiter_name(self.delimiter)}
+
+    def strip_comment_mark(self, row: GridRow) -> list[str]:
+        """Return the cells of a comment. Between spaces, its mark may have been a cell of its own."""
+        cells = super().strip_comment_mark(row)
+        return cells[1:] if self.delimiter == SPACES and not cells[0] else cells
+
+    def rows(self, first_line: int) -> Iterator[GridRow]:
+        """Yield the rows, split in Python."""
+        for block in _skip_to_line(self._blocks, first_line):
+            yield from split_rows(block.data.decode(), block.first_line, self.delimiter)
+
+    def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], ColumnBatch]]:
+        """Yield a function for each block. Columns that begin with whole numbers are tried as integers."""
+        rows = [row.cells for row in self.head if row.line >= first_line and len(row.cells) == width]
+        integer_types = {
+            column: pa.int32() if all(len(cells[column]) < _INT32_DIGITS for cells in rows) else pa.int64()
+            for column in columns
+            if all(cells[column].isdigit() for cells in rows)
+        }
+        for block in _skip_to_line(self._blocks, first_line):
+            yield partial(self._parse_block, block, width, columns, integer_types)
+
+    def _parse_block(self, block: TextBlock, width: int, columns: list[int], integer_types: ColumnTypes) -> ColumnBatch:
+        if batch := _parse_with_arrow(block, self.delimiter, width, columns, integer_types):
+            return batch
+        return self.make_batch(split_rows(block.data.decode(), block.first_line, self.delimiter), width, columns)
+
+
+def _skip_to_line(blocks: Iterator[TextBlock], line: int) -> Iterator[TextBlock]:
+    """Yield the blocks from this line on, less the blank ones."""
+    for block in blocks:
+        rest = block.from_line(line) if block.first_line < line else block
+        if rest.data and not rest.data.isspace():
+            yield rest
+
+
+def _take_head_blocks(blocks: Iterator[TextBlock]) -> list[TextBlock]:
+    """Take as many blocks as are needed to judge the layout."""
+    head = []
+    line_count = 0
+    for block in blocks:
+        head.append(block)
+        line_count += block.line_count
+        enough_lines = _MIN_HEAD_LINES if len(block.data) > _HEAD_BYTES else HEAD_ROWS
+        if line_count > enough_lines or len(head) > _MAX_HEAD_BLOCKS:
+            break
+    return head
+
+
+def _decode_head(blocks: list[TextBlock]) -> str:
+    """Return the first whole lines of the blocks, enough to judge the layout on."""
+    data = b"".join(block.data for block in blocks)
+    line_count = max(sum(block.line_count for block in blocks), 1)
+    end = re.compile(rb"[\r\n]").search(data, max(_HEAD_BYTES, 2 * _MIN_HEAD_LINES * len(data) // line_count))
+    return data[: end.start() if end else None].decode()
 
 
 def delimiter_name(delimiter: str) -> str:
+    """Return the delimiter as --delimiter spells it."""
     return next((name for name, text in NAMED_DELIMITERS.items() if text == delimiter), delimiter)
 
 
 def parse_delimiter(typed: str, flag: str = "--delimiter") -> str:
+    """Return the delimiter that the value of an option stands for."""
     if not typed or set(typed) & set('"\r\n'):
         raise InputError(f"{flag} is {typed!r}. Give one of {', '.join(NAMED_DELIMITERS)}, or its text.")
     return {**NAMED_DELIMITERS, "\\t": "\t", "spaces": SPACES}.get(typed.lower(), typed)
 
 
-def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
-    """Spaces come last, since they also stand inside ids."""
+def _detect_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
+    """Return the mark that splits the lines most evenly, or else SPACES, which also stand inside ids.
+
+    `even_rows` says that all rows should have the same number of cells, which baskets do not.
+    """
     if lines and (hint := re.fullmatch(r'"?sep=([^"])"?', lines[0])):
         return hint[1]
     marks_of_comments = ("#", "%", *RARE_COMMENT_MARKS)
     text = "\n".join([line for line in lines if line.strip() and not line.startswith(marks_of_comments)] or lines)
     unquoted = re.sub(r'(?<![^\s,;|:])"[^"]*"(?![^\s,;|:])', "q", text)
     lines = [line for line in unquoted.split("\n") if line.strip()]
-    least = len(lines) / 2 if even_rows else 1
+    min_lines = len(lines) / 2 if even_rows else 1
     marks = [mark for mark in NAMED_DELIMITERS.values() if mark != SPACES]
-    present = [mark for mark in marks if sum(mark in line for line in lines) >= max(least, 1)]
+    present = [mark for mark in marks if sum(mark in line for line in lines) >= max(min_lines, 1)]
     if not present:
         # A short table under a long title still shows its delimiter in its last lines.
         present = [mark for mark in marks if len(lines) > 2 and all(mark in line for line in lines[-2:])]
@@ -59,7 +166,7 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
         return max(present, key=lambda mark: sum(mark in line for line in lines))
     if all(line.strip().count("\t") > 1 for line in lines):
         return "\t"  # however uneven: tabs do not stand inside cells, as the other marks do
-    best = max(present, key=lambda mark: _merit(lines, mark))
+    best = max(present, key=lambda mark: _score_delimiter(lines, mark))
     with_commas = [line.strip() for line in lines if "," in line]
     if best == "," and all(map(_SPACED_DECIMAL_COMMA.fullmatch, with_commas)):
         if len(with_commas) < len(lines):
@@ -71,35 +178,39 @@ def find_delimiter(lines: list[str], name: str, even_rows: bool) -> str:
     return best
 
 
-def _merit(lines: list[str], mark: str) -> tuple[int, bool]:
-    """How many lines have the commonest width, and whether a cell of the last is a number."""
+def _score_delimiter(lines: list[str], mark: str) -> tuple[int, bool]:
+    """Return how many lines have the commonest width and, to break ties, whether the last line has a number."""
     widths = Counter(line.count(mark) for line in lines if mark in line)
     numeric = any(is_number(cell.strip()) for cell in lines[-1].split(mark))
     return max(widths.values()), numeric
 
 
 def split_rows(text: str, first_line: int, delimiter: str) -> Iterator[GridRow]:
-    """Quotes count only where they enclose a whole cell; any other quote is part of the text."""
+    """Yield the rows of a text. Quotes count only around a whole cell; any other quote is part of the text."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
-    position, line = 0, first_line
+    position = 0
+    line = first_line
     while position < len(text):
         end = text.index("\n", position)
-        plain, taken = text[position:end], 1
+        plain = text[position:end]
+        line_count = 1
         if '"' in plain and not plain.startswith(("# ", "% ")):
-            cells, end = _quoted_cells(text, position, delimiter)
-            taken += text.count("\n", position, end)
+            cells, end = _split_quoted_row(text, position, delimiter)
+            line_count += text.count("\n", position, end)
         elif delimiter == SPACES:
             cells = [cell.strip() for cell in plain.replace("\t", " ").split(" ") if cell]
         else:
             cells = [cell.strip() for cell in plain.split(delimiter)]
         if any(cells):
             yield GridRow(line, cells)
-        position, line = end + 1, line + taken
+        position = end + 1
+        line += line_count
 
 
-def _quoted_cells(text: str, position: int, delimiter: str) -> tuple[list[str], int]:
+def _split_quoted_row(text: str, position: int, delimiter: str) -> tuple[list[str], int]:
+    """Return the cells of the row that starts at `position`, and the position of its line end."""
     cells = []
-    while match := _cell_pattern(delimiter).match(text, position):
+    while match := _compile_cell_pattern(delimiter).match(text, position):
         doubled, escaped, bare, ending = match.groups()
         if doubled is not None:
             cells.append(doubled.replace('""', '"').strip())
@@ -110,11 +221,12 @@ def _quoted_cells(text: str, position: int, delimiter: str) -> tuple[list[str], 
         position = match.end()
         if ending.endswith("\n"):
             break
-    return list(map(unguard, cells)), position - 1
+    return list(map(unwrap_formula, cells)), position - 1
 
 
 @cache
-def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+def _compile_cell_pattern(delimiter: str) -> re.Pattern[str]:
+    """Return a pattern whose groups are a cell with doubled quotes, with escaped quotes or bare, and its ending."""
     if delimiter == SPACES:
         padding, ending = r"[ \t]*+", r"[ \t]*\n|[ \t]"
     else:
@@ -124,124 +236,44 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     return re.compile(rf"{padding}(?:(?:{in_quotes}){after}|(.*?))({ending})")
 
 
-Kinds = dict[int, pa.DataType]
-_HEAD_BYTES = 2**18
-# Working copies of this size stay in the cache.
-CACHED_BYTES = 2**18
-
-
-class DelimitedText(Grid):
-    unit = "line"
-    delimiter: str
-
-    def __init__(
-        self, stream: io.BufferedReader, name: str, options: ReadOptions, delimiter: str | None = None
-    ) -> None:
-        self.name = name
-        blocks = _from_line(read_text_blocks(stream, name, options.encoding), (options.skip_lines or 0) + 1)
-        first: list[TextBlock] = []
-        for block in blocks:
-            first.append(block)
-            if sum(each.line_count for each in first) > HEAD_ROWS or len(first) > 100:
-                break
-            if len(block.data) > _HEAD_BYTES and sum(each.line_count for each in first) > 20:
-                break
-        self._blocks = chain(first, blocks)
-        text = _opening_text(first)
-        if not text.strip():
-            raise InputError(f"{name} is empty. Give a file with one link a line.")
-        if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html)', text, re.IGNORECASE):
-            raise InputError(f"{name} holds JSON, XML or HTML. Save the links as CSV or Parquet.")
-        rows = HEAD_ROWS if delimiter is None else HEAD_ROWS // 10  # the layout is known, as for a folder's later files
-        if options.delimiter is not None:
-            delimiter = parse_delimiter(options.delimiter)
-        if delimiter is None:
-            lines = re.split(r"\r\n|\r|\n", text, maxsplit=HEAD_ROWS)[:HEAD_ROWS]
-            delimiter = find_delimiter(lines, name, options.format not in ("baskets", "adjacency"))
-        self.delimiter = delimiter
-        self.allows_short_rows = options.user is not None and options.object is not None
-        # Any other delimiter may stand inside a cell, where it would shift the rest of the row.
-        self.allows_long_rows = delimiter == "\t" and str(options.user).isdigit() and str(options.object).isdigit()
-        self.head = list(islice(split_rows(text, first[0].first_line, delimiter), rows))
-        if len(text) >= _HEAD_BYTES // 4 and 20 < len(self.head) < rows:
-            self.head.pop()  # it may be cut short inside a quoted cell
-
-    def describe_source(self) -> dict[str, str]:
-        return {"delimiter": delimiter_name(self.delimiter)}
-
-    def uncommented(self, row: GridRow) -> list[str]:
-        cells = super().uncommented(row)
-        return cells[1:] if self.delimiter == SPACES and not cells[0] else cells
-
-    def rows(self, first_line: int) -> Iterator[GridRow]:
-        for block in self._filled_blocks(first_line):
-            yield from split_rows(block.data.decode(), block.first_line, self.delimiter)
-
-    def batches(self, first_line: int, width: int, columns: list[int]) -> Iterator[Callable[[], ColumnBatch]]:
-        rows = [row.cells for row in self.head if row.line >= first_line and len(row.cells) == width]
-        whole = {
-            column: pa.int32() if all(len(cells[column]) < 9 for cells in rows) else pa.int64()
-            for column in columns
-            if all(cells[column].isdigit() for cells in rows)
-        }
-        for block in self._filled_blocks(first_line):
-            yield partial(self._batch, block, width, columns, whole)
-
-    def _filled_blocks(self, first_line: int) -> Iterator[TextBlock]:
-        return (block for block in _from_line(self._blocks, first_line) if not block.data.isspace())
-
-    def _batch(self, block: TextBlock, width: int, columns: list[int], whole: Kinds) -> ColumnBatch:
-        return _parsed_by_arrow(block, self.delimiter, width, columns, whole) or self.batch_of(
-            split_rows(block.data.decode(), block.first_line, self.delimiter), width, columns
-        )
-
-
-def _from_line(blocks: Iterator[TextBlock], line: int) -> Iterator[TextBlock]:
-    for block in blocks:
-        rest = block.from_line(line) if block.first_line < line else block
-        if rest.data and not rest.data.isspace():
-            yield rest
-
-
-def _opening_text(blocks: list[TextBlock]) -> str:
-    """Whole lines, enough of them to judge the layout on."""
-    data = blocks[0].data if len(blocks) == 1 else b"".join(block.data for block in blocks)
-    line_count = max(sum(block.line_count for block in blocks), 1)
-    end = re.compile(rb"[\r\n]").search(data, max(_HEAD_BYTES, 40 * len(data) // line_count))
-    return data[: end.start() if end else None].decode()
-
-
-def _parsed_by_arrow(
-    block: TextBlock, delimiter: str, width: int, columns: list[int], whole: Kinds
+def _parse_with_arrow(
+    block: TextBlock, delimiter: str, width: int, columns: list[int], integer_types: ColumnTypes
 ) -> ColumnBatch | None:
-    """None where pyarrow fails, or would read the block otherwise than `split_rows`.
+    """Return these columns of a block, or None where pyarrow fails or would read it otherwise than `split_rows`.
 
-    The `whole` columns are tried as integers, which takes half the time of texts.
+    The columns in `integer_types` are tried as integers, which takes half the time of texts.
     """
-    data, mark = block.data, delimiter.encode()
+    data = block.data
+    mark = delimiter.encode()
     has_quotes = b'"' in data
     if has_quotes and not (len(mark) == 1 and _is_plainly_quoted(data, delimiter)):
         return None
     if delimiter == SPACES and not has_quotes:
-        data = _single_spaced(data)
+        data = _collapse_spaces(data)
     elif len(mark) > 1:
-        data, mark = data.replace(mark, b"\x1f"), b"\x1f"
-        if mark in block.data:
+        # pyarrow takes a delimiter of one byte only.
+        if b"\x1f" in data:
             return None
+        data = data.replace(mark, b"\x1f")
+        mark = b"\x1f"
     names = [str(column) for column in range(width)]
-    whole = whole if whole and _holds_only_plain_numbers(data, mark) else {}
-    kinds = {names[column]: whole.get(column, pa.string()) for column in columns}
+    if integer_types and not _holds_only_plain_numbers(data, mark):
+        integer_types = {}
+    types = {names[column]: integer_types.get(column, pa.string()) for column in columns}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(delimiter=mark.decode(), quote_char='"' if has_quotes else False),
             pyarrow.csv.ConvertOptions(
-                column_types=kinds, include_columns=[names[each] for each in columns], check_utf8=False, null_values=[]
+                column_types=types,
+                include_columns=[names[column] for column in columns],
+                check_utf8=False,
+                null_values=[],
             ),
         )
     except pa.ArrowInvalid:
-        return _parsed_by_arrow(block, delimiter, width, columns, {}) if whole else None
+        return _parse_with_arrow(block, delimiter, width, columns, {}) if integer_types else None
     lines: Sequence[int] = range(block.first_line, block.first_line + block.line_count)
     if table.num_rows != len(lines):
         lines = [line for line, text in zip(lines, data.splitlines(), strict=False) if text]
@@ -252,20 +284,20 @@ def _parsed_by_arrow(
 
 
 def _holds_only_plain_numbers(data: bytes, mark: bytes) -> bool:
-    """Whether a cell that parses as an integer is spelled just as that integer: not as 007, -0 or 0x7."""
+    """Return whether every cell that parses as an integer is spelled just as that integer: not as 007, -0 or 0x7."""
     marks = {*mark, *b"\n", *(b"\r" if b"\r" in data else b"")}
     for first in range(0, len(data), CACHED_BYTES):
         codes = np.frombuffer(data, np.uint8)[first : first + CACHED_BYTES + 2]
-        ends, digits = reduce(operator.or_, (codes == each for each in marks)), codes - np.uint8(ord("0")) < 10
-        if (
-            not (ends | digits | (codes == ord("."))).all()
-            or (ends[:-2] & (codes[1:-1] == ord("0")) & digits[2:]).any()
-        ):
+        ends = reduce(operator.or_, (codes == code for code in marks))
+        digits = codes - np.uint8(ord("0")) < 10
+        leading_zeros = ends[:-2] & (codes[1:-1] == ord("0")) & digits[2:]
+        if leading_zeros.any() or not (ends | digits | (codes == ord("."))).all():
             return False
     return not (data[:1] == b"0" and data[1:2].isdigit())
 
 
 def _is_plainly_quoted(data: bytes, delimiter: str) -> bool:
+    """Return whether all quotes enclose whole cells, none of which holds a line break."""
     mark = rf"\x{ord(delimiter):02x}"
     bare = r'[^"\s]+' if delimiter == SPACES else rf'[^"\r\n{mark}]*'
     cell = rf'(?:"(?:[^"\r\n]|"")*"|{bare})'
@@ -274,7 +306,7 @@ def _is_plainly_quoted(data: bytes, delimiter: str) -> bool:
     return bool(pc.match_substring_regex(text, rf"\A{row}(?:[\r\n]{row})*\z")[0].as_py())
 
 
-def _single_spaced(data: bytes) -> bytes:
+def _collapse_spaces(data: bytes) -> bytes:
     data = data.replace(b"\t", b" ")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

@@ -1,8 +1,12 @@
-"""A grid with one link a row, as a network."""
+"""A grid with one link a row (an edge list) as a network.
+
+Threads convert the batches of the grid to chunks of ids, ratings and times. What depends on a whole column, such as the
+order of the ids or the decimal mark, is settled when the chunks are joined into `Events`.
+"""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -16,9 +20,9 @@ from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, spell_option
-from simcore.readers.cells import blank_out, get_missing_texts
+from simcore.readers.cells import ID_ROLES, blank_out, get_missing_texts
 from simcore.readers.columns import choose_columns, note_unread_ratings
-from simcore.readers.grid import ColumnBatch, Grid
+from simcore.readers.grid import ColumnBatch, Grid, Locator
 from simcore.readers.headers import Heading, find_heading
 from simcore.readers.id_columns import (
     encode_id_chunk,
@@ -28,208 +32,217 @@ from simcore.readers.id_columns import (
     note_odd_ids,
     refuse_lists,
 )
-from simcore.readers.links import are_zeros_and_ones, build_network, count_absent_rows, has_every_pair, refuse_returns
-from simcore.readers.ratings import NumericChunk, TextChunk, join_ratings, parse_rating_chunk
+from simcore.readers.networks import build_network, has_time_window
+from simcore.readers.ratings import (
+    ValueChunk,
+    are_zeros_and_ones,
+    count_absent_rows,
+    has_every_pair,
+    join_ratings,
+    parse_rating_chunk,
+    refuse_returns,
+)
 from simcore.readers.tables import refuse_totals_in_list
-from simcore.readers.times import TimeChunk, are_dates, join_times, parse_time_chunk
+from simcore.readers.times import are_dates, join_times, parse_time_chunk
 from simcore.runtime.threads import results_in_order, thread_count
 
 LOOSE_TEXT_BYTES = 200 * 2**20
-_MOST_THREADS = 8
-_SIDES = ("user", "object")
+"""The chunks of ids are compacted whenever they have gathered this much text."""
+_MAX_THREADS = 8
+
 Cells = dict[str, pa.Array]
+"""The cells of a batch, by role."""
 Lines = Sequence[int] | NDArray[np.int64]
 
 
 @dataclass
 class _Chunks:
-    users: list[IdChunk]
-    objects: list[IdChunk]
-    ratings: list[NumericChunk | TextChunk]
-    times: list[TimeChunk]
+    """The converted columns of one batch, or of all batches so far."""
+
+    users: list[IdChunk] = field(default_factory=list)
+    objects: list[IdChunk] = field(default_factory=list)
+    ratings: list[ValueChunk] = field(default_factory=list)
+    times: list[ValueChunk] = field(default_factory=list)
     row_count: int = 0
-    dropped: int = 0
-    first_dropped: int = 0
+    """The rows that have both ids. They run from `first_line` to `last_line`."""
     first_line: int = 0
     last_line: int = 0
+    dropped_count: int = 0
+    """The rows that lack an id."""
+    first_dropped_line: int = 0
     text_bytes: int = 0
-    """Held by the ids that came since the last compaction."""
-    settled: tuple[int, int] = (0, 0)
+    """The size of the ids that came since the last compaction."""
+    compact_counts: tuple[int, int] = (0, 0)
     """How many chunks of users and of objects are compact."""
 
     def extend(self, other: "_Chunks") -> None:
-        self.first_dropped = self.first_dropped or other.first_dropped
-        self.dropped += other.dropped
+        """Append the chunks of the next batch."""
+        self.first_dropped_line = self.first_dropped_line or other.first_dropped_line
+        self.dropped_count += other.dropped_count
         if other.row_count:
             self.users += other.users
             self.objects += other.objects
             self.ratings += other.ratings
             self.times += other.times
             self.row_count += other.row_count
-            self.first_line, self.last_line = self.first_line or other.first_line, other.last_line
-            self.text_bytes += sum(c.texts.nbytes for c in other.users + other.objects if c.texts is not None)
+            self.first_line = self.first_line or other.first_line
+            self.last_line = other.last_line
+            id_chunks = other.users + other.objects
+            self.text_bytes += sum(chunk.texts.nbytes for chunk in id_chunks if chunk.texts is not None)
         check_count(self.row_count, "rows")
 
     def compact(self, pool: ThreadPoolExecutor) -> None:
-        def side(chunks: list[IdChunk], start: int) -> int:
-            recent, chunks[start:] = chunks[start:], []
-            chunks += compact_chunks(recent)
-            return len(chunks)
+        """Join the recent chunks of ids, so that each of their texts is held once."""
 
-        users, objects = pool.map(side, (self.users, self.objects), self.settled)
-        self.settled, self.text_bytes = (users, objects), 0
+        def compact_from(chunks: list[IdChunk], start: int) -> None:
+            recent = chunks[start:]
+            del chunks[start:]
+            chunks += compact_chunks(recent)
+
+        list(pool.map(compact_from, (self.users, self.objects), self.compact_counts))
+        self.compact_counts = len(self.users), len(self.objects)
+        self.text_bytes = 0
 
 
 def read_edges(grid: Grid, options: ReadOptions) -> Network:
+    """Read a grid with one link a row."""
     heading = find_heading(grid, options)
-    columns, rating_in_doubt = choose_columns(heading, grid.name, options)
-    source: dict[str, str | int] = {f"{role}_column": heading.column_label(n) for role, n in columns.items()}
-    source["header"] = "yes" if heading.labels else "no"
-    chunks = _Chunks([], [], [], [])
-    threads = min(thread_count(), _MOST_THREADS)
-    with ThreadPoolExecutor(threads) as pool:
-        batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
-        convert = partial(_converted, grid=grid, roles=list(columns), heading=heading, options=options)
-        for more in results_in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
-            chunks.extend(more)
-            if chunks.text_bytes > LOOSE_TEXT_BYTES:
-                chunks.compact(pool)
-        _report_dropped(chunks, grid)
-        source.update(rows=chunks.row_count + chunks.dropped, missing_ids=chunks.dropped)
-        rows = _encoded(chunks, options.one_mode, pool)
-    _check_ids(rows, grid, heading, columns, options)
+    choice = choose_columns(heading, grid.name, options)
+    columns = choice.columns
+    labels = {role: heading.column_label(column) for role, column in columns.items()}
+    chunks, events = _read_chunks(grid, heading, columns, options)
+    _check_ids(events, grid, columns, labels, options)
     if chunks.ratings:
-        written = grid.delimiter is not None or grid.holds_text(columns["rating"])
-        rows.ratings = join_ratings(chunks.ratings, options.decimal, written, grid.delimiter)
-    refuse_totals_in_list(rows, grid.make_locator([chunks.first_line, chunks.last_line]), options)
-    if rating_in_doubt and not _confirm_outcome(rows, grid.name, heading.column_label(columns["rating"]), options):
-        rows.ratings = None
-        del columns["rating"], source["rating_column"]
-    rows.absent_count = count_absent_rows(rows, grid.name, options)
-    time_fault = None
-    try:
-        rows.times = join_times(chunks.times, options.date_order) if chunks.times else None
-        rows.dated = are_dates(chunks.times)
-    except InputError as fault:
-        if options.since is not None or options.until is not None:
-            raise
-        time_fault = fault
-    chunks.times.clear()
+        from_text = grid.delimiter is not None or grid.holds_text(columns["rating"])
+        events.ratings = join_ratings(chunks.ratings, options.decimal, from_text, grid.delimiter)
+    refuse_totals_in_list(events, grid.make_locator([chunks.first_line, chunks.last_line]), options)
+    if choice.rating_in_doubt and not _confirm_outcome(events, grid.name, labels["rating"], options):
+        events.ratings = None
+        del labels["rating"]
+    events.absent_count = count_absent_rows(events, grid.name, options)
+    time_error = _add_times(events, chunks.times, options)
     pa.default_memory_pool().release_unused()
-    is_signed = options.duplicates == "auto" and rows.ratings is not None and np.fmin.reduce(rows.ratings) < 0
-    unmerged = replace(rows) if is_signed else None
-    network = build_network(rows, options)
+
+    may_have_returns = (
+        options.duplicates == "auto" and events.ratings is not None and np.fmin.reduce(events.ratings) < 0
+    )
+    unmerged = replace(events) if may_have_returns else None
+    network = build_network(events, options)
     repeat_count = int(network.source["merged_repeats"])
     if unmerged:
-        refuse_returns(unmerged, repeat_count, grid.name, heading.column_label(columns["rating"]))
-    if time_fault:
-        decisive = repeat_count and "rating" in columns and options.merge_rule == "merge"
-        if decisive or options.time is not None:
-            raise time_fault
-        log.warning(f"No times were read, which changes no similarity here. {time_fault.message}")
-        del source["time_column"]
+        refuse_returns(unmerged, repeat_count, grid.name, labels["rating"])
+    if time_error:
+        times_choose_ratings = repeat_count and "rating" in labels and options.merge_rule == "merge"
+        if times_choose_ratings or options.time is not None:
+            raise time_error
+        log.warning(f"No times were read, which changes no similarity here. {time_error.message}")
+        del labels["time"]
+
+    source: dict[str, str | int] = {f"{role}_column": label for role, label in labels.items()}
+    source["header"] = "yes" if heading.labels else "no"
+    source.update(rows=chunks.row_count + chunks.dropped_count, missing_ids=chunks.dropped_count)
     return replace(network, source={**source, **network.source})
 
 
-def _confirm_outcome(rows: Events, name: str, label: str, options: ReadOptions) -> bool:
-    """Return whether a column with an unfamiliar label says which rows are links. Stop where that is in doubt."""
-    if rows.ratings is None or not are_zeros_and_ones(rows.ratings):
-        note_unread_ratings(name, [label])
-        return False
-    # With one user or one object, any list has every pair.
-    is_table = min(len(rows.users), len(rows.objects)) > 1 and has_every_pair(rows, options.one_mode)
-    if is_table or options.min_rating is not None:
-        return True
-    raise InputError(
-        f"{name}: the column {short_repr(label)} holds only 0 and 1. If a row with 0 is no link, give "
-        f"{spell_option('rating', label)}. If every row is a link, give --rating=none."
-    )
+def _read_chunks(grid: Grid, heading: Heading, columns: dict[str, int], options: ReadOptions) -> tuple[_Chunks, Events]:
+    """Convert all batches. The ids come back as events, and the ratings and times are still in the chunks."""
+    chunks = _Chunks()
+    threads = min(thread_count(), _MAX_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
+        convert = partial(_convert_batch, grid=grid, roles=list(columns), labels=heading.labels, options=options)
+        for batch_chunks in results_in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
+            chunks.extend(batch_chunks)
+            if chunks.text_bytes > LOOSE_TEXT_BYTES:
+                chunks.compact(pool)
+        if not chunks.row_count:
+            raise InputError(f"{grid.name}: no row has both a user and an object. Check --user and --object.")
+        if chunks.dropped_count:
+            log.warning(
+                f"Rows dropped for a missing user or object: {chunks.dropped_count:,}; "
+                f"the first is {grid.locate(chunks.first_dropped_line)}."
+            )
+        return chunks, _encode_ids(chunks, options.one_mode, pool)
 
 
-def _converted(
-    make_batch: Callable[[], ColumnBatch], grid: Grid, roles: list[str], heading: Heading, options: ReadOptions
+def _convert_batch(
+    make_batch: Callable[[], ColumnBatch], grid: Grid, roles: list[str], labels: list[str] | None, options: ReadOptions
 ) -> _Chunks:
+    """Make a batch and convert its columns, less the rows that lack an id."""
     batch = make_batch()
-    cells, lines = _one_link_a_row(dict(zip(roles, batch.columns, strict=True)), batch.lines, grid, options)
-    written = list(cells.values())
-    cells = {role: blank_out(column, get_missing_texts(options, role in _SIDES)) for role, column in cells.items()}
-    users, objects = (encode_id_chunk(cells[role], grid.make_locator(lines)) for role in _SIDES)
-    chunks = _Chunks([], [], [], [])
+    raw_cells, lines = _explode_lists(dict(zip(roles, batch.columns, strict=True)), batch.lines, grid, options)
+    cells = {role: blank_out(raw_cells[role], get_missing_texts(options, role in ID_ROLES)) for role in roles}
+    users, objects = (encode_id_chunk(cells[role], grid.make_locator(lines)) for role in ID_ROLES)
+    chunks = _Chunks()
     if min(users.codes.min(initial=0), objects.codes.min(initial=0)) < 0:
         kept = (users.codes >= 0) & (objects.codes >= 0)
-        lacking = np.flatnonzero(~kept)
-        texts = zip(*(column.take(to_arrow_numbers(lacking)).to_pylist() for column in written), strict=True)
-        # A row of bare delimiters is blank, not dropped.
-        dropped = [row for row, found in zip(lacking, texts, strict=True) if grid.types or any(map(_is_filled, found))]
-        chunks.dropped, chunks.first_dropped = len(dropped), lines[int(dropped[0])] if dropped else 0
+        dropped = np.flatnonzero(~kept)
+        if not grid.types:  # a row of bare delimiters is blank, and does not count as dropped
+            texts = [column.take(to_arrow_numbers(dropped)).to_pylist() for column in raw_cells.values()]
+            dropped = dropped[[any(map(_is_filled, row)) for row in zip(*texts, strict=True)]]
+        chunks.dropped_count = len(dropped)
+        chunks.first_dropped_line = lines[int(dropped[0])] if len(dropped) else 0
         users, objects = users.filter_rows(kept), objects.filter_rows(kept)
         cells = {role: column.take(to_arrow_numbers(np.flatnonzero(kept))) for role, column in cells.items()}
         lines = np.asarray(lines)[kept]
     if not len(lines):
         return chunks
-    place = grid.make_locator(lines)
-    if heading.labels and users.texts is not None and objects.texts is not None:
-        _refuse_repeated_header(users, objects, heading.labels, place)
+    locate = grid.make_locator(lines)
+    if labels and users.texts is not None and objects.texts is not None:
+        _refuse_repeated_header(users, objects, labels, locate)
     chunks.users, chunks.objects = [users], [objects]
-    chunks.row_count, chunks.first_line, chunks.last_line = len(lines), lines[0], lines[-1]
+    chunks.row_count = len(lines)
+    chunks.first_line, chunks.last_line = lines[0], lines[-1]
     if "rating" in cells:
-        chunks.ratings = [parse_rating_chunk(cells["rating"], place, options.decimal)]
+        chunks.ratings = [parse_rating_chunk(cells["rating"], locate, options.decimal)]
     if "time" in cells:
-        chunks.times = [parse_time_chunk(cells["time"], place)]
+        chunks.times = [parse_time_chunk(cells["time"], locate)]
     return chunks
-
-
-def _one_link_a_row(cells: Cells, lines: Lines, grid: Grid, options: ReadOptions) -> tuple[Cells, Lines]:
-    """A row with a list of ids becomes a row for each. Lists of ratings and times run beside the ids."""
-    separator = get_list_separator(options)
-    listed = [role for role, column in cells.items() if is_list(column) or (separator and role == "object")]
-    if not listed:
-        return cells, lines
-    if len(set(listed) & set(_SIDES)) != 1:
-        raise InputError(f"{grid.name}: either the users or the objects may be lists. Check --user and --object.")
-    lists = {role: flatten_lists(cells[role], separator if role == "object" else None) for role in listed}
-    sizes = lists[listed[0]][1]
-    for role, (_, others) in lists.items():
-        if (unequal := np.flatnonzero(others != sizes)).size:
-            raise InputError(
-                f"{grid.place(lines[unequal[0]])}: {sizes[unequal[0]]} ids, but a list of {others[unequal[0]]} for the "
-                f"{role}. Make them as long, or give --{role}=none."
-            )
-    # An empty list gives one row without an id, which is dropped and counted.
-    rows = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
-    empty = (sizes == 0)[rows]
-    spread = with_nulls(to_arrow_numbers(np.cumsum(~empty) - 1), empty)
-    cells = {
-        role: lists[role][0].take(spread) if role in lists else column.take(to_arrow_numbers(rows))
-        for role, column in cells.items()
-    }
-    return cells, np.asarray(lines)[rows]
 
 
 def _is_filled(cell: object) -> bool:
     return cell is not None and bool(str(cell).strip())
 
 
-def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], place: Callable[[int], str]) -> None:
-    """Files that were joined end to end bring their headers along."""
-    labelled = users.rows_among(labels)
-    if labelled.any() and (rows := np.flatnonzero(labelled & objects.rows_among(labels))).size:
+def _explode_lists(cells: Cells, lines: Lines, grid: Grid, options: ReadOptions) -> tuple[Cells, Lines]:
+    """Turn a row with a list of ids into a row for each id. Lists of ratings and times run beside the ids."""
+    separator = get_list_separator(options)
+    list_roles = [role for role, column in cells.items() if is_list(column) or (separator and role == "object")]
+    if not list_roles:
+        return cells, lines
+    if len(set(list_roles) & set(ID_ROLES)) != 1:
+        raise InputError(f"{grid.name}: either the users or the objects may be lists. Check --user and --object.")
+    lists = {role: flatten_lists(cells[role], separator if role == "object" else None) for role in list_roles}
+    sizes = lists[list_roles[0]][1]
+    for role, (_, role_sizes) in lists.items():
+        if (role_sizes != sizes).any():
+            row = int(np.argmax(role_sizes != sizes))
+            raise InputError(
+                f"{grid.locate(lines[row])}: {sizes[row]} ids, but a list of {role_sizes[row]} for the "
+                f"{role}. Make them as long, or give --{role}=none."
+            )
+    # An empty list gives one row without an id, which is dropped and counted.
+    rows = np.repeat(np.arange(len(sizes)), np.maximum(sizes, 1))
+    empty = (sizes == 0)[rows]
+    entries = with_nulls(to_arrow_numbers(np.cumsum(~empty) - 1), empty)
+    cells = {
+        role: lists[role][0].take(entries) if role in lists else column.take(to_arrow_numbers(rows))
+        for role, column in cells.items()
+    }
+    return cells, np.asarray(lines)[rows]
+
+
+def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], locate: Locator) -> None:
+    """Raise InputError if a row repeats the header, as where files were joined end to end."""
+    labelled = users.mark_rows_with(labels)
+    if labelled.any() and (rows := np.flatnonzero(labelled & objects.mark_rows_with(labels))).size:
         row = int(rows[0])
         if labels.index(users.text(row)) != labels.index(objects.text(row)):
-            raise InputError(f"{place(row)}: the header {short_repr(', '.join(labels))} is repeated. Remove it.")
+            raise InputError(f"{locate(row)}: the header {short_repr(', '.join(labels))} is repeated. Remove it.")
 
 
-def _report_dropped(chunks: _Chunks, grid: Grid) -> None:
-    if not chunks.row_count:
-        raise InputError(f"{grid.name}: no row has both a user and an object. Check --user and --object.")
-    if chunks.dropped:
-        log.warning(
-            f"Rows dropped for a missing user or object: {chunks.dropped:,}; "
-            f"the first is {grid.place(chunks.first_dropped)}."
-        )
-
-
-def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Events:
+def _encode_ids(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Events:
+    """Return the users and objects of the chunks as events, and empty their chunks."""
     if one_mode:
         ends = chunks.users + chunks.objects
         chunks.users, chunks.objects = [], []
@@ -239,16 +252,52 @@ def _encoded(chunks: _Chunks, one_mode: bool, pool: ThreadPoolExecutor) -> Event
     return Events(users, objects, link_users, link_objects)
 
 
-def _check_ids(rows: Events, grid: Grid, heading: Heading, columns: dict[str, int], options: ReadOptions) -> None:
-    as_text = [grid.holds_text(columns[role]) for role in _SIDES]
-    rows.users.as_text, rows.objects.as_text = [any(as_text)] * 2 if options.one_mode else as_text
-    if options.list_separator is None and not any(grid.holds_lists(columns[role]) for role in _SIDES):
-        count, labels = len(rows.link_users), [heading.column_label(columns[role]) for role in _SIDES]
-        refuse_lists(rows.objects, grid.name, len(rows.users) == count and not options.one_mode, labels[1])
+def _check_ids(
+    events: Events, grid: Grid, columns: dict[str, int], labels: dict[str, str], options: ReadOptions
+) -> None:
+    """Record whether the ids were typed as text. Stop if they look like lists, and note any that look odd."""
+    as_text = [grid.holds_text(columns[role]) for role in ID_ROLES]
+    if options.one_mode:
+        events.users.as_text = any(as_text)  # they are the objects too
+    else:
+        events.users.as_text, events.objects.as_text = as_text
+    if options.list_separator is None and not any(grid.holds_lists(columns[role]) for role in ID_ROLES):
+        count = len(events.link_users)
+        refuse_lists(events.objects, grid.name, len(events.users) == count and not options.one_mode, labels["object"])
         if not options.one_mode:
             turn = "--transpose=false" if options.transpose else "--transpose"
             swapped = f"--user={columns['object'] + 1} --object={columns['user'] + 1} {turn} "
-            refuse_lists(rows.users, grid.name, len(rows.objects) == count, labels[0], swapped)
-    note_odd_ids(rows.users, "users", options)
+            refuse_lists(events.users, grid.name, len(events.objects) == count, labels["user"], swapped)
+    note_odd_ids(events.users, "users", options)
     if not options.one_mode:
-        note_odd_ids(rows.objects, "objects", options)
+        note_odd_ids(events.objects, "objects", options)
+
+
+def _confirm_outcome(events: Events, name: str, label: str, options: ReadOptions) -> bool:
+    """Return whether a column with an unfamiliar label says which rows are links. Stop where that is in doubt."""
+    if events.ratings is None or not are_zeros_and_ones(events.ratings):
+        note_unread_ratings(name, [label])
+        return False
+    # With one user or one object, any list has every pair.
+    is_table = min(len(events.users), len(events.objects)) > 1 and has_every_pair(events, options.one_mode)
+    if is_table or options.min_rating is not None:
+        return True
+    raise InputError(
+        f"{name}: the column {short_repr(label)} holds only 0 and 1. If a row with 0 is no link, give "
+        f"{spell_option('rating', label)}. If every row is a link, give --rating=none."
+    )
+
+
+def _add_times(events: Events, chunks: list[ValueChunk], options: ReadOptions) -> InputError | None:
+    """Move the times from their chunks to the events. If they are unreadable, return the error: it may not matter."""
+    try:
+        if chunks:
+            events.times = join_times(chunks, options.date_order)
+            events.dated = are_dates(chunks)
+    except InputError as error:
+        if has_time_window(options):
+            raise
+        return error
+    finally:
+        chunks.clear()
+    return None

@@ -1,147 +1,106 @@
-"""Where a grid's rows begin: below comments, titles and a header.
+"""Header detection: where a grid's data begins, below its comments, titles and header.
 
-A header of several rows, in which a label such as `Exports` spans the columns `wheat` and `steel` below it.
+A row is a header if it has familiar labels, or if it is unlike the rows below it. A header may also be the last
+comment, or have several rows, in which a label such as `Exports` spans `wheat` and `steel`. Where the evidence does not
+tell, the run stops and names the option that does.
 """
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import dropwhile, takewhile
 
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.cells import SPREADSHEET_ERRORS, USUAL_GAPS, cell_shape, is_date, is_flag, is_mostly, is_number
+from simcore.readers.cells import (
+    NULL_TEXTS,
+    SPREADSHEET_ERRORS,
+    cell_shape,
+    find_role,
+    find_roles,
+    is_date,
+    is_flag,
+    is_mostly,
+    is_number,
+    names_both_ids,
+)
 from simcore.readers.delimited import RARE_COMMENT_MARKS
 from simcore.readers.grid import Grid, GridRow
-from simcore.readers.labels import find_role, find_roles
 
-_MOST_TITLE_ROWS = 30
-_FEW_ROWS = 10
-_TAG = re.compile(r"[#%][^\s#%]")
+_MAX_TITLE_ROWS = 30
+_FEW_ROWS = 10  # in so short a file, a doubtful first row gets a note and does not stop the run
+_SAMPLED_ROWS = 20  # on which a header of several rows is judged
+_TAG = re.compile(r"[#%][^\s#%]")  # such as `#rock`, which may be an id as well as a comment
+_UNNAMED = re.compile(r"Unnamed: \d+")  # what pandas calls a column without a label
 
 
 @dataclass(frozen=True)
 class Heading:
+    """The labels of a grid's columns, and a sample of the rows below them."""
+
     labels: list[str] | None
+    """None if there is no header."""
     sample: list[GridRow]
     """The first rows of data; never empty."""
     width: int
+    """The number of columns."""
     optional_cells: int = 0
     """How many last cells some of the rows lack."""
 
     def cells(self, column: int) -> list[str]:
+        """Return the sample's cells in a column."""
         return [row.cells[column] for row in self.sample]
 
+    def column_label(self, column: int) -> str:
+        """Return a column's label, or its number if it has none."""
+        return self.labels[column] if self.labels and self.labels[column] else f"column {column + 1}"
+
+    def holds_mostly(self, test: Callable[[str], object], column: int) -> bool:
+        """Return whether most of a column's filled cells pass the test."""
+        return is_mostly(test, self.cells(column))
+
+    def holds_flags(self, column: int) -> bool:
+        """Return whether the column has values, and all are 0 or 1."""
+        filled = set(self.cells(column)) - NULL_TEXTS - {""}
+        return bool(filled) and all(map(is_flag, filled))
+
     def share_filled(self, column: int) -> float:
-        return sum(cell != "" and cell not in USUAL_GAPS for cell in self.cells(column)) / len(self.sample)
+        """Return the share of a column's cells that have a value."""
+        return sum(cell != "" and cell not in NULL_TEXTS for cell in self.cells(column)) / len(self.sample)
 
     def is_full(self, column: int) -> bool:
+        """Return whether over half of a column's cells have a value."""
         return self.share_filled(column) > 0.5
 
     def prefer_full(self, columns: list[int]) -> list[int]:
         """Return these columns less the mostly empty ones, unless all are."""
         return [column for column in columns if self.is_full(column)] or columns
 
-    def holds_flags(self, column: int) -> bool:
-        """Return whether the column has values, and all are 0 or 1."""
-        filled = set(self.cells(column)) - USUAL_GAPS - {""}
-        return bool(filled) and all(map(is_flag, filled))
-
-    def column_label(self, column: int) -> str:
-        return self.labels[column] if self.labels and self.labels[column] else f"column {column + 1}"
-
-
-def skip_comments(grid: Grid, options: ReadOptions) -> list[GridRow]:
-    """Leading `#` and `%` lines are comments. One like `#tag,x` may be data, and is never dropped on a guess."""
-    rows = grid.head
-    if grid.labelled or options.skip_lines is not None:
-        return rows
-    if rows and re.fullmatch(r"sep=.?", rows[0].cells[0]):
-        rows = rows[1:]
-    if options.format not in ("baskets", "adjacency"):
-        rows = _below_rare_comments(grid, rows)
-    count = next((n for n, row in enumerate(rows) if not row.cells[0].startswith(("#", "%"))), len(rows))
-    if count == len(rows):
-        return list(dropwhile(lambda row: not _TAG.match(row.cells[0]), rows))
-    if count and rows[count - 1].cells[0] == "#" and len(rows[count - 1].cells) == len(rows[count].cells):
-        count -= _names_both_ids(rows[count - 1].cells)  # the label of a column of row numbers
-    comments, data = rows[:count], rows[count:]
-    listed = options.format in ("baskets", "adjacency")
-    tags = [row for row in comments if _TAG.match(row.cells[0]) and (listed or len(row.cells) == len(data[0].cells))]
-    if not tags or _names_both_ids(data[0].cells):
-        return data
-    if not listed and tags[-1] == comments[-1]:
-        labels = grid.uncommented(tags[-1])
-        if _names_both_ids(labels) or _is_named(labels, options):
-            return data
-        if len(tags) == 1 and (options.format == "table" or _header_evidence(labels, data)):
-            return data
-    if any(_TAG.match(row.cells[0]) for row in data):
-        return rows[rows.index(tags[0]) :]
-    raise InputError(
-        f"{grid.place(tags[0].line)}: {short_repr(' '.join(tags[0].cells))} may be a comment or data. Give "
-        f"--skip-lines={tags[0].line - 1} to keep it, or --skip-lines={data[0].line - 1} to pass over the comments."
-    )
-
-
-def _below_rare_comments(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
-    """Return the rows below comments with a mark such as `!`. A full row, such as `!!!,rock`, is no comment."""
-    count = len(list(takewhile(lambda row: row.cells[0].startswith(RARE_COMMENT_MARKS), rows)))
-    if count == len(rows):
-        return rows
-    data = rows[count].cells
-    while count and not _names_both_ids(data):
-        cells = rows[count - 1].cells
-        opening, space, _ = (grid.delimiter or ",").join(cells).partition(" ")
-        if (space and opening in RARE_COMMENT_MARKS) or len(cells) != len(data) or not any(cells[1:]):
-            break
-        count -= 1
-    return rows[count:]
-
-
-def _comment_as_header(
-    grid: Grid, comment: GridRow, rows: list[GridRow], width: int, options: ReadOptions
-) -> list[str] | None:
-    """The last comment often names the columns. With spaces for a delimiter, it may as well be a sentence."""
-    labels, first = grid.uncommented(comment), rows[0].cells
-    if len(labels) != width or options.header is False or _names_both_ids(first) or _is_named(first, options):
-        return None
-    if _names_both_ids(labels) or _is_named(labels, options):
-        return labels
-    if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
-        return labels if not any(first[1:]) or any(map(is_number, first[1:])) else None
-    wanted = options.header or (grid.delimiter != " " and _header_evidence(labels, rows))
-    return labels if wanted and _header_evidence(first, rows[1:]) is False else None
-
-
-def _is_named(cells: list[str], options: ReadOptions) -> bool:
-    """Whether an option names a column by one of these cells."""
-    typed = [each for each in (options.user, options.object, options.rating, options.time) if isinstance(each, str)]
-    labels = {cell.lstrip("#% ").lower() for cell in cells} - {"none", ""}
-    return any(not name.isdigit() and name.lstrip("#% ").lower() in labels for name in typed)
-
 
 def find_heading(grid: Grid, options: ReadOptions) -> Heading:
+    """Return the header of a grid, if it has one, and its first rows of data."""
     rows = skip_comments(grid, options)
     if not rows:
         raise InputError(f"{grid.name} has no rows of data. Give a file with one link a line.")
     comments = grid.head[: len(grid.head) - len(rows)]
     widths = Counter(len(row.cells) for row in rows)
-    width = max(widths, key=lambda each: (widths[each], each > 1))
+    width = max(widths, key=lambda candidate: (widths[candidate], candidate > 1))
     if not grid.labelled and options.skip_lines is None:
-        titles = _title_count(rows, width)
+        titles = _count_title_rows(rows, width)
         for row in rows[:titles]:
             text = short_repr(" ".join(filter(None, row.cells)))
-            log.warning(f"{grid.place(row.line)}: skipped {text} as a title. --skip-lines overrides this.")
+            log.warning(f"{grid.locate(row.line)}: skipped {text} as a title. --skip-lines overrides this.")
         rows = rows[titles:]
-    if options.header is not False and (joined := join_header_rows(rows, width)):
-        log.info(f"{grid.place(rows[0].line)}: read a header of several rows.")
-        return Heading(joined[0], _fit_rows(grid, joined[1], width), width)
-    heading = _even_out(grid, rows, width, options)
-    rows, width = heading.sample, heading.width
-    first, below = GridRow(rows[0].line, rows[0].cells[:width]), rows[1:]
-    if comments and (labels := _comment_as_header(grid, comments[-1], rows, width, options)):
+    if options.header is not False and (joined := _join_header_rows(rows, width)):
+        log.info(f"{grid.locate(rows[0].line)}: read a header of several rows.")
+        joined_labels, rows = joined
+        return Heading(joined_labels, _fit_rows(grid, rows, width), width)
+    heading = _equalize_widths(grid, rows, width, options)
+    first = GridRow(heading.sample[0].line, heading.sample[0].cells[: heading.width])
+    below = heading.sample[1:]
+    if comments and (labels := _read_comment_as_header(grid, comments[-1], heading.sample, heading.width, options)):
         return replace(heading, labels=labels)
     header = grid.labelled or options.header
     if header is None:
@@ -158,13 +117,91 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     return replace(heading, labels=first.cells, sample=below)
 
 
-def _even_out(grid: Grid, rows: list[GridRow], width: int, options: ReadOptions) -> Heading:
+def skip_comments(grid: Grid, options: ReadOptions) -> list[GridRow]:
+    """Return the head of a grid below its leading comments. A line like `#tag,x` is never dropped on a guess."""
+    rows = grid.head
+    if grid.labelled or options.skip_lines is not None:
+        return rows
+    if rows and re.fullmatch(r"sep=.?", rows[0].cells[0]):
+        rows = rows[1:]
+    holds_lists = options.format in ("baskets", "adjacency")
+    if not holds_lists:
+        rows = _skip_rare_comments(grid, rows)
+    count = _count_comments(rows, ("#", "%"))
+    if count == len(rows):
+        return list(dropwhile(lambda row: not _TAG.match(row.cells[0]), rows))
+    last = rows[count - 1].cells
+    if count and last[0] == "#" and len(last) == len(rows[count].cells) and names_both_ids(last):
+        count -= 1  # it is the header, and `#` labels a column of row numbers
+    comments, data = rows[:count], rows[count:]
+    tags = [row for row in comments if _TAG.match(row.cells[0])]
+    if not holds_lists:
+        tags = [row for row in tags if len(row.cells) == len(data[0].cells)]
+    if not tags or names_both_ids(data[0].cells):
+        return data
+    if not holds_lists and tags[-1] == comments[-1]:
+        labels = grid.strip_comment_mark(tags[-1])
+        if _has_known_labels(labels, options):
+            return data
+        if len(tags) == 1 and (options.format == "table" or _is_unlike_rows(labels, data)):
+            return data
+    if any(_TAG.match(row.cells[0]) for row in data):
+        return rows[rows.index(tags[0]) :]
+    raise InputError(
+        f"{grid.locate(tags[0].line)}: {short_repr(' '.join(tags[0].cells))} may be a comment or data. Give "
+        f"--skip-lines={tags[0].line - 1} to keep it, or --skip-lines={data[0].line - 1} to pass over the comments."
+    )
+
+
+def _count_comments(rows: list[GridRow], marks: tuple[str, ...]) -> int:
+    return len(list(takewhile(lambda row: row.cells[0].startswith(marks), rows)))
+
+
+def _skip_rare_comments(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
+    """Return the rows below comments with a mark such as `!`. A full row, such as `!!!,rock`, is no comment."""
+    count = _count_comments(rows, RARE_COMMENT_MARKS)
+    if count == len(rows):
+        return rows
+    data = rows[count].cells
+    while count and not names_both_ids(data):
+        cells = rows[count - 1].cells
+        opening, space, _ = (grid.delimiter or ",").join(cells).partition(" ")
+        if (space and opening in RARE_COMMENT_MARKS) or len(cells) != len(data) or not any(cells[1:]):
+            break
+        count -= 1
+    return rows[count:]
+
+
+def _count_title_rows(rows: list[GridRow], width: int) -> int:
+    """Return how many rows stand above the table, whose rows have `width` cells."""
+    for count, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if len(row.cells) >= width - 1 and names_both_ids(row.cells) and not any(map(is_number, row.cells)):
+            # Rows of data above a header are no title.
+            full = [other for other in rows[:count] if len(other.cells) == width and all(other.cells)]
+            if not full or (len(full) < 3 and rows[count - 1].line < row.line - 1):
+                return count
+    # Without familiar labels, the table begins at the first full row.
+    for count, row in enumerate(rows[:_MAX_TITLE_ROWS]):
+        if len(row.cells) == width and sum(map(bool, row.cells)) > min(1, width - 1):
+            above = rows[:count]
+            below = [other for other in rows[count + 1 :] if len(other.cells) >= width]
+            # With two columns, a lone `whole milk` is as likely a basket or half a link.
+            prose = width > 2 and all(" " in other.cells[0] for other in above)
+            apart = bool(above) and above[-1].line < row.line - 1
+            lone = all(other.cells[0] and not any(other.cells[1:]) for other in above)
+            if above and (lone or apart) and _is_unlike_rows(row.cells, below):
+                return count
+            return count if lone and (prose or apart) and below else 0
+    return 0
+
+
+def _equalize_widths(grid: Grid, rows: list[GridRow], width: int, options: ReadOptions) -> Heading:
     """Return the rows at one width, starting from the commonest, as if they had no header.
 
     Where the grid allows it, a row may lack its last cells. It is refused later if these are needed.
     """
     first, below = rows[0], rows[1:]
-    is_header = _names_both_ids(first.cells) or _is_named(first.cells, options)
+    is_header = _has_known_labels(first.cells, options)
     if len(first.cells) == width - 1 and _has_row_names(below, options):
         first = GridRow(first.line, ["", *first.cells])  # R's write.table gives row names no label
     elif grid.allows_short_rows and is_header and any(first.cells[width:]):
@@ -177,7 +214,14 @@ def _even_out(grid: Grid, rows: list[GridRow], width: int, options: ReadOptions)
         grid.check_width(first, width)
     advice = "" if is_header else _advise_skipping(rows)
     fitted = _fit_rows(grid, [first, *below], width, advice)
-    return Heading(None, fitted, width, max(width - min(len(row.cells) for row in [first, *below]), 0))
+    min_width = min(len(row.cells) for row in [first, *below])
+    return Heading(None, fitted, width, optional_cells=max(width - min_width, 0))
+
+
+def _has_row_names(rows: list[GridRow], options: ReadOptions) -> bool:
+    """Return whether the first column labels the rows, as in a table, or counts them from 1."""
+    counted = len(rows[0].cells) > 2 and all(row.cells[0] == str(n) for n, row in enumerate(rows, 1))
+    return options.format == "table" or (counted and len(rows) > 3)
 
 
 def _fit_rows(grid: Grid, rows: list[GridRow], width: int, advice: str = "") -> list[GridRow]:
@@ -196,61 +240,59 @@ def _advise_skipping(rows: list[GridRow]) -> str:
     return f" If the table begins at line {rows[start].line}, give --skip-lines={rows[start].line - 1}."
 
 
-def _names_both_ids(cells: list[str]) -> bool:
-    return find_roles(cells) >= {"user", "object"}
+def _read_comment_as_header(
+    grid: Grid, comment: GridRow, rows: list[GridRow], width: int, options: ReadOptions
+) -> list[str] | None:
+    """Return the labels in the last comment, or None if it is no header. Between spaces, it may well be a sentence."""
+    labels = grid.strip_comment_mark(comment)
+    first = rows[0].cells
+    if len(labels) != width or options.header is False or _has_known_labels(first, options):
+        return None
+    if _has_known_labels(labels, options):
+        return labels
+    if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
+        return labels if not any(first[1:]) or any(map(is_number, first[1:])) else None
+    wanted = options.header or (grid.delimiter != " " and _is_unlike_rows(labels, rows))
+    return labels if wanted and _is_unlike_rows(first, rows[1:]) is False else None
 
 
-def _has_row_names(rows: list[GridRow], options: ReadOptions) -> bool:
-    counted = len(rows[0].cells) > 2 and all(row.cells[0] == str(n) for n, row in enumerate(rows, 1))
-    return options.format == "table" or (counted and len(rows) > 3)
+def _has_known_labels(cells: list[str], options: ReadOptions) -> bool:
+    return names_both_ids(cells) or _is_named_by_option(cells, options)
 
 
-def _title_count(rows: list[GridRow], width: int) -> int:
-    for count, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if len(row.cells) >= width - 1 and _names_both_ids(row.cells) and not any(map(is_number, row.cells)):
-            # Rows of data above a header are no title.
-            full = [each for each in rows[:count] if len(each.cells) == width and all(each.cells)]
-            if not full or (len(full) < 3 and rows[count - 1].line < row.line - 1):
-                return count
-    for count, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-        if len(row.cells) == width and sum(map(bool, row.cells)) > min(1, width - 1):
-            above = rows[:count]
-            below = [each for each in rows[count + 1 :] if len(each.cells) >= width]
-            # With two columns, a lone `whole milk` is as likely a basket or half a link.
-            prose = width > 2 and all(" " in each.cells[0] for each in above)
-            apart = bool(above) and above[-1].line < row.line - 1
-            lone = all(each.cells[0] and not any(each.cells[1:]) for each in above)
-            if above and (lone or apart) and _header_evidence(row.cells, below):
-                return count
-            return count if lone and (prose or apart) and below else 0
-    return 0
+def _is_named_by_option(cells: list[str], options: ReadOptions) -> bool:
+    """Return whether an option names a column by one of these cells."""
+    typed = [
+        column for column in (options.user, options.object, options.rating, options.time) if isinstance(column, str)
+    ]
+    labels = {cell.lstrip("#% ").lower() for cell in cells} - {"none", ""}
+    return any(not name.isdigit() and name.lstrip("#% ").lower() in labels for name in typed)
 
 
 def _is_header(grid: Grid, first: GridRow, below: list[GridRow], options: ReadOptions) -> bool:
+    """Return whether the first row is a header. Raise InputError if nothing tells, unless the file is short."""
     if options.format == "matrix":
         return not any(is_number(cell) or cell.lower() in ("true", "false") for cell in first.cells)
-    if options.format == "table" or _is_named(first.cells, options):
+    if options.format == "table" or _is_named_by_option(first.cells, options):
         return True
-    evidence = _header_evidence(first.cells, below)
+    evidence = _is_unlike_rows(first.cells, below)
     text = short_repr(", ".join(first.cells))
     if evidence and len(below) < _FEW_ROWS and all(first.cells) and not find_roles(first.cells):
-        log.warning(f"{grid.place(first.line)}: read {text} as a header. Otherwise give --header=false.")
+        log.warning(f"{grid.locate(first.line)}: read {text} as a header. Otherwise give --header=false.")
     if evidence is not None:
         return evidence
     if len(below) >= _FEW_ROWS or find_roles(first.cells):
         raise InputError(
-            f"{grid.place(first.line)}: {text} may be a header or a link. Give --header=true or --header=false."
+            f"{grid.locate(first.line)}: {text} may be a header or a link. Give --header=true or --header=false."
         )
     if below:
-        log.warning(f"{grid.place(first.line)}: read {text} as a link. If it is a header, give --header=true.")
+        log.warning(f"{grid.locate(first.line)}: read {text} as a link. If it is a header, give --header=true.")
     return False
 
 
-def _header_evidence(cells: list[str], below: list[GridRow]) -> bool | None:
-    """Whether a row is unlike the rows below it. None where nothing tells."""
-    if any(is_number(cell) or is_date(cell) or cell in USUAL_GAPS for cell in cells):
-        return False
-    if not any(cells[1:]):
+def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
+    """Return whether a row is unlike the rows below it, as a header is, or None if nothing tells."""
+    if any(is_number(cell) or is_date(cell) or cell in NULL_TEXTS for cell in cells) or not any(cells[1:]):
         return False
     if len(find_roles(cells)) > 1:
         return True
@@ -278,17 +320,14 @@ def _header_evidence(cells: list[str], below: list[GridRow]) -> bool | None:
     # Codes with digits above others are data; but `node1, node2` above words may well be a header.
     filled = [column for column, cell in enumerate(cells) if cell]
     rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
-    return False if any(all("9" in cell_shape(row[n]) for row in rows) for n in filled) else None
+    return False if any(all("9" in cell_shape(row[column]) for row in rows) for column in filled) else None
 
 
-_UNNAMED = re.compile(r"Unnamed: \d+")  # what pandas calls a column without a label
-_SAMPLED_ROWS = 20
-
-
-def join_header_rows(rows: list[GridRow], width: int) -> tuple[list[str], list[GridRow]] | None:
+def _join_header_rows(rows: list[GridRow], width: int) -> tuple[list[str], list[GridRow]] | None:
     """Return one label for each column and the rows below, or None if the header does not have several rows."""
     top = [(row.cells + [""] * width)[:width] for row in rows[:_SAMPLED_ROWS]]
-    labels, count = ["" if _UNNAMED.fullmatch(cell) else cell for cell in top[0]], 1
+    labels = ["" if _UNNAMED.fullmatch(cell) else cell for cell in top[0]]
+    count = 1
     while count + 1 < len(top) and _is_lower_row(labels, top[count], top[count + 1 :]):
         labels = _join_labels(labels, top[count])
         count += 1
@@ -301,15 +340,15 @@ def join_header_rows(rows: list[GridRow], width: int) -> tuple[list[str], list[G
 
 
 def _is_lower_row(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
-    """Return whether it labels several columns of numbers, one of which has no label of its own above."""
+    """Return whether `lower` labels several columns of numbers, one of which has no label of its own in `upper`."""
     spanned = {n for n in range(1, len(upper)) if lower[n] and upper[n] in ("", upper[n - 1])}
-    if not spanned or find_roles(upper) >= {"user", "object"}:
+    if not spanned or names_both_ids(upper):
         return False
     numeric = [n for n in range(1, len(lower)) if lower[n] and is_mostly(_is_value, [cells[n] for cells in below])]
     if len(numeric) < 2 or spanned.isdisjoint(numeric):
         return False
     labels = [lower[n] for n in numeric]
-    if not any(_is_value(label) or label in USUAL_GAPS or label in SPREADSHEET_ERRORS for label in labels):
+    if not any(_is_value(label) or label in NULL_TEXTS or label in SPREADSHEET_ERRORS for label in labels):
         return True
     # Labels such as years are numbers themselves. They show by the lack of a user beside them.
     return not lower[0] and not any(map(_is_value, upper)) and all(cells[0] for cells in below)

@@ -1,4 +1,8 @@
-"""What every job does with its input: reads it with the options given, and finds the ids that were named."""
+"""What every command does with its input.
+
+These functions take a command's keyword options as they are. They read the input, list the files that no output may
+replace, and read the ids that options such as --users name. The readers themselves are imported only when called.
+"""
 
 import os
 from collections.abc import Mapping
@@ -22,23 +26,8 @@ _INPUT_ARGUMENTS = (
 )
 
 
-def get_read_options(options: dict[str, Any]) -> dict[str, Any]:
-    """The input options among these that differ from their defaults."""
-    defaults = {field.name: field.default for field in fields(ReadOptions)}
-    given = {name: plain_value(value) for name, value in options.items() if name in defaults}
-    return {
-        name: value
-        for name, value in given.items()
-        if (value is not None if defaults[name] is None else value != defaults[name])
-    }
-
-
-def get_recorded_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Those for a result to keep. The file of names shapes no score, and its folder is private."""
-    return {name: value for name, value in get_read_options(options).items() if name not in ("names", "name_column")}
-
-
 def read_input(source: Any, options: dict[str, Any]) -> Network:
+    """Read an input as a network, by the input options among `options`."""
     from simcore.readers.dispatch import read_network
 
     with thread_limit(options.get("threads")):
@@ -54,20 +43,36 @@ def read_unfiltered(source: Any, options: dict[str, Any]) -> Network:
 
 
 def read_filtered_and_unfiltered(source: Any, options: dict[str, Any]) -> tuple[Network, Network]:
-    """Return the links that count, and all links. No list may hold a link that a filter drops: it was seen too."""
-    seen = read_unfiltered(source, options)
-    network = filter_network(seen, ReadOptions.of(get_read_options(options)))
+    """Return the network after the filters, and before. A link that a filter drops must still not be recommended."""
+    unfiltered = read_unfiltered(source, options)
+    network = filter_network(unfiltered, ReadOptions.of(get_read_options(options)))
     report_filters(network)
-    return network, seen
+    return network, unfiltered
+
+
+def get_read_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the input options among these that differ from their defaults."""
+    defaults = {field.name: field.default for field in fields(ReadOptions)}
+    given = {name: plain_value(value) for name, value in options.items() if name in defaults}
+    return {
+        name: value
+        for name, value in given.items()
+        if (value is not None if defaults[name] is None else value != defaults[name])
+    }
+
+
+def get_recorded_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the input options for a result to keep. The file of names shapes no score, and its folder is private."""
+    return {name: value for name, value in get_read_options(options).items() if name not in ("names", "name_column")}
 
 
 def list_input_files(*sources: Any) -> list[str]:
-    """Every file that reading these would open, so that no output replaces one."""
+    """Return every file that reading these sources would open."""
     files = []
     for source in sources:
         if paths := get_paths(source):
-            found = find_file_set(paths).paths
-            files += [*found, *find_label_files(found[0])]
+            parts = find_file_set(paths).paths
+            files += [*parts, *find_label_files(parts[0])]
         elif hasattr(type(source), "get_fragments"):
             files += getattr(source, "files", [])
         elif getattr(type(source), "isbacked", False) and source.isbacked:
@@ -89,7 +94,7 @@ def list_protected_paths(arguments: Mapping[str, Any]) -> list[str]:
 
 
 def is_result(source: Any) -> bool:
-    """Whether it is the path of a result. Any other h5ad file with a matrix X is an input."""
+    """Return whether a source is the path of a result. Any other h5ad file with a matrix X is an input."""
     if not (isinstance(source, str | os.PathLike) and os.fsdecode(source).lower().endswith((".h5", ".hdf5", ".h5ad"))):
         return False
     from simcore.runtime.hdf5 import open_hdf5
@@ -110,7 +115,7 @@ def read_id_option(index: IdIndex, option: str, given: IdList | None, path: Any,
 
 
 def read_required_ids(index: IdIndex, option: str, given: IdList | None, path: Any) -> list[str] | None:
-    """Return `listed_ids` as texts, for an option that may be left out but may not be empty."""
+    """Return the ids of `read_id_option` as texts, for an option that may be left out but may not be empty."""
     ids = read_id_option(index, option, given, path)
     if ids is None:
         return None
@@ -123,6 +128,7 @@ def read_required_ids(index: IdIndex, option: str, given: IdList | None, path: A
 
 
 def read_id_file(path: Any, width: int) -> list[tuple[str, ...]]:
+    """Return the rows of a small file with `width` ids a line."""
     from simcore.readers.files import read_id_rows
 
     return read_id_rows(path, width)

@@ -1,5 +1,10 @@
-"""A users x objects matrix, from SciPy or NumPy, as a network."""
+"""A users x objects matrix, from SciPy or NumPy, as a network.
 
+A network is stored as a CSR matrix is, so a matrix needs no grid and no events. Its arrays are checked, since SciPy and
+the kernels trust them, and are copied only if they must be changed.
+"""
+
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -14,14 +19,11 @@ from simcore.options.read_options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
 from simcore.runtime.threads import map_in_threads
 
 _ENTRIES_AT_ONCE = 2**19
-
-
-def refuse_grid_options(options: ReadOptions, kind: str) -> None:
-    options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates{' format' * (options.format != 'matrix')}", kind)
+_MAX_DIAGONAL_OFFSET = 2**30  # SciPy's 32-bit indices could overflow past it
 
 
 def read_matrix(matrix: Any, name: str = "The matrix") -> Network:
-    """A clean CSR matrix is used in place, and no matrix is modified. A boolean one has no ratings."""
+    """Read a matrix without modifying it. A clean CSR matrix is used in place, and a boolean one has no ratings."""
     if not scipy.sparse.issparse(matrix):
         matrix = np.asarray(matrix.filled(0) if hasattr(matrix, "filled") else matrix)  # masked is no link
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
@@ -32,18 +34,18 @@ def read_matrix(matrix: Any, name: str = "The matrix") -> Network:
     if not 0 < min(matrix.shape) <= max(matrix.shape) <= LARGEST_COUNT:
         raise InputError(f"{name} has shape {matrix.shape}. Each side must be from 1 to {LARGEST_COUNT:,}.")
     if scipy.sparse.issparse(matrix) and not _can_be_converted(matrix):
-        raise _damaged(name)
+        raise _damage_error(name)
     rated = matrix.dtype.kind != "b"
     if rated and matrix.dtype not in (np.float32, np.float64):
-        matrix = _widened(matrix)
+        matrix = _to_float64(matrix)
     rows = scipy.sparse.csr_array(matrix)
     if rows.nnz > LARGEST_COUNT:
         raise InputError(f"{name} has {rows.nnz:,} entries. The limit is {LARGEST_COUNT:,}.")
-    in_order, in_range = _inspected(rows, name)
+    in_order, in_range = _inspect_csr(rows, name)
     if not in_order:
         rows = rows.copy()
         rows.sum_duplicates()
-        in_range = _inspected(rows, name)[1]
+        in_range = _inspect_csr(rows, name)[1]
     if not in_range:
         rows = rows.copy()
         rows.eliminate_zeros()
@@ -58,15 +60,24 @@ def read_matrix(matrix: Any, name: str = "The matrix") -> Network:
     )
 
 
+def refuse_grid_options(options: ReadOptions, kind: str) -> None:
+    """Raise InputError if an option is given that only applies to a grid. `kind` is what the input is instead."""
+    options.refuse(f"{TEXT_OPTIONS} {GRID_OPTIONS} duplicates", kind)
+    if options.format != "matrix":
+        options.refuse("format", kind)
+
+
 def _can_be_converted(matrix: Any) -> bool:
-    """SciPy's conversions trust the indices, and crash on bad ones. A CSR matrix's columns are checked later."""
+    """Return whether the indices are sound enough for SciPy, which crashes on bad ones. CSR's are checked later."""
     if matrix.format == "coo":
         sides = zip(matrix.coords, matrix.shape, strict=True)
-        return all(each.shape == matrix.data.shape and _are_below(each, side) for each, side in sides)
+        return all(indices.shape == matrix.data.shape and _are_below(indices, side) for indices, side in sides)
     if matrix.format == "lil":
         return len(matrix.rows) == matrix.shape[0] and list(map(len, matrix.rows)) == list(map(len, matrix.data))
     if matrix.format == "dia":
-        return len(matrix.offsets) == len(matrix.data) and bool(np.all(abs(matrix.offsets * 1.0) < 2**30))
+        return len(matrix.offsets) == len(matrix.data) and bool(
+            np.all(abs(matrix.offsets * 1.0) < _MAX_DIAGONAL_OFFSET)
+        )
     if matrix.format == "dok":
         return True
     major, minor = matrix.shape[::-1] if matrix.format == "csc" else matrix.shape
@@ -74,27 +85,27 @@ def _can_be_converted(matrix: Any) -> bool:
         (major, rest), (minor, other) = map(divmod, matrix.shape, np.maximum(matrix.blocksize, 1))
         if rest or other or not all(matrix.blocksize):
             return False
-    starts = matrix.indptr
+    indptr = matrix.indptr
     return (
-        starts.shape == (major + 1,)
-        and starts[0] == 0
-        and starts[-1] <= len(matrix.indices) == len(matrix.data)
-        and not np.any(starts[1:] < starts[:-1])
-        and (matrix.format == "csr" or _are_below(matrix.indices[: starts[-1]], minor))
+        indptr.shape == (major + 1,)
+        and indptr[0] == 0
+        and indptr[-1] <= len(matrix.indices) == len(matrix.data)
+        and not np.any(indptr[1:] < indptr[:-1])
+        and (matrix.format == "csr" or _are_below(matrix.indices[: indptr[-1]], minor))
     )
 
 
 def _are_below(indices: NDArray[Any], side: int) -> bool:
-    """Seen as unsigned, a negative index is too large."""
+    """Return whether all indices are from 0 to below `side`. Seen as unsigned, a negative index is too large."""
     return indices.dtype.kind in "iu" and bool(indices.view(f"u{indices.itemsize}").max(initial=0) < side)
 
 
-def _damaged(name: str) -> InputError:
+def _damage_error(name: str) -> InputError:
     return InputError(f"{name} is damaged: its indices do not fit its shape. Build it again.")
 
 
-def _widened(matrix: Any) -> Any:
-    """In float64, so that repeated entries of a narrow type do not wrap as they add up."""
+def _to_float64(matrix: Any) -> Any:
+    """Return the matrix in float64, so that repeated entries of a narrow type do not wrap as they add up."""
     if not scipy.sparse.issparse(matrix):
         return matrix.astype(np.float64)
     if matrix.format == "csr":
@@ -103,29 +114,32 @@ def _widened(matrix: Any) -> Any:
     return scipy.sparse.coo_array((entries.data.astype(float), entries.coords), matrix.shape)
 
 
-def _inspected(rows: Any, name: str) -> tuple[bool, bool]:
-    """Whether the columns of each row ascend, and whether every value is positive and in range."""
+def _inspect_csr(rows: Any, name: str) -> tuple[bool, bool]:
+    """Return whether the columns of each row ascend, and whether every value is positive and in range."""
     marks = np.arange(0, rows.nnz, _ENTRIES_AT_ONCE, dtype=rows.indptr.dtype)
     cuts = np.unique([0, *np.searchsorted(rows.indptr, marks), rows.shape[0]]).tolist()
-    found = map_in_threads(lambda part: _inspected_part(rows, rows.indptr[part[0] : part[1] + 1]), list(pairwise(cuts)))
-    fitting, in_order, in_range = map(all, zip(*found, strict=True))
+    parts = [rows.indptr[first : stop + 1] for first, stop in pairwise(cuts)]
+    results = map_in_threads(partial(_inspect_rows, rows), parts)
+    fitting, in_order, in_range = map(all, zip(*results, strict=True))
     if not fitting:
-        raise _damaged(name)
+        raise _damage_error(name)
     return in_order, in_range
 
 
-def _inspected_part(rows: Any, starts: NDArray[Any]) -> tuple[bool, bool, bool]:
-    columns, values = (each[starts[0] : starts[-1]] for each in (rows.indices, rows.data))
-    ascending = np.empty(len(columns) + 1, np.bool_)
-    np.greater(columns[1:], columns[:-1], out=ascending[1:-1])
-    ascending[np.subtract(starts, starts[0], dtype=np.intp)] = True
-    in_range = float(values.min(initial=1)) >= SMALLEST_RATING and float(values.max(initial=1)) <= LARGEST_RATING
-    return _are_below(columns, rows.shape[1]), bool(ascending.all()), in_range
+def _inspect_rows(rows: Any, indptr: NDArray[Any]) -> tuple[bool, bool, bool]:
+    """Return whether the columns in a part of `indptr` fit the shape, and then what `_inspect_csr` returns."""
+    entries = slice(indptr[0], indptr[-1])
+    indices, data = rows.indices[entries], rows.data[entries]
+    ascending = np.empty(len(indices) + 1, np.bool_)
+    np.greater(indices[1:], indices[:-1], out=ascending[1:-1])
+    ascending[np.subtract(indptr, indptr[0], dtype=np.intp)] = True  # a row may start at any column
+    in_range = float(data.min(initial=1)) >= SMALLEST_RATING and float(data.max(initial=1)) <= LARGEST_RATING
+    return _are_below(indices, rows.shape[1]), bool(ascending.all()), in_range
 
 
 def _check_ratings(rows: Any, name: str) -> None:
-    sizes = np.abs(rows.data, dtype=np.float64)
-    bad = np.flatnonzero(~((sizes >= SMALLEST_RATING) & (sizes <= LARGEST_RATING)))
+    magnitudes = np.abs(rows.data, dtype=np.float64)
+    bad = np.flatnonzero(~((magnitudes >= SMALLEST_RATING) & (magnitudes <= LARGEST_RATING)))
     if len(bad):
         row = np.searchsorted(rows.indptr, bad[0], side="right") - 1
         raise InputError(

@@ -1,4 +1,8 @@
-"""Display names from a file, a data frame or a dict, matched to a network's objects."""
+"""Display names for a network's objects, from a file, a data frame or a dict.
+
+Names are matched to the objects by id, after the network has been read and filtered. In a table, the column of names is
+found by its label, and the column of ids by its content.
+"""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,97 +15,103 @@ from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.cells import is_date, is_mostly, is_number, unguard
+from simcore.readers.cells import find_role, find_roles, is_date, is_mostly, is_number, split_label, unwrap_formula
 from simcore.readers.columns import find_column
 from simcore.readers.files import open_grid
 from simcore.readers.grid import Grid, GridRow
 from simcore.readers.headers import Heading
-from simcore.readers.labels import find_role, split_label
 
 _NAME_WORDS = ("name", "title", "label", "description")
+
 Entry = tuple[str, str, str]
-"""A place for messages, an id and its name."""
+"""A location for messages, an id and its name."""
 
 
 def add_names(network: Network, names: Any, encoding: str | None = None, column: str | int | None = None) -> Network:
+    """Return the network with the display names of --names. `column` is that of --name-column."""
     if isinstance(names, str | os.PathLike):
         with open_grid(os.fspath(names), ReadOptions(encoding=encoding)) as grid:
-            return _named(network, grid.name, _entries_of_grid(grid, network, column))
+            return _match_names(network, grid.name, _read_entries(grid, network, column))
     if isinstance(names, Mapping) or (hasattr(names, "items") and getattr(names, "ndim", 0) == 1):  # or a Series
         if column is not None:
             raise InputError("--name-column does not apply to a dict or a Series. Leave it out.")
-        return _named(network, "the names", (("--names", _text(key), _text(name)) for key, name in names.items()))
+        entries = (("--names", _format_value(key), _format_value(name)) for key, name in names.items())
+        return _match_names(network, "the names", entries)
     if hasattr(names, "iloc") or hasattr(names, "__arrow_c_stream__"):
-        from simcore.readers.frames import make_frame_grid
+        from simcore.readers.in_memory import make_frame_grid
 
-        return _named(network, "the names", _entries_of_grid(make_frame_grid(names, ReadOptions()), network, column))
+        return _match_names(network, "the names", _read_entries(make_frame_grid(names, ReadOptions()), network, column))
     raise InputError(f"--names is {short_repr(names)}. Give a file, a data frame, or a dict from ids to names.")
 
 
-def _text(value: object) -> str:
+def _format_value(value: object) -> str:
     text = "" if value is None or type(value).__name__ == "NAType" or value != value else str(value).strip()
     return text.removesuffix(".0") if isinstance(value, float) else text
 
 
-def _named(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
+def _match_names(network: Network, origin: str, entries: Iterable[Entry]) -> Network:
+    """Return the network with the names of those entries that are about its objects."""
     objects = network.objects.positions
     names = [""] * len(objects)
-    for place, id_, name in entries:
-        if (position := objects.get(unguard(id_))) is None or not name:
+    for location, id_, name in entries:
+        position = objects.get(unwrap_formula(id_))
+        if position is None or not name:
             continue
         if names[position] not in ("", name):
             raise InputError(
-                f"{place}: the id {short_repr(id_)} is named both "
+                f"{location}: the id {short_repr(id_)} is named both "
                 f"{short_repr(names[position])} and {short_repr(name)}. Keep one in --names."
             )
         names[position] = name
-    named = sum(map(bool, names))
-    if not named:
+    named_count = sum(map(bool, names))
+    if not named_count:
         raise InputError(
             f"Reading {origin} names none of the objects, such as {short_repr(network.objects[0])}. "
             "--names needs object ids, and then their names."
         )
     example = next(name for name in names if name)
-    log.info(f"Read {origin}: names for {named:,} of {len(names):,} objects, such as {short_repr(example)}")
-    source = {**network.source, "names_file": origin, "named_objects": named}
+    log.info(f"Read {origin}: names for {named_count:,} of {len(names):,} objects, such as {short_repr(example)}")
+    source = {**network.source, "names_file": origin, "named_objects": named_count}
     return replace(network, names=Ids.of(names), source=source)
 
 
-def _entries_of_grid(grid: Grid, network: Network, typed: str | int | None) -> Iterator[Entry]:
+def _read_entries(grid: Grid, network: Network, typed: str | int | None) -> Iterator[Entry]:
     def is_comment(row: GridRow) -> bool:
         return not grid.labelled and row.cells[0].startswith(("#", "%", "sep=")) and row.cells[0] not in network.objects
 
     head = [row for row in dropwhile(is_comment, grid.head) if sum(map(bool, row.cells)) > 1]
     if not head:
         raise InputError(f"{grid.name} has fewer than two columns. --names needs an id and a name a line.")
-    first, width = head[0], len(head[0].cells)
-    headed = grid.labelled or first.cells[0] not in network.objects
-    body = [GridRow(row.line, row.cells + [""] * width) for row in head[headed:]]
-    heading = Heading(first.cells if headed else None, body, width)
+    first = head[0]
+    width = len(first.cells)
+    has_header = grid.labelled or first.cells[0] not in network.objects
+    body = [GridRow(row.line, row.cells + [""] * width) for row in head[has_header:]]
+    heading = Heading(first.cells if has_header else None, body, width)
     if typed is None:
-        name_column = _name_column(heading, grid)
+        name_column = _choose_name_column(heading, grid)
     else:
         name_column = find_column(heading, grid.name, "name-column", typed)
-    id_column = _id_column(heading, name_column, grid, network)
+    id_column = _choose_id_column(heading, name_column, grid, network)
     # A first row that names no object does no harm, whether it is a header or not.
-    for row in grid.rows(first.line + (grid.labelled or first.cells[id_column] not in network.objects)):
+    skips_first = grid.labelled or first.cells[id_column] not in network.objects
+    for row in grid.rows(first.line + 1 if skips_first else first.line):
         cells = row.cells
         if grid.delimiter == " " and name_column == 1 and typed is None:
             cells = [cells[0], " ".join(cells[1:])]
         elif len(cells) <= max(id_column, name_column) or any(cells[width:]):
             raise InputError(
-                f"{grid.place(row.line)}: {short_repr(', '.join(cells))} does not have the {width} cells "
+                f"{grid.locate(row.line)}: {short_repr(', '.join(cells))} does not have the {width} cells "
                 "of the other rows of --names. Put quotes around a name that holds the delimiter."
             )
-        yield grid.place(row.line), cells[id_column], cells[name_column]
+        yield grid.locate(row.line), cells[id_column], cells[name_column]
 
 
-def _name_column(heading: Heading, grid: Grid) -> int:
-    """`title` and `product_name` are surer than `brand_name`, which is surer than the second column."""
+def _choose_name_column(heading: Heading, grid: Grid) -> int:
+    """Return the column of names. `title` and `product_name` go before `brand_name`, and that before column 2."""
     labels = heading.labels or []
     joined = ["".join(split_label(label)) for label in labels]
     claims = {
-        column: (text != word and (find_role(labels[column]) or ("",))[0] != "object", rank)
+        column: (text != word and "object" not in find_roles([labels[column]]), rank)
         for rank, word in enumerate(_NAME_WORDS)
         for column, text in enumerate(joined)
         if text.endswith(word)
@@ -117,22 +127,22 @@ def _name_column(heading: Heading, grid: Grid) -> int:
     raise InputError(f"{grid.name}: {doubt}. Choose the column of names with --name-column.")
 
 
-def _id_column(heading: Heading, name_column: int, grid: Grid, network: Network) -> int:
-    """Users and objects often share their numbers, so the wrong side would take the names in silence."""
+def _choose_id_column(heading: Heading, name_column: int, grid: Grid, network: Network) -> int:
+    """Return the column of object ids. Stop if it is that of the users, who often have the same numbers."""
     sides = [network.source.get("user_column"), network.source.get("object_column")]
-    of_users, of_objects = sides[::-1] if network.source.get("transposed") == "yes" else sides
+    user_label, object_label = sides[::-1] if network.source.get("transposed") == "yes" else sides
     labels = heading.labels or ["?"] * heading.width
 
-    def merit(column: int) -> tuple[bool, bool, int]:
+    def score(column: int) -> tuple[bool, bool, int]:
         known = bool(labels[column]) and any(cell in network.objects for cell in heading.cells(column))
-        return known, known and labels[column] == of_objects, -column
+        return known, known and labels[column] == object_label, -column
 
     others = [column for column in range(heading.width) if column != name_column]
     by_label = grid.labelled or any(map(find_role, labels)) or labels[name_column].lower().endswith(_NAME_WORDS)
-    column = max(others, key=merit) if by_label else others[0]
-    if not network.one_mode and labels[column] == of_users:
+    column = max(others, key=score) if by_label else others[0]
+    if not network.one_mode and labels[column] == user_label:
         raise InputError(
-            f"{grid.name} names the ids of {short_repr(of_users)}, which are the users here. "
+            f"{grid.name} names the ids of {short_repr(user_label)}, which are the users here. "
             "Give names for the objects, or leave out --names."
         )
     return column

@@ -1,13 +1,12 @@
-"""A column of times as numbers that grow with time; dates become seconds since 1970.
+"""A column of times: parsing it, and finding its rows between --since and --until.
 
---since and --until, in the unit of a column of times.
+Dates become seconds since 1970, and numbers stay as they are. Dates that pyarrow cannot parse are kept as text until
+the whole column has shown whether the day or the month comes first.
 """
 
 import math
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -20,75 +19,76 @@ from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.cells import is_compact_date, is_date, is_number, units_per_second
-from simcore.readers.ratings import TextChunk
+from simcore.readers.grid import Locator
+from simcore.readers.ratings import NumericChunk, TextChunk, ValueChunk
 
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_MOMENT = re.compile(
+_UNITS_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_DATE_AND_TIME = re.compile(
     r"(.*?),?(?:(?:^|[T ]) *(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? *([AP]M)?"
     r" *(?:Z|UTC|GMT|([-+])(\d\d):?(\d\d)?)?)?",
     re.IGNORECASE | re.DOTALL,
 )
-_CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
-_ORDERS = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+_UNAMBIGUOUS_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_FORMATS_BY_ORDER = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
+_TRIAL_ROWS = 8  # a failing cast is slow, so a few cells try it first
+_COMPACT_DIGITS = 14  # as in 20240131183000
+_MAX_SHOWN_SECONDS = 1e10  # a later time is shown as a number
 
 
-@dataclass(frozen=True)
-class ParsedTimes:
-    values: NDArray[np.float64]
-    dated: bool
-
-
-TimeChunk = ParsedTimes | TextChunk
-
-
-def parse_time_chunk(column: pa.Array, place: Callable[[int], str]) -> TimeChunk:
+def parse_time_chunk(column: pa.Array, locate: Locator) -> ValueChunk:
+    """Return a batch of times as numbers if pyarrow can parse them, and else as text."""
     if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("ms"))
     if pa.types.is_timestamp(column.type):
-        return ParsedTimes(to_numpy_floats(column.cast(pa.int64())) / _PER_SECOND[column.type.unit], dated=True)
-    # A failing cast is slow, so a few cells try it first.
+        seconds = to_numpy_floats(column.cast(pa.int64())) / _UNITS_PER_SECOND[column.type.unit]
+        return NumericChunk(seconds, dated=True)
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        to_numpy_floats(column[:8])
-        if not np.isinf(values := to_numpy_floats(column)).any():
-            return ParsedTimes(values, dated=False)
+        to_numpy_floats(column[:_TRIAL_ROWS])
+        values = to_numpy_floats(column)
+        if not np.isinf(values).any():
+            return NumericChunk(values)
     for zone in (None, "UTC") if is_text(column) else ():
         with suppress(pa.ArrowInvalid):
-            column[:8].cast(pa.timestamp("us", zone))
-            return parse_time_chunk(column.cast(pa.timestamp("us", zone)), place)
-    return TextChunk.of(column, place)
+            column[:_TRIAL_ROWS].cast(pa.timestamp("us", zone))
+            return parse_time_chunk(column.cast(pa.timestamp("us", zone)), locate)
+    return TextChunk.encode(column, locate)
 
 
-def join_times(chunks: list[TimeChunk], date_order: str) -> NDArray[np.float64]:
-    """Empty cells become NaN. One order of day and month must fit the whole column."""
-    spelled = [chunk for chunk in chunks if isinstance(chunk, TextChunk)]
-    readings, faults = [], []
-    for order in _ORDERS if date_order == "auto" else [date_order]:
+def join_times(chunks: list[ValueChunk], date_order: str) -> NDArray[np.float64]:
+    """Return all times, with NaN for an empty cell. One order of day and month must fit the whole column."""
+    text_chunks = [chunk for chunk in chunks if isinstance(chunk, TextChunk)]
+    readings = []  # for each order that fits, the times of each chunk's texts
+    errors = []
+    for order in _FORMATS_BY_ORDER if date_order == "auto" else [date_order]:
         try:
-            readings.append([_parsed(chunk, order) for chunk in spelled])
-        except InputError as fault:
-            faults.append(fault)
+            readings.append([_parse_texts(chunk, order) for chunk in text_chunks])
+        except InputError as error:
+            errors.append(error)
     if not readings:
-        raise faults[0]
-    for chunk, one, other in zip(spelled, readings[0], readings[-1], strict=True):
+        raise errors[0]
+    for chunk, one, other in zip(text_chunks, readings[0], readings[-1], strict=True):
         if (differing := np.flatnonzero(np.abs(one - other) > 0)).size:
             raise InputError(
                 f"{chunk.cite(int(differing[0]))} may have the day or the month first. "
                 "Give --date-order=day-first, --date-order=month-first or --time=none."
             )
-    tables = iter(readings[0])
-    return np.concatenate([next(tables)[each.codes] if isinstance(each, TextChunk) else each.values for each in chunks])
+    parsed = iter(readings[0])
+    return np.concatenate(
+        [next(parsed)[chunk.codes] if isinstance(chunk, TextChunk) else chunk.values for chunk in chunks]
+    )
 
 
-def are_dates(chunks: list[TimeChunk]) -> bool:
-    return any(each.dated if isinstance(each, ParsedTimes) else any(map(is_date, each.texts)) for each in chunks)
+def are_dates(chunks: list[ValueChunk]) -> bool:
+    """Return whether any of the times were written as dates."""
+    return any(chunk.dated if isinstance(chunk, NumericChunk) else any(map(is_date, chunk.texts)) for chunk in chunks)
 
 
-def _parsed(chunk: TextChunk, order: str) -> NDArray[np.float64]:
+def _parse_texts(chunk: TextChunk, order: str) -> NDArray[np.float64]:
     values = np.full(len(chunk.texts), np.nan)
     for code, text in enumerate(chunk.texts):
         try:
             if text and text.lower() != "nan":
-                values[code] = parse_date(text, order)
+                values[code] = _parse_time(text, order)
         except ValueError:
             raise InputError(
                 f"{chunk.cite(code)} is not a time. Write a number or a date like 2024-01-31 18:30, "
@@ -97,95 +97,96 @@ def _parsed(chunk: TextChunk, order: str) -> NDArray[np.float64]:
     return values
 
 
-def parse_date(text: str, order: str) -> float:
+def _parse_time(text: str, order: str) -> float:
+    """Return a number as it is, and a date as seconds since 1970. Raise ValueError for any other text."""
     if is_number(text):
         return float(text.replace(",", "."))
-    moment = _MOMENT.fullmatch(text)
-    assert moment is not None
-    date, hour, minute, second, half, sign, zone_hours, zone_minutes = moment.groups(default="")
-    hours = int(hour or 0) % 12 + 12 * (half.upper() == "PM") if half else int(hour or 0)
+    match = _DATE_AND_TIME.fullmatch(text)
+    assert match is not None
+    date, hour, minute, second, am_pm, sign, zone_hours, zone_minutes = match.groups(default="")
+    hours = int(hour or 0)
+    if am_pm:
+        hours = hours % 12 + (12 if am_pm.upper() == "PM" else 0)
     zone = int(zone_hours or 0) * 60 + int(zone_minutes or 0)
     minutes = hours * 60 + int(minute or 0) + (zone if sign == "-" else -zone)
-    return _midnight(date, order) + minutes * 60 + float(second or 0)
+    return _parse_day(date, order) + minutes * 60 + float(second or 0)
 
 
 @lru_cache(maxsize=2**16)
-def _midnight(date: str, order: str) -> float:
+def _parse_day(date: str, order: str) -> float:
     parts = " ".join(re.split(r"[-/., ]+", date))
-    for pattern in (*_ORDERS[order], *_CLEAR_DATES):
+    for pattern in (*_FORMATS_BY_ORDER[order], *_UNAMBIGUOUS_FORMATS):
         with suppress(ValueError):
             return datetime.strptime(parts, pattern).replace(tzinfo=UTC).timestamp()
     raise ValueError(date)
 
 
 def time_window_mask(times: NDArray[np.float64] | None, dated: bool, options: ReadOptions) -> NDArray[np.bool_]:
-    """Which rows are at or after --since and before --until. `dated` says that the times were written as dates."""
+    """Mark the times at or after --since and before --until. `dated` says that they were written as dates."""
     bounds = {"--since": options.since, "--until": options.until}
-    given = " and ".join(f"{flag}={value}" for flag, value in bounds.items() if value is not None)
-    if times is None or (untimed := int(np.count_nonzero(np.isnan(times)))) == len(times):
+    bounds = {flag: value for flag, value in bounds.items() if value is not None}
+    given = " and ".join(f"{flag}={value}" for flag, value in bounds.items())
+    if times is None or np.isnan(times).all():
         raise InputError(f"The input has no times for {given}. Name their column with --time.")
-    first, last = float(np.nanmin(times)), float(np.nanmax(times))
-    typical = float(np.nanmedian(times))
-    since, until = (
-        default if value is None else _in_unit_of(typical, dated, flag, str(value).strip(), options.date_order)
-        for (flag, value), default in zip(bounds.items(), (-math.inf, math.inf), strict=True)
-    )
-    kept = (times >= since) & (times < until)
+    median = float(np.nanmedian(times))
+    limits = {flag: _parse_bound(flag, str(bounds[flag]).strip(), median, dated, options.date_order) for flag in bounds}
+    kept = (times >= limits.get("--since", -math.inf)) & (times < limits.get("--until", math.inf))
     if not kept.any():
-        span = " to ".join(_shown(each, 1 if dated else units_per_second(typical)) for each in (first, last))
-        raise InputError(f"No row is left by {given}: the times run from {span}. Widen the window.")
-    if untimed:
+        units = 1 if dated else units_per_second(median)
+        first, last = (_format_time(float(time), units) for time in (np.nanmin(times), np.nanmax(times)))
+        raise InputError(f"No row is left by {given}: the times run from {first} to {last}. Widen the window.")
+    if untimed := np.count_nonzero(np.isnan(times)):
         log.warning(f"Rows dropped because they have no time: {untimed:,}.")
     log.info(f"Rows kept by {given}: {np.count_nonzero(kept):,} of {len(kept):,}.")
     return kept
 
 
-def _in_unit_of(typical: float, dated: bool, flag: str, text: str, date_order: str) -> float:
-    """The times are dates, counts since 1970 in some unit, numbers like 20240131, or numbers of no known unit."""
-    units = 1 if dated else units_per_second(typical)
+def _parse_bound(flag: str, text: str, median: float, dated: bool, date_order: str) -> float:
+    """Return the value of --since or --until in the unit of the times, which their median shows.
+
+    The times are dates, counts since 1970 in some unit, numbers like 20240131, or numbers of no known unit.
+    """
+    units = 1 if dated else units_per_second(median)
     if units:
-        return float(text) if _is_count(text, units) else _seconds(flag, text, date_order) * units
-    if is_compact_date(digits := f"{typical:.0f}"):
-        moment = datetime.fromtimestamp(_seconds(flag, text, date_order), UTC)
-        return float(f"{moment:%Y%m%d%H%M%S}") / 10 ** (14 - len(digits))
-    try:
-        if math.isfinite(number := float(text)):
-            return number
-    except ValueError:
-        pass
+        return float(text) if _is_count(text, units) else _parse_bound_as_seconds(flag, text, date_order) * units
+    digits = f"{median:.0f}"
+    if is_compact_date(digits):
+        moment = datetime.fromtimestamp(_parse_bound_as_seconds(flag, text, date_order), UTC)
+        return float(f"{moment:%Y%m%d%H%M%S}") / 10 ** (_COMPACT_DIGITS - len(digits))
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
     raise InputError(
-        f"{flag} is {short_repr(text)}, but the times are plain numbers, such as {typical:g}. Give a number."
+        f"{flag} is {short_repr(text)}, but the times are plain numbers, such as {median:g}. Give a number."
     )
 
 
 def _is_count(text: str, units: int) -> bool:
-    return bool(re.fullmatch(r"\d+(\.\d*)?(e\+?\d+)?", text)) and (
-        float(text) == 0 or units_per_second(float(text)) == units
-    )
+    """Return whether a text is a count since 1970 in these units per second."""
+    is_plain = re.fullmatch(r"\d+(\.\d*)?(e\+?\d+)?", text) is not None
+    return is_plain and (float(text) == 0 or units_per_second(float(text)) == units)
 
 
-def _seconds(flag: str, text: str, date_order: str) -> float:
+def _parse_bound_as_seconds(flag: str, text: str, date_order: str) -> float:
     try:
         if re.fullmatch(r"\d{4}(-\d\d?)?", text):  # a year or a month begins on its first day
-            return parse_date(text + "-01" * (2 - text.count("-")), "day-first")
+            return _parse_time(text + "-01" * (2 - text.count("-")), "day-first")
         if is_compact_date(text):
-            return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S").replace(tzinfo=UTC).timestamp()
+            moment = datetime.strptime(text.ljust(_COMPACT_DIGITS, "0"), "%Y%m%d%H%M%S")
+            return moment.replace(tzinfo=UTC).timestamp()
         if is_number(text):
             return float(text) / units_per_second(float(text))
-        orders = ("day-first", "month-first") if date_order == "auto" else (date_order,)
         readings = set()
-        for order in orders:
-            try:
-                readings.add(parse_date(text, order))
-            except ValueError:
-                continue
-        (seconds,) = readings
+        for order in _FORMATS_BY_ORDER if date_order == "auto" else [date_order]:
+            with suppress(ValueError):
+                readings.add(_parse_time(text, order))
+        (seconds,) = readings  # a ValueError unless there is just one
         return seconds
     except (ValueError, ZeroDivisionError):
         raise InputError(f"{flag} is {short_repr(text)}, which is no clear date. Write it like 2024-01-31.") from None
 
 
-def _shown(time: float, units: int) -> str:
-    if not units or abs(time / units) > 1e10:
+def _format_time(time: float, units: int) -> str:
+    if not units or abs(time / units) > _MAX_SHOWN_SECONDS:
         return f"{time:.15g}"
     return f"{datetime.fromtimestamp(time / units, UTC):%Y-%m-%d %H:%M}"

@@ -14,8 +14,8 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from benchmarks.fuzzing import zipped
 from simcore import InputError, read
+from tests.readers.fuzzing import zipped
 from tests.readers.links import links_of
 
 FIRST, SECOND = b"user,item\n1,2\n", b"3,4\n"

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import sys
 import zipfile
 from dataclasses import replace
@@ -12,11 +13,10 @@ import openpyxl
 import pytest
 import scipy.sparse
 
-from benchmarks.fuzzing import KINDS, trials, zipped
-from benchmarks.measuring import in_child
 from simcore import InputError, Network, read
 from simcore.readers.inputs import list_input_files
 from tests.processes import python
+from tests.readers.fuzzing import zipped
 from tests.readers.links import links_of
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and a cap on memory")
@@ -108,7 +108,8 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     code = (
-        "import pathlib, sys, simcore, simcore.readers.files; from benchmarks.fuzzing import capped\n"
+        "import pathlib, sys, simcore, simcore.readers.edge_lists, simcore.readers.parts\n"
+        "from tests.readers.fuzzing import capped\n"
         "for path in pathlib.Path(sys.argv[1]).iterdir(): print(path.name, capped(lambda: simcore.read(path)))"
     )
     outcomes = dict(line.split(" ", 1) for line in python(code, tmp_path).stdout.splitlines())
@@ -117,7 +118,9 @@ def test_crashes_and_bombs_are_refused_under_the_caps(tmp_path):
 
 @linux_only
 def test_damaged_files_give_the_right_answer_or_are_refused():
-    counts, faults = in_child(trials, dict.fromkeys(KINDS, 40), 0)[0]
+    code = "import json; from tests.readers.fuzzing import KINDS, trials\n"
+    code += "print(json.dumps(trials(dict.fromkeys(KINDS, 40), 0)))"
+    counts, faults = json.loads(python(code).stdout.splitlines()[-1])
     assert faults == []
     assert all(found["right"] and found["refused"] for found in counts.values())
 
@@ -165,4 +168,5 @@ def test_a_network_cannot_be_changed_and_leaves_the_callers_arrays_alone():
     matrix = scipy.sparse.csr_array(np.eye(2))
     for each in (network, network.filter_links(ratings == 1), read(matrix)):
         assert not any(a.flags.writeable for a in (each.user_starts, each.link_objects, each.ratings))
-    assert matrix.data.flags.writeable and matrix.indices.flags.writeable
+    assert matrix.data.flags.writeable
+    assert matrix.indices.flags.writeable

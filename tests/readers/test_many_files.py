@@ -11,9 +11,9 @@ import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.fuzzing import zipped
 from simcore import InputError, read
 from simcore.readers.inputs import list_input_files
+from tests.readers.fuzzing import zipped
 from tests.readers.links import links_of
 
 FRAME = pd.DataFrame(
@@ -61,7 +61,8 @@ def test_parts_are_one_table_however_they_are_named(tmp_path, kind):
         WRITERS[kind](rows, path)
     for source in (folder, folder / "*", f"{tmp_path}/**/part-?.{kind}", paths, [folder, str(paths[1])]):
         network = read(source, duplicates="error")
-        assert is_whole(network) and network.source["files"] == 4
+        assert is_whole(network)
+        assert network.source["files"] == 4
         assert list_input_files(source) == list(map(str, paths))
 
 
@@ -70,14 +71,16 @@ def test_parts_are_one_table_however_they_are_named(tmp_path, kind):
 def test_partition_folders_are_columns(tmp_path, kind, key):
     table = pa.Table.from_pandas(FRAME)
     pyarrow.dataset.write_dataset(table, tmp_path, format=kind, partitioning=[key], partitioning_flavor="hive")
-    assert is_whole(read(tmp_path)) and is_whole(read(tmp_path / f"{key}=*" / f"*.{kind}"))
+    assert is_whole(read(tmp_path))
+    assert is_whole(read(tmp_path / f"{key}=*" / f"*.{kind}"))
     assert read(tmp_path).users.integer_type == "int64"
 
 
 def test_a_pyarrow_dataset(tmp_path):
     FRAME.to_parquet(tmp_path, partition_cols=["day"])
     dataset = pyarrow.dataset.dataset(tmp_path, partitioning="hive")
-    assert is_whole(read(dataset)) and list_input_files(dataset) == dataset.files
+    assert is_whole(read(dataset))
+    assert list_input_files(dataset) == dataset.files
     assert is_whole(read(pyarrow.dataset.dataset(pa.Table.from_pandas(FRAME))))
     assert read(dataset.filter(pyarrow.dataset.field("user") == 1)).users == ["1"]
     FRAME[["user", "item"]].to_parquet(tmp_path / "day=2024-01-04" / "z.parquet")

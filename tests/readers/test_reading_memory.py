@@ -117,7 +117,7 @@ def test_parquet_with_a_vast_number_of_constant_rows_is_refused_unread(tmp_path,
 
 @pytest.mark.parametrize("items", [[1] * 10**5, [[1] * 10**5]], ids=["rows", "list"])
 def test_the_remedies_for_too_many_parquet_rows(tmp_path, monkeypatch, items):
-    monkeypatch.setattr("simcore.readers.streams._PARQUET_ROWS", (0, 32))
+    monkeypatch.setattr("simcore.readers.arrow_tables._PARQUET_ROWS", (0, 32))
     table = pa.table({"user": [1] * len(items), "item": items})
     pq.write_table(table, path := tmp_path / "links.parquet")
     with pytest.raises(InputError, match=r"use_dictionary=False and compression='none'.*pyarrow\.dataset"):
@@ -128,7 +128,7 @@ def test_the_remedies_for_too_many_parquet_rows(tmp_path, monkeypatch, items):
 
 
 def test_a_sorted_log_packed_as_tightly_as_parquet_can_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("simcore.readers.streams._PARQUET_ROWS", (0, 32))
+    monkeypatch.setattr("simcore.readers.arrow_tables._PARQUET_ROWS", (0, 32))
     users, items = np.nonzero(np.random.default_rng(0).random((500, 400)) < 0.9)
     packing = {"use_dictionary": False, "column_encoding": "DELTA_BINARY_PACKED", "compression": "zstd"}
     pq.write_table(pa.table({"user": users, "item": items}), tmp_path / "log", **packing)

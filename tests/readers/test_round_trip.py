@@ -107,7 +107,8 @@ def test_any_text_is_read_or_refused_in_words(pieces, layout, one_mode):
         network = read_bytes("".join(pieces).encode(), 8, format=layout, one_mode=one_mode)
     except InputError:
         return
-    assert "" not in network.users and "" not in network.objects
+    assert "" not in network.users
+    assert "" not in network.objects
     assert len(links_of(network)) == network.link_count
 
 

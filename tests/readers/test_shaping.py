@@ -58,7 +58,8 @@ def test_transpose(read_text):
 def test_one_mode(read_text):
     text = "2,10,1\n10,2,3\n3,3,9\n10,1,4\n"
     for network in (read_text(text, one_mode=True), read(read_text(text), one_mode=True)):
-        assert network.one_mode and network.users is network.objects
+        assert network.one_mode
+        assert network.users is network.objects
         assert network.users == ["1", "2", "3", "10"]
         assert links_of(network) == {("2", "10"): 2, ("10", "2"): 2, ("1", "10"): 4, ("10", "1"): 4}
         assert (network.source["self_links"], network.source["links"]) == (1, 2)

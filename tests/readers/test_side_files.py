@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from benchmarks.fuzzing import zipped
 from simcore import InputError, read
 from simcore.readers import file_sets
+from tests.readers.fuzzing import zipped
 from tests.readers.links import links_of
 from tests.readers.test_many_files import folder_of
 

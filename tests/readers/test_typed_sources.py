@@ -191,12 +191,15 @@ def test_anndata(tmp_path, caplog, form):
     for source in (annotated(form), path, backed):
         caplog.clear()
         network = read(source)
-        assert links_of(network) == {("y", "2"): 2.5, ("x", "3"): 1} and network.objects == ["3", "2", "1"]
-        assert network.objects.integer_type is None and "2 Gene, 1 Antibody" in caplog.text
+        assert links_of(network) == {("y", "2"): 2.5, ("x", "3"): 1}
+        assert network.objects == ["3", "2", "1"]
+        assert network.objects.integer_type is None
+        assert "2 Gene, 1 Antibody" in caplog.text
         assert links_of(read(source, member="counts", transpose=True)) == {("1", "y"): 7}
         with pytest.raises(InputError, match="counts"):
             read(source, member="count")
-    assert list_input_files(backed) == [str(path)] and not is_result(path)
+    assert list_input_files(backed) == [str(path)]
+    assert not is_result(path)
 
 
 def test_a_bad_h5ad_file_is_refused(tmp_path):
@@ -229,4 +232,5 @@ def test_parquet_keeps_to_the_threads(tmp_path, monkeypatch):
     monkeypatch.setattr(pq.ParquetFile, "iter_batches", lambda *a, **k: asked.append(k) or original(*a, **k))
     monkeypatch.setattr(pa, "cpu_count", lambda: 64)
     simcore.similarity(tmp_path / "links", threads=2, engine="numpy")
-    assert asked and not any(each["use_threads"] for each in asked)
+    assert asked
+    assert not any(each["use_threads"] for each in asked)

@@ -5,8 +5,8 @@ import pytest
 
 from simcore import InputError, compute, evaluate, read, verify
 from simcore.data.events import EventLog
+from simcore.readers.cells import OUTCOME_WORDS
 from simcore.readers.inputs import read_filtered_and_unfiltered
-from simcore.readers.labels import OUTCOME_WORDS
 from tests.readers.links import links_of
 from tests.readers.tables import KINDS, source_of
 
