@@ -189,8 +189,8 @@ def _restore_frame_order(
             # A table that was cut or joined keeps its metadata, which then no longer holds.
             if level["name"] is not None and str(level["name"]) not in stored.names and len(values) == row_count:
                 levels.append((pa.field(str(level["name"]), pa.int64()), values))
-        elif (number := stored.get_field_index(level)) >= 0:
-            levels.append(columns[number])
+        elif stored.get_field_index(level) >= 0:
+            levels.append(columns[stored.get_field_index(level)])
     columns = [column for column in columns if column not in levels]
     named = [level for level in levels if not level[0].name.startswith("__index_level_")]
     if not named and stored.pandas_metadata:

@@ -123,10 +123,9 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     time_error = _add_times(events, chunks.times, options)
     pa.default_memory_pool().release_unused()
 
-    may_have_returns = (
-        options.duplicates == "auto" and events.ratings is not None and np.fmin.reduce(events.ratings) < 0
-    )
-    unmerged = replace(events) if may_have_returns else None
+    unmerged = None
+    if options.duplicates == "auto" and events.ratings is not None and np.fmin.reduce(events.ratings) < 0:
+        unmerged = replace(events)  # negative ratings may be returns
     network = build_network(events, options)
     repeat_count = int(network.source["merged_repeats"])
     if unmerged:
@@ -235,8 +234,10 @@ def _explode_lists(cells: Cells, lines: Lines, grid: Grid, options: ReadOptions)
 def _refuse_repeated_header(users: IdChunk, objects: IdChunk, labels: list[str], locate: Locator) -> None:
     """Raise InputError if a row repeats the header, as where files were joined end to end."""
     labelled = users.mark_rows_with(labels)
-    if labelled.any() and (rows := np.flatnonzero(labelled & objects.mark_rows_with(labels))).size:
-        row = int(rows[0])
+    if labelled.any():
+        labelled &= objects.mark_rows_with(labels)
+    if labelled.any():
+        row = int(labelled.argmax())
         if labels.index(users.text(row)) != labels.index(objects.text(row)):
             raise InputError(f"{locate(row)}: the header {short_repr(', '.join(labels))} is repeated. Remove it.")
 

@@ -272,10 +272,10 @@ def _refuse_logged_tables(paths: dict[str, str]) -> None:
                 folder = os.path.dirname(folder)
 
 
-def logged_table_error(place: str, marker: str) -> InputError:
+def logged_table_error(name: str, marker: str) -> InputError:
     """Return the refusal of a table that has this one of the TABLE_LOGS."""
     return InputError(
-        f"{place} is {TABLE_LOGS[marker]} table, whose files also hold deleted rows. "
+        f"{name} is {TABLE_LOGS[marker]} table, whose files also hold deleted rows. "
         "Load it with its own library, and pass the table or save it as Parquet in another folder."
     )
 

@@ -16,6 +16,7 @@ from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.readers.cells import (
     NULL_TEXTS,
+    ROLES,
     SPREADSHEET_ERRORS,
     cell_shape,
     find_role,
@@ -186,12 +187,12 @@ def _count_title_rows(rows: list[GridRow], width: int) -> int:
             above = rows[:count]
             below = [other for other in rows[count + 1 :] if len(other.cells) >= width]
             # With two columns, a lone `whole milk` is as likely a basket or half a link.
-            prose = width > 2 and all(" " in other.cells[0] for other in above)
-            apart = bool(above) and above[-1].line < row.line - 1
-            lone = all(other.cells[0] and not any(other.cells[1:]) for other in above)
-            if above and (lone or apart) and _is_unlike_rows(row.cells, below):
+            is_prose = width > 2 and all(" " in other.cells[0] for other in above)
+            has_blank_line = bool(above) and above[-1].line < row.line - 1
+            are_lone_cells = all(other.cells[0] and not any(other.cells[1:]) for other in above)
+            if above and (are_lone_cells or has_blank_line) and _is_unlike_rows(row.cells, below):
                 return count
-            return count if lone and (prose or apart) and below else 0
+            return count if are_lone_cells and (is_prose or has_blank_line) and below else 0
     return 0
 
 
@@ -262,11 +263,10 @@ def _has_known_labels(cells: list[str], options: ReadOptions) -> bool:
 
 def _is_named_by_option(cells: list[str], options: ReadOptions) -> bool:
     """Return whether an option names a column by one of these cells."""
-    typed = [
-        column for column in (options.user, options.object, options.rating, options.time) if isinstance(column, str)
-    ]
+    typed = [getattr(options, role) for role in ROLES]
+    names = [name for name in typed if isinstance(name, str) and not name.isdigit()]
     labels = {cell.lstrip("#% ").lower() for cell in cells} - {"none", ""}
-    return any(not name.isdigit() and name.lstrip("#% ").lower() in labels for name in typed)
+    return any(name.lstrip("#% ").lower() in labels for name in names)
 
 
 def _is_header(grid: Grid, first: GridRow, below: list[GridRow], options: ReadOptions) -> bool:
@@ -305,11 +305,7 @@ def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
         coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
         if cell in values or coded or ("9" in cell_shape(cell) and cell_shape(cell) in shapes):
             alike = True
-        elif (
-            is_mostly(is_number, values)
-            or is_mostly(is_date, values)
-            or (is_mostly(is_flag, values) and not is_flag(cell))
-        ):
+        elif any(is_mostly(test, values) and not test(cell) for test in (is_number, is_date, is_flag)):
             if find_role(cell):
                 return True
             unlike = True
@@ -320,7 +316,8 @@ def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
     # Codes with digits above others are data; but `node1, node2` above words may well be a header.
     filled = [column for column, cell in enumerate(cells) if cell]
     rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
-    return False if any(all("9" in cell_shape(row[column]) for row in rows) for column in filled) else None
+    has_codes = any(all("9" in cell_shape(row[column]) for row in rows) for column in filled)
+    return False if has_codes else None
 
 
 def _join_header_rows(rows: list[GridRow], width: int) -> tuple[list[str], list[GridRow]] | None:

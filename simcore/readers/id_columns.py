@@ -39,7 +39,8 @@ from simcore.readers.delimited import SPACES, delimiter_name, parse_delimiter
 from simcore.readers.grid import Locator
 
 MAX_ID_BYTES = 4096
-_TRIAL_ROWS = 2048  # that show whether a batch has enough repeats to be worth a dictionary
+# A batch is worth a dictionary if its first rows repeat each id this often.
+_TRIAL_ROWS, _MIN_ROWS_PER_ID = 2048, 4
 _INT32_DIGITS, _INT64_DIGITS = 9, 18  # every number with this many digits fits
 _SAMPLED_IDS = 1000
 _CHECKED_BYTES = 2**22  # the check stays quick however many ids there are
@@ -60,9 +61,10 @@ def encode_id_chunk(column: pa.Array, locate: Locator) -> IdChunk:
             return IdChunk(numbers.astype(np.int32 if largest < 2**31 else np.int64, copy=False))
     if not is_text(column):
         column = column.cast(pa.large_string())
-    if (plain := _parse_plain_numbers(column)) is not None:
+    plain = _parse_plain_numbers(column)
+    if plain is not None:
         return IdChunk(plain)
-    if column.null_count or 4 * len(pc.unique(column[:_TRIAL_ROWS])) < _TRIAL_ROWS:
+    if column.null_count or _MIN_ROWS_PER_ID * len(pc.unique(column[:_TRIAL_ROWS])) < _TRIAL_ROWS:
         encoded = pc.dictionary_encode(column, null_encoding="encode")
         codes = view_values(encoded.indices, np.int32)
         texts = encoded.dictionary
@@ -150,9 +152,8 @@ def flatten_lists(column: pa.Array, separator: str | None) -> tuple[pa.Array, ND
         assert separator is not None
         column = column.cast(pa.large_string())
         if np.isin(view_text_bytes(column)[1], list(b"[{"), kind="table").any():
-            return flatten_lists(
-                to_arrow_lists([split_cell(text or "", separator) for text in column.to_pylist()]), None
-            )
+            lists = [split_cell(text or "", separator) for text in column.to_pylist()]
+            return flatten_lists(to_arrow_lists(lists), None)
         column = pc.ascii_split_whitespace(column) if separator == SPACES else pc.split_pattern(column, separator)
     sizes = view_values(pc.list_value_length(column).cast(pa.int64()), np.int64)
     sizes = np.where(to_numpy_flags(column.is_valid()), sizes, 0)
@@ -182,7 +183,7 @@ def _compile_entry_pattern(separator: str) -> re.Pattern[str]:
 
 
 def _unquote(text: str) -> str:
-    """Return the text that Python or JSON wrote in quotes. JSON escapes slashes, and halves rare characters."""
+    """Return the text that Python or JSON wrote in quotes. JSON escapes slashes, and may write surrogates."""
     if "\\" not in text:
         return text[1:-1]
     try:
@@ -202,10 +203,9 @@ def refuse_lists(ids: Ids, name: str, one_per_user: bool, label: str = "", remed
     # A cell counts for its first separator here, as the later ones also stand inside ids: `Smith, Ann; Jones, Bob`.
     counts = Counter(next((mark for mark in _SEPARATORS if mark in cell), "") for cell in cells)
     text = "".join(cells)
+    is_plural = label.lower().endswith("s")
     for separator in sorted(_SEPARATORS, key=lambda mark: -counts[mark]):
-        example = separator in text and _find_list_cell(
-            cells, separator, one_per_user, is_plural=label.lower().endswith("s")
-        )
+        example = separator in text and _find_list_cell(cells, separator, one_per_user, is_plural)
         if example:
             raise InputError(
                 f"{name}: {short_repr(example)} looks like several ids in one cell. If so, give {remedy}"

@@ -75,9 +75,8 @@ def _can_be_converted(matrix: Any) -> bool:
     if matrix.format == "lil":
         return len(matrix.rows) == matrix.shape[0] and list(map(len, matrix.rows)) == list(map(len, matrix.data))
     if matrix.format == "dia":
-        return len(matrix.offsets) == len(matrix.data) and bool(
-            np.all(abs(matrix.offsets * 1.0) < _MAX_DIAGONAL_OFFSET)
-        )
+        are_near = np.all(abs(matrix.offsets * 1.0) < _MAX_DIAGONAL_OFFSET)
+        return bool(are_near) and len(matrix.offsets) == len(matrix.data)
     if matrix.format == "dok":
         return True
     major, minor = matrix.shape[::-1] if matrix.format == "csc" else matrix.shape

@@ -50,9 +50,8 @@ def _keep_window(events: Events, options: ReadOptions) -> None:
 
     events.keep(time_window_mask(events.times, events.dated, options))
     if options.one_mode:
-        events.users, positions = drop_unused_ids(
-            events.users, np.concatenate([events.link_users, events.link_objects])
-        )
+        ends = np.concatenate([events.link_users, events.link_objects])
+        events.users, positions = drop_unused_ids(events.users, ends)
         events.objects = events.users
         events.link_users, events.link_objects = np.split(positions, 2)
     else:

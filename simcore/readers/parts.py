@@ -105,12 +105,12 @@ class MultiFileGrid(Grid):
     def _open_lead(self) -> tuple[Grid, str]:
         """Return the grid and the path of the largest file that has rows. Only its head can still be read."""
 
-        def size(path: str) -> float:
+        def get_size(path: str) -> float:
             if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
                 raise InputError(f"{path} is a pipe or a device, which cannot be one of several parts. Give files.")
             return os.path.getsize(path) if os.path.exists(path) else math.inf  # opening it will say so, and at once
 
-        for path in sorted(self._files.paths, key=size, reverse=True):
+        for path in sorted(self._files.paths, key=get_size, reverse=True):
             with self._open(path, None) as grid:
                 if grid is not None and grid.head:
                     return grid, path
@@ -122,16 +122,14 @@ class MultiFileGrid(Grid):
         keys = list(self._files.partition(path))
         if not keys or self._options.format not in ("auto", "edges"):
             return []
-        if (
-            not lead.labelled
-            and find_heading(lead, replace(self._options, format="edges")).labels != lead.head[0].cells
-        ):
+        first_row = lead.head[0].cells
+        if not lead.labelled and find_heading(lead, replace(self._options, format="edges")).labels != first_row:
             fault = f"{self.name}: no header was found in the files, so the folders' {', '.join(keys)} is no column."
             if find_roles(keys) & {"user", "object"} and self._options.user is None:
                 raise InputError(f"{fault} Give --header=true if they have one; else name --user and --object.")
             log.warning(fault)
             return []
-        return [key for key in keys if key not in lead.head[0].cells]
+        return [key for key in keys if key not in first_row]
 
     def _get_partition_values(self, path: str) -> list[str]:
         partition = self._files.partition(path)
@@ -149,11 +147,8 @@ class MultiFileGrid(Grid):
                 for key in set(self._keys) - self._files.partition(path).keys():
                     self._refuse_part(part, f"lies in no folder {key}=..., unlike")
                 # The parts can pass the limit together only if one of them is packed that tightly.
-                if (
-                    not rows_checked
-                    and isinstance(part, ParquetTable)
-                    and is_tightly_packed(os.path.getsize(path), part.entry_count)
-                ):
+                entry_count = part.entry_count if isinstance(part, ParquetTable) else 0
+                if not rows_checked and is_tightly_packed(os.path.getsize(path), entry_count):
                     self._check_parquet_rows()
                     rows_checked = True
                 self._names.append(part.name)
@@ -183,9 +178,8 @@ class MultiFileGrid(Grid):
             part_type = part.types[order[column] if order else column]
             lead_type = self._lead.types[column]
             if len({_get_type_family(part_type), _get_type_family(lead_type)} - {"null"}) > 1:
-                self._refuse_part(
-                    part, f"has {part_type} in the column {short_repr(wanted[column])}, and {lead_type} is in"
-                )
+                how = f"has {part_type} in the column {short_repr(wanted[column])}, and {lead_type} is in"
+                self._refuse_part(part, how)
         return order
 
     def _find_first_line(self, part: Grid, first_line: int) -> int:
@@ -198,10 +192,12 @@ class MultiFileGrid(Grid):
         above = [row for row in lead.head if row.line < first_line]
         titles_and_header = sum(row.line < first_line for row in lead_rows)
         if titles_and_header or (above and len(find_roles(lead.strip_comment_mark(above[-1]))) > 1):
-            header = part.head[: len(part.head) - len(rows) + titles_and_header][-1:] or part.head
-            if strip_empty_cells(header[0].cells) != strip_empty_cells(above[-1].cells):
-                self._refuse_labels(part, header[0].cells, above[-1].cells)
-            return header[0].line + 1
+            comment_count = len(part.head) - len(rows)
+            opening = part.head[: comment_count + titles_and_header]
+            header = opening[-1] if opening else part.head[0]
+            if strip_empty_cells(header.cells) != strip_empty_cells(above[-1].cells):
+                self._refuse_labels(part, header.cells, above[-1].cells)
+            return header.line + 1
         if not rows:
             return part.head[-1].line + 1
         if self._options.header is None and part.name != lead.name and _may_be_header(rows[0].cells, lead_rows):

@@ -194,9 +194,8 @@ def _is_total_row(events: Events, row: int, is_labelled: bool) -> bool:
     if events.ratings is None or np.count_nonzero(events.link_objects == events.link_objects[row]) > 1:
         return False
     rating = events.ratings[row]
-    return bool(
-        rating > _MAX_USUAL_RATING and len(events.ratings) > 3 and np.isclose(2 * rating, np.nansum(events.ratings))
-    )
+    is_sum = len(events.ratings) > 3 and np.isclose(2 * rating, np.nansum(events.ratings))
+    return bool(is_sum and rating > _MAX_USUAL_RATING)
 
 
 def _find_margins_of_row(events: Events, row: int) -> tuple[int | None, int | None]:

@@ -73,9 +73,8 @@ def join_times(chunks: list[ValueChunk], date_order: str) -> NDArray[np.float64]
                 "Give --date-order=day-first, --date-order=month-first or --time=none."
             )
     parsed = iter(readings[0])
-    return np.concatenate(
-        [next(parsed)[chunk.codes] if isinstance(chunk, TextChunk) else chunk.values for chunk in chunks]
-    )
+    parts = [next(parsed)[chunk.codes] if isinstance(chunk, TextChunk) else chunk.values for chunk in chunks]
+    return np.concatenate(parts)
 
 
 def are_dates(chunks: list[ValueChunk]) -> bool:

@@ -37,7 +37,7 @@ _NUMBERS = (0, 1, -1, 7, 10**8, 2**31 - 1, 2**31, 2**40, -(2**31))
 
 
 def trials(counts: dict[str, int], seed: int) -> tuple[dict[str, Counter[str]], list[str]]:
-    """How many files of each kind had each outcome, and a line for each fault. Call it in a fresh process."""
+    """Return how many files of each kind had each outcome, and a line for each fault. Call it in a fresh process."""
     logging.getLogger("simcore").addHandler(logging.NullHandler())
     outcomes: dict[str, Counter[str]] = {kind: Counter() for kind in counts}
     faults = []
@@ -79,8 +79,8 @@ def capped(is_right: Callable[[], object]) -> str:
     return signal.Signals(os.WTERMSIG(status)).name if os.WIFSIGNALED(status) else said
 
 
-def _damaged(data: bytes, draw: random.Random) -> bytes:
-    """Flipped bits, a zeroed block, or a lost end."""
+def _damage(data: bytes, draw: random.Random) -> bytes:
+    """Return the data with flipped bits, a zeroed block, or a lost end."""
     changed, place, way = bytearray(data), draw.randrange(len(data)), draw.random()
     if way < 0.1:
         return data[:place]
@@ -93,20 +93,20 @@ def _damaged(data: bytes, draw: random.Random) -> bytes:
     return bytes(changed)
 
 
-def _reworded(data: bytes, word: bytes, draw: random.Random) -> bytes:
-    """One match of `word` is replaced, or added to."""
+def _replace_word(data: bytes, word: bytes, draw: random.Random) -> bytes:
+    """Return the data with one match of `word` replaced, or added to."""
     found, other = draw.choice(list(re.finditer(word, data))), draw.choice(_WORDS.split(b" "))
     return data[: found.start()] + draw.choice((b"", found[0], found[0] + b" ")) + other + data[found.end() :]
 
 
-def _links(path: Path) -> Links:
+def _read_links(path: Path) -> Links:
     network = simcore.read(path)
     ratings = [1.0] * network.link_count if network.ratings is None else network.ratings.tolist()
     ends = zip(network.link_users(), network.link_objects, strict=True)
     return dict(zip(((network.users[user], network.objects[item]) for user, item in ends), ratings, strict=True))
 
 
-def _summed(entries: Any) -> Links:
+def _sum_entries(entries: Any) -> Links:
     totals: Counter[tuple[str, str]] = Counter()
     for row, column, value in entries:
         totals[str(row), str(column)] += value
@@ -118,31 +118,31 @@ def _small_matrix() -> Any:
     return draw.integers(1, 10, (6, 6)) * (draw.random((6, 6)) < 0.5) / 2
 
 
-def _saved(save: Callable[..., object], *arguments: Any, **options: Any) -> bytes:
+def _save_to_bytes(save: Callable[..., object], *arguments: Any, **options: Any) -> bytes:
     save(file := io.BytesIO(), *arguments, **options)
     return file.getvalue()
 
 
-def _matrix_market(folder: Path) -> Callable[[random.Random], Case]:
+def _prepare_matrix_market(folder: Path) -> Callable[[random.Random], Case]:
     dense, sparse = _small_matrix(), scipy.sparse.coo_array
-    files = [_saved(scipy.io.mmwrite, sparse(2 * dense), field=field) for field in ("integer", "pattern")]
+    files = [_save_to_bytes(scipy.io.mmwrite, sparse(2 * dense), field=field) for field in ("integer", "pattern")]
     for matrix, symmetry in ((dense, "general"), (dense + dense.T, "symmetric"), (dense - dense.T, "skew-symmetric")):
-        files += [_saved(scipy.io.mmwrite, form(matrix), symmetry=symmetry) for form in (np.array, sparse)]
+        files += [_save_to_bytes(scipy.io.mmwrite, form(matrix), symmetry=symmetry) for form in (np.array, sparse)]
     (folder / "whole").write_bytes(files[0])
-    _links(folder / "whole")
+    _read_links(folder / "whole")
 
     def case(draw: random.Random) -> Case:
         data = draw.choice(files)
-        data = _damaged(data, draw) if draw.random() < 0.4 else _reworded(data, rb"(?<=\s)\S+", draw)
+        data = _damage(data, draw) if draw.random() < 0.4 else _replace_word(data, rb"(?<=\s)\S+", draw)
         if not data.lower().startswith(b"%%matrixmarket"):  # then it is some other text, with no one right answer
             return case(draw)
-        return data, lambda path: _links(path) == _market_links(data)
+        return data, lambda path: _read_links(path) == _market_links(data)
 
     return case
 
 
 def _market_links(data: bytes) -> Links:
-    """The format's definition, word by word."""
+    """Return the links of a Matrix Market file, read word by word as the format defines it."""
     banner, *lines = data.lower().split(b"\n")
     layout, field, symmetry = banner.decode().split()[2:]
     sizes, *lines = [line.split() for line in lines if line.strip() and not line.strip().startswith(b"%")]
@@ -158,20 +158,20 @@ def _market_links(data: bytes) -> Links:
     if symmetry != "general":
         sign = -1 if symmetry == "skew-symmetric" else 1
         entries += [(column, row, sign * value) for row, column, value in entries if row != column]
-    return dict.fromkeys(_summed(entries), 1.0) if field == "pattern" else _summed(entries)
+    return dict.fromkeys(_sum_entries(entries), 1.0) if field == "pattern" else _sum_entries(entries)
 
 
-def _npz(folder: Path) -> Callable[[random.Random], Case]:
+def _prepare_npz(folder: Path) -> Callable[[random.Random], Case]:
     matrix = scipy.sparse.csr_array(_small_matrix())
     forms = [matrix, matrix.tocsc(), matrix.tocoo(), matrix.todia(), matrix.tobsr((2, 3))]
-    files = [_saved(scipy.sparse.save_npz, form, packed) for form in forms for packed in (True, False)]
+    files = [_save_to_bytes(scipy.sparse.save_npz, form, packed) for form in forms for packed in (True, False)]
     (folder / "whole").write_bytes(files[0])
-    whole = _links(folder / "whole")
+    whole = _read_links(folder / "whole")
 
     def case(draw: random.Random) -> Case:
         data = draw.choice(files)
         if draw.random() < 0.3:
-            return _damaged(data, draw), lambda path: _links(path) == whole
+            return _damage(data, draw), lambda path: _read_links(path) == whole
         arrays = dict(np.load(io.BytesIO(data)))
         key = draw.choice(sorted(arrays.keys() - {"format", "_is_array"}))
         array, way = arrays[key].astype(float if key == "data" else np.int64), draw.random()
@@ -179,7 +179,7 @@ def _npz(folder: Path) -> Callable[[random.Random], Case]:
         if key == "indptr" and way < 0.3:
             array[-1] = 0  # SciPy checks nothing in a matrix that seems empty
         arrays[key] = arrays[key][:-1] if way > 0.9 else arrays[key] + 0.5 if way > 0.8 else array
-        return _saved(np.savez, **arrays), lambda path: _links(path) == _npz_links(arrays)
+        return _save_to_bytes(np.savez, **arrays), lambda path: _read_links(path) == _npz_links(arrays)
 
     return case
 
@@ -203,37 +203,38 @@ def _npz_links(arrays: dict[str, Any]) -> Links:
         ]
         entries = [(column, row, value) for row, column, value in entries] if form == b"csc" else entries
     assert all(0 <= row < rows and 0 <= column < columns for row, column, _ in entries)
-    return _summed(entries)
+    return _sum_entries(entries)
 
 
-def _xlsx(folder: Path) -> Callable[[random.Random], Case]:
+def _prepare_xlsx(folder: Path) -> Callable[[random.Random], Case]:
     book = openpyxl.Workbook()
     for row in [("user", "item", "rating"), *((f"u{n % 7}", f"i{n % 5}", 1 + n % 4) for n in range(20))]:
         book.active.append(row)
     book.save(folder / "whole")
-    whole = _links(folder / "whole")
+    whole = _read_links(folder / "whole")
     with zipfile.ZipFile(folder / "whole") as archive:
         members = {name: archive.read(name) for name in archive.namelist() if not name.startswith("docProps/core")}
     data, sheet = zipped(members), "xl/worksheets/sheet1.xml"
 
     def case(draw: random.Random) -> Case:
         if draw.random() < 0.4:
-            return _damaged(data, draw), lambda path: _links(path) == whole
+            return _damage(data, draw), lambda path: _read_links(path) == whole
         # The numbers of rows and cells only say where values stand, so no link may be lost with them in silence.
-        changed = _reworded(members[sheet], rb'(?<=<row r=")\d+|(?<=:C)\d+|(?<=<c r="[A-C])\d+', draw)
-        return zipped(members | {sheet: changed}), lambda path: _links(path) == whole
+        changed = _replace_word(members[sheet], rb'(?<=<row r=")\d+|(?<=:C)\d+|(?<=<c r="[A-C])\d+', draw)
+        return zipped(members | {sheet: changed}), lambda path: _read_links(path) == whole
 
     return case
 
 
 def zipped(members: dict[str, bytes]) -> bytes:
+    """Return a zip archive of these files."""
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, data in members.items():
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
     return file.getvalue()
 
 
-def _results(folder: Path) -> Callable[[random.Random], Case]:
+def _prepare_results(folder: Path) -> Callable[[random.Random], Case]:
     links = [(f"u{user}", f"i{item}") for user in range(30) for item in range(20) if (user + 2) * (item + 3) % 7 < 3]
     names, path = {f"i{item}": f"Item {item}" for item in range(20)}, folder / "damaged"
     files = []
@@ -255,12 +256,12 @@ def _results(folder: Path) -> Callable[[random.Random], Case]:
 
     def case(draw: random.Random) -> Case:
         data, whole = draw.choice(files)
-        return _damaged(data, draw), partial(is_right, whole=whole)
+        return _damage(data, draw), partial(is_right, whole=whole)
 
     return case
 
 
-def _printed(*words: object) -> str:
+def _run_command(*words: object) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as printed, contextlib.redirect_stderr(io.StringIO()) as said:
         status = run(list(map(str, words)))
     if status != DONE:
@@ -268,21 +269,26 @@ def _printed(*words: object) -> str:
     return printed.getvalue()
 
 
-def _exported(path: Path) -> bytes:
-    _printed("export", path, output := path.with_name("pairs.csv"), "--measures=cn", "--force")
+def _export(path: Path) -> bytes:
+    _run_command("export", path, output := path.with_name("pairs.csv"), "--measures=cn", "--force")
     return output.read_bytes()
 
 
-def _loaded(path: Path) -> object:
+def _load(path: Path) -> object:
     result = simcore.open(path).load()
     return [result.matrix(key).toarray().tolist() for key in ("jac", "cn")], list(result.objects), list(result.names)
 
 
 _QUESTIONS: list[Callable[[Path], object]] = [
-    lambda path: _printed("neighbors", path, "i3", "--measure=jac", "--json"),
-    lambda path: _printed("info", path, "--json"),
-    _exported,
-    _loaded,
+    lambda path: _run_command("neighbors", path, "i3", "--measure=jac", "--json"),
+    lambda path: _run_command("info", path, "--json"),
+    _export,
+    _load,
 ]
 OUTCOMES = ("right", "refused", "fault")
-KINDS = {"Matrix Market": _matrix_market, "npz": _npz, "xlsx": _xlsx, "result": _results}
+KINDS = {
+    "Matrix Market": _prepare_matrix_market,
+    "npz": _prepare_npz,
+    "xlsx": _prepare_xlsx,
+    "result": _prepare_results,
+}
