@@ -10,9 +10,9 @@ from simcore.data.alignment import sample_links, sample_users
 from simcore.engine.score_spec import ScoreSpec
 from simcore.options.records import Resources
 from simcore.sampling.splits import RandomStream, Splitter
+from simcore.study.design import INPUT, ComparisonOptions, Study, StudyDesign
 from simcore.study.recurrence import forecast_recurrence, summarise_repeats
-from simcore.study.schedule import repeats_by_share
-from simcore.study.tasks import INPUT, ComparisonOptions, Study, StudyDesign, StudyTasks
+from simcore.study.schedule import StudyTasks, repeats_by_share
 
 MEASURES = ["cn", "sal", "jac", "hdi", "md", "llr"]
 # Not the seed on which the constants of the forecast and of `compare` were chosen.

@@ -42,14 +42,12 @@ def other_filters():
                 Model(spec, Controls(shrinkage=25)),
                 Model(spec, neighborhood=Neighborhood(power=0.5)),
             ]
-            found = [
-                (comparison.compare_model(model, 0), evaluator.evaluate_model(model, 0).figures) for model in models
-            ]
+            found = [(comparison.compare_model(model, 0), evaluator.evaluate_model(model, 0)[0]) for model in models]
             served = zip((*samples, training), (*comparison.histories, evaluator.histories), strict=True)
             *halves, whole = (
                 RowScorer(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
-            found.insert(2, (comparison.figures(halves), evaluator.evaluate_scorer(whole).figures))
+            found.insert(2, (comparison.compare_scorers(halves), evaluator.evaluate_scorer(whole)[0]))
             rows.append(
                 [
                     name,

@@ -1,6 +1,5 @@
 """Users' lists: the commands with their defaults, in runs of a peer, and each fast path on against off."""
 
-from dataclasses import replace
 from functools import partial
 from unittest import mock
 
@@ -10,10 +9,8 @@ import simcore
 from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
 from benchmarks.networks import matrix_of
 from benchmarks.peers import peer_runs
-from simcore.engine import user_scoring
-from simcore.options.records import Resources
-from simcore.recommender import scorer, sum_scorers
-from simcore.sampling.splits import Splitter
+from simcore.engine import numba_user_scoring
+from simcore.recommender import column_blocks
 
 _CHECKED_USERS = 200
 
@@ -54,28 +51,30 @@ def targets(names=("ML-1M shape", "Gowalla")):
     publish("ranking-targets", table(["", *names], rows))
 
 
-def _without(**thresholds):
-    return mock.patch.object(user_scoring, "SCORING_TUNING", replace(user_scoring.SCORING_TUNING, **thresholds))
-
-
 def _lists(network, measure, **options):
     lists = simcore.recommend(network, measure, threads=THREADS, **options)
     return lists.scores, lists.reasons
 
 
-def _mean_rank(network, measure):
-    samples = Splitter(network, 0, Resources()).both(network, 0)
-    return [[simcore.compare(*samples, measure, ranking=True, threads=THREADS)[0]["mean_rank"]]]
-
-
 def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
     bare = partial(_lists, reasons=0)
-    crossing = mock.patch.object(sum_scorers.RowScorer, "cross_ranks", scorer.Scorer.cross_ranks)
     paths = [
-        ("Dense tiles", dense, "`jac`", partial(bare, measure="jac"), _without(dense_speed=0)),
-        ("Dense tiles, not spreading", dense, "`md`", partial(bare, measure="md"), _without(dense_speed=0)),
         (
-            "Spreading, not rows",
+            "Dense tiles",
+            dense,
+            "`jac`",
+            partial(bare, measure="jac"),
+            mock.patch.object(column_blocks, "DENSE_SPEED", 1e-3),
+        ),
+        (
+            "Dense tiles, not two steps",
+            dense,
+            "`md`",
+            partial(bare, measure="md"),
+            mock.patch.object(column_blocks, "DENSE_SPEED", 1e-3),
+        ),
+        (
+            "Two steps, not rows",
             sparse,
             "`md`",
             partial(bare, measure="md"),
@@ -86,18 +85,22 @@ def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
             sparse,
             "`jac`, top-1000",
             partial(bare, measure="jac", top_k=1000),
-            _without(sweep_share=1),
+            mock.patch.object(numba_user_scoring, "DENSE_SHARE", 1.0),
         ),
         (
             "Listing the columns met",
             sparse,
             "`jac`, top-100",
             partial(bare, measure="jac", top_k=100),
-            _without(sweep_share=0),
+            mock.patch.object(numba_user_scoring, "DENSE_SHARE", 0.0),
         ),
-        ("16-bit columns", sparse, "`jac`", partial(bare, measure="jac"), _without(narrow_width=0)),
-        ("Reasons from columns", sparse, "`jac`", partial(_lists, measure="jac"), _without(long_row=np.inf)),
-        ("Both rankings at once", sparse, "⟨R⟩ of `jac`", partial(_mean_rank, measure="jac"), crossing),
+        (
+            "Reasons from columns",
+            sparse,
+            "`jac`",
+            partial(_lists, measure="jac"),
+            mock.patch.object(column_blocks, "LONG_ROW", np.inf),
+        ),
     ]
     rows = []
     for title, name, job, run, switched_off in paths:

@@ -141,7 +141,8 @@ def compare(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         changes: A CSV file for the objects whose neighbors changed by more than noise. In Python, True writes none.
         force: Replace that file if it exists.
-        deals: Times to deal the users out at random; by default from 1 to 10, by size. 0 gives only mu, sigma and rho.
+        deals: How many permutations of the users estimate the noise; by default from 1 to 10, by size. With 0, only
+            mu, sigma and rho are given.
         objects: Compare the objects linked in both samples, those with the paper's mean, or all.
         ranking: Also measure how stable the recommendations are.
         length: The length of a list of recommendations.
@@ -184,7 +185,7 @@ def compare(
 
     Returns:
         A row for each measure, by falling `rho`. `mu`, `sigma`, `rho` and `recurrence` each have a twin such as
-        `rho_noise`, for the same users dealt out at random. The table's `changes` holds the changed objects.
+        `rho_noise`, under random permutations of the users. The table's `changes` holds the changed objects.
 
     Example:
         simcore compare january.csv february.csv --measures=cn,jac,md --changes=changes.csv
@@ -867,7 +868,7 @@ def stability(
         scheduler: The address of a Dask scheduler to run on.
         eta: Each sample's share of the input, up to 0.5.
         repeats: Splits at each eta.
-        split: Deal out the links at random, or whole users; or compare the earliest links with the latest.
+        split: Split the links at random, or the users; or compare the earliest links with the latest.
         null_models: At which etas to measure rho on a reshuffled and on a random network too.
         filter_repeats: With ranking=True, how many splits also try the top-n filters; 0 for none.
         objects: Compare the objects linked in both samples, those with the paper's mean, or all.

@@ -16,9 +16,9 @@ from simcore.data.table import Table
 from simcore.engine.backends import uses_numba
 from simcore.errors import InputError, short_repr
 from simcore.log import log
-from simcore.options.checks import check_switch, check_whole, check_word
+from simcore.options.checks import check_number, check_switch, check_whole, check_word
 from simcore.options.records import Resources
-from simcore.recommender.serving import ListServer, RecommendedList, check_power, fill_degrees
+from simcore.recommender.serving import MAX_POWER, MIN_POWER, ListServer, RecommendedList, get_fill_degrees
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.store.in_memory import MemoryStore, load_file
 from simcore.store.result_file import ResultFile
@@ -330,13 +330,13 @@ class Result:
         return IdIndex(self.objects, self.names, owner=self.label)
 
     def _new_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
-        check_power(power)
+        check_number("--power", power, MIN_POWER, MAX_POWER)
         if "pairs" in self.provenance:
             raise InputError(f"{self.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
         matrix = self._matrix(self.key("md" if measure is None and "md" in self.measures else measure))
         resources, whole = Resources(engine=engine), matrix.in_memory if isinstance(matrix, SparseMatrix) else None
         compiled = whole if whole is not None and uses_numba(resources) else None
-        degrees = fill_degrees(self.degrees, self.candidates)
+        degrees = get_fill_degrees(self.degrees, self.candidates)
         server = ListServer(self.objects, self.names, degrees, lambda rows: matrix.read(rows, {}), power, compiled)
         self._servers = dict(list(self._servers.items())[1 - MOST_SERVERS :]) | {(measure, power, engine): server}
         return server

@@ -1,7 +1,4 @@
-"""The recommenders that advice can try: where the search starts, and the steps that it can take.
-
-The command line that gives a candidate's lists.
-"""
+"""The recommenders that `advise` can try: where the search starts, and the values that each setting can take."""
 
 import os
 from collections.abc import Sequence
@@ -13,65 +10,8 @@ from simcore.options.records import Controls
 from simcore.readers.inputs import get_read_options
 from simcore.recommender.model import Model, Neighborhood
 
-
-class Candidate(NamedTuple):
-    """A recommender, in the words of `recommend`'s options."""
-
-    measure: str
-    shrinkage: float = 0.0
-    top_k: int | None = None
-    power: float = 1.0
-    filter: Literal["none", "similarity", "stability"] = "none"
-    top_n: int | None = None
-
-    @property
-    def name(self) -> str:
-        return self.measure.partition(":")[0]
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """The fields that differ from their defaults."""
-        return {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)}
-
-    def __str__(self) -> str:
-        measure, *others = self.options.items()
-        return " ".join([measure[1], *(f"{name}={value}".removesuffix(".0") for name, value in others)])
-
-    def model(self, specs: Sequence[MeasureSpec]) -> Model:
-        """`specs` holds the user's own functions, if there are any."""
-        spec = next((each for each in specs if each.key == self.measure), None) or parse_spec(self.measure)
-        kept = Neighborhood(top_k=self.top_k, power=self.power, filter=self.filter, top_n=self.top_n)
-        return Model(spec, Controls(shrinkage=self.shrinkage), kept)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The fields, and the measure's parameters. One that its key leaves out is 0."""
-        written = (each.split("=") for each in self.measure.split(":")[1:])
-        return (
-            {"alpha": 0.0, "beta": 0.0, "gamma": 0.0} | {name: float(text) for name, text in written} | self._asdict()
-        )
-
-    def changed(self, changes: dict[str, Any]) -> "Candidate":
-        fields = {name: value for name, value in changes.items() if name in self._fields}
-        if len(fields) < len(changes):
-            given = (self.settings | changes).items()
-            key = ":".join([self.name, *(f"{name}={value!r}" for name, value in given if name not in self._fields)])
-            fields["measure"] = parse_spec(key).key
-        return self._replace(**fields)
-
-
 ParamGrid = dict[str, Sequence[Any]]
 """For each setting that is tuned, the values that it can take, in order."""
-
-
-class SearchSpace(NamedTuple):
-    """One measure that the user named, with all of its settings."""
-
-    starts: list[Candidate]
-    ladders: ParamGrid
-    last_ladders: ParamGrid
-    """Climbed once, at the end: a step here makes every later trial dearer."""
-
 
 _EXPONENTS: ParamGrid = {
     "beta": [step / 10 for step in range(13)],
@@ -93,47 +33,103 @@ _DIFFUSION_STARTS = [
 _EASE_STARTS = [{"lambda": 500.0}, {"lambda": 100.0, "alpha": 0.5, "beta": 0.1}]
 
 
-def make_search_space(spec: MeasureSpec, objects: int) -> SearchSpace:
-    """For a network with this many linked objects. A parameter that the user has set stays as it is."""
-    plain = Candidate(spec.key)
-    fixed = {
-        each.name for each, value in zip(spec.measure.parameters, spec.parameters, strict=True) if value != each.default
-    }
+class Candidate(NamedTuple):
+    """A recommender, in the words of `recommend`'s options."""
 
-    def free(settings: dict[str, Any]) -> dict[str, Any]:
+    measure: str
+    """Its key, with any parameters, such as `diffusion:alpha=1:beta=0.1:gamma=0.8`."""
+    shrinkage: float = 0.0
+    top_k: int | None = None
+    power: float = 1.0
+    filter: Literal["none", "similarity", "stability"] = "none"
+    top_n: int | None = None
+
+    @property
+    def name(self) -> str:
+        """The measure's name, without its parameters."""
+        return self.measure.partition(":")[0]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        return {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name)}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The measure's parameters and the fields. An exponent that the key leaves out is 0."""
+        written = (parameter.split("=") for parameter in self.measure.split(":")[1:])
+        parameters = {name: float(text) for name, text in written}
+        return {"alpha": 0.0, "beta": 0.0, "gamma": 0.0} | parameters | self._asdict()
+
+    def __str__(self) -> str:
+        others = [f"{name}={value}".removesuffix(".0") for name, value in self.options.items() if name != "measure"]
+        return " ".join([self.measure, *others])
+
+    def with_settings(self, changes: dict[str, Any]) -> "Candidate":
+        """Return a candidate with other values for these fields, or for these parameters of the measure."""
+        fields = {name: value for name, value in changes.items() if name in self._fields}
+        if len(fields) < len(changes):
+            settings = self.settings | changes
+            parameters = [f"{name}={value!r}" for name, value in settings.items() if name not in self._fields]
+            fields["measure"] = parse_spec(":".join([self.name, *parameters])).key
+        return self._replace(**fields)
+
+    def to_model(self, specs: Sequence[MeasureSpec]) -> Model:
+        """Return the model. `specs` holds the user's own functions, if there are any."""
+        spec = next((spec for spec in specs if spec.key == self.measure), None) or parse_spec(self.measure)
+        neighborhood = Neighborhood(top_k=self.top_k, power=self.power, filter=self.filter, top_n=self.top_n)
+        return Model(spec, Controls(shrinkage=self.shrinkage), neighborhood)
+
+
+class SearchSpace(NamedTuple):
+    """What is tried for one measure that the user named."""
+
+    starts: list[Candidate]
+    grid: ParamGrid
+    size_grid: ParamGrid
+    """The size of the model. It is tuned last, because a step up makes every later trial dearer."""
+
+
+def make_search_space(spec: MeasureSpec, object_count: int) -> SearchSpace:
+    """Return the space for a network with this many linked objects. A parameter that the user set is not tuned."""
+    parameters = zip(spec.measure.parameters, spec.parameters, strict=True)
+    fixed = {parameter.name for parameter, value in parameters if value != parameter.default}
+
+    def drop_fixed(settings: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in settings.items() if name not in fixed}
 
+    plain = Candidate(spec.key)
     if spec.measure.is_ease:
-        sizes = [*(size for size in _FEWER_OBJECTS if size < 0.75 * objects), plain.settings["objects"]]
-        starts = [plain.changed(free(start | {"objects": sizes[0]})) for start in _EASE_STARTS]
-        return SearchSpace(starts, free({"lambda": _LAMBDAS, **_EXPONENTS}), free({"objects": sizes}))
-    plain = plain._replace(top_k=_FIRST_TOP_K if objects > _FIRST_TOP_K else None)
-    ladders: ParamGrid = {"power": _POWERS, "shrinkage": _SHRINKAGES}
-    top_ks: ParamGrid = {"top_k": [*(k for k in _TOP_KS if k < objects), None]}
+        sizes = [*(size for size in _FEWER_OBJECTS if size < 0.75 * object_count), plain.settings["objects"]]
+        starts = [plain.with_settings(drop_fixed(start | {"objects": sizes[0]})) for start in _EASE_STARTS]
+        return SearchSpace(starts, drop_fixed({"lambda": _LAMBDAS, **_EXPONENTS}), drop_fixed({"objects": sizes}))
+    plain = plain._replace(top_k=_FIRST_TOP_K if object_count > _FIRST_TOP_K else None)
+    grid: ParamGrid = {"power": _POWERS, "shrinkage": _SHRINKAGES}
+    size_grid: ParamGrid = {"top_k": [*(k for k in _TOP_KS if k < object_count), None]}
     if spec.name == "diffusion":
-        return SearchSpace(
-            [plain.changed(free(start)) for start in _DIFFUSION_STARTS], free(_EXPONENTS) | ladders, top_ks
-        )
+        starts = [plain.with_settings(drop_fixed(start)) for start in _DIFFUSION_STARTS]
+        return SearchSpace(starts, drop_fixed(_EXPONENTS) | grid, size_grid)
     # Without a little shrinkage, pairs with one shared user would sink most measures before they are tuned.
-    return SearchSpace([plain._replace(shrinkage=_FIRST_SHRINKAGE)], ladders, top_ks)
+    return SearchSpace([plain._replace(shrinkage=_FIRST_SHRINKAGE)], grid, size_grid)
 
 
-def add_filters(candidate: Candidate, objects: int) -> list[Candidate]:
-    """With each of the paper's filters in place of top-k, at its n, a tenth of the objects, and at a hundredth."""
-    kinds: tuple[Literal["similarity", "stability"], ...] = ("similarity", "stability")
-    return [
-        candidate._replace(top_k=None, filter=kind, top_n=max(1, objects // part))
-        for kind in kinds
-        for part in (10, 100)
-    ]
+def add_filters(candidate: Candidate, object_count: int) -> list[Candidate]:
+    """Return the candidate with each top-n filter in place of top-k, at a tenth and a hundredth of the objects."""
+    filters: tuple[Literal["similarity", "stability"], ...] = ("similarity", "stability")
+    sizes = [max(1, object_count // divisor) for divisor in (10, 100)]
+    return [candidate._replace(top_k=None, filter=name, top_n=size) for name in filters for size in sizes]
 
 
 def format_recommend_command(
     candidate: Candidate, specs: Sequence[MeasureSpec], input: Any, length: int, seed: int, options: dict[str, Any]
 ) -> str:
-    """`options` are those that advice was given. An input that is no file is written INPUT."""
-    settings = candidate.options | {"measure": candidate.model(specs).spec.typed, "length": length}
-    settings |= {"seed": seed} if seed and candidate.filter == "stability" else {}
+    """Return the command that makes a candidate's lists, given the options of `advise`.
+
+    An input that is no file is written INPUT.
+    """
+    settings = candidate.options | {"measure": candidate.to_model(specs).spec.typed, "length": length}
+    if seed and candidate.filter == "stability":
+        settings["seed"] = seed
     settings |= {name: options[name] for name in ("include_seen", "memory") if options.get(name)}
     settings |= get_read_options(options)
     if not isinstance(settings.get("names", ""), str):

@@ -1,8 +1,12 @@
-"""The tasks that try candidates. Each runs in this process or on a cluster's worker."""
+"""Tries one candidate: on validation links, for stability, or on the test links.
+
+Each of the three is a task, which runs in this process or on a cluster's worker. Tasks of one kind come in runs, so the
+evaluator keeps the last hold-out, scorer and EASE solutions for the next.
+"""
 
 import zlib
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -13,7 +17,7 @@ from simcore.data.filters import filter_network
 from simcore.data.network import Network
 from simcore.engine.ease_solution import EaseSolution, bytes_needed, get_solution
 from simcore.options.records import Resources
-from simcore.recommender.accuracy import Accuracy, HoldoutEvaluator, evaluate_history, evaluate_popularity
+from simcore.recommender.accuracy import Accuracy, HoldoutEvaluator
 from simcore.recommender.mean_rank import RankComparison
 from simcore.recommender.model import Model
 from simcore.recommender.scorer import Scorer
@@ -22,48 +26,82 @@ from simcore.sampling.holdouts import Holdout, HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
 POPULARITY, HISTORY = Candidate("popularity"), Candidate("history")
-_BASELINES = {POPULARITY: evaluate_popularity, HISTORY: evaluate_history}
+_BASELINES = {POPULARITY: HoldoutEvaluator.evaluate_popularity, HISTORY: HoldoutEvaluator.evaluate_history}
+_BUDGET_SHARE_OF_SOLUTIONS = 1 / 4
 
 
 @dataclass(frozen=True, eq=False)
 class SearchProblem:
+    """The data and the settings of one run of `advise`."""
+
     test: Holdout
     validation: HoldoutSplitter
+    """Splits the test's training rows again."""
     specs: tuple[MeasureSpec, ...]
     length: int
     seed: int
 
 
 class Evaluator:
-    """Only `test` sees a test link."""
+    """Runs the tasks of a search. Only `test` sees a test link."""
 
-    def __init__(self, contest: SearchProblem, resources: Resources) -> None:
-        self.problem, self._resources = contest, resources
-        self._splitter = Splitter(contest.validation.network, contest.seed, resources)
-        # Like tasks come in runs, so the last of each is worth keeping.
-        self.validation_links = lru_cache(1)(self._validation_links)
-        self._evaluator, self._comparison = lru_cache(1)(self._make_evaluator), lru_cache(1)(self._make_comparison)
-        self._ranker: dict[tuple[HoldoutEvaluator, Candidate], Scorer] = {}
+    def __init__(self, problem: SearchProblem, resources: Resources) -> None:
+        self.problem = problem
+        self._resources = resources
+        splitter = Splitter(problem.validation.network, problem.seed, resources)
+        self.get_validation_holdout = lru_cache(1)(partial(problem.validation.holdout, splitter))
+        self._get_evaluator = lru_cache(1)(self._make_evaluator)
+        self._get_comparison = lru_cache(1)(self._make_comparison)
+        self._last_scorer: dict[tuple[HoldoutEvaluator, Candidate], Scorer] = {}
         self._solutions: list[EaseSolution] = []
 
     @property
     def fingerprint(self) -> object:
         """All that a task's result depends on, besides its arguments."""
-        contest, both = self.problem, (self.problem.test, self.validation_links(0))
-        links = [(each.training.fingerprint, each.held_out.fingerprint, each.include_seen) for each in both]
-        repeats = [each.repeats is not None and zlib.crc32(each.repeats.tobytes()) for each in both]
-        rows = contest.validation.network.fingerprint, repr(contest.validation.filters)
-        measures = [spec.fingerprint for spec in contest.specs]
-        return links, repeats, rows, both[0].training.one_mode, measures, contest.length, contest.seed
+        problem = self.problem
+        holdouts = [
+            (
+                holdout.training.fingerprint,
+                holdout.held_out.fingerprint,
+                holdout.include_seen,
+                None if holdout.row_counts is None else zlib.crc32(holdout.row_counts.tobytes()),
+            )
+            for holdout in (problem.test, self.get_validation_holdout(0))
+        ]
+        rows = problem.validation.network.fingerprint, repr(problem.validation.filters)
+        measures = [spec.fingerprint for spec in problem.specs]
+        return holdouts, rows, problem.test.training.one_mode, measures, problem.length, problem.seed
 
-    def _validation_links(self, repeat: int) -> Holdout:
-        return self.problem.validation.holdout(self._splitter, repeat)
+    def validate(self, candidate: Candidate, repeat: int, user_count: int) -> Arrays:
+        """Return the metrics on one draw of validation links, the users who were scored, and each one's NDCG."""
+        evaluator = self._get_evaluator(repeat, user_count)
+        if candidate in _BASELINES:
+            metrics, by_user = _BASELINES[candidate](evaluator)
+        else:
+            metrics, by_user = self._evaluate_by_scaling(evaluator, candidate)
+        return encode_json(metrics) | {"users": evaluator.users, "ndcg": by_user["ndcg"]}
 
-    def _make_evaluator(self, repeat: int | None, users: int | None) -> HoldoutEvaluator:
-        """Without a repeat, for the test links."""
-        holdout, contest = self.problem.test if repeat is None else self.validation_links(repeat), self.problem
+    def mean_rank(self, candidate: Candidate, user_count: int) -> Arrays:
+        """Return ⟨R⟩ between two halves of the training links."""
+        self._last_scorer.clear()
+        comparison = self._get_comparison(user_count)
+        model = Model(parse_spec("pa")) if candidate == POPULARITY else self._make_model(candidate, *self._halves)
+        return encode_json(comparison.compare_model(model, self.problem.seed)["mean_rank"])
+
+    def test(self, candidate: Candidate, user_count: int | None) -> Arrays:
+        """Return the metrics on the test links, from the very lists that `recommend` would make."""
+        self._last_scorer.clear()
+        evaluator = self._get_evaluator(None, user_count)
+        if candidate in _BASELINES:
+            return encode_json(_BASELINES[candidate](evaluator)[0])
+        return encode_json(evaluator.evaluate_model(self._make_model(candidate), self.problem.seed)[0])
+
+    def _make_evaluator(self, repeat: int | None, user_count: int | None) -> HoldoutEvaluator:
+        """Return the evaluator of one draw of validation links or, without a repeat, of the test links."""
+        problem, is_test = self.problem, repeat is None
+        holdout = problem.test if is_test else self.get_validation_holdout(repeat)
         return HoldoutEvaluator(
-            holdout, contest.length, self._resources, sample_users=users, seed=contest.seed, with_ranks=repeat is None
+            holdout, problem.length, self._resources, sample_users=user_count, seed=problem.seed, with_ranks=is_test
         )
 
     @cached_property
@@ -72,47 +110,35 @@ class Evaluator:
         training = filter_network(validation.network, validation.filters)
         return Splitter(training, self.problem.seed, self._resources).both(training, 0)
 
-    def _make_comparison(self, users: int) -> RankComparison:
-        return RankComparison(self._halves, self.problem.length, self._resources, users, self.problem.seed)
+    def _make_comparison(self, user_count: int) -> RankComparison:
+        return RankComparison(self._halves, self.problem.length, self._resources, user_count, self.problem.seed)
 
-    def validate(self, candidate: Candidate, repeat: int, users: int) -> Arrays:
-        evaluator = self._evaluator(repeat, users)
-        found = _BASELINES[candidate](evaluator) if candidate in _BASELINES else self._reusing(evaluator, candidate)
-        return encode_json(found.figures) | {"users": evaluator.users, "ndcg": found.by_user["ndcg"]}
+    def _evaluate_by_scaling(self, evaluator: HoldoutEvaluator, candidate: Candidate) -> Accuracy:
+        """Return a candidate's accuracy, from the last candidate's matrix where that differs only by a scaling.
 
-    def _reusing(self, evaluator: HoldoutEvaluator, candidate: Candidate) -> Accuracy:
-        """One matrix serves every gamma, which only scales its rows, and if no row is cut every beta too."""
-        scaling = candidate.name in ("diffusion", "ease") and candidate.filter == "none"
-        free = {"gamma": 0.0} | ({} if candidate.top_k else {"beta": 0.0}) if scaling else {}
-        key, training = (evaluator, candidate.changed(free)), evaluator.training
-        if key not in self._ranker:
-            self._ranker.clear()
-            model = self._model(key[1], training)
-            self._ranker[key] = model.make_scorer(training, evaluator.histories, self.problem.seed, self._resources)
+        For `diffusion` and `ease`, gamma only scales the rows. Beta scales the columns, unless top-k has cut them.
+        """
+        exponents = []
+        if candidate.name in ("diffusion", "ease") and candidate.filter == "none":
+            exponents = ["gamma"] if candidate.top_k else ["gamma", "beta"]
+        unscaled = candidate.with_settings(dict.fromkeys(exponents, 0.0))
+        training = evaluator.training
+        if (evaluator, unscaled) not in self._last_scorer:
+            self._last_scorer.clear()
+            model = self._make_model(unscaled, training)
+            scorer = model.make_scorer(training, evaluator.histories, self.problem.seed, self._resources)
+            self._last_scorer[evaluator, unscaled] = scorer
         degrees = np.maximum(training.object_degrees, 1.0) ** -candidate.power
-        factors = {name: degrees ** candidate.settings[name] for name in free}
-        weights = factors["gamma"][evaluator.histories.history.indices] if scaling else None
-        return evaluator.evaluate_scorer(self._ranker[key], weights, factors.get("beta"))
+        factors = {name: degrees ** candidate.settings[name] for name in exponents}
+        weights = factors["gamma"][evaluator.histories.history.indices] if exponents else None
+        return evaluator.evaluate_scorer(self._last_scorer[evaluator, unscaled], weights, factors.get("beta"))
 
-    def _model(self, candidate: Candidate, *networks: Network) -> Model:
-        model = candidate.model(self.problem.specs)
-        # A solution lives while somebody holds it, and later candidates often need the same one.
-        needed = [get_solution(each, model.spec) for each in networks if model.spec.measure.is_ease]
-        self._solutions = [each for each in self._solutions if each not in needed] + needed
-        while len(self._solutions) > len(needed) and bytes_needed(self._solutions) > self._resources.budget / 4:
+    def _make_model(self, candidate: Candidate, *networks: Network) -> Model:
+        """Return the candidate's model, and keep its EASE solutions on these networks alive for later candidates."""
+        model = candidate.to_model(self.problem.specs)
+        needed = [get_solution(network, model.spec) for network in networks if model.spec.measure.is_ease]
+        self._solutions = [solution for solution in self._solutions if solution not in needed] + needed
+        capacity = self._resources.budget * _BUDGET_SHARE_OF_SOLUTIONS
+        while len(self._solutions) > len(needed) and bytes_needed(self._solutions) > capacity:
             del self._solutions[0]
         return model
-
-    def mean_rank(self, candidate: Candidate, users: int) -> Arrays:
-        self._ranker.clear()
-        comparison = self._comparison(users)
-        model = Model(parse_spec("pa")) if candidate == POPULARITY else self._model(candidate, *self._halves)
-        return encode_json(comparison.compare_model(model, self.problem.seed)["mean_rank"])
-
-    def test(self, candidate: Candidate, users: int | None) -> Arrays:
-        """Just as `evaluate` and `recommend` would run it."""
-        self._ranker.clear()
-        evaluator = self._evaluator(None, users)
-        if candidate in _BASELINES:
-            return encode_json(_BASELINES[candidate](evaluator).figures)
-        return encode_json(evaluator.evaluate_model(self._model(candidate), self.problem.seed).figures)

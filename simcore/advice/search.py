@@ -1,14 +1,10 @@
-"""What a trial costs, and how much a search may spend.
+"""Finds accurate candidates on a sample of users, by coordinate ascent within a budget of work.
 
-Work is counted from the network's degrees, in rough nanoseconds of one thread. No clock is read, so a slow
-machine or fewer threads make the same search.
-
-Finds good candidates on a sample of users: it tries every start, and tunes only those that can still win.
-
-Who reaches the final round, and the rule that picks one.
+Every start is tried, and only those that can still win are tuned. Work is counted from the network's degrees, in rough
+nanoseconds of one thread. No clock is read, so a slow machine or fewer threads make the same search.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,186 +16,186 @@ from simcore.data.table import Row
 from simcore.engine.ease_solution import bytes_needed, get_solution
 from simcore.sampling.holdouts import Holdout
 
+# The work for a pair update, a stored similarity, a term of a score, a user and a link.
 _PER_UPDATE, _PER_ENTRY, _PER_TERM, _PER_USER, _PER_LINK = 0.3, 12.0, 1.0, 5000.0, 30.0
+# The work for a term from dense rows, and for an operation in solving EASE.
 _PER_DENSE_TERM, _PER_SOLVING_STEP = 0.1, 0.035
 # A filter goes through the matrix by columns too, and the stability filter through those of two halves.
-_PASSES = {"none": 1, "similarity": 4, "stability": 12}
+_PASSES_OF_FILTER = {"none": 1, "similarity": 4, "stability": 12}
 # The search may cost this many of its plainest trials, and is never cut short on a small network.
-_TRIALS, _LEAST_BUDGET = 60, 8e9
+_BUDGET_IN_TRIALS, _MIN_BUDGET = 60, 8e9
 # The links of the users who are scored while searching, in the final round, and for the mean rank.
 _SEARCH_LINKS, _FINAL_LINKS, _RANK_LINKS = 300_000, 1_000_000, 100_000
-_MOST_REPEATS = 3
+_MAX_REPEATS = 3
+
+# Below these shares of the best NDCG so far, a first pass, a further pass or a larger model will not catch up.
+_WORTH_FIRST_PASS, _WORTH_FURTHER_PASS, _WORTH_GROWING = 0.88, 0.98, 0.92
+_MAX_TUNED, _MAX_PASSES = 3, 3
+# Longer rows go on gaining a little, and each step multiplies the cost.
+_MIN_GAIN_OF_TOP_K = 0.002
+_SPECIAL_CASES_OF_DIFFUSION = ("cn", "sal", "lhn", "ra", "md", "hc", "ihc")
 
 
 class CostModel:
-    def __init__(self, validation: Holdout, repeatable: bool, most_users: int | None, memory: int) -> None:
-        """`repeatable` says that validation links are drawn at random, so that more can be drawn."""
+    """What a trial costs, how much the search may spend, and how many users each stage scores."""
+
+    def __init__(self, validation: Holdout, is_random: bool, max_users: int | None, memory: int) -> None:
+        """`is_random` says that validation links are drawn at random, so that more can be drawn."""
         self._network = network = validation.training
-        self._memory, tested = memory, validation.held_out.user_degrees > 0
-        self.users, links = int(tested.sum()), max(1, int(network.user_degrees[tested].sum()))
+        self._memory = memory
+        is_tested = validation.held_out.user_degrees > 0
+        self.user_count = int(is_tested.sum())
+        tested_links = max(1, int(network.user_degrees[is_tested].sum()))
 
-        def sample(most_links: int, least: int) -> int:
-            return min(max(least, self.users * most_links // links), most_users or 2**62)
+        def count_users(links: int, minimum: int) -> int:
+            count = max(minimum, self.user_count * links // tested_links)
+            return min(count, max_users or count)
 
-        self.search_users, self.final_users = sample(_SEARCH_LINKS, 1000), sample(_FINAL_LINKS, 5000)
-        self.rank_users = sample(_RANK_LINKS, 1000)
-        self.repeats = min(_MOST_REPEATS, max(1, _SEARCH_LINKS // network.link_count)) if repeatable else 1
-        self._links_per_user = links / self.users / max(1, network.link_count)
-        lengths = np.repeat(network.user_degrees, network.user_degrees)
-        updates, count = np.bincount(network.link_objects, lengths, len(network.objects)), len(network.objects)
-        self._gathering = _PER_UPDATE * updates.sum() + _PER_LINK * network.link_count
-        self._row_lengths = -count * np.expm1(-0.6 * updates / count)  # updates fall on the same columns again
-        self.budget = max(_LEAST_BUDGET, _TRIALS * self.cost_of(Candidate("cn", top_k=200), self.search_users))
+        self.search_users = count_users(_SEARCH_LINKS, 1000)
+        self.final_users = count_users(_FINAL_LINKS, 5000)
+        self.rank_users = count_users(_RANK_LINKS, 1000)
+        self.repeats = min(_MAX_REPEATS, max(1, _SEARCH_LINKS // network.link_count)) if is_random else 1
 
-    def cost_of(self, candidate: Candidate, users: int) -> float:
-        """To build the candidate's matrix, and to score this many users."""
-        users, degrees = min(users, self.users), self._network.object_degrees
-        share, fixed = users * self._links_per_user, self._gathering + users * _PER_USER
+        self._link_share_per_user = tested_links / self.user_count / max(1, network.link_count)
+        width = len(network.objects)
+        updates = np.bincount(network.link_objects, np.repeat(network.user_degrees, network.user_degrees), width)
+        self._pass_cost = _PER_UPDATE * updates.sum() + _PER_LINK * network.link_count
+        self._row_lengths = -width * np.expm1(-0.6 * updates / width)  # updates fall on the same columns again
+        plainest_trial = self.cost_of(Candidate("cn", top_k=200), self.search_users)
+        self.budget = max(_MIN_BUDGET, _BUDGET_IN_TRIALS * plainest_trial)
+
+    def cost_of(self, candidate: Candidate, user_count: int) -> float:
+        """Return the work to build the candidate's matrix, and to score this many users."""
+        user_count = min(user_count, self.user_count)
+        link_share = user_count * self._link_share_per_user
+        degrees = self._network.object_degrees
         if candidate.name == "ease":
             solution = get_solution(self._network, parse_spec(candidate.measure))
-            size, links = len(solution.objects), degrees[solution.objects].sum()
-            work = (
-                _PER_SOLVING_STEP * solution.operations + _PER_ENTRY * size**2 + _PER_DENSE_TERM * share * links * size
-            )
+            size = len(solution.objects)
+            building = _PER_SOLVING_STEP * solution.operations + _PER_ENTRY * size**2
+            scoring = _PER_DENSE_TERM * link_share * degrees[solution.objects].sum() * size
         else:
             lengths = np.minimum(self._row_lengths, candidate.top_k or np.inf)
-            terms = min(_PER_TERM * (degrees * lengths).sum(), _PER_DENSE_TERM * degrees.sum() * len(degrees))
-            work = _PER_ENTRY * lengths.sum() + share * terms
-        return float(fixed + work) * _PASSES[candidate.filter]
+            building = _PER_ENTRY * lengths.sum()
+            sparse_cost = _PER_TERM * (degrees * lengths).sum()
+            scoring = link_share * min(sparse_cost, _PER_DENSE_TERM * degrees.sum() * len(degrees))
+        fixed = self._pass_cost + user_count * _PER_USER
+        return float(fixed + (building + scoring)) * _PASSES_OF_FILTER[candidate.filter]
 
-    def estimate_total(self, starts: Sequence[Candidate], most_users: int | None) -> float:
+    def estimate_total(self, starts: Sequence[Candidate], max_users: int | None) -> float:
         """Estimate a whole run: the starts, their tuning, and some ten builds for the finalists and baselines.
 
         The finalists are often tuned up to whole rows, so they are counted without a top-k.
         """
-        costs = [self.cost_of(each, self.search_users) for each in starts]
+        costs = [self.cost_of(start, self.search_users) for start in starts]
         tuning = min(1.5 * self.budget, 30 * max(costs, default=0))
-        finals = [self.cost_of(each._replace(top_k=None), most_users or self.users) for each in starts]
+        finals = [self.cost_of(start._replace(top_k=None), max_users or self.user_count) for start in starts]
         return sum(costs) + tuning + 10 * max(finals, default=0)
 
-    def fits(self, candidate: Candidate) -> bool:
-        """The mean rank solves `ease` for two halves at once, and the stability filter halves each again."""
+    def fits_memory(self, candidate: Candidate) -> bool:
+        """Return whether every stage can run this candidate. Only `ease` may not fit."""
         if candidate.name != "ease":
             return True
-        solution = get_solution(self._network, parse_spec(candidate.measure))
-        return (6 if candidate.filter == "stability" else 2) * bytes_needed([solution]) <= self._memory
+        # The mean rank solves for two halves at once, and the stability filter halves each again.
+        copies = 6 if candidate.filter == "stability" else 2
+        return copies * bytes_needed([get_solution(self._network, parse_spec(candidate.measure))]) <= self._memory
 
     def can_afford(self, candidate: Candidate) -> bool:
-        """Were it the pick, it would be built several times more."""
-        return self.fits(candidate) and self.cost_of(candidate, self.search_users) <= self.budget / 5
-
-
-# Below these shares of the best NDCG so far, a first pass, a further pass or the last ladders will not catch up.
-_WORTH_TUNING, _WORTH_POLISHING, _WORTH_GROWING = 0.88, 0.98, 0.92
-_MOST_TUNED, _MOST_PASSES = 3, 3
-# Longer rows go on gaining crumbs, and each step multiplies the cost.
-_LEAST_GAIN_OF_TOP_K = 0.002
-_WITHIN_DIFFUSION = ("cn", "sal", "lhn", "ra", "md", "hc", "ihc")
+        """Return whether a candidate is cheap enough to be the pick, which is built about five times."""
+        return self.fits_memory(candidate) and self.cost_of(candidate, self.search_users) <= self.budget / 5
 
 
 class Trial(NamedTuple):
-    """A candidate on validation links."""
+    """How a candidate did on validation links."""
 
-    figures: Row
-    by_user: NDArray[np.float64]
-    """NDCG. Trials on the same users can be paired."""
+    metrics: Row
+    user_ndcg: NDArray[np.float64]
+    """Each user's NDCG. Trials on the same users can be paired."""
 
     @property
     def ndcg(self) -> float:
-        return float(self.by_user.mean())
+        """The mean over users."""
+        return float(self.user_ndcg.mean())
 
-    def error_from(self, other: "Trial") -> float:
-        """The standard error of the difference of their NDCG."""
-        count = len(self.by_user)
-        return float(np.std(self.by_user - other.by_user, ddof=1) / np.sqrt(count)) if count > 1 else 0.0
+    def standard_error(self, other: "Trial") -> float:
+        """Return the standard error of the paired difference in NDCG."""
+        count = len(self.user_ndcg)
+        return float(np.std(self.user_ndcg - other.user_ndcg, ddof=1) / np.sqrt(count)) if count > 1 else 0.0
 
     def is_near(self, best: "Trial", errors: float = 1) -> bool:
-        return best.ndcg - self.ndcg <= errors * self.error_from(best)
+        """Return whether its NDCG is within this many standard errors of the best."""
+        return best.ndcg - self.ndcg <= errors * self.standard_error(best)
 
 
 class Search:
-    def __init__(self, validate: Callable[[list[Candidate]], list[Trial]], effort: CostModel) -> None:
-        self._validate, self._effort, self._spent = validate, effort, 0.0
+    """The candidates tried so far, and the steps that try more."""
+
+    def __init__(self, validate: Callable[[list[Candidate]], list[Trial]], costs: CostModel) -> None:
+        self._validate, self._costs = validate, costs
+        self._spent = 0.0
         self.trials: dict[Candidate, Trial] = {}
 
-    def ndcg(self, candidate: Candidate) -> float:
+    def get_ndcg(self, candidate: Candidate) -> float:
+        """Return a candidate's NDCG, or -1 if it was not tried."""
         return self.trials[candidate].ndcg if candidate in self.trials else -1.0
 
-    def ranked(self, candidates: Sequence[Candidate]) -> list[Candidate]:
-        """Those that were tried, the best first; of equals, the earlier."""
-        return sorted((each for each in dict.fromkeys(candidates) if each in self.trials), key=self.ndcg, reverse=True)
+    def rank(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Return those that were tried, the most accurate first. Of equals, the earlier comes first."""
+        tried = [candidate for candidate in dict.fromkeys(candidates) if candidate in self.trials]
+        return sorted(tried, key=self.get_ndcg, reverse=True)
 
-    def add(self, candidates: Sequence[Candidate]) -> None:
-        new = [each for each in dict.fromkeys(candidates) if each not in self.trials and self._effort.fits(each)]
-        self.trials |= dict(zip(new, self._validate(new), strict=True))
+    def try_all(self, candidates: Iterable[Candidate]) -> None:
+        """Try those that are new and fit in memory."""
+        untried = [candidate for candidate in dict.fromkeys(candidates) if candidate not in self.trials]
+        untried = list(filter(self._costs.fits_memory, untried))
+        self.trials |= dict(zip(untried, self._validate(untried), strict=True))
 
-    def tuned(self, families: Sequence[SearchSpace]) -> list[Candidate]:
-        """Where each of the most promising starts leads."""
-        family_of = {start: family for family in families for start in family.starts}
-        self.add(list(family_of))
-        ends = {head: head for head in self._heads(families)}
-        for number in range(_MOST_PASSES):
-            for head in sorted(ends, key=lambda head: -self.ndcg(ends[head])):
-                if self._within(_WORTH_POLISHING if number else _WORTH_TUNING, ends[head]):
-                    ends[head] = self._climbed(ends[head], family_of[head].ladders)
-        tuned, self._spent = [], self._effort.budget / 2
-        for family in families:
-            for end in self.ranked([ends[start] for start in family.starts if start in ends])[:1]:
-                tuned.append(self._climbed(end, family.last_ladders) if self._within(_WORTH_GROWING, end) else end)
-        return self.ranked(tuned)
+    def tune(self, spaces: Sequence[SearchSpace]) -> list[Candidate]:
+        """Try every start and tune the most promising. Return the best of each tuned space, the most accurate first."""
+        space_of = {start: space for space in spaces for start in space.starts}
+        self.try_all(space_of)
+        reached = {start: start for start in self._choose_starts(spaces)}
+        for number in range(_MAX_PASSES):
+            for start in sorted(reached, key=lambda start: -self.get_ndcg(reached[start])):
+                if self._is_within(_WORTH_FURTHER_PASS if number else _WORTH_FIRST_PASS, reached[start]):
+                    reached[start] = self._coordinate_ascent(reached[start], space_of[start].grid)
 
-    def _heads(self, families: Sequence[SearchSpace]) -> list[Candidate]:
-        """The best few starts, of different measures but for two of diffusion; and ease, which is unlike the rest."""
-        heads = [each for family in families for each in self.ranked(family.starts)[: len(family.starts) // 2 or 1]]
-        if any(each.name == "diffusion" for each in heads):
-            heads = [each for each in heads if each.name not in _WITHIN_DIFFUSION]
-        return [each for place, each in enumerate(self.ranked(heads)) if place < _MOST_TUNED or each.name == "ease"]
+        self._spent = self._costs.budget / 2  # the models' sizes get half a budget of their own
+        tuned = []
+        for space in spaces:
+            for best in self.rank(reached[start] for start in space.starts if start in reached)[:1]:
+                may_win = self._is_within(_WORTH_GROWING, best)
+                tuned.append(self._coordinate_ascent(best, space.size_grid) if may_win else best)
+        return self.rank(tuned)
 
-    def _within(self, share: float, candidate: Candidate) -> bool:
-        return self.ndcg(candidate) >= share * max(map(self.ndcg, self.trials))
+    def _choose_starts(self, spaces: Sequence[SearchSpace]) -> list[Candidate]:
+        """Return the best few of each space's better starts, and always `ease`, which is unlike the rest."""
+        starts = [start for space in spaces for start in self.rank(space.starts)[: len(space.starts) // 2 or 1]]
+        if any(start.name == "diffusion" for start in starts):
+            starts = [start for start in starts if start.name not in _SPECIAL_CASES_OF_DIFFUSION]
+        return [start for rank, start in enumerate(self.rank(starts)) if rank < _MAX_TUNED or start.name == "ease"]
 
-    def _climbed(self, candidate: Candidate, ladders: ParamGrid) -> Candidate:
-        """Along each ladder in turn, for as long as a step gains."""
-        for name, rungs in ladders.items():
+    def _is_within(self, share: float, candidate: Candidate) -> bool:
+        return self.get_ndcg(candidate) >= share * max(map(self.get_ndcg, self.trials))
+
+    def _coordinate_ascent(self, candidate: Candidate, grid: ParamGrid) -> Candidate:
+        """Move each setting in turn to a neighboring value, for as long as that gains."""
+        for name, values in grid.items():
+            min_gain = _MIN_GAIN_OF_TOP_K if name == "top_k" else 0
             while True:
-                place = rungs.index(candidate.settings[name])
-                steps = [candidate.changed({name: rung}) for rung in rungs[max(0, place - 1) : place + 2]]
-                self.add([each for each in steps if each not in self.trials and self._pays(each)])
-                best = self.ranked([candidate, *steps])[0]
-                if self.ndcg(best) <= self.ndcg(candidate) * (1 + _LEAST_GAIN_OF_TOP_K * (name == "top_k")):
+                position = values.index(candidate.settings[name])
+                nearby = values[max(0, position - 1) : position + 2]
+                steps = [candidate.with_settings({name: value}) for value in nearby]
+                self.try_all([step for step in steps if step not in self.trials and self._charge_budget(step)])
+                best = self.rank([candidate, *steps])[0]
+                if self.get_ndcg(best) <= self.get_ndcg(candidate) * (1 + min_gain):
                     break
                 candidate = best
         return candidate
 
-    def _pays(self, candidate: Candidate) -> bool:
-        """Takes the trial's cost out of the budget, if it is there."""
-        if self._spent >= self._effort.budget or not self._effort.can_afford(candidate):
+    def _charge_budget(self, candidate: Candidate) -> bool:
+        """Take a trial's cost out of the budget. Return False if that is used up, or the trial is too dear."""
+        if self._spent >= self._costs.budget or not self._costs.can_afford(candidate):
             return False
-        self._spent += self._effort.cost_of(candidate, self._effort.search_users)
+        self._spent += self._costs.cost_of(candidate, self._costs.search_users)
         return True
-
-
-RULE = "the lowest mean rank among the finalists whose validation NDCG is within one paired standard error of the best"
-_MOST_FINALISTS = 4
-# A list of bestsellers is always stable, so stability must not be bought with lists that shrink towards one.
-_LEAST_COVERAGE = 0.5
-
-
-def choose_finalists(search: Search, tuned: Sequence[Candidate]) -> list[Candidate]:
-    """The best, and of those that more users might show to be as good, first other measures and then runners-up."""
-    ranked = search.ranked(list(search.trials))
-    best = search.trials[ranked[0]]
-    least = _LEAST_COVERAGE * best.figures["coverage"]
-    entered = {each: search.trials[each] for each in [ranked[0], *tuned, *ranked]}
-    near = [each for each, trial in entered.items() if trial.is_near(best, 2) and trial.figures["coverage"] >= least]
-    return near[:_MOST_FINALISTS]
-
-
-def choose_contenders(final: Mapping[Candidate, Trial]) -> list[Candidate]:
-    """Those within one paired standard error of the best, the most accurate first."""
-    ranked = sorted(final, key=lambda each: -final[each].ndcg)
-    return [each for each in ranked if final[each].is_near(final[ranked[0]])]
-
-
-def pick_most_stable(contenders: Sequence[Candidate], mean_ranks: Mapping[Candidate, float | None]) -> Candidate:
-    return min(contenders, key=lambda each: mean_ranks[each] or 2)

@@ -1,6 +1,10 @@
-"""From the measures that the user named to the table: the search, the final round, and the test."""
+"""Runs `advise` from the named measures to its table.
 
-from collections.abc import Callable, Sequence
+The search finds up to four finalists, which are then validated on more users. Those that the data cannot tell from the
+best are the contenders, and the most stable contender is the pick. Only then are the test links used.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -8,7 +12,7 @@ import numpy as np
 
 from simcore.advice.candidates import Candidate, add_filters, make_search_space
 from simcore.advice.evaluator import HISTORY, POPULARITY, Evaluator
-from simcore.advice.search import CostModel, Search, Trial, choose_contenders, choose_finalists, pick_most_stable
+from simcore.advice.search import CostModel, Search, Trial
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
 from simcore.engine.backends import wall_seconds
@@ -19,117 +23,145 @@ from simcore.recommender.accuracy import METRICS
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json
 
+RULE = "the lowest mean rank among the finalists whose validation NDCG is within one paired standard error of the best"
 REFERENCE = Candidate("sal")
-_VALIDATED = ("ndcg", "precision", "coverage", "popularity")
+_REPORTED_METRICS = ("ndcg", "precision", "coverage", "popularity")
+_MAX_FINALISTS = 4
+# A list of bestsellers is always stable, so stability must not be bought with lists that shrink towards one.
+_MIN_SHARE_OF_COVERAGE = 0.5
 _SECONDS_PER_WORK = 2e-9  # for one thread
 _OBJECTS_IN_CACHE = 80_000  # a longer row of scores outgrows a core's cache, and each term costs more
 
 
 class ModelSelection:
-    def __init__(
-        self, runner: Runner[Evaluator], resources: Resources, repeatable: bool, most_users: int | None
-    ) -> None:
-        self._runner, self._resources, self._most_users = runner, resources, most_users
-        validation = runner.worker.validation_links(0)
-        self._effort = CostModel(validation, repeatable, most_users, resources.budget)
-        self._objects = int(np.count_nonzero(validation.training.object_degrees))
-        self._families = [make_search_space(spec, self._objects) for spec in runner.worker.problem.specs]
-        self._baselines = [REFERENCE, POPULARITY, *[HISTORY] * validation.include_seen]
+    """The stages of `advise`, as tasks for a runner."""
+
+    def __init__(self, runner: Runner[Evaluator], resources: Resources, is_random: bool, max_users: int | None) -> None:
+        """`is_random` says that validation links are drawn at random. `max_users` is --sample-users."""
+        self._runner, self._resources, self._max_users = runner, resources, max_users
+        validation = runner.worker.get_validation_holdout(0)
+        self._costs = CostModel(validation, is_random, max_users, resources.budget)
+        self._object_count = int(np.count_nonzero(validation.training.object_degrees))
+        self._spaces = [make_search_space(spec, self._object_count) for spec in runner.worker.problem.specs]
+        self._baselines = [REFERENCE, POPULARITY, HISTORY] if validation.include_seen else [REFERENCE, POPULARITY]
         self._advance: Callable[[float], object] = float
 
-    def advice(self, with_filters: bool) -> tuple[Candidate, list[Row]]:
-        """The pick, and rows for it, the other finalists, the baselines, and then all that dropped out."""
-        effort, resources = self._effort, self._resources
-        starts = [start for family in self._families for start in family.starts if effort.fits(start)]
-        total = effort.estimate_total(starts, self._most_users)
-        cache_misses = max(1.0, self._objects / _OBJECTS_IN_CACHE) ** 0.5
-        seconds = wall_seconds(total * _SECONDS_PER_WORK * cache_misses, resources)
+    def run(self, with_filters: bool) -> tuple[Candidate, list[Row]]:
+        """Return the pick, and rows for it, the other finalists, the baselines, and then all that dropped out."""
+        costs = self._costs
+        starts = [start for space in self._spaces for start in space.starts if costs.fits_memory(start)]
+        total = costs.estimate_total(starts, self._max_users)
+        cache_misses = max(1.0, self._object_count / _OBJECTS_IN_CACHE) ** 0.5
+        seconds = wall_seconds(total * _SECONDS_PER_WORK * cache_misses, self._resources)
         cheaper = "Name fewer --measures, or give --sample-users."
         with progress("Advising", total, seconds=seconds, cheaper=cheaper) as self._advance:
-            search, finalists = self._searched(with_filters)
-            final = self._validated(
-                sorted({*finalists, *self._baselines}, key=repr), effort.final_users, effort.repeats
-            )
-            contenders = choose_contenders({each: final[each] for each in finalists})
-            ranks = self._each(
-                Evaluator.mean_rank, [*sorted(contenders, key=repr), REFERENCE, POPULARITY], effort.rank_users
-            )
-            pick = pick_most_stable(contenders, ranks)
-            tested = self._each(Evaluator.test, [pick, *self._baselines], self._most_users)
+            search, finalists = self._search(with_filters)
+            final = self._validate(sorted({*finalists, *self._baselines}, key=repr), costs.final_users, costs.repeats)
+            contenders = choose_contenders({finalist: final[finalist] for finalist in finalists})
+            ranked = [*sorted(contenders, key=repr), REFERENCE, POPULARITY]
+            mean_ranks = self._run_for_values(Evaluator.mean_rank, ranked, costs.rank_users)
+            pick = pick_most_stable(contenders, mean_ranks)
+            tested = self._run_for_values(Evaluator.test, [pick, *self._baselines], self._max_users)
+
         best = final[contenders[0]]
         for baseline, lists in ((POPULARITY, "the most popular objects"), (HISTORY, "what each user already has")):
             if baseline in final and final[baseline].is_near(best):
                 log.warning(f"On the validation links, no candidate clearly beats a list of {lists}.")
-        roles = {pick: "pick"}
-        for role, members in (
-            ("contender", contenders),
-            ("finalist", sorted(finalists, key=lambda each: -final[each].ndcg)),
-            ("baseline", self._baselines),
-            ("dropped", search.ranked(list(search.trials))),
-        ):
-            roles |= {each: role for each in members if each not in roles}
-        return pick, [
-            {"recommender": str(each)}
-            | each._asdict()
-            | {"role": role, "pick": each == pick}
-            | _figures("search", search.trials.get(each))
-            | _figures("validation", final.get(each))
-            | {"validation_error": final[each].error_from(best) if each in final else None}
-            | {"mean_rank": ranks.get(each)}
-            | tested.get(each, dict.fromkeys(METRICS))
-            for each, role in roles.items()
-        ]
+        members_of_role = {
+            "pick": [pick],
+            "contender": contenders,
+            "finalist": sorted(finalists, key=lambda finalist: -final[finalist].ndcg),
+            "baseline": self._baselines,
+            "dropped": search.rank(search.trials),
+        }
+        rows: dict[Candidate, Row] = {}
+        for role, members in members_of_role.items():
+            for candidate in (member for member in members if member not in rows):
+                rows[candidate] = {
+                    "recommender": str(candidate),
+                    **candidate._asdict(),
+                    "role": role,
+                    "pick": candidate == pick,
+                    **_prefix_metrics("search", search.trials.get(candidate)),
+                    **_prefix_metrics("validation", final.get(candidate)),
+                    "validation_error": final[candidate].standard_error(best) if candidate in final else None,
+                    "mean_rank": mean_ranks.get(candidate),
+                    **tested.get(candidate, dict.fromkeys(METRICS)),
+                }
+        return pick, list(rows.values())
 
-    def _searched(self, with_filters: bool) -> tuple[Search, list[Candidate]]:
-        effort = self._effort
-        search = Search(lambda some: list(self._validated(some, effort.search_users).values()), effort)
-        fitting = [effort.fits(family.starts[0]) for family in self._families]
-        if not all(fitting):
+    def _search(self, with_filters: bool) -> tuple[Search, list[Candidate]]:
+        """Run the search, and return it with its finalists."""
+        costs = self._costs
+        fits = [costs.fits_memory(space.starts[0]) for space in self._spaces]
+        if not all(fits):
             fault = "ease does not fit --memory. Raise that, or cover fewer objects, as in ease:objects=500."
-            if not any(fitting):
+            if not any(fits):
                 raise InputError(fault)
             log.warning(f"{fault} It is left out.")
-        tuned = search.tuned(self._families)
+        search = Search(lambda candidates: list(self._validate(candidates, costs.search_users).values()), costs)
+        tuned = search.tune(self._spaces)
         if with_filters:
-            search.add([each for end in tuned for each in add_filters(end, self._objects)])
-        if not max(map(search.ndcg, search.trials)):
+            search.try_all(filtered for candidate in tuned for filtered in add_filters(candidate, self._object_count))
+        if not max(map(search.get_ndcg, search.trials)):
             raise InputError("No candidate finds a single validation link, so none can be advised. Give more links.")
         return search, choose_finalists(search, tuned)
 
-    def _validated(self, candidates: list[Candidate], users: int, repeats: int = 1) -> dict[Candidate, Trial]:
-        """Users are what varies, so each counts once, with the mean of its repeats."""
-        found: dict[Candidate, list[Arrays]] = {each: [] for each in candidates}
-        for repeat in range(repeats):
-            tasks = [Task(Evaluator.validate, each, repeat, users) for each in candidates]
-            for each, arrays in zip(candidates, self._results(tasks, candidates, users), strict=True):
-                found[each].append(arrays)
-        return {candidate: _trial(parts) for candidate, parts in found.items()}
+    def _validate(self, candidates: list[Candidate], user_count: int, repeats: int = 1) -> dict[Candidate, Trial]:
+        """Return each candidate's trial over this many draws of validation links."""
+        by_repeat = [self._run(Evaluator.validate, candidates, repeat, user_count) for repeat in range(repeats)]
+        return {candidate: _pool_repeats([results[candidate] for results in by_repeat]) for candidate in candidates}
 
-    def _each(
-        self, method: Callable[..., Arrays], candidates: list[Candidate], users: int | None
+    def _run_for_values(
+        self, method: Callable[..., Arrays], candidates: list[Candidate], user_count: int | None
     ) -> dict[Candidate, Any]:
+        return {each: decode_json(arrays) for each, arrays in self._run(method, candidates, user_count).items()}
+
+    def _run(self, method: Callable[..., Arrays], candidates: list[Candidate], *rest: Any) -> dict[Candidate, Arrays]:
+        """Run a task of the evaluator for each candidate. The last of its other arguments is the number of users."""
         candidates = list(dict.fromkeys(candidates))
-        results = self._results([Task(method, each, users) for each in candidates], candidates, users)
-        return dict(zip(candidates, map(decode_json, results), strict=True))
-
-    def _results(
-        self, tasks: Sequence[Task[Evaluator]], candidates: list[Candidate], users: int | None
-    ) -> list[Arrays]:
-        found = []
-        with closing(self._runner.results(tasks)) as results:
+        outcomes = {}
+        with closing(self._runner.results([Task(method, candidate, *rest) for candidate in candidates])) as results:
             for candidate, arrays in zip(candidates, results, strict=True):
-                found.append(arrays)
-                self._advance(self._effort.cost_of(candidate, users or self._effort.users))
-        return found
+                outcomes[candidate] = arrays
+                self._advance(self._costs.cost_of(candidate, rest[-1] or self._costs.user_count))
+        return outcomes
 
 
-def _trial(repeats: list[Arrays]) -> Trial:
-    users, ndcg = (np.concatenate([each[name] for each in repeats]) for name in ("users", "ndcg"))
-    counts, rows = np.bincount(users), [decode_json(each) for each in repeats]
-    by_user = np.bincount(users, ndcg)[counts > 0] / counts[counts > 0]
-    figures = {name: float(np.mean([row[name] or 0 for row in rows])) for name in _VALIDATED}
-    return Trial(figures | {"ndcg": float(by_user.mean())}, by_user)
+def choose_finalists(search: Search, tuned: Sequence[Candidate]) -> list[Candidate]:
+    """Return the best, and those that more users might show to be as good: first other measures, then runners-up."""
+    ranked = search.rank(search.trials)
+    best = search.trials[ranked[0]]
+    min_coverage = _MIN_SHARE_OF_COVERAGE * best.metrics["coverage"]
+    finalists = []
+    for candidate in dict.fromkeys([ranked[0], *tuned, *ranked]):
+        trial = search.trials[candidate]
+        if trial.is_near(best, errors=2) and trial.metrics["coverage"] >= min_coverage:
+            finalists.append(candidate)
+    return finalists[:_MAX_FINALISTS]
 
 
-def _figures(stage: str, trial: Trial | None) -> Row:
-    return {f"{stage}_{name}": trial.figures[name] if trial else None for name in _VALIDATED}
+def choose_contenders(final: Mapping[Candidate, Trial]) -> list[Candidate]:
+    """Return the finalists within one paired standard error of the best, the most accurate first."""
+    ranked = sorted(final, key=lambda finalist: -final[finalist].ndcg)
+    return [finalist for finalist in ranked if final[finalist].is_near(final[ranked[0]])]
+
+
+def pick_most_stable(contenders: Sequence[Candidate], mean_ranks: Mapping[Candidate, float | None]) -> Candidate:
+    """Return the contender with the lowest mean rank. One that has none comes last."""
+    return min(contenders, key=lambda contender: mean_ranks[contender] or np.inf)
+
+
+def _pool_repeats(repeats: list[Arrays]) -> Trial:
+    """Return one trial from several draws. Each user counts once, with the mean of that user's draws."""
+    users = np.concatenate([arrays["users"] for arrays in repeats])
+    ndcg = np.concatenate([arrays["ndcg"] for arrays in repeats])
+    counts = np.bincount(users)
+    user_ndcg = np.bincount(users, ndcg)[counts > 0] / counts[counts > 0]
+    rows = [decode_json(arrays) for arrays in repeats]
+    metrics = {name: float(np.mean([row[name] or 0 for row in rows])) for name in _REPORTED_METRICS}
+    return Trial(metrics | {"ndcg": float(user_ndcg.mean())}, user_ndcg)
+
+
+def _prefix_metrics(stage: str, trial: Trial | None) -> Row:
+    return {f"{stage}_{name}": trial.metrics[name] if trial else None for name in _REPORTED_METRICS}

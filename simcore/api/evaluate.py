@@ -1,7 +1,4 @@
-"""The accuracy of recommendations, on held-out links.
-
-Searches measures and settings, picks one on validation links, and reports on test links.
-"""
+"""`evaluate` and `advise`: how well recommendations find held-out links, and which recommender to use."""
 
 import hashlib
 import os
@@ -11,8 +8,7 @@ from typing import Any
 
 from simcore.advice.candidates import format_recommend_command
 from simcore.advice.evaluator import Evaluator, SearchProblem
-from simcore.advice.search import RULE
-from simcore.advice.selection import ModelSelection
+from simcore.advice.selection import RULE, ModelSelection
 from simcore.catalog.specs import MeasureList, parse_measures
 from simcore.data.filters import FILTER_OPTIONS, filter_network, report_filters
 from simcore.data.table import Table
@@ -32,23 +28,7 @@ from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
 from simcore.sampling.holdouts import HoldoutOptions, HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
-
-def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -> HoldoutSplitter:
-    """Read the input, and the file of --test if there is one, with the input options among `options`."""
-    filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
-    settings = float(chosen.test_share), chosen.include_seen, filters
-    if chosen.test is not None:
-        from simcore.readers.held_out import read_with_test
-
-        test = read_with_test(input, chosen.test, chosen.test_subset, options)
-        holdouts = HoldoutSplitter(test.network, *settings)
-        return holdouts.with_split(test.training, holdouts.liked(test.links) if test.is_rated else test.links)
-    holdouts = HoldoutSplitter(read_unfiltered(input, options), *settings)
-    if chosen.split == "time":
-        return holdouts.by_time()
-    if chosen.include_seen:
-        log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
-    return holdouts
+_PLOT_FORMATS = ("png", "pdf", "svg")
 
 
 @with_options(HoldoutOptions, Neighborhood, Controls, Resources, ReadOptions)
@@ -85,22 +65,18 @@ def evaluate(
     """
     selection = parse_measures(measures)
     refuse_baseline_names(selection)
-    held, kept, controls, resources = make_records(options, HoldoutOptions, Neighborhood, Controls, Resources)
-    check_whole("--length", length)
+    holdout_options, neighborhood, controls, resources = make_records(
+        options, HoldoutOptions, Neighborhood, Controls, Resources
+    )
+    _check_counts(length, seed, sample_users)
     check_whole("--repeats", repeats)
-    if sample_users is not None:
-        check_whole("--sample-users", sample_users, 2)
-    check_whole("--seed", seed, 0)
-    if held.test is not None and held.split == "time":
+    if holdout_options.test is not None and holdout_options.split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
-    holdouts = read_holdouts(input, options, held)
+    holdouts = read_holdouts(input, options, holdout_options)
     network = filter_network(holdouts.network, holdouts.filters)
-    models = [Model(spec, controls, kept) for spec in make_score_spec([network], selection, controls).specs]
-    repeats = repeats if held.is_random else 1
+    models = [Model(spec, controls, neighborhood) for spec in make_score_spec([network], selection, controls).specs]
+    repeats = repeats if holdout_options.is_random else 1
     return Table(evaluate_models(holdouts, network, repeats, models, int(length), sample_users, seed, resources))
-
-
-_PLOT_FORMATS = ("png", "pdf", "svg")
 
 
 @with_options(HoldoutOptions, Resources, ReadOptions)
@@ -139,14 +115,12 @@ def advise(
 
         >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
     """
-    selection, (held, resources) = parse_measures(measures), make_records(options, HoldoutOptions, Resources)
+    selection = parse_measures(measures)
     refuse_baseline_names(selection)
-    check_whole("--length", length)
-    check_whole("--seed", seed, 0)
-    if sample_users is not None:
-        check_whole("--sample-users", sample_users, 2)
-    kind = os.path.splitext(figure or "")[1][1:].lower()
-    if figure and kind not in _PLOT_FORMATS:
+    holdout_options, resources = make_records(options, HoldoutOptions, Resources)
+    _check_counts(length, seed, sample_users)
+    plot_format = os.path.splitext(figure or "")[1][1:].lower()
+    if figure and plot_format not in _PLOT_FORMATS:
         raise InputError(f"--figure is {figure}. End its name in .png, .pdf or .svg.")
     if [spec.key for spec in selection.specs] == ["pa"]:
         raise InputError("pa gives everyone the bestsellers, and is only a baseline here. Name other --measures.")
@@ -154,25 +128,49 @@ def advise(
         inputs = list_protected_paths(locals())
         target = stack.enter_context(atomic_output(figure, force=force, inputs=inputs)) if figure else None
         cluster = stack.enter_context(connect_cluster(scheduler))
-        holdouts = read_holdouts(input, options, held)
+        holdouts = read_holdouts(input, options, holdout_options)
         specs = tuple(spec for spec in selection.available(holdouts.network.ratings is not None) if spec.key != "pa")
         splitter = Splitter(holdouts.network, seed, resources)
         test = holdouts.holdout(splitter)
         report_filters(test.training)
-        contest = SearchProblem(
-            test, holdouts.for_validation(splitter, held.split == "time"), specs, int(length), int(seed)
-        )
-        job = Evaluator(contest, resources).fingerprint, held.test_share, engine_name(resources)
-        beside = figure or cache_home() / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
-        runner = Runner(
-            partial(Evaluator, contest), resources, cluster, stack.enter_context(use_checkpoints(beside, lambda: job))
-        )
-        pick, rows = ModelSelection(runner, resources, held.split == "random", sample_users).advice(filters)
+        by_time = holdout_options.split == "time"
+        problem = SearchProblem(test, holdouts.for_validation(splitter, by_time), specs, int(length), int(seed))
+
+        job = Evaluator(problem, resources).fingerprint, holdout_options.test_share, engine_name(resources)
+        saved_beside = figure or cache_home() / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
+        checkpoints = stack.enter_context(use_checkpoints(saved_beside, lambda: job))
+        runner = Runner(partial(Evaluator, problem), resources, cluster, checkpoints)
+        pick, rows = ModelSelection(runner, resources, not by_time, sample_users).run(filters)
         rows[0] |= {"rule": RULE, "command": format_recommend_command(pick, specs, input, length, seed, options)}
         if target:
             from simcore.report.advice_plot import write_advice_plot
 
-            write_advice_plot(rows, length, target.draft, kind)
+            write_advice_plot(rows, length, target.draft, plot_format)
             target.publish()
             log.info("Wrote %s.", figure)
     return Table(rows)
+
+
+def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -> HoldoutSplitter:
+    """Read the input, and the file of --test if there is one, with the input options among `options`."""
+    filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
+    settings = float(chosen.test_share), chosen.include_seen, filters
+    if chosen.test is not None:
+        from simcore.readers.held_out import read_with_test
+
+        test = read_with_test(input, chosen.test, chosen.test_subset, options)
+        holdouts = HoldoutSplitter(test.network, *settings)
+        return holdouts.with_split(test.training, holdouts.keep_liked(test.links) if test.is_rated else test.links)
+    holdouts = HoldoutSplitter(read_unfiltered(input, options), *settings)
+    if chosen.split == "time":
+        return holdouts.by_time()
+    if chosen.include_seen:
+        log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
+    return holdouts
+
+
+def _check_counts(length: int, seed: int, sample_users: int | None) -> None:
+    check_whole("--length", length)
+    check_whole("--seed", seed, 0)
+    if sample_users is not None:
+        check_whole("--sample-users", sample_users, 2)

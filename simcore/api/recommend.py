@@ -1,7 +1,4 @@
-"""Top-L lists for all users, chosen users, or a new history.
-
-Recommending from the similarities that a result holds.
-"""
+"""`recommend`: lists for all users, for chosen users or for a new history, from a measure or from a stored result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -12,7 +9,7 @@ import numpy as np
 
 from simcore.catalog.specs import MeasureList, parse_one_measure
 from simcore.data.alignment import reindex
-from simcore.data.csr import Csr, Positions
+from simcore.data.csr import Positions
 from simcore.data.id_lists import IdList
 from simcore.data.ids import Ids
 from simcore.data.network import Network
@@ -27,20 +24,22 @@ from simcore.readers.inputs import get_read_options, is_result, list_protected_p
 from simcore.recommender.histories import NEW_USER, choose_users, make_new_history, restrict_objects
 from simcore.recommender.lists import ListJob, ListWorker, Recommendations, concatenate_lists, generate_lists
 from simcore.recommender.model import Model, Neighborhood
-from simcore.recommender.row_sources import MatrixRows, RowSource, Strips, with_power
-from simcore.recommender.serving import fill_degrees
+from simcore.recommender.row_sources import MatrixRows, RowSource, Strips, apply_power, to_kernel_types
+from simcore.recommender.scorer import Scorer
+from simcore.recommender.serving import get_fill_degrees
+from simcore.recommender.sum_scorers import RowScorer
 from simcore.result import Result, open_result
 from simcore.runtime.outputs import PathLike, atomic_output, write_error
 from simcore.runtime.runner import Runner, connect_cluster
 
-_MOST_REASONS = 100
+_MAX_REASONS = 100
 
 
 class _Default(str):
     """A name that the caller did not type."""
 
 
-_DIFFUSION = _Default("md")
+_DEFAULT_MEASURE = _Default("md")
 
 
 @overload
@@ -50,7 +49,7 @@ def recommend(input: Any, measure: MeasureList = ..., *, output: PathLike, **opt
 @with_options(Neighborhood, Controls, Resources, ReadOptions)
 def recommend(
     input: Any,
-    measure: MeasureList = _DIFFUSION,
+    measure: MeasureList = _DEFAULT_MEASURE,
     *,
     users: IdList | None = None,
     users_file: PathLike | None = None,
@@ -108,49 +107,51 @@ def recommend(
         >>> lists = simcore.recommend("data/imports.csv", users="ssl.py", length=3)
         >>> lists = simcore.recommend("data/imports.csv", history={"socket": 2, "ssl": 1}, exclude="os", fill=True)
     """
-    kept, controls, resources = make_records(options, Neighborhood, Controls, Resources)
+    neighborhood, controls, resources = make_records(options, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--reasons", reasons, 0)
     check_whole("--seed", seed, 0)
     if history is not None and (users is not None or users_file is not None):
         raise InputError("--history stands for someone who is not in the input. Leave out --users.")
-    input, result = _input_and_result(input, result, history is not None, options)
-    if result and (kept, controls) != (Neighborhood(power=kept.power), Controls()):
+    input, result = _separate_result(input, result, history is not None, options)
+    if result and (neighborhood, controls) != (Neighborhood(power=neighborhood.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     selection = None if result else parse_one_measure(measure)
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())
-        write = stack.enter_context(_destination(output, force, inputs, exact_ids))
+        consume = stack.enter_context(_open_destination(output, force, inputs, exact_ids))
         cluster = stack.enter_context(connect_cluster(scheduler))
-        source: Any
+        make_scorer: Callable[..., Scorer]
         if selection:
             network, seen = read_filtered_and_unfiltered(input, options)
-            source = Model(make_score_spec([network], selection, controls).specs[0], controls, kept), network
+            model = Model(make_score_spec([network], selection, controls).specs[0], controls, neighborhood)
+            make_scorer = partial(model.make_scorer, network, seed=seed)
             degrees = network.object_degrees
         else:
             stored = stack.enter_context(open_result(result))
-            key = stored.key(None if measure is _DIFFUSION and measure not in stored.measures else str(measure))
-            source = with_power(stored_rows(stored, key, cluster is not None), kept.power)
-            degrees = fill_degrees(stored.degrees, stored.candidates)
+            key = stored.key(None if measure is _DEFAULT_MEASURE and measure not in stored.measures else str(measure))
+            make_scorer = partial(RowScorer, _open_rows(stored, key, neighborhood.power, cluster is not None))
+            degrees = get_fill_degrees(stored.degrees, stored.candidates)
             if input is None:
-                network = seen = objects_of(stored, options)
+                network = seen = _make_empty_network(stored, options)
             else:
                 network, seen = read_filtered_and_unfiltered(input, options)
-                network = on_objects_of(stored, network)
+                network = _match_objects(stored, network)
+
         if history is None:
-            labels, histories = choose_users(network, seen, users, users_file, include_seen, fill)
+            user_ids, histories = choose_users(network, seen, users, users_file, include_seen, fill)
         else:
-            labels, histories = NEW_USER, make_new_history(network, history, by, include_seen)
+            user_ids, histories = NEW_USER, make_new_history(network, history, by, include_seen)
             if not (fill or len(histories.history.indices)):
                 raise InputError("--history names no object. Give some, or --fill for the most popular.")
         histories = restrict_objects(histories, network, exclude, only, only_file, by)
-        request = ListJob(histories, length, min(reasons, _MOST_REASONS), seed, source, degrees if fill else None)
-        runner = Runner(partial(ListWorker, request), resources, cluster)
-        return write(stack.enter_context(closing(generate_lists(runner, labels, network, resources))))
+        job = ListJob(histories, length, min(reasons, _MAX_REASONS), make_scorer, degrees if fill else None)
+        runner = Runner(partial(ListWorker, job), resources, cluster)
+        return consume(stack.enter_context(closing(generate_lists(runner, user_ids, network, resources))))
 
 
-def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:
-    """A result may stand in the input's place, which leaves no input."""
+def _separate_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:
+    """Return the input and the result. A result may stand in the input's place, which leaves no input."""
     if not (isinstance(input, Result) or is_result(input)):
         return input, result
     if result or not has_history:
@@ -162,10 +163,10 @@ def _input_and_result(input: Any, result: Any, has_history: bool, options: dict[
 
 
 @contextmanager
-def _destination(
+def _open_destination(
     output: Any, force: bool, inputs: list[Any], exact_ids: bool
 ) -> Iterator[Callable[[Any], Recommendations | None]]:
-    """Gives the function that takes the blocks: it joins them, writes them, or is the caller's own."""
+    """Yield the function that consumes the blocks of lists. It joins them, writes them, or is the caller's own."""
     if output is None or callable(output):
         yield output or concatenate_lists
         return
@@ -182,29 +183,30 @@ def _destination(
 
 
 class _StoredRows:
-    def __init__(self, result: Result, key: str) -> None:
-        self._result, self._key, count = result, key, len(result.degrees)
+    """A `RowSource` that reads one measure of a result."""
+
+    def __init__(self, result: Result, key: str, power: float) -> None:
+        self._result, self._key, self._power = result, key, power
+        count = len(result.degrees)
         self.max_row_lengths = np.full(count, min(result.provenance["top_k"] or count, count))
 
     def strips(self, objects: Positions) -> Strips:
         for rows, blocks in self._result.sparse_strips([self._key], objects) if len(objects) else ():
-            block = blocks[self._key]
-            starts = block.indptr.astype(np.int64, copy=False)
-            yield rows, Csr(starts, block.indices.astype(np.int32), block.data.astype(np.float64))
+            yield rows, apply_power(to_kernel_types(blocks[self._key]), self._power)
 
 
-def stored_rows(result: Result, key: str, to_send: bool) -> RowSource:
-    """`to_send` asks for rows that can go to a cluster."""
+def _open_rows(result: Result, key: str, power: float, for_cluster: bool) -> RowSource:
+    """Return a result's rows. For a cluster they are read into memory, since its workers cannot open the file."""
     log.info("Using %s from %s.", key, result.label)
     if "pairs" in result.provenance:
         raise InputError(f"{result.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
-    if to_send and result.computed is not None:
+    if for_cluster and result.computed is not None:
         raise InputError(f"{result.label} holds only some rows. Recommend from it without --scheduler.")
-    return MatrixRows(result.matrix(key)) if to_send else _StoredRows(result, key)
+    return MatrixRows(result.matrix(key), power) if for_cluster else _StoredRows(result, key, power)
 
 
-def objects_of(result: Result, options: dict[str, Any]) -> Network:
-    """A network without users, to look up a history in."""
+def _make_empty_network(result: Result, options: dict[str, Any]) -> Network:
+    """Return a network of the result's objects without users, to look up a history in."""
     network = Network.unchecked(
         Ids(0), result.objects, np.zeros(1, np.int64), np.empty(0, np.int32), names=result.names
     )
@@ -215,7 +217,8 @@ def objects_of(result: Result, options: dict[str, Any]) -> Network:
     return add_names(network, options["names"], None, options.get("name_column"))
 
 
-def on_objects_of(result: Result, network: Network) -> Network:
+def _match_objects(result: Result, network: Network) -> Network:
+    """Return the network on the result's objects. Raise InputError if the two cannot belong together."""
     recorded, path = result.provenance, result.label
     if bool(recorded["one_mode"]) != network.one_mode:
         raise InputError(f"Only one of {path} and the input is one-mode. Give --one-mode to both, or to neither.")
@@ -228,5 +231,5 @@ def on_objects_of(result: Result, network: Network) -> Network:
     if not matched.link_count:
         raise InputError(f"No object of the input is in {path}. Give the input that it was computed from.")
     if lost := network.link_count - matched.link_count:
-        log.warning("%s links go to objects that %s does not hold, and add nothing.", f"{lost:,}", path)
+        log.warning(f"{lost:,} links go to objects that {path} does not hold, and add nothing.")
     return matched.changed(names=matched.names or result.names)

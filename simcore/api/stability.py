@@ -1,7 +1,4 @@
-"""Which measure to trust on a network, for which objects, and whether there is enough data.
-
-What changed between two inputs, and what is only noise.
-"""
+"""`stability` and `compare`: how far similarities agree between two samples of one input, or between two inputs."""
 
 import os
 from contextlib import ExitStack
@@ -9,13 +6,14 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Literal
 
-from simcore.catalog.specs import MeasureList, parse_measures
+from simcore.catalog.specs import MeasureList, parse_measures, parse_spec
 from simcore.data.alignment import align_networks
 from simcore.data.table import Table
 from simcore.engine.backends import engine_name, pass_seconds
 from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
 from simcore.log import log, progress
+from simcore.options.checks import check_whole
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import make_records, with_options
@@ -26,12 +24,15 @@ from simcore.report.tables import ComparisonTable, StabilityTable
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
 from simcore.sampling.permutations import Permuter
-from simcore.study import drift, schedule
-from simcore.study.drift import COLUMNS, DEALS, find_changed_objects
+from simcore.study import drift
+from simcore.study.design import ComparisonOptions, Study, StudyDesign
 from simcore.study.findings import add_ranking, rank_and_cluster
 from simcore.study.folder import atomic_folder, write_csv, write_tables
-from simcore.study.tasks import ComparisonOptions, PermutationOptions, Study, StudyDesign, StudyTasks, compare_rankings
+from simcore.study.schedule import StudyTasks, compare_rankings, run_study
 from simcore.version import VERSION
+
+# What one permutation for --changes costs, as a share of one comparison.
+_CHANGE_COST = 1 / 4
 
 
 @with_options(StudyDesign, ComparisonOptions, Controls, Resources, ReadOptions)
@@ -63,30 +64,28 @@ def stability(
         >>> shaky = [row["object"] for row in study.objects if (row["recurrence"] or 0) < 0.5]
     """
     selection = parse_measures(measures)
-    design, comparing, controls, resources = make_records(options, StudyDesign, ComparisonOptions, Controls, Resources)
-    if design.split == "users" and comparing.ranking:
+    design, comparison, controls, resources = make_records(options, StudyDesign, ComparisonOptions, Controls, Resources)
+    if design.split == "users" and comparison.ranking:
         raise InputError("--ranking needs users with links in both samples, and --split=users has none. Leave one out.")
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())
         target = None if folder is None else stack.enter_context(atomic_folder(folder, force, inputs))
         cluster = stack.enter_context(connect_cluster(scheduler))
         network = read_input(input, options)
-        study = Study(network, make_score_spec([network], selection, controls), comparing, design.split)
+        score_spec = make_score_spec([network], selection, controls)
+        study = Study(network, score_spec, comparison, design.split)
         if design.split == "time":
             log.info("A split by time is the same every time, so there is one repeat, and rho has no null model.")
             design = replace(design, repeats=1, null_models="none")
-        engine, specs = engine_name(resources), study.score_spec.specs
-        settings = asdict(design) | {"halvings": design.halvings} | asdict(comparing) | asdict(controls)
-        settings |= {"measures": study.score_spec.keys, "engine": engine, "version": VERSION}
-        saved = (
-            None
-            if folder is None
-            else stack.enter_context(use_checkpoints(folder, lambda: (study.fingerprint, engine)))
-        )
-        runner = Runner(partial(StudyTasks, study), resources, cluster, saved)
-        named = [] if selection.implied else study.score_spec.keys
+        engine = engine_name(resources)
+        settings = asdict(design) | {"halvings": design.recurrence_splits} | asdict(comparison) | asdict(controls)
+        settings |= {"measures": score_spec.keys, "engine": engine, "version": VERSION}
         settings["input"] = get_recorded_options(options)
-        findings = schedule.run_study(study, design, named, settings, runner)
+        checkpoints = None
+        if folder is not None:
+            checkpoints = stack.enter_context(use_checkpoints(folder, lambda: (study.fingerprint, engine)))
+        runner = Runner(partial(StudyTasks, study), resources, cluster, checkpoints)
+        findings = run_study(study, design, [] if selection.implied else score_spec.keys, settings, runner)
         if target:
             from simcore.report.page import write_report
 
@@ -95,11 +94,11 @@ def stability(
             target.publish()
             log.info("Wrote %s.", target.target / "report.html")
     path = os.fspath(input) if isinstance(input, str | os.PathLike) else "INPUT"
-    source = InputDescription(path, get_read_options(options), {spec.key: spec.typed for spec in specs})
+    source = InputDescription(path, get_read_options(options), {spec.key: spec.typed for spec in score_spec.specs})
     return StabilityTable(findings, network.objects, source)
 
 
-@with_options(PermutationOptions, ComparisonOptions, Controls, Resources, ReadOptions)
+@with_options(ComparisonOptions, Controls, Resources, ReadOptions)
 def compare(
     a: Any,
     b: Any,
@@ -107,6 +106,7 @@ def compare(
     *,
     changes: PathLike | Literal[True] | None = None,
     force: bool = False,
+    deals: int | None = None,
     **options: Any,
 ) -> ComparisonTable:
     """Find what changed between two inputs, such as two months or two sites, and what is only noise.
@@ -117,10 +117,12 @@ def compare(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         changes: A CSV file for the objects whose neighbors changed by more than noise. In Python, True writes none.
         force: Replace that file if it exists.
+        deals: How many permutations of the users estimate the noise; by default from 1 to 10, by size. With 0, only
+            mu, sigma and rho are given.
 
     Returns:
         A row for each measure, by falling `rho`. `mu`, `sigma`, `rho` and `recurrence` each have a twin such as
-        `rho_noise`, for the same users dealt out at random. The table's `changes` holds the changed objects.
+        `rho_noise`, under random permutations of the users. The table's `changes` holds the changed objects.
 
     Example:
         simcore compare january.csv february.csv --measures=cn,jac,md --changes=changes.csv
@@ -129,38 +131,43 @@ def compare(
         0
     """
     selection = parse_measures(measures)
-    dealing, comparing, controls, resources = make_records(
-        options, PermutationOptions, ComparisonOptions, Controls, Resources
-    )
+    comparison, controls, resources = make_records(options, ComparisonOptions, Controls, Resources)
+    if deals is not None:
+        check_whole("--deals", deals, 0)
     with ExitStack() as stack:
         target = None
         if not isinstance(changes, bool | None):
             target = stack.enter_context(atomic_output(changes, force=force, inputs=list_protected_paths(locals())))
         samples = align_networks(read_input(a, options), read_input(b, options))
         score_spec = make_score_spec(samples, selection, controls)
-        deals = drift.default_permutation_count(samples) if dealing.deals is None else dealing.deals
-        total = 1 + deals + bool(changes) * (DEALS + 1) / 4 + comparing.ranking * len(score_spec.specs)
-        seconds = total * sum(pass_seconds(each, len(score_spec.specs), resources) for each in samples) / 2
+        deals = drift.default_permutation_count(samples) if deals is None else deals
+        ranked_specs = score_spec.specs if comparison.ranking else ()
+        total = 1 + deals + len(ranked_specs) + ((drift.CHANGE_PERMUTATIONS + 1) * _CHANGE_COST if changes else 0)
+        seconds = total * sum(pass_seconds(sample, len(score_spec.specs), resources) for sample in samples) / 2
         cheaper = "Use fewer --measures, or --deals=0."
         advance = stack.enter_context(progress("Comparing", total, seconds=seconds, cheaper=cheaper))
-        dealer = Permuter(samples, comparing.seed, resources) if deals or changes else None
-        if dealer and deals:
-            rows = drift.compare_with_noise(samples, dealer, deals, score_spec, comparing.objects, resources, advance)
-        else:
-            rows = drift.compare_similarities(samples, score_spec, comparing.objects, resources)
-        for place, spec in enumerate(score_spec.specs if comparing.ranking else ()):
-            rows[place] = add_ranking(
-                rows[place], compare_rankings(samples, Model(spec, controls), comparing, resources)
+
+        permuter = Permuter(samples, comparison.seed, resources) if deals or changes else None
+        if permuter and deals:
+            rows = drift.compare_with_noise(
+                samples, permuter, deals, score_spec, comparison.objects, resources, advance
             )
+        else:
+            rows = drift.compare_similarities(samples, score_spec, comparison.objects, resources)
+        for position, spec in enumerate(ranked_specs):
+            ranking = compare_rankings(samples, Model(spec, controls), comparison, resources)
+            rows[position] = add_ranking(rows[position], ranking)
             advance(1)
         changed = None
-        if dealer and changes:
+        if permuter and changes:
             named = [] if selection.implied else [spec for spec in score_spec.specs if spec.name != "pa"]
-            shown = replace(score_spec, specs=(*named, *parse_measures("llr").specs)[:1])
-            found = find_changed_objects(samples, dealer, shown, resources, lambda done: advance(done / 4))
-            changed = Table(found, ids={"object": samples[0].objects}, columns=COLUMNS)
+            shown = replace(score_spec, specs=(named[0] if named else parse_spec("llr"),))
+            objects = drift.find_changed_objects(
+                samples, permuter, shown, resources, lambda n: advance(n * _CHANGE_COST)
+            )
+            changed = Table(objects, ids={"object": samples[0].objects}, columns=drift.CHANGE_COLUMNS)
             if target:
-                write_csv(changed, target.draft, COLUMNS)
+                write_csv(changed, target.draft, drift.CHANGE_COLUMNS)
                 target.publish()
-    log.info("Compared %s of %s objects.", f"{rows[0]['compared_objects']:,}", f"{len(samples[0].objects):,}")
+    log.info(f"Compared {rows[0]['compared_objects']:,} of {len(samples[0].objects):,} objects.")
     return ComparisonTable(rank_and_cluster(rows, score_spec.shifted), changed)

@@ -60,6 +60,16 @@ def indptr_from_lengths(lengths: ArrayLike) -> NDArray[np.int64]:
     return indptr
 
 
+def empty_pattern(row_count: int) -> Csr:
+    """Return rows without any entry."""
+    return Csr(np.zeros(row_count + 1, np.int64), np.empty(0, np.int32))
+
+
+def sum_by_row(indptr: Positions, values: NDArray[Any]) -> NDArray[Any]:
+    """Return each row's total of these whole numbers or marks, of which there is one for each entry."""
+    return np.diff(np.append(0, np.cumsum(values))[indptr])
+
+
 def entry_rows(pattern: Csr) -> Positions:
     """Return the row of each entry."""
     return np.repeat(np.arange(len(pattern.indptr) - 1), np.diff(pattern.indptr))

@@ -1,149 +1,229 @@
-"""Users' scores from the Numba kernels."""
+"""Launches the kernels for users' scores, and allocates their arrays.
 
-from collections.abc import Iterator
+`UserScoring` has a method for each function of `fallback/user_scoring.py`, which says what they compute. Dense tiles
+and single requests are fast paths that only the kernels have.
+"""
+
 from itertools import pairwise
+from struct import pack_into
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Csr, Positions, indptr_from_lengths
+from simcore.data.csr import Csr, Positions, indptr_from_lengths, slice_rows
+from simcore.data.id_index import History, Mask
 from simcore.engine.bipartite_index import split_evenly
-from simcore.kernels.jit.launcher import BATCHES_PER_WORKER, WorkQueue, aligned_zeros, launch, make_queue
+from simcore.kernels.jit.launcher import (
+    BATCHES_PER_WORKER,
+    PreparedKernel,
+    WorkQueue,
+    aligned_zeros,
+    launch,
+    make_queue,
+)
 from simcore.kernels.users import ranks, top_n, user_scores
-from simcore.kernels.users.ranks import cross_users, rank_users
-from simcore.kernels.users.user_scores import BLOCK, TILE, UserWorkspace
+from simcore.kernels.users.one_history import HEADER_SIZE, RequestWorkspace, recommend_for_history
+from simcore.kernels.users.user_scores import SCAN_BLOCK, TILE, UserWorkspace
 from simcore.options.records import Resources
-from simcore_fallback.user_scoring import ColumnBlock, RankState, ReasonState, ScoreTerms, TopNThresholds
+from simcore_fallback.user_scoring import TIE_SHIFT, ColumnBlock, RankState, ReasonState, ScoreTerms, TopNThresholds
 
-_WORK_ROWS = (np.float64, np.float64, np.float64, np.int32, np.int32)
+DENSE_SHARE = 0.25
+"""A user's sum with more terms than this share of its columns uses the dense accumulator. It is at most 1."""
+# Of the memory budget: for the workers' scratch arrays, and again for the sums of tiles.
+_BUDGET_SHARE = 1 / 8
+_SCRATCH_BYTES_PER_COLUMN = 32
 # More users at once would gain little, as each tile is already read many times while it is in the cache.
-_MOST_TILE_SUMS = 64_000_000
+_MAX_TILE_SUM_BYTES = 64_000_000
 # Ctrl-C waits for a kernel, so a worker reads about this many scores in one call.
 _SCORES_PER_CALL = 1_000_000_000
+# What a row costs however short it is, counted in entries.
+_ROW_OVERHEAD = 10
 
 
-class NumbaScoringBackend:
-    """Takes at most an eighth of the memory budget for the workers' rows, and as much for the sums of tiles."""
+class UserScoring:
+    """Users' scores and the top-n filters, for rows of at most `width` columns."""
 
-    def __init__(self, width: int, resources: Resources, sweep_share: float) -> None:
-        stride, self._room = 2 * _padded(width), resources.budget // 8
-        self._workers = max(1, min(resources.thread_count, self._room // (32 * width + 1)))
-        sums, scores, kept, listed, places = (aligned_zeros(self._workers * stride, kind) for kind in _WORK_ROWS)
-        self._work = UserWorkspace(stride, sweep_share, sums, scores, kept, listed, places, 0, np.empty(0))
+    has_tiles = True
 
-    def _queue(self, starts: Positions, first: int = 0, stop: int | None = None) -> WorkQueue:
-        rows = np.arange(first, len(starts) - 1 if stop is None else stop)
-        return make_queue(rows, starts[rows + 1] - starts[rows] + 10, BATCHES_PER_WORKER * self._workers)
+    def __init__(self, width: int, resources: Resources) -> None:
+        self._capacity = int(resources.budget * _BUDGET_SHARE)
+        fitting_workers = self._capacity // (_SCRATCH_BYTES_PER_COLUMN * width + 1)
+        self._workers = max(1, min(resources.thread_count, fitting_workers))
+        stride = 2 * _pad_width(width)
+        size = self._workers * stride
+        self._work = UserWorkspace(
+            stride,
+            DENSE_SHARE,
+            sums=aligned_zeros(size, np.float64),
+            scores=aligned_zeros(size, np.float64),
+            listed=aligned_zeros(size, np.int32),
+            spare_values=aligned_zeros(size, np.float64),
+            spare_positions=aligned_zeros(size, np.int32),
+            tile_stride=0,
+            tile_sums=np.empty(0),
+        )
 
-    def _parts(self, product: ScoreTerms, step: int) -> Iterator[tuple[int, int]]:
-        users = len(product.history.indptr) - 1
-        step = -(-users // -(-users // step)) if users else 1
-        return ((first, min(first + step, users)) for first in range(0, users, step))
+    def rank_users(self, terms: ScoreTerms, state: RankState) -> None:
+        """Score each user on one block of columns, and add to the lists and the targets' ranks."""
+        block, user_count = terms.block, len(terms.history.indptr) - 1
+        if block.tiles.size:
+            sum_bytes = 8 * _pad_width(block.tiled_count or block.width)
+            users_per_call = min(self._capacity, _MAX_TILE_SUM_BYTES) // sum_bytes
+        else:
+            users_per_call = _SCORES_PER_CALL * self._workers // block.width
+        calls = -(-user_count // max(1, users_per_call))
+        for first, stop in pairwise(np.linspace(0, user_count, calls + 1).round().astype(int).tolist()):
+            work = self._sum_tiles(slice_rows(terms.history, first, stop), block) if block.tiles.size else self._work
+            queue = self._make_queue(terms.history.indptr, np.arange(first, stop))
+            launch(ranks.rank_users, self._workers, queue, work, terms, state)
 
-    def _users_at_once(self, panel: ColumnBlock) -> int:
-        if not panel.tiles.size:
-            return max(1, _SCORES_PER_CALL * self._workers // panel.width)
-        return max(1, min(self._room, _MOST_TILE_SUMS) // (8 * _padded(panel.tiled_count or panel.width)))
-
-    def _workspace_for(self, product: ScoreTerms, first: int, stop: int) -> UserWorkspace:
-        """With the sums of these users, if the panel is dense."""
-        had, panel = product.history, product.block
-        if not panel.tiles.size:
-            return self._work
-        stride, (count, height, _) = _padded(panel.tiled_count or panel.width), panel.tiles.shape
-        if len(self._work.tile_sums) < (stop - first) * stride:
-            self._work = self._work._replace(tile_sums=aligned_zeros((stop - first) * stride, np.float64))
-        work, entries = self._work._replace(tile_stride=stride), slice(had.indptr[first], had.indptr[stop])
-        starts = had.indptr[first : stop + 1] - entries.start
-        rows = Csr(starts, panel.row_of[had.indices[entries]], had.data[entries])
-        queue = self._queue(np.arange(count + 1))
-        launch(user_scores.sum_tiles, self._workers, queue, rows, panel.tiles, height, stop - first, work)
-        return work
-
-    def rank_users(self, product: ScoreTerms, found: RankState) -> None:
-        for part in self._parts(product, step=self._users_at_once(product.block)):
-            work = self._workspace_for(product, *part)
-            launch(rank_users, self._workers, self._queue(product.history.indptr, *part), work, product, found)
-
-    def cross(
-        self, one: ScoreTerms, found: RankState, others: "NumbaScoringBackend", two: ScoreTerms, theirs: RankState
-    ) -> None:
-        """Makes both lists, and counts the halves of each in the other's ranking. Each user is scored once a side."""
-        for part in self._parts(one, step=min(self._users_at_once(one.block), others._users_at_once(two.block))):
-            sides = self._workspace_for(one, *part), one, found, others._workspace_for(two, *part), two, theirs
-            launch(cross_users, min(self._workers, others._workers), self._queue(one.history.indptr, *part), *sides)
-
-    def empty_tiles(self, height: int, width: int) -> NDArray[Any]:
-        return aligned_zeros(-(-width // TILE) * height * TILE, np.float64).reshape(-1, height, TILE)
-
-    def fill_tiles(self, panel: ColumnBlock, objects: Positions, block: Csr, by_target: bool) -> None:
-        # Few batches, as neighboring columns share their cache lines.
-        queue = make_queue(objects, np.diff(block.indptr) + 10, 2 * self._workers)
-        strip, height = Csr(block.indptr, block.indices, block.data), panel.tiles.shape[1]
-        launch(user_scores.fill_tiles, self._workers, queue, strip, by_target, panel, height)
-
-    def explain_by_rows(self, had: Csr, panel: ColumnBlock, found: ReasonState) -> None:
-        launch(ranks.explain_by_rows, self._workers, self._queue(had.indptr), self._work, had, panel, found)
+    def explain_by_rows(self, history: Csr, block: ColumnBlock, state: ReasonState) -> None:
+        """Find the reasons for the listed objects that lie in a sparse block."""
+        queue = self._make_queue(history.indptr)
+        launch(ranks.explain_by_rows, self._workers, queue, self._work, history, block, state)
 
     def explain_by_columns(
-        self, had: Csr, columns: ColumnBlock, targets: Positions, listings: Csr, found: ReasonState
+        self, history: Csr, columns: ColumnBlock, targets: Positions, listings: Csr, state: ReasonState
     ) -> None:
-        queue = make_queue(targets, np.diff(listings.indptr)[targets] + 10, BATCHES_PER_WORKER * self._workers)
-        launch(ranks.explain_by_columns, self._workers, queue, self._work, had, columns, listings, found)
+        """Find the reasons for these target objects, from their columns."""
+        queue = self._make_queue(listings.indptr, targets)
+        launch(ranks.explain_by_columns, self._workers, queue, self._work, history, columns, listings, state)
 
-    def join_rows(self, one: Csr, other: Csr, either: bool) -> tuple[Csr, NDArray[Any]]:
-        most = indptr_from_lengths((np.add if either else np.minimum)(np.diff(one.indptr), np.diff(other.indptr)))
-        cuts = split_evenly(most, self._workers)
-        rooms = most[cuts] + np.arange(len(cuts))
-        out, others = (
-            Csr(np.empty_like(most[1:]), np.empty(rooms[-1], np.int32), np.empty(rooms[-1])),
-            np.empty(rooms[-1]),
-        )
-        launch(top_n.join_rows, self._workers, cuts, rooms, one, other, either, out, others)
-        starts = indptr_from_lengths(out.indptr)
-        for room, (first, stop) in zip(rooms[1:], pairwise(starts[cuts[1:]]), strict=False):
-            for array in (out.indices, out.data, others):
-                array[first:stop] = array[room : room + stop - first]
-        return Csr(starts, out.indices[: starts[-1]], out.data[: starts[-1]]), others[: starts[-1]]
+    def allocate_tiles(self, height: int, width: int) -> NDArray[Any]:
+        """Return zeros for a dense block, in the shape of `ColumnBlock.tiles`."""
+        return aligned_zeros(-(-width // TILE) * height * TILE, np.float64).reshape(-1, height, TILE)
+
+    def fill_tiles(self, block: ColumnBlock, objects: Positions, strip: Csr, by_target: bool) -> None:
+        """Copy the rows of these objects or, if `by_target`, their columns into the block's tiles."""
+        # Few batches, as neighboring columns share their cache lines.
+        queue = make_queue(objects, np.diff(strip.indptr) + _ROW_OVERHEAD, 2 * self._workers)
+        launch(user_scores.fill_tiles, self._workers, queue, strip, by_target, block, block.tiles.shape[1])
+
+    def join_rows(self, left: Csr, right: Csr, outer: bool) -> tuple[Csr, NDArray[Any]]:
+        """Return the entries that both have, or either if `outer`, with the left values; and the right values."""
+        max_lengths = (np.add if outer else np.minimum)(np.diff(left.indptr), np.diff(right.indptr))
+        max_indptr = indptr_from_lengths(max_lengths)
+        cuts = split_evenly(max_indptr, self._workers)
+        offsets = max_indptr[cuts] + np.arange(len(cuts))
+        out = Csr(np.empty_like(max_indptr[1:]), np.empty(offsets[-1], np.int32), np.empty(offsets[-1]))
+        right_values = np.empty(offsets[-1])
+        launch(top_n.join_rows, self._workers, cuts, offsets, left, right, outer, out, right_values)
+        indptr = indptr_from_lengths(out.indptr)
+        # Close the gaps between the workers' parts.
+        for offset, (first, stop) in zip(offsets[1:], pairwise(indptr[cuts[1:]]), strict=False):
+            for array in (out.indices, out.data, right_values):
+                array[first:stop] = array[offset : offset + stop - first]
+        size = indptr[-1]
+        return Csr(indptr, out.indices[:size], out.data[:size]), right_values[:size]
 
     def find_nth_smallest(self, rows: Csr, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Return the n-th smallest value of each row and its column, for each n in that row of `counts`."""
         out = Csr(rows.indptr, np.zeros(counts.shape, np.int32), np.empty(counts.shape))
-        counts, queue = np.ascontiguousarray(counts, np.int64), self._queue(rows.indptr)
+        counts = np.ascontiguousarray(counts, np.int64)
+        queue = self._make_queue(rows.indptr)
         launch(top_n.find_nth_smallest, self._workers, queue, self._work, rows, counts.shape[1], counts, out)
         return out.data, out.indices
 
     def hash_pairs(
         self, key: NDArray[Any], objects: Positions, block: Csr, by_target: bool, as_ties: bool
     ) -> NDArray[Any]:
-        draws, shift = (
-            np.empty(len(block.indices), np.int32 if as_ties else np.float64),
-            top_n.TIE_SHIFT * as_ties,
-        )
-        launch(
-            top_n.hash_pairs,
-            self._workers,
-            self._queue(block.indptr),
-            key,
-            objects,
-            block,
-            by_target,
-            shift,
-            draws,
-        )
-        return draws
+        """Return a hash of each entry's source and target, as a priority or as a tie-breaker."""
+        hashes = np.empty(len(block.indices), np.int32 if as_ties else np.float64)
+        shift = TIE_SHIFT if as_ties else 0
+        queue = self._make_queue(block.indptr)
+        launch(top_n.hash_pairs, self._workers, queue, key, objects, block, by_target, shift, hashes)
+        return hashes
 
     def split_by_level(
-        self, sources: Positions, block: Csr, priorities: NDArray[Any], limits: TopNThresholds, grades: int
+        self, sources: Positions, block: Csr, priorities: NDArray[Any], thresholds: TopNThresholds, levels: int
     ) -> Csr:
-        graded, lengths = np.empty(len(priorities), np.uint8), np.empty(len(sources) * grades, np.int64)
-        given = sources, block, priorities, limits, grades
-        launch(top_n.assign_levels, self._workers, self._queue(block.indptr), *given, graded, lengths)
-        starts, cursors = indptr_from_lengths(lengths), np.empty(self._workers * top_n.SPARE, np.int64)
-        out = Csr(starts, np.empty(starts[-1] + len(cursors), np.int32), np.empty(starts[-1] + len(cursors)))
-        launch(top_n.sort_by_level, self._workers, self._queue(block.indptr), block, graded, grades, cursors, out)
-        return Csr(starts, out.indices[: starts[-1]], out.data[: starts[-1]])
+        """Split each row into `levels` rows: what the first n keeps, what the next adds, and so on."""
+        entry_levels = np.empty(len(priorities), np.uint8)
+        lengths = np.empty(len(sources) * levels, np.int64)
+        arguments = sources, block, priorities, thresholds, levels, entry_levels, lengths
+        launch(top_n.assign_levels, self._workers, self._make_queue(block.indptr), *arguments)
+        indptr = indptr_from_lengths(lengths)
+        size = indptr[-1]
+        cursors = np.empty(self._workers * top_n.CURSORS_PER_WORKER, np.int64)
+        out = Csr(indptr, np.empty(size + len(cursors), np.int32), np.empty(size + len(cursors)))
+        arguments_to_sort = block, entry_levels, levels, cursors, out
+        launch(top_n.sort_by_level, self._workers, self._make_queue(block.indptr), *arguments_to_sort)
+        return Csr(indptr, out.indices[:size], out.data[:size])
+
+    def _make_queue(self, indptr: Positions, rows: Positions | None = None) -> WorkQueue:
+        """Return a queue of these rows, or of all, in batches with about equal numbers of entries."""
+        rows = np.arange(len(indptr) - 1) if rows is None else rows
+        return make_queue(rows, indptr[rows + 1] - indptr[rows] + _ROW_OVERHEAD, BATCHES_PER_WORKER * self._workers)
+
+    def _sum_tiles(self, history: Csr, block: ColumnBlock) -> UserWorkspace:
+        """Return the workspace with these users' sums over a dense block."""
+        tile_count, height, _ = block.tiles.shape
+        user_count = len(history.indptr) - 1
+        stride = _pad_width(block.tiled_count or block.width)
+        if len(self._work.tile_sums) < user_count * stride:
+            self._work = self._work._replace(tile_sums=aligned_zeros(user_count * stride, np.float64))
+        work = self._work._replace(tile_stride=stride)
+        tile_rows = history._replace(indices=block.row_of[history.indices])
+        queue = self._make_queue(np.arange(tile_count + 1))
+        launch(user_scores.sum_tiles, self._workers, queue, tile_rows, block.tiles, height, user_count, work)
+        return work
 
 
-def _padded(width: int) -> int:
-    return (-(-width // BLOCK) + 1) * BLOCK + BLOCK // 8  # an odd number of cache lines, so that rows do not collide
+class RequestKernel:
+    """Answers single requests from a matrix in memory. Any number of threads may share one.
+
+    A request borrows an idle workspace or makes one, so there are only as many as ever ran at once.
+    """
+
+    def __init__(self, matrix: Csr) -> None:
+        self._matrix = matrix
+        self._width = len(matrix.indptr) - 1
+        self._idle: list[tuple[PreparedKernel, Mask, memoryview, memoryview, memoryview, Any]] = []
+
+    def find_best(
+        self, history: History, excluded: list[int], allowed: Mask | None, length: int
+    ) -> tuple[list[int], list[float], bool]:
+        """Return the best objects, their scores, and whether these are rounded to ten digits already.
+
+        `excluded` may name an object twice. `length` is at most the number of objects.
+        """
+        try:
+            workspace = self._idle.pop()
+        except IndexError:
+            workspace = self._make_workspace()
+        kernel, mask, request, weights_view, listed_view, scores_view = workspace
+        positions, weights, _ = history
+        if len(excluded) > self._width:
+            excluded = list(set(excluded))
+        header = len(positions), len(excluded), length, weights is not None, allowed is not None
+        pack_into(f"{HEADER_SIZE + len(positions) + len(excluded)}i", request, 0, *header, *positions, *excluded)
+        if weights is not None:
+            pack_into(f"{len(weights)}d", weights_view, 0, *weights)
+        if allowed is not None:
+            mask[...] = allowed
+        kernel.run()
+        count = request[0]
+        answer = listed_view[:count].tolist(), scores_view[:count].tolist(), request[1] != 0
+        self._idle.append(workspace)  # not after an error, which may have left it unclean
+        return answer
+
+    def _make_workspace(self) -> tuple[PreparedKernel, Mask, memoryview, memoryview, memoryview, Any]:
+        """Return a bound kernel and views of its arrays. Memory views pass a few numbers much faster than NumPy."""
+        width = self._width
+        work = RequestWorkspace(
+            request=np.empty(HEADER_SIZE + 2 * width, np.int32),
+            weights=np.empty(width),
+            allowed=np.empty(width, np.bool_),
+            sums=np.zeros(width),
+            touched=np.zeros(width, np.bool_),
+            listed=np.empty(width + 1, np.int32),
+            scores=np.empty(width),
+        )
+        kernel = PreparedKernel(recommend_for_history, self._matrix, width, work)
+        return kernel, work.allowed, work.request.data, work.weights.data, work.listed.data, work.scores.data
+
+
+def _pad_width(width: int) -> int:
+    """Add room for the padding of scans. The result is an odd number of cache lines, so that rows do not collide."""
+    return (-(-width // SCAN_BLOCK) + 1) * SCAN_BLOCK + SCAN_BLOCK // 8

@@ -1,1 +1,7 @@
-"""Recommendations from similarities: models, users' scores, lists, single requests and accuracy."""
+"""Recommends objects to users by item-based collaborative filtering: w(u, b) is the sum of s(a, b) over u's objects a.
+
+A `Model` (model.py) holds the settings. From a network it makes a source of similarity rows (row_sources.py, with the
+filters of top_n.py), and from those a `Scorer` (scorer.py, sum_scorers.py). A scorer ranks the objects for some users'
+`Histories`. Three jobs use scorers: lists.py makes the lists of `recommend`, accuracy.py tests them on held-out links,
+and mean_rank.py measures their stability. serving.py answers single requests from a stored result.
+"""

@@ -1,23 +1,20 @@
-"""How well lists made from training links find the held-out ones.
+"""How well lists that are made from training links find the held-out ones.
 
-AUC: the chance that a held-out link of a one-mode network outscores a pair of nodes with no link.
-
-As in the literature on link prediction, a pair's score is its similarity s(a,b). Pairs are ordered, so under an
-asymmetric measure each direction of a link counts half.
-
-The table of `evaluate`: several models and the baselines, on the same held-out links.
+`HoldoutEvaluator` scores one recommender on one hold-out. `evaluate_models` makes the table of `evaluate`: several
+models and the baselines, on the same hold-outs. A one-mode network also gets the AUC of link prediction.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import Selection
 from simcore.data.alignment import count_distinct_links, link_keys, locate_ids
-from simcore.data.csr import Csr, entry_rows, search_sorted_keys, slice_rows, take_rows
+from simcore.data.csr import Csr, entry_rows, pair_keys, search_sorted_keys, slice_rows, split_pair_keys, take_rows
 from simcore.data.filters import report_filters
 from simcore.data.network import Network
 from simcore.data.table import Row, average_rows, descending_key
@@ -35,18 +32,18 @@ from simcore.sampling.splits import Splitter
 from simcore_fallback.ranking import round_scores
 
 METRICS = ("ranking_score", "precision", "recall", "user_recall", "ndcg", "coverage", "diversity", "popularity")
+USER_METRICS = ("precision", "user_recall", "ndcg")
+"""Those that are means over users, and so have a standard error."""
 BASELINES = ("popularity", "history", "recent")
 _COMPARED_AT_ONCE = 2**18
+_BYTES_PER_LISTED_OBJECT = 60
 
-
-class Accuracy(NamedTuple):
-    figures: dict[str, float | None]
-    by_user: dict[str, NDArray[np.float64]]
-    """`precision`, `user_recall` and `ndcg` for each of the evaluator's users."""
+Accuracy = tuple[Row, dict[str, NDArray[np.float64]]]
+"""The METRICS, and each of the USER_METRICS for each user."""
 
 
 class HoldoutEvaluator:
-    """The users with a held-out link, or a seeded sample of them."""
+    """Scores recommenders on the users who have a held-out link, or on a seeded sample of them."""
 
     def __init__(
         self,
@@ -59,65 +56,73 @@ class HoldoutEvaluator:
         with_ranks: bool = True,
     ) -> None:
         """A larger sample holds every smaller one. Without ranks, `ranking_score` is None, which is quicker."""
-        self.holdout = holdout
-        self.training, self.users = holdout.training, np.flatnonzero(holdout.held_out.user_degrees)
+        self._holdout, self._length, self._resources, self._with_ranks = holdout, length, resources, with_ranks
+        self.training = holdout.training
+        self.users = np.flatnonzero(holdout.held_out.user_degrees)
         if sample_users is not None and sample_users < len(self.users):
             self.users = Splitter(self.training, seed, resources).some_users(self.users, sample_users)
         self.histories = Histories.of(self.training, self.users, holdout.include_seen, holdout.seen)
-        self._wanted = take_rows(Csr(holdout.held_out.user_starts, holdout.held_out.link_objects), self.users)
-        self._length, self.resources, self._with_ranks = length, resources, with_ranks
+        self._targets = take_rows(Csr(holdout.held_out.user_starts, holdout.held_out.link_objects), self.users)
 
     def evaluate_model(self, model: Model, seed: int) -> Accuracy:
-        return self.evaluate_scorer(model.make_scorer(self.training, self.histories, seed, self.resources))
+        """Fit a model to the training links, and return its accuracy."""
+        return self.evaluate_scorer(model.make_scorer(self.training, self.histories, seed, self._resources))
+
+    def evaluate_popularity(self) -> Accuracy:
+        """Return the accuracy of offering the most popular objects to everyone, also to a user without a link."""
+        return self.evaluate_scorer(PopularityScorer(self.training.object_degrees, to_everyone=True))
+
+    def evaluate_history(self) -> Accuracy:
+        """Return the accuracy of offering what each user has: the most repeated first, then the most popular."""
+        degrees, row_counts = self.training.object_degrees, self._holdout.row_counts
+        weights = degrees[self.histories.history.indices] / (degrees.max() + 1)
+        weights += 1 if row_counts is None else row_counts[np.isin(self.training.link_users(), self.users)]
+        identity = MatrixRows(Csr(np.arange(len(degrees) + 1), np.arange(len(degrees)), np.ones(len(degrees))))
+        return self.evaluate_scorer(RowScorer(identity, self.histories, self._resources), weights)
 
     def evaluate_scorer(
-        self, ranker: Scorer, weights: NDArray[np.float64] | None = None, factors: NDArray[np.float64] | None = None
+        self, scorer: Scorer, weights: NDArray[np.float64] | None = None, factors: NDArray[np.float64] | None = None
     ) -> Accuracy:
-        """`weights` multiply the row of each entry of `histories.had`, and `factors` the column of each object."""
-        histories = replace(self.histories.weighted(weights), factors=factors)
-        wanted, users = self._wanted, len(self.users)
-        length = min(self._length, ranker.width)
+        """Return a scorer's accuracy. `weights` has one for each entry of the histories, and `factors` each object."""
+        histories = replace(self.histories.with_weights(weights), factors=factors)
+        targets, user_count = self._targets, len(self.users)
+        length = min(self._length, scorer.width)
         discounts = 1 / np.log2(np.arange(length) + 2)
-        ranks, gains, hits = np.empty(len(wanted.indices)), np.empty(users), np.empty(users)
-        times_listed = np.zeros(ranker.width, np.int64)
-        for first, stop in split_users([(ranker, histories)], 60 * length, self.resources):
-            block, targets = histories.between(first, stop), slice_rows(wanted, first, stop)
+        ranks = np.empty(len(targets.indices))
+        gains, hits = np.empty((2, user_count))
+        times_listed = np.zeros(scorer.width, np.int64)
+        for first, stop in split_users([(scorer, histories)], _BYTES_PER_LISTED_OBJECT * length, self._resources):
+            block, block_targets = histories.slice_users(first, stop), slice_rows(targets, first, stop)
             if self._with_ranks:
-                (listed, _), found = ranker.rank(block, length, targets)
-                ranks[wanted.indptr[first] : wanted.indptr[stop]] = found
+                lists, ranks[targets.indptr[first] : targets.indptr[stop]] = scorer.rank(block, length, block_targets)
             else:
-                listed = ranker.top_n(block, length).objects
-            hit = _hits(listed, targets)
-            hits[first:stop], gains[first:stop] = hit.sum(axis=1), (hit * discounts).sum(axis=1)
-            times_listed += np.bincount(listed.ravel() + 1, minlength=ranker.width + 1)[1:]
-        candidates, counts = ranker.width - np.diff(histories.excluded.indptr), np.diff(wanted.indptr)
+                lists = scorer.top_n(block, length)
+            is_hit = _mark_hits(lists.objects, block_targets)
+            hits[first:stop] = is_hit.sum(axis=1)
+            gains[first:stop] = (is_hit * discounts).sum(axis=1)
+            times_listed += np.bincount(lists.objects.ravel() + 1, minlength=scorer.width + 1)[1:]
+
+        target_counts = np.diff(targets.indptr)
         by_user = {
             "precision": hits / self._length,
-            "user_recall": hits / counts,
-            "ndcg": gains / np.cumsum(discounts)[np.minimum(counts, length) - 1],
+            "user_recall": hits / target_counts,
+            "ndcg": gains / np.cumsum(discounts)[np.minimum(target_counts, length) - 1],
         }
-        common, listings = float((times_listed * (times_listed - 1.0)).sum()), int(times_listed.sum())
-        figures = {
-            "ranking_score": float((ranks / candidates[entry_rows(wanted)]).mean()) if self._with_ranks else None,
-            "precision": int(hits.sum()) / (self._length * users),
-            "recall": int(hits.sum()) / len(wanted.indices),
-            "user_recall": float(by_user["user_recall"].mean()),
-            "ndcg": float(by_user["ndcg"].mean()),
-            "coverage": int(np.count_nonzero(times_listed)) / ranker.width,
-            "diversity": 1 - common / (users * (users - 1)) / self._length if users > 1 else None,
-            "popularity": int((times_listed * self.training.object_degrees).sum()) / listings if listings else None,
-        }
-        return Accuracy(figures, by_user)
-
-
-def _hits(listed: NDArray[np.int32], targets: Csr) -> NDArray[np.bool_]:
-    """Marks the listed objects that are among their user's targets."""
-    users, hits = entry_rows(targets), np.zeros(listed.shape, np.bool_)
-    step = max(1, _COMPARED_AT_ONCE // listed.shape[1])
-    for some in (slice(first, first + step) for first in range(0, len(users), step)):
-        found, places = np.divmod(np.flatnonzero(listed[users[some]] == targets.indices[some, None]), listed.shape[1])
-        hits[users[some][found], places] = True
-    return hits
+        metrics: Row = dict.fromkeys(METRICS)
+        if self._with_ranks:
+            ranking_lengths = scorer.width - np.diff(histories.excluded.indptr)
+            metrics["ranking_score"] = float((ranks / ranking_lengths[entry_rows(targets)]).mean())
+        metrics["precision"] = int(hits.sum()) / (self._length * user_count)
+        metrics["recall"] = int(hits.sum()) / len(targets.indices)
+        metrics["user_recall"] = float(by_user["user_recall"].mean())
+        metrics["ndcg"] = float(by_user["ndcg"].mean())
+        metrics["coverage"] = int(np.count_nonzero(times_listed)) / scorer.width
+        if user_count > 1:
+            shared_listings = float((times_listed * (times_listed - 1.0)).sum())
+            metrics["diversity"] = 1 - shared_listings / (user_count * (user_count - 1)) / self._length
+        if times_listed.any():
+            metrics["popularity"] = int((times_listed * self.training.object_degrees).sum()) / int(times_listed.sum())
+        return metrics, by_user
 
 
 def refuse_baseline_names(selection: Selection) -> None:
@@ -125,79 +130,6 @@ def refuse_baseline_names(selection: Selection) -> None:
     for spec in selection.specs:
         if spec.key.lower() in BASELINES:
             raise InputError(f"Your function cannot be called {spec.key!r} here, as a baseline is. Rename it.")
-
-
-def evaluate_popularity(evaluator: HoldoutEvaluator) -> Accuracy:
-    """Offer the objects with the most users to everyone, also to a user without a training link."""
-    return evaluator.evaluate_scorer(PopularityScorer(evaluator.training.object_degrees, to_everyone=True))
-
-
-def evaluate_history(evaluator: HoldoutEvaluator) -> Accuracy:
-    """What the user already has: the most often repeated first, and of those the most popular."""
-    training, repeats, had = evaluator.training, evaluator.holdout.repeats, evaluator.histories.history
-    degrees, count = training.object_degrees, len(training.objects)
-    weights = degrees[had.indices] / (degrees.max() + 1)
-    weights += 1 if repeats is None else repeats[np.isin(training.link_users(), evaluator.users)]
-    itself = MatrixRows(Csr(np.arange(count + 1), np.arange(count, dtype=np.int32), np.ones(count)))
-    return evaluator.evaluate_scorer(RowScorer(itself, evaluator.histories, evaluator.resources), weights)
-
-
-def _halves_below(scores: NDArray[Any], others: NDArray[Any]) -> NDArray[np.int64]:
-    """For each score, two for each of the others that is below it, and one for each that is equal."""
-    others = np.sort(others)
-    return others.searchsorted(scores) + others.searchsorted(scores, "right")
-
-
-def _unlinked_pairs(holdout: Holdout, links: int) -> int:
-    nodes = len(holdout.training.objects)
-    return nodes * (nodes - 1) - links
-
-
-def auc_of_rows(source: RowSource, holdout: Holdout) -> float | None:
-    """Takes two passes over the rows: one for the held-out links' scores, and one for all the others."""
-    held_out = link_keys(holdout.held_out)
-    linked, scores = np.union1d(link_keys(holdout.training), held_out), np.zeros(len(held_out))
-    for rows, block in source.strips(np.flatnonzero(holdout.held_out.user_degrees)):
-        part = slice(*held_out.searchsorted([rows[0] << 32, (rows[-1] + 1) << 32]))
-        places, found = search_sorted_keys(rows[entry_rows(block)] << 32 | block.indices, held_out[part])
-        scores[part][found] = round_scores(block.data[places[found]])
-    scores.sort()
-    halves, zeros = 0.0, (pairs := _unlinked_pairs(holdout, len(linked)))
-    for rows, block in source.strips(np.arange(len(source.max_row_lengths))):
-        places, found = search_sorted_keys(rows[entry_rows(block)] << 32 | block.indices, linked)
-        others = round_scores(np.delete(block.data, places[found]))
-        halves += _halves_below(scores, others).sum(dtype=np.float64)
-        zeros -= len(others)
-    halves += zeros * float(_halves_below(scores, np.zeros(1)).sum())
-    return float(halves / (2 * pairs * len(scores))) if pairs else None
-
-
-def auc_of_degrees(holdout: Holdout) -> float | None:
-    """For `pa`, whose score depends on the two degrees alone, so that pairs can be counted by their degrees."""
-    degrees, held_out = holdout.training.object_degrees, link_keys(holdout.held_out)
-    linked = np.union1d(link_keys(holdout.training), held_out)
-    scores, of_links = (degrees[keys >> 32] * degrees[keys & 0xFFFFFFFF] for keys in (held_out, linked))
-    distinct, counts = np.unique(degrees, return_counts=True)
-    # Seen from the other pair: how many halves of the held-out links are above it.
-    above = 2.0 * len(scores) - _halves_below(np.outer(distinct, distinct), scores)
-    not_pairs = 2.0 * len(scores) - _halves_below(np.append(of_links, degrees**2), scores)
-    pairs = _unlinked_pairs(holdout, len(linked))
-    return float((counts @ above @ counts - not_pairs.sum()) / (2 * pairs * len(scores))) if pairs else None
-
-
-COMPARED = ("precision", "user_recall", "ndcg")
-
-
-class _Record:
-    """One row's figures for each repeat, and each user's part in their means."""
-
-    def __init__(self, users: int) -> None:
-        self.repeats: list[Row] = []
-        self.parts = np.zeros((len(COMPARED), users))
-
-    def add(self, users: NDArray[np.int64], accuracy: Accuracy, auc: float | None) -> None:
-        self.repeats.append(accuracy.figures | {"auc": auc})
-        self.parts[:, users] += np.array([accuracy.by_user[name] for name in COMPARED]) / len(users)
 
 
 def evaluate_models(
@@ -211,74 +143,161 @@ def evaluate_models(
     resources: Resources,
 ) -> list[Row]:
     """Return a row for each model and baseline, the most precise first. `network` is the whole input, filtered."""
-    records: dict[str, _Record] = {}
     splitter = Splitter(holdouts.network, seed, resources)
-    uncut = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
-    seconds = (
-        wall_seconds(repeats * uncut * min(estimate_scoring_costs(network)) / TERMS_PER_SECOND, resources)
-        if uncut
-        else 0
-    )
-    seconds *= 1 if network.one_mode else min((sample_users or np.inf) / len(network.users), 1)
+    metrics_by_repeat: dict[str, list[Row]] = defaultdict(list)
+    # For each recommender: each user's part in the mean of each of the USER_METRICS, summed over the repeats.
+    contributions: dict[str, NDArray[np.float64]] = {}
+    seconds = repeats * _estimate_seconds(network, models, sample_users, resources)
     cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
         for repeat in range(repeats):
             holdout = holdouts.holdout(splitter, repeat)
-            training = holdout.training
             evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=sample_users, seed=seed)
-            if not repeat:
-                _announce(holdout, len(evaluator.users))
-                keys = [*(model.spec.key for model in models), "popularity", *["history"] * holdout.include_seen]
-                everyone = training.users  # each repeat has the same users, but in an order of its own
-                records = {key: _Record(len(everyone)) for key in keys}
-                shares = np.zeros(len(everyone))
-            users, one_mode = locate_ids(training.users, everyone)[evaluator.users], training.one_mode
-            shares[users] += 1 / len(users)
+            if repeat == 0:
+                _report_holdout(holdout, len(evaluator.users))
+                all_users = holdout.training.users  # each repeat has the same users, but in an order of its own
+                user_shares = np.zeros(len(all_users))
+            accuracies = {}
             for model in models:
-                auc = _auc(model, holdout, seed, resources) if one_mode else None
-                records[model.spec.key].add(users, evaluator.evaluate_model(model, seed), auc)
+                accuracies[model.spec.key] = evaluator.evaluate_model(model, seed)
+                if network.one_mode:
+                    source = None if model.is_popularity else model.make_rows(holdout.training, seed, resources)
+                    accuracies[model.spec.key][0]["auc"] = compute_auc(source, holdout)
                 advance(1)
-            records["popularity"].add(
-                users, evaluate_popularity(evaluator), auc_of_degrees(holdout) if one_mode else None
-            )
+            accuracies["popularity"] = evaluator.evaluate_popularity()
+            if network.one_mode:
+                accuracies["popularity"][0]["auc"] = compute_auc(None, holdout)
             if holdout.include_seen:
-                records["history"].add(users, evaluate_history(evaluator), None)
-    metrics = [*METRICS, *["auc"] * one_mode]
-    rows: list[Row] = [
-        {"measure": key, **average_rows(each.repeats, metrics), "repeats": repeats} for key, each in records.items()
+                accuracies["history"] = evaluator.evaluate_history()
+
+            users = locate_ids(holdout.training.users, all_users)[evaluator.users]
+            user_shares[users] += 1 / len(users)
+            for key, (metrics, by_user) in accuracies.items():
+                metrics_by_repeat[key].append({"auc": None} | metrics)
+                contributions.setdefault(key, np.zeros((len(USER_METRICS), len(all_users))))
+                contributions[key][:, users] += np.array([by_user[name] for name in USER_METRICS]) / len(users)
+
+    names = [*METRICS, "auc"] if network.one_mode else METRICS
+    rows = [
+        {"measure": key, **average_rows(runs, names), "repeats": repeats} for key, runs in metrics_by_repeat.items()
     ]
     rows.sort(key=descending_key("precision"))
-    best = records[rows[0]["measure"]].parts
-    return [row | _differences((records[row["measure"]].parts - best) / repeats, shares / repeats) for row in rows]
+    best = contributions[rows[0]["measure"]]
+    for row in rows:
+        row |= _paired_differences((contributions[row["measure"]] - best) / repeats, user_shares / repeats)
+    return rows
 
 
-def _auc(model: Model, holdout: Holdout, seed: int, resources: Resources) -> float | None:
-    if model.is_popularity:
-        return auc_of_degrees(holdout)
-    return auc_of_rows(model.rows(holdout.training, seed, resources.share(4)), holdout)
+def compute_auc(source: RowSource | None, holdout: Holdout) -> float | None:
+    """Return the chance that a held-out link of a one-mode network outscores a pair of nodes with no link.
+
+    As in the literature on link prediction, a pair's score is its similarity. Without a source it is `pa`. Pairs are
+    ordered, so under an asymmetric measure each direction of a link counts half. A tie counts half too.
+    """
+    held_out = link_keys(holdout.held_out)
+    linked = np.union1d(link_keys(holdout.training), held_out)
+    node_count = len(holdout.training.objects)
+    unlinked_count = node_count * (node_count - 1) - len(linked)
+    if not unlinked_count:
+        return None
+    if source is None:
+        twice_wins = _count_wins_by_degree(holdout.training.object_degrees, held_out, linked)
+    else:
+        twice_wins = _count_wins_by_rows(source, held_out, linked, unlinked_count)
+    return float(twice_wins / (2 * unlinked_count * len(held_out)))
 
 
-def _differences(parts: NDArray[np.float64], shares: NDArray[np.float64]) -> Row:
-    """Users are the units that vary, each with all of its repeats, so more repeats cannot fake a small error."""
+def _count_wins_by_rows(
+    source: RowSource, held_out: NDArray[np.int64], linked: NDArray[np.int64], unlinked_count: int
+) -> float:
+    """Return twice the wins of held-out links over unlinked pairs, from one pass over the rows for each kind."""
+    scores = np.zeros(len(held_out))
+    for rows, block in source.strips(np.unique(split_pair_keys(held_out)[0])):
+        links = slice(*held_out.searchsorted(pair_keys([rows[0], rows[-1] + 1], 0)))
+        entries, is_stored = search_sorted_keys(pair_keys(rows[entry_rows(block)], block.indices), held_out[links])
+        scores[links][is_stored] = round_scores(block.data[entries[is_stored]])
+    scores.sort()
+    twice_wins = 0.0
+    zero_count = unlinked_count
+    for rows, block in source.strips(np.arange(len(source.max_row_lengths))):
+        entries, is_stored = search_sorted_keys(pair_keys(rows[entry_rows(block)], block.indices), linked)
+        unlinked_scores = round_scores(np.delete(block.data, entries[is_stored]))
+        twice_wins += _count_twice_below(scores, unlinked_scores).sum(dtype=np.float64)
+        zero_count -= len(unlinked_scores)
+    return twice_wins + zero_count * float(_count_twice_below(scores, np.zeros(1)).sum())
+
+
+def _count_wins_by_degree(degrees: NDArray[np.int64], held_out: NDArray[np.int64], linked: NDArray[np.int64]) -> float:
+    """Return the same for `pa`. Its score depends on the two degrees alone, so pairs are counted by their degrees."""
+
+    def score(keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        sources, targets = split_pair_keys(keys)
+        return degrees[sources] * degrees[targets]
+
+    def count_losses(rival_scores: NDArray[np.int64]) -> NDArray[np.floating]:
+        return 2.0 * len(held_out) - _count_twice_below(rival_scores, score(held_out))
+
+    distinct, counts = np.unique(degrees, return_counts=True)
+    of_all_pairs = counts @ count_losses(np.outer(distinct, distinct)) @ counts
+    return float(of_all_pairs - count_losses(np.append(score(linked), degrees**2)).sum())  # less links and diagonal
+
+
+def _count_twice_below(scores: NDArray[Any], others: NDArray[Any]) -> NDArray[np.int64]:
+    """Count, for each score, 2 for each of the others that is below it, and 1 for each that is equal."""
+    others = np.sort(others)
+    return others.searchsorted(scores) + others.searchsorted(scores, "right")
+
+
+def _mark_hits(lists: NDArray[np.int32], targets: Csr) -> NDArray[np.bool_]:
+    """Mark the listed objects that are among their user's targets."""
+    target_users, length = entry_rows(targets), lists.shape[1]
+    is_hit = np.zeros(lists.shape, np.bool_)
+    step = max(1, _COMPARED_AT_ONCE // length)
+    for first in range(0, len(target_users), step):
+        users, objects = target_users[first : first + step], targets.indices[first : first + step]
+        found, ranks = np.divmod(np.flatnonzero(lists[users] == objects[:, None]), length)
+        is_hit[users[found], ranks] = True
+    return is_hit
+
+
+def _paired_differences(contributions: NDArray[np.float64], user_shares: NDArray[np.float64]) -> Row:
+    """Return each metric's paired difference and its standard error, from each user's part in that difference.
+
+    Errors are clustered by user, because a user appears in many repeats.
+    """
     row: Row = {}
-    users = np.count_nonzero(shares)
-    for name, of_users in zip(COMPARED, parts, strict=True):
-        row[f"{name}_difference"] = difference = float(of_users.sum())
-        squares = float(((of_users - difference * shares) ** 2).sum())
-        row[f"{name}_difference_error"] = float(np.sqrt(squares * users / (users - 1))) if users > 1 else None
+    user_count = np.count_nonzero(user_shares)
+    for name, by_user in zip(USER_METRICS, contributions, strict=True):
+        difference = float(by_user.sum())
+        squares = float(((by_user - difference * user_shares) ** 2).sum())
+        error = float(np.sqrt(squares * user_count / (user_count - 1))) if user_count > 1 else None
+        row |= {f"{name}_difference": difference, f"{name}_difference_error": error}
     return row
 
 
-def _announce(holdout: Holdout, scored: int) -> None:
+def _estimate_seconds(
+    network: Network, models: Sequence[Model], sample_users: int | None, resources: Resources
+) -> float:
+    """Estimate one repeat. Only the models with uncut similarities take long."""
+    uncut_count = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
+    if not uncut_count:
+        return 0
+    seconds = wall_seconds(uncut_count * min(estimate_scoring_costs(network)) / TERMS_PER_SECOND, resources)
+    if sample_users and not network.one_mode:
+        seconds *= min(sample_users / len(network.users), 1)
+    return seconds
+
+
+def _report_holdout(holdout: Holdout, scored_count: int) -> None:
     training, held_out = holdout.training, holdout.held_out
     report_filters(training)
-    tested = held_out.user_degrees > 0
-    new = tested & (training.user_degrees == 0)
+    is_tested = held_out.user_degrees > 0
+    is_new = is_tested & (training.user_degrees == 0)
     kind = "nodes" if training.one_mode else "users"
     message = (
-        f"Held out {count_distinct_links(held_out):,} links of {tested.sum():,} {kind}. "
-        f"{new.sum():,} of those have no training link: they count, and only popularity gives them a list."
+        f"Held out {count_distinct_links(held_out):,} links of {is_tested.sum():,} {kind}. "
+        f"{is_new.sum():,} of those have no training link: they count, and only popularity gives them a list."
     )
-    if scored < tested.sum():
-        message += f" A sample of {scored:,} {kind} is scored."
+    if scored_count < is_tested.sum():
+        message += f" A sample of {scored_count:,} {kind} is scored."
     log.info(message)

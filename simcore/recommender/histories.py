@@ -1,4 +1,8 @@
-"""Who gets recommendations: what each has, and what each must not be offered."""
+"""Who gets recommendations: the objects that each user has, and those that each must not be offered.
+
+`Histories.of` holds the one rule for what is kept off a list. The functions below it turn the options of `recommend`,
+such as --users, --history and --only, into histories.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.alignment import reindex
-from simcore.data.csr import Csr, Positions, entry_keys, slice_rows, take_rows
+from simcore.data.csr import Csr, Positions, empty_pattern, entry_keys, pair_keys, slice_rows, take_rows
 from simcore.data.id_index import By, IdIndex
 from simcore.data.ids import Ids
 from simcore.data.network import Network
@@ -17,18 +21,22 @@ from simcore.log import log
 from simcore.readers.inputs import read_id_option, read_required_ids
 from simcore.runtime.outputs import PathLike
 
+NEW_USER = Ids.of(["new"])
+"""The label of the list for --history."""
+
 
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """What some users have, and what must not be recommended to them."""
+    """What some users have, and what must not be recommended to them. Both have a row for each user."""
 
     history: Csr
-    """As `Csr`, it has a weight for each object."""
+    """Each user's objects, with their weights. Without `data`, every weight is 1."""
     excluded: Csr
+    """The objects that are not in each user's ranking."""
     include_seen: bool = False
-    """Whether `seen` may lack objects of `had`."""
+    """Whether a user may be offered an object of the history."""
     factors: NDArray[np.float64] | None = None
-    """Multiplies every user's score of each object. 0 bars it from the lists."""
+    """Multiplies every user's score of each object. 0 keeps it off all lists."""
 
     @classmethod
     def of(
@@ -36,55 +44,41 @@ class Histories:
     ) -> "Histories":
         """Return the histories of these users. `seen` is the network before its filters, if it had any.
 
-        This is the one rule for what a user is not offered: all that the user has seen, unless `include_seen`,
-        and in a one-mode network the node itself.
+        A user is not offered anything that the user has seen, unless `include_seen`. In a one-mode network, a node is
+        never offered to itself.
         """
-        had = take_rows(Csr(network.user_starts, network.link_objects), users)
+        history = take_rows(Csr(network.user_starts, network.link_objects), users)
         seen = seen or network
         if seen is network and not (include_seen or seen.one_mode):
-            return cls(had, had)
+            return cls(history, history)
         count = len(seen.users)
-        barred = empty_pattern(count) if include_seen else Csr(seen.user_starts, seen.link_objects)
+        excluded = empty_pattern(count) if include_seen else Csr(seen.user_starts, seen.link_objects)
         if seen.one_mode:
             nodes = np.arange(count)
-            places = np.searchsorted(entry_keys(barred), nodes << 32 | nodes)
-            barred = Csr(barred.indptr + np.arange(count + 1), np.insert(barred.indices, places, nodes))
-        pairs = Network.unchecked(seen.users, seen.objects, barred.indptr, barred.indices)
+            diagonal = np.searchsorted(entry_keys(excluded), pair_keys(nodes, nodes))
+            excluded = Csr(excluded.indptr + np.arange(count + 1), np.insert(excluded.indices, diagonal, nodes))
+        pairs = Network.unchecked(seen.users, seen.objects, excluded.indptr, excluded.indices)
         pairs = reindex(pairs, network.users, network.objects)
-        return cls(had, take_rows(Csr(pairs.user_starts, pairs.link_objects), users), include_seen)
+        return cls(history, take_rows(Csr(pairs.user_starts, pairs.link_objects), users), include_seen)
 
     def __len__(self) -> int:
         return len(self.history.indptr) - 1
 
     @cached_property
     def weights(self) -> NDArray[np.float64]:
+        """The weight of each entry of `history`."""
         return self.history.data if len(self.history.data) else np.ones(len(self.history.indices))
 
-    def weighted(self, weights: NDArray[np.float64] | None) -> "Histories":
-        """With a weight for each entry of `had`."""
+    def with_weights(self, weights: NDArray[np.float64] | None) -> "Histories":
+        """Return these histories with a weight for each entry. None changes nothing."""
         if weights is None:
             return self
-        return replace(
-            self, history=Csr(self.history.indptr, self.history.indices, np.ascontiguousarray(weights, np.float64))
-        )
+        return replace(self, history=self.history._replace(data=np.ascontiguousarray(weights, np.float64)))
 
-    def between(self, first: int, stop: int) -> "Histories":
-        part = replace(
-            self, history=slice_rows(self.history, first, stop), excluded=slice_rows(self.excluded, first, stop)
-        )
-        if not len(self.history.data):
-            return part
-        return part.weighted(self.history.data[self.history.indptr[first] : self.history.indptr[stop]])
-
-    def totals(self, of_objects: NDArray[Any]) -> NDArray[Any]:
-        return np.diff(np.append(0, np.cumsum(of_objects[self.history.indices]))[self.history.indptr])
-
-
-def empty_pattern(rows: int) -> Csr:
-    return Csr(np.zeros(rows + 1, np.int64), np.empty(0, np.int32))
-
-
-NEW_USER = Ids.of(["new"])
+    def slice_users(self, first: int, stop: int) -> "Histories":
+        """Return the histories of the users from `first` up to `stop`."""
+        history = slice_rows(self.history, first, stop)
+        return replace(self, history=history, excluded=slice_rows(self.excluded, first, stop))
 
 
 def choose_users(
@@ -113,16 +107,16 @@ def choose_users(
 
 def make_new_history(network: Network, history: Any, by: By, include_seen: bool) -> Histories:
     """Return the history of someone who is not in the network. An unknown or ambiguous object is an error."""
-    found = IdIndex(network.objects, network.names).history(history, by, strict=True)
-    had = Csr(np.array([0, len(found.positions)]), np.array(found.positions, np.int32))
-    weights = None if found.weights is None else np.array(found.weights)
-    return Histories(had, empty_pattern(1) if include_seen else had, include_seen).weighted(weights)
+    positions, weights, _ = IdIndex(network.objects, network.names).history(history, by, strict=True)
+    objects = Csr(np.array([0, len(positions)]), np.array(positions, np.int32))
+    histories = Histories(objects, empty_pattern(1) if include_seen else objects, include_seen)
+    return histories.with_weights(None if weights is None else np.array(weights))
 
 
 def restrict_objects(
     histories: Histories, network: Network, exclude: Any, only: Any, only_file: PathLike | None, by: By
 ) -> Histories:
-    """Bar the objects that `exclude` names, and those that neither `only` nor its file does."""
+    """Keep off all lists the objects that `exclude` names, and those that neither `only` nor its file does."""
     if exclude is None and only is None and only_file is None:
         return histories
     index = IdIndex(network.objects, network.names)
@@ -136,7 +130,7 @@ def restrict_objects(
 
 
 def _known_positions(index: IdIndex, given: Any, option: str, by: By) -> list[int]:
-    """A list of stock holds objects that nobody has yet, so unknown ids are counted and passed over."""
+    """Return the positions of the known ids. A list of stock holds objects that nobody has yet, so others only warn."""
     positions, unknown = index.select(given, option, by)
     if unknown:
         log.warning(f"{option} names {len(unknown):,} objects that are not known, such as {short_repr(unknown[0])}.")

@@ -1,4 +1,8 @@
-"""A recommender: a measure, its controls, and the neighbors that it keeps."""
+"""The settings of a recommender, and the choice of the quickest scorer for them.
+
+A `Model` is a measure, its controls, and the neighbors that take part. It holds no data, so it is cheap to send to a
+cluster. `Model.make_scorer` fits it to a network.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,19 +13,21 @@ from simcore.engine.score_spec import ScoreSpec
 from simcore.errors import InputError
 from simcore.options.records import Controls, Options, Resources, option
 from simcore.recommender.histories import Histories
-from simcore.recommender.row_sources import MeasureRows, RowSource, SolvedRows, UncutMeasure, with_power
+from simcore.recommender.row_sources import ComputedRows, EaseRows, RowSource
 from simcore.recommender.scorer import PopularityScorer, Scorer
-from simcore.recommender.serving import LEAST_POWER, MOST_POWER
+from simcore.recommender.serving import MAX_POWER, MIN_POWER
 from simcore.recommender.sum_scorers import RowScorer, TwoStepScorer, two_step_is_cheaper
 from simcore.recommender.top_n import (
-    Differences,
     FilteredRows,
     PairOrder,
+    SampleDifferences,
     SimilarityOrder,
     StabilityOrder,
     find_thresholds,
 )
 from simcore.sampling.splits import RandomStream, Splitter
+
+_BUDGET_PARTS_FOR_ROWS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +40,7 @@ class Neighborhood(Options):
     )
     top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.", least=1)
     power: float = option(
-        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=LEAST_POWER, most=MOST_POWER
+        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=MIN_POWER, most=MAX_POWER
     )
 
     def __post_init__(self) -> None:
@@ -47,53 +53,50 @@ class Neighborhood(Options):
 
 @dataclass(frozen=True)
 class Model:
+    """All that decides a user's list, besides the network and the history."""
+
     spec: MeasureSpec
     controls: Controls = field(default_factory=Controls)
     neighborhood: Neighborhood = field(default_factory=Neighborhood)
 
     @property
-    def score_spec(self) -> ScoreSpec:
-        return ScoreSpec((self.spec,), self.controls)
-
-    @property
     def is_popularity(self) -> bool:
-        """Whether every user gets the objects in order of degree."""
-        return self._is_whole and self.spec.measure.is_dense and not self.spec.measure.is_ease
+        """Whether every user gets the objects in order of degree, as under plain `pa`."""
+        return self._keeps_all_scores and self.spec.measure.is_dense and not self.spec.measure.is_ease
 
     @property
-    def _is_whole(self) -> bool:
-        """Whether every pair keeps the measure's own score."""
-        kept, controls = self.neighborhood, self.controls
-        return not (kept.top_k or kept.filter != "none" or controls.use_overlap or controls.min_score is not None)
+    def _keeps_all_scores(self) -> bool:
+        is_cut = self.neighborhood.top_k or self.neighborhood.filter != "none"
+        return not (is_cut or self.controls.use_overlap or self.controls.min_score is not None)
 
-    def rows(self, network: Network, seed: int, resources: Resources) -> RowSource:
-        """The similarities that take part, made from `network` alone."""
-        kept = self.neighborhood
-        if self.spec.measure.is_ease and kept.filter == "none" and not kept.top_k:
-            return SolvedRows(network, self.score_spec, resources, kept.power)
-        if kept.filter == "none":
-            return with_power(MeasureRows(network, self.score_spec, resources, kept.top_k), kept.power)
-        n = kept.top_n or max(1, (len(network.objects) - network.padding[1]) // 10)
-        order = self._order(network, seed, resources := resources.share(2))
-        return with_power(
-            FilteredRows(order, find_thresholds([order], [n], resources)[0], range(1), resources), kept.power
-        )
-
-    def make_scorer(self, network: Network, everyone: Histories, seed: int, resources: Resources) -> Scorer:
-        """Made from `network` alone, to serve these histories."""
-        kept, for_rows = self.neighborhood, resources.share(4)
-        if self.is_popularity and everyone.include_seen:  # an object gives itself nothing, which upsets the order
-            return TwoStepScorer(network, self.spec, resources, kept.power)
+    def make_scorer(self, network: Network, users: Histories, seed: int, resources: Resources) -> Scorer:
+        """Return a scorer for these users, whose similarities come from `network` alone."""
+        power = self.neighborhood.power
+        if self.is_popularity and users.include_seen:  # an object gives itself nothing, which upsets the order
+            return TwoStepScorer(network, self.spec, resources, power)
         if self.is_popularity:
-            return PopularityScorer(network.object_degrees**kept.power)
-        if self._is_whole and self.spec.measure.factorises and kept.power == 1 and two_step_is_cheaper(network):
+            return PopularityScorer(network.object_degrees**power)
+        if self._keeps_all_scores and self.spec.measure.factorises and power == 1 and two_step_is_cheaper(network):
             return TwoStepScorer(network, self.spec, resources)
-        cut = kept.top_k or kept.filter != "none" or self.spec.measure.is_ease
-        uncut = None if cut else UncutMeasure(network, self.score_spec, for_rows, kept.power)
-        return RowScorer(self.rows(network, seed, for_rows), everyone, resources, uncut)
+        return RowScorer(self.make_rows(network, seed, resources), users, resources)
 
-    def _order(self, network: Network, seed: int, resources: Resources) -> PairOrder:
-        if self.neighborhood.filter == "similarity":
-            return SimilarityOrder(network, self.score_spec, resources)
-        halves = Splitter(network, seed, resources).both(network, 0, stream=RandomStream.FILTER)
-        return StabilityOrder(network, Differences(halves, self.score_spec, "shared", resources))
+    def make_rows(self, network: Network, seed: int, resources: Resources) -> RowSource:
+        """Return the similarities that take part, from `network` alone. Most of the budget is left to their user."""
+        neighborhood = self.neighborhood
+        score_spec = ScoreSpec((self.spec,), self.controls)
+        resources = resources.share(_BUDGET_PARTS_FOR_ROWS)
+        if neighborhood.filter == "none":
+            if self.spec.measure.is_ease and not neighborhood.top_k:
+                return EaseRows(network, score_spec, resources, neighborhood.power)
+            return ComputedRows(network, score_spec, resources, neighborhood.top_k, neighborhood.power)
+
+        resources = resources.share(2)  # for the rows, and for the columns
+        order: PairOrder
+        if neighborhood.filter == "similarity":
+            order = SimilarityOrder(network, score_spec, resources)
+        else:
+            halves = Splitter(network, seed, resources).both(network, 0, stream=RandomStream.FILTER)
+            order = StabilityOrder(network, SampleDifferences(halves, score_spec, "shared", resources))
+        n = neighborhood.top_n or max(1, (len(network.objects) - network.padding[1]) // 10)
+        (thresholds,) = find_thresholds([order], [n], resources)
+        return FilteredRows(order, thresholds, range(1), resources, neighborhood.power)

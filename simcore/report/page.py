@@ -154,7 +154,8 @@ class _Page:
         body = [
             _text("h2", "How stable the scores are"),
             _text("p", f"This part follows {wording.PAPER}. Each measure is computed on two samples, each with a "
-                  f"share η of the {findings.dealt}, and the scores of all pairs are compared. The table is at {eta}."),
+                  f"share η of the {findings.split_unit}, and the scores of all pairs are compared. "
+                  f"The table is at {eta}."),
             _table(shown),
             *_paragraphs([_LEGEND, *([_RANKING_LEGEND] if findings.options["ranking"] else []), *notes], "note"),
             _text("p", " ".join(wording.describe_scores(findings))),

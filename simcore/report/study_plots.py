@@ -28,8 +28,8 @@ from simcore.report.plot_style import (
     use_plain_ticks,
 )
 from simcore.report.wording import format_degree_range, format_measure, format_percent
+from simcore.study.design import INPUT, NULL_MODELS
 from simcore.study.findings import Findings, has_enough_users
-from simcore.study.tasks import INPUT, NULL_MODELS
 from simcore.study.verdict import HOLDING
 
 _SERIES_PER_PANEL = 5
@@ -84,7 +84,7 @@ def plot_curves(findings: Findings) -> Figure | str:
             axes.set_ylabel(symbol)
             if name == "rho":
                 axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-        panels[-1, column].set_xlabel(f"η, each sample's share of the {findings.dealt}")
+        panels[-1, column].set_xlabel(f"η, each sample's share of the {findings.split_unit}")
     return figure
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from simcore.catalog.measures import CATALOGUE
 from simcore.data.table import Row, group_rows
 from simcore.study.findings import Findings, has_enough_users
-from simcore.study.recurrence import EXPECTED, LENGTH, MOST_ROWS
+from simcore.study.recurrence import EXPECTED, LENGTH, MAX_LISTED_OBJECTS
 
 _COLUMNS = (
     *("rho", "rho_noise", "mu", "sigma", "cluster", "rho_reshuffled", "rho_random"),
@@ -94,7 +94,8 @@ def describe_scores(findings: Findings) -> list[str]:
         said.append(f"Scores are much the same in both samples (ρ of {STEADY} or more) for {join_measures(steady)}.")
     if shaky := [row for row in rows if row["rho"] < SHAKY]:
         said.append(
-            f"They depend mostly on which {findings.dealt} were sampled (ρ below {SHAKY}) for {join_measures(shaky)}."
+            f"They depend mostly on which {findings.split_unit} were sampled (ρ below {SHAKY}) "
+            f"for {join_measures(shaky)}."
         )
     for group in group_rows((row for row in findings.ranked if row["rho"] is None), ["reason"]):
         said.append(f"There is no ρ for {join_measures(group)}: {group[0]['reason']}.")
@@ -164,7 +165,7 @@ def describe_methods(findings: Findings) -> str:
     sides = [("objects", "nodes")] if one_mode else [("users", "users"), ("objects", "objects")]
     size = join_words(f"{network[key]:,} {word}" for key, word in [*sides, ("links", "links")])
     share = f"η = {etas[0]:g}" if len(etas) == 1 else f"η ({len(etas)} values from {etas[0]:g} to {etas[-1]:g})"
-    samples = f"two disjoint random samples, each with a share {share} of the {findings.dealt}"
+    samples = f"two disjoint random samples, each with a share {share} of the {findings.split_unit}"
     samples += f", in {repeats} repeats" if repeats > 1 else ""
     if options["split"] == "time":
         samples = f"the earliest and on the latest share {share} of the rows"
@@ -180,7 +181,11 @@ def describe_methods(findings: Findings) -> str:
         f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
         f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
         f"objects and averaged over up to {options['halvings']} splits"
-        + (f", each on up to {MOST_ROWS:,} objects drawn by degree." if network["objects"] > MOST_ROWS else "."),
+        + (
+            f", each on up to {MAX_LISTED_OBJECTS:,} objects drawn by degree."
+            if network["objects"] > MAX_LISTED_OBJECTS
+            else "."
+        ),
         "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
         "link swaps, which keep every degree.",
     ]

@@ -1,1 +1,1 @@
-"""Seeded samples of a network: splits, hold-outs and null models."""
+"""Seeded samples of a network: splits, hold-outs, null models and permutations. Nothing here reads a file."""

@@ -20,6 +20,7 @@ from simcore.data.alignment import (
     shared_links_mask,
 )
 from simcore.data.csr import search_sorted_keys
+from simcore.data.events import EventLog, keep_ids
 from simcore.data.filters import filter_by_rating, filter_network
 from simcore.data.network import Network
 from simcore.errors import InputError
@@ -48,16 +49,8 @@ class HoldoutOptions(Options):
 
     @property
     def is_random(self) -> bool:
+        """Whether links are held out at random, so that a split can be repeated."""
         return self.test is None and self.split == "random"
-
-
-class Split(NamedTuple):
-    """The two sides of an input."""
-
-    training_rows: Network
-    """As if they had been read alone, and not filtered yet."""
-    held_out: Network
-    """The links to find."""
 
 
 class Holdout(NamedTuple):
@@ -66,7 +59,7 @@ class Holdout(NamedTuple):
     training: Network
     held_out: Network
     include_seen: bool = False
-    repeats: NDArray[np.int64] | None = None
+    row_counts: NDArray[np.int64] | None = None
     """How many rows stand behind each training link, where that is known."""
     seen: Network | None = None
     """The training links before the filters, if those dropped any."""
@@ -81,10 +74,12 @@ class HoldoutSplitter:
 
     network: Network
     share: float
+    """The share of the links to hold out."""
     include_seen: bool = False
     filters: ReadOptions = field(default_factory=ReadOptions)
-    fixed: Split | None = None
-    """The only split, unless splits are drawn at random."""
+    """--min-rating and the limits on degrees."""
+    fixed: tuple[Network, Network] | None = None
+    """The only split, unless splits are drawn at random. See `_split`."""
     stream: RandomStream = RandomStream.TEST
 
     def holdout(self, splitter: Splitter, repeat: int = 0) -> Holdout:
@@ -94,31 +89,28 @@ class HoldoutSplitter:
         training = pad_network(filtered, self.network, held_out)
         held_out = reindex(held_out, training.users, training.objects)
         seen = rows if filtered.link_count < rows.link_count else None
-        return Holdout(training, held_out, self.include_seen, _row_counts(filtered), seen)
+        return Holdout(training, held_out, self.include_seen, _count_rows(filtered), seen)
 
     def for_validation(self, splitter: Splitter, by_time: bool = False) -> "HoldoutSplitter":
         """Return the hold-outs of the first split's training rows. They know nothing of its held-out rows."""
-        inner = replace(
-            self, network=self._split(splitter, 0).training_rows, fixed=None, stream=RandomStream.VALIDATION
-        )
+        training_rows, _ = self._split(splitter, 0)
+        inner = replace(self, network=training_rows, fixed=None, stream=RandomStream.VALIDATION)
         return inner.by_time() if by_time else inner
 
     def by_time(self) -> "HoldoutSplitter":
         """Return these with the latest rows held out. Repeated pairs are merged within each side of the cut."""
-        from simcore.data.events import EventLog
-
         events = EventLog(self.network, "--split=time")
-        is_early = events.times < _nearest_cut(events.times, self.share)
+        is_early = events.times < _find_cut(events.times, self.share)
         earlier, later = events.network(is_early), events.network(~is_early)
-        return self.with_split(earlier, self.liked(later))
+        return self.with_split(earlier, self.keep_liked(later))
 
     def with_split(self, training: Network, held_out: Network) -> "HoldoutSplitter":
         """Return these with a fixed split. `training` is on the users and objects of `network`."""
         if not self.include_seen:
-            held_out = _without_repeats(held_out, training)
-        return replace(self, fixed=Split(self._as_if_read_alone(training), held_out))
+            held_out = _drop_repeats(held_out, training)
+        return replace(self, fixed=(self._drop_held_out_ids(training), held_out))
 
-    def liked(self, held_out: Network) -> Network:
+    def keep_liked(self, held_out: Network) -> Network:
         """Return the held-out links that pass --min-rating. Only those count as hits."""
         if self.filters.min_rating is not None:
             held_out = filter_by_rating(held_out, self.filters.min_rating)
@@ -126,57 +118,58 @@ class HoldoutSplitter:
             raise InputError("No held-out link passes --min-rating. Lower it, or hold out more.")
         return held_out
 
-    def _split(self, splitter: Splitter, repeat: int) -> Split:
+    def _split(self, splitter: Splitter, repeat: int) -> tuple[Network, Network]:
+        """Return the training rows, as if they had been read alone and not filtered yet, and the links to find."""
         if self.fixed:
             return self.fixed
         is_held_out = splitter.marks(self.network, repeat, self.stream, 1 - self.share, 1)
         if is_held_out.all() or not is_held_out.any():
+            amount = "all" if is_held_out.any() else "none"
             raise InputError(
-                f"Of the {count_distinct_links(self.network):,} links, "
-                f"{'all' if is_held_out.any() else 'none'} would be held "
-                "out. Change --test-share, or give a larger network."
+                f"Of the {count_distinct_links(self.network):,} links, {amount} would be held out. "
+                "Change --test-share, or give a larger network."
             )
         training, held_out = sample_links(self.network, ~is_held_out), sample_links(self.network, is_held_out)
-        return Split(self._as_if_read_alone(training), self.liked(held_out))
+        return self._drop_held_out_ids(training), self.keep_liked(held_out)
 
-    def _as_if_read_alone(self, training: Network) -> Network:
+    def _drop_held_out_ids(self, training: Network) -> Network:
         """Drop the users and objects that only held-out rows name. A matrix or a graph keeps its empty ones."""
         whole = self.network
         users = (training.user_degrees > 0) | (whole.user_degrees == 0)
         objects = (training.object_degrees > 0) | (whole.object_degrees == 0)
         if whole.source.get("layout") in ("edges", "baskets", "adjacency") and not (users.all() and objects.all()):
-            from simcore.data.events import keep_ids
-
             training = keep_ids(training, users, objects)
         return replace(training, is_sample=whole.is_sample)
 
 
-def _nearest_cut(times: NDArray[np.float64], share: float) -> float:
+def _find_cut(times: NDArray[np.float64], share: float) -> float:
     """Return the first moment to hold out. Rows of one moment stay together."""
     moments, counts = np.unique(times, return_counts=True)
     if len(moments) < 2:
         raise InputError("--split=time needs more different times than the input has. Leave it out.")
-    later, wanted = len(times) - np.cumsum(counts)[:-1], share * len(times)
-    best = int(np.abs(later - wanted).argmin())
-    found = later[best] / len(times)
-    if abs(later[best] - wanted) > 1 and not (share / 2 <= found <= 2 * share and 1 - found >= (1 - share) / 2):
+    later_counts = len(times) - np.cumsum(counts)[:-1]
+    misses = np.abs(later_counts - share * len(times))
+    best = int(misses.argmin())
+    nearest = later_counts[best] / len(times)
+    is_near = share / 2 <= nearest <= 2 * share and 1 - nearest >= (1 - share) / 2
+    if misses[best] > 1 and not is_near:
         raise InputError(
-            f"The times are too coarse to hold out {share:g} of the rows: the nearest cut holds out {found:.2g}. "
-            f"Give --test-share={min(found, 0.99):.2g}, or finer times, or leave out --split."
+            f"The times are too coarse to hold out {share:g} of the rows: the nearest cut holds out {nearest:.2g}. "
+            f"Give --test-share={min(nearest, 0.99):.2g}, or finer times, or leave out --split."
         )
-    log.info("The cut in time holds out %s of %s rows.", f"{later[best]:,}", f"{len(times):,}")
+    log.info(f"The cut in time holds out {later_counts[best]:,} of {len(times):,} rows.")
     return float(moments[best + 1])
 
 
-def _row_counts(network: Network) -> NDArray[np.int64] | None:
+def _count_rows(network: Network) -> NDArray[np.int64] | None:
     """Return the number of rows behind each link, if the network has kept its repeats."""
     if network.repeats is None or network.one_mode:
         return None
-    places, found = search_sorted_keys(link_keys(network), network.repeats.keys())
-    return np.maximum(np.bincount(places[found], minlength=network.link_count), 1)
+    links, is_link = search_sorted_keys(link_keys(network), network.repeats.keys())
+    return np.maximum(np.bincount(links[is_link], minlength=network.link_count), 1)
 
 
-def _without_repeats(held_out: Network, training: Network) -> Network:
+def _drop_repeats(held_out: Network, training: Network) -> Network:
     """Drop the held-out links that are in training too, liked or not. No list may hold them."""
     new = sample_links(held_out, ~shared_links_mask(held_out, training))
     if not new.link_count:

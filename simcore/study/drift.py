@@ -1,10 +1,10 @@
-"""The agreement of two inputs, beside what noise alone would leave of it.
+"""Tells real change between two inputs from noise, by a permutation test.
 
-Finds the objects whose neighbors differ between two inputs by more than dealing the users out again makes them.
-
-An object's profile is how its shared users spread over its nearest neighbors in both inputs together. The χ² of its two
-profiles is set against its own χ² in each deal. The deals, scored in the same way, say how many objects would pass any
-threshold by luck, and so fix the threshold.
+`compare_with_noise` gives each measure's agreement beside the agreement that permutations of the users leave.
+`find_changed_objects` names the objects whose neighbors changed. An object's profile is how its shared users spread
+over its nearest neighbors in both inputs together. The χ² of its two profiles is set against its own χ² under each
+permutation. The permutations, scored in the same way, say how many objects would pass any threshold by luck, and so fix
+the threshold for a false discovery rate.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import parse_measures
+from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Csr, Positions, entry_rows, slice_rows
 from simcore.data.network import Network
 from simcore.data.table import Row, average_rows
@@ -24,166 +24,190 @@ from simcore.errors import InputError
 from simcore.options.records import Controls, Resources
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.permutations import Permuter
-from simcore.study.recurrence import DegreeBins, SampleLister, recurrence_share, sort_neighbors, tally_recurrence
+from simcore.study.recurrence import DegreeBands, SampleLister, recurrence_share, sort_neighbors, tally_recurrence
 from simcore.study.verdict import object_label
 
 Samples = tuple[Network, Network]
-_FIGURES = ("mu", "sigma", "rho", "recurrence")
-_UPDATES_IN_ALL, _MOST_DEALS = 4e7, 10
-_UPDATES_PER_LINK = 50
-_LEAST_SHORTFALL, _SPREADS = 0.1, 4
+Floats = NDArray[np.float64]
+CHANGE_PERMUTATIONS = 24
+CHANGE_COLUMNS = ("object", "name", "degree_a", "degree_b", "change", "change_noise", "z", "lost", "gained")
+
+_STATISTICS = ("mu", "sigma", "rho", "recurrence")
+# The default number of permutations is what this many pair updates pay for.
+_UPDATES_IN_ALL, _UPDATES_PER_LINK, _MAX_PERMUTATIONS = 4e7, 50, 10
+# It is drift when ρ falls short of its noise by this share, and by this many standard deviations.
+_MIN_SHORTFALL, _MIN_DEVIATIONS = 0.1, 4
+_PROFILE_LENGTH, _PROFILE_SHRINKAGE = 100, 10
+_MIN_USERS, _MANY_USERS = 6, 30
+_FALSE_DISCOVERY_RATE, _MIN_CHANGE = 0.05, 0.05
+_MAX_CLUSTERING = 0.05
+_PAIRS_AT_ONCE = 2**20
 
 
 def compare_similarities(samples: Samples, score_spec: ScoreSpec, rule: str, resources: Resources) -> list[Row]:
-    agreement = SampleComparison(samples, score_spec, rule, resources)
-    compared = {"compared_objects": int(agreement.compared.sum())}
-    return [{"measure": key} | figures._asdict() | compared for key, figures in agreement.compute_stats()[0].items()]
+    """Return μ, σ and ρ of two samples for each measure. `rule` is --objects."""
+    comparison = SampleComparison(samples, score_spec, rule, resources)
+    count = int(comparison.compared.sum())
+    stats = comparison.compute_stats()[0]
+    return [{"measure": key, **stats[key]._asdict(), "compared_objects": count} for key in stats]
 
 
 def default_permutation_count(samples: Samples) -> int:
-    """Each costs as much as the comparison itself. Large inputs vary little from one to the next."""
-    work = sum(int((each.user_degrees * (each.user_degrees + _UPDATES_PER_LINK)).sum()) for each in samples)
-    return int(np.clip(_UPDATES_IN_ALL // max(work, 1), 1, _MOST_DEALS))
+    """Return fewer for large inputs, which vary little. Each permutation costs as much as the comparison itself."""
+    work = sum(int((sample.user_degrees * (sample.user_degrees + _UPDATES_PER_LINK)).sum()) for sample in samples)
+    return int(np.clip(_UPDATES_IN_ALL // max(work, 1), 1, _MAX_PERMUTATIONS))
 
 
 def compare_with_noise(
     samples: Samples,
-    dealer: Permuter,
-    deals: int,
+    permuter: Permuter,
+    permutation_count: int,
     score_spec: ScoreSpec,
     rule: str,
     resources: Resources,
     advance: Callable[[float], object] = lambda done: None,
 ) -> list[Row]:
-    bands, maker = DegreeBins.of(dealer.pooled), SampleLister(score_spec, resources)
-    objects = bands.sample(dealer.splitter, 0)
+    """Return μ, σ, ρ and recurrence for each measure, and as `rho_noise` and so on their means under permutation."""
+    bands = DegreeBands(permuter.pooled)
+    objects = bands.sample(permuter.splitter, 0)
+    lister = SampleLister(score_spec, resources)
 
-    def rows_of(pair: Samples) -> list[Row]:
+    def compare(pair: Samples) -> list[Row]:
         rows = compare_similarities(pair, score_spec, rule, resources)
-        found = tally_recurrence(pair, score_spec.keys, bands, objects, maker, by_overlap=False)
+        tallies = tally_recurrence(pair, score_spec.keys, bands, objects, lister, by_overlap=False)
         advance(1)
-        return [row | {"recurrence": recurrence_share(found[row["measure"]])} for row in rows]
+        return [row | {"recurrence": recurrence_share(tallies[row["measure"]])} for row in rows]
 
-    rows, dealt = rows_of(samples), [rows_of(dealer.permute(number)) for number in range(deals)]
-    for place, row in enumerate(rows):
-        noises = [{f"{name}_noise": each[place][name] for name in _FIGURES} for each in dealt]
-        row |= average_rows(noises, noises[0])
+    rows = compare(samples)
+    permuted = [compare(permuter.permute(number)) for number in range(permutation_count)]
+    for row, *noise_rows in zip(rows, *permuted, strict=True):
+        noise = [{f"{name}_noise": noise_row[name] for name in _STATISTICS} for noise_row in noise_rows]
+        row |= average_rows(noise, noise[0])
     return rows
 
 
 def measure_drift(rows: Sequence[Row]) -> tuple[float | None, bool]:
-    """The median measure's ρ as a share of its ρ under noise, and whether that is clearly less than all of it."""
+    """Return the median measure's ρ as a share of its ρ under noise, and whether that is clearly under 1."""
     rows = [row for row in rows if row["rho"] is not None and (row["rho_noise"] or 0) > 0]
     if not rows:
         return None, False
-    kept = median(row["rho"] / row["rho_noise"] for row in rows)
-    spread = median((row["rho_noise_sd"] or 0) / row["rho_noise"] for row in rows)
-    return kept, 1 - kept > max(_LEAST_SHORTFALL, _SPREADS * spread)
-
-
-DEALS = 24
-COLUMNS = ("object", "name", "degree_a", "degree_b", "change", "change_noise", "z", "lost", "gained")
-_PROFILE_LENGTH, _FEWEST_USERS, _MANY_USERS = 100, 6, 30
-_FALSE_SHARE, _LEAST_CHANGE = 0.05, 0.05
-_MOST_CLUSTERING = 0.05
-_PAIRS_AT_ONCE = 1 << 20
-Floats = NDArray[np.float64]
+    share = median(row["rho"] / row["rho_noise"] for row in rows)
+    deviation = median((row["rho_noise_sd"] or 0) / row["rho_noise"] for row in rows)
+    return share, 1 - share > max(_MIN_SHORTFALL, _MIN_DEVIATIONS * deviation)
 
 
 def find_changed_objects(
-    samples: Samples, dealer: Permuter, shown: ScoreSpec, resources: Resources, advance: Callable[[float], object]
+    samples: Samples, permuter: Permuter, shown: ScoreSpec, resources: Resources, advance: Callable[[float], object]
 ) -> list[Row]:
-    """The most changed first. `shown` is the measure whose lost and gained neighbors are named."""
-    first, second = (each.object_degrees for each in samples)
-    rows = np.flatnonzero((first > 0) & (second > 0) & (dealer.pooled.object_degrees >= _FEWEST_USERS))
-    if not len(rows):
+    """Return the objects that changed, the most changed first. `shown` names their lost and gained neighbors."""
+    first_degrees, second_degrees = samples[0].object_degrees, samples[1].object_degrees
+    objects = np.flatnonzero(
+        (first_degrees > 0) & (second_degrees > 0) & (permuter.pooled.object_degrees >= _MIN_USERS)
+    )
+    if not len(objects):
         return []
-    nearest = ScoreSpec(parse_measures("sal").specs, Controls(shrinkage=10), "float32")
-    profiles = Engine(dealer.pooled, nearest, resources, top_only=True).top_rows(rows, _PROFILE_LENGTH)["sal"]
-    found = np.empty((3, DEALS + 1, len(rows)))
-    for number in range(DEALS + 1):
-        found[:, number] = _differences(dealer.permute(number - 1) if number else samples, rows, profiles, resources)
+    nearness = ScoreSpec((parse_spec("sal"),), Controls(shrinkage=_PROFILE_SHRINKAGE), "float32")
+    neighbors = Engine(permuter.pooled, nearness, resources, top_only=True).top_rows(objects, _PROFILE_LENGTH)["sal"]
+    # Each statistic has a row for the inputs, and then one for each permutation.
+    statistics = np.empty((3, CHANGE_PERMUTATIONS + 1, len(objects)))
+    for number in range(CHANGE_PERMUTATIONS + 1):
+        pair = permuter.permute(number - 1) if number else samples
+        statistics[:, number] = _compare_profiles(pair, objects, neighbors, resources)
         advance(1)
-    degrees, change, noise = dealer.pooled.object_degrees[rows], found[1, 0], found[1, 1:].mean(axis=0)
-    z, passed = _standardised(found[0], degrees), np.zeros(len(rows), np.bool_)
+    chi_squares, moved_shares, near_users = statistics
+    change, noise = moved_shares[0], moved_shares[1:].mean(axis=0)
+
+    degrees = permuter.pooled.object_degrees[objects]
+    z = _standardise(chi_squares, degrees)
+    is_significant = np.zeros(len(objects), np.bool_)
     # Rare objects are many and erratic, and would raise the threshold for the rest.
     for group in (degrees < _MANY_USERS, degrees >= _MANY_USERS):
-        passed[group] = z[0, group] >= _threshold(z[:, group])
-    places = np.flatnonzero(passed & (change - noise >= _LEAST_CHANGE))
-    if not len(places):
+        is_significant[group] = z[0, group] >= _find_threshold(z[:, group])
+    changed = np.flatnonzero(is_significant & (change - noise >= _MIN_CHANGE))
+    if not len(changed):
         return []
-    if dealer.lopsided and _is_clustered(found[2]):
+    if permuter.is_unbalanced and _is_clustered(near_users):
         raise InputError(
             "--changes cannot tell change from noise here. One input has far more of the common users' links, and "
             "those links come in related groups, such as baskets, that the times do not show. Name each basket's time "
             "with --time, or take the baskets as the users with --user, or compare two periods of equal length."
         )
-    network, maker = samples[0], SampleLister(shown, resources)
-    lists = [maker.lists(each, shown.keys, rows[places])[shown.keys[0]] for each in samples]
-    changes = []
-    for i, place in enumerate(places):
-        row, (before, after) = int(rows[place]), (sort_neighbors(each, i) for each in lists)
-        changes.append(
-            {"object": network.objects[row], "name": object_label(network, row)}
-            | {"degree_a": int(first[row]), "degree_b": int(second[row])}
-            | {"change": float(change[place]), "change_noise": float(noise[place]), "z": float(z[0, place])}
-            | {"lost": "; ".join(object_label(network, each) for each in before if each not in after)}
-            | {"gained": "; ".join(object_label(network, each) for each in after if each not in before)}
+
+    network, lister = samples[0], SampleLister(shown, resources)
+    lists = [lister.lists(sample, shown.keys, objects[changed])[shown.keys[0]] for sample in samples]
+    rows: list[Row] = []
+    for list_row, index in enumerate(changed):
+        position = int(objects[index])
+        before, after = sort_neighbors(lists[0], list_row), sort_neighbors(lists[1], list_row)
+        if set(before) == set(after):
+            continue
+        rows.append(
+            {
+                "object": network.objects[position],
+                "name": object_label(network, position),
+                "degree_a": int(first_degrees[position]),
+                "degree_b": int(second_degrees[position]),
+                "change": float(change[index]),
+                "change_noise": float(noise[index]),
+                "z": float(z[0, index]),
+                "lost": "; ".join(object_label(network, other) for other in before if other not in after),
+                "gained": "; ".join(object_label(network, other) for other in after if other not in before),
+            }
         )
-    changes = [row for row in changes if row["lost"] or row["gained"]]
-    return sorted(changes, key=lambda row: row["change_noise"] - row["change"])
+    return sorted(rows, key=lambda row: row["change_noise"] - row["change"])
 
 
-def _differences(samples: Samples, rows: Positions, profiles: Csr, resources: Resources) -> Floats:
-    """Return three figures for each row.
+def _compare_profiles(samples: Samples, objects: Positions, neighbors: Csr, resources: Resources) -> Floats:
+    """Return three statistics for each object.
 
-    They are the χ² of its two profiles; the share of one profile that would have to move to make the other; and its
-    shared users in the smaller input, weighted by how near each neighbor is.
+    They are the χ² of its two profiles; the share of one profile that would have to move to make the other (the total
+    variation distance); and its shared users in the smaller input, weighted by how near each neighbor is.
     """
     smaller = int(samples[1].link_count < samples[0].link_count)
-    engines = [Engine(each, ScoreSpec(parse_measures("cn").specs), resources.share(2)) for each in samples]
-    found = np.zeros((3, len(rows)))
-    for first, stop in split_by_cost((np.diff(profiles.indptr), _PAIRS_AT_ONCE)):
-        part = slice_rows(profiles, first, stop)
-        places, count = entry_rows(part), stop - first
-        a, b = (engine.score_pairs(rows[first:stop], {"cn": part})["cn"].values for engine in engines)
-        total_a, total_b = np.bincount(places, a, count), np.bincount(places, b, count)
-        gaps, product = a * total_b[places] - b * total_a[places], np.maximum(total_a * total_b, 1)
-        found[0, first:stop] = np.bincount(places, gaps**2 / np.maximum(a + b, 1), count) / product
-        found[1, first:stop] = np.bincount(places, np.abs(gaps), count) / product / 2
-        nearness = profiles.data[profiles.indptr[first] : profiles.indptr[stop]]
-        found[2, first:stop] = np.bincount(places, (a, b)[smaller] * nearness, count)
-    return found
+    engines = [Engine(sample, ScoreSpec((parse_spec("cn"),)), resources.share(2)) for sample in samples]
+    statistics = np.zeros((3, len(objects)))
+    for first, stop in split_by_cost((np.diff(neighbors.indptr), _PAIRS_AT_ONCE)):
+        pairs = slice_rows(neighbors, first, stop)
+        rows, count = entry_rows(pairs), stop - first
+        a, b = (engine.score_pairs(objects[first:stop], {"cn": pairs})["cn"].values for engine in engines)
+        total_a, total_b = np.bincount(rows, a, count), np.bincount(rows, b, count)
+        gaps = a * total_b[rows] - b * total_a[rows]
+        scale = np.maximum(total_a * total_b, 1)
+        statistics[0, first:stop] = np.bincount(rows, gaps**2 / np.maximum(a + b, 1), count) / scale
+        statistics[1, first:stop] = np.bincount(rows, np.abs(gaps), count) / scale / 2
+        statistics[2, first:stop] = np.bincount(rows, (a, b)[smaller] * pairs.data, count)
+    return statistics
 
 
 def _is_clustered(near_users: Floats) -> bool:
-    """Tell whether the typical object shares clearly more users with its near neighbors than in the deals.
+    """Return whether the typical object shares clearly more users with its near neighbors than under permutation.
 
-    Then the deals have broken up links that belong together. `near_users` has a line for the input, and one for each
-    deal. The median ignores a few objects that did change.
+    Then the permutations have broken up links that belong together. The median ignores a few objects that did change.
     """
     usual = near_users[1:].mean(axis=0)
-    common = usual >= max(np.median(usual), np.finfo(float).tiny)
-    if not common.any():
+    is_common = usual >= max(np.median(usual), np.finfo(float).tiny)
+    if not is_common.any():
         return False
-    ratios = np.median(near_users[:, common] / usual[common], axis=1)
-    return bool(ratios[0] - ratios[1:].mean() > max(_MOST_CLUSTERING, 4 * ratios[1:].std()))
+    ratios = np.median(near_users[:, is_common] / usual[is_common], axis=1)
+    return bool(ratios[0] - ratios[1:].mean() > max(_MAX_CLUSTERING, _MIN_DEVIATIONS * ratios[1:].std()))
 
 
-def _standardised(chi_squares: Floats, degrees: Positions) -> Floats:
-    """Each line against all the others, so that the inputs and the deals are treated alike."""
-    values, others = np.cbrt(chi_squares), len(chi_squares) - 1  # the cube root of a χ² is nearly normal
-    means = (values.sum(axis=0) - values) / others
-    variances = np.maximum(((values**2).sum(axis=0) - values**2) / others - means**2, 0)
-    # So few deals give a rough variance, so it leans on that of objects of like degree.
-    classes = np.frexp(degrees)[1]
-    for alike in (classes == each for each in np.unique(classes)):
-        variances[:, alike] = 0.6 * variances[:, alike] + 0.4 * np.median(variances[:, alike], axis=1, keepdims=True)
+def _standardise(chi_squares: Floats, degrees: Positions) -> Floats:
+    """Return z-scores of each row against all the other rows, so that inputs and permutations are treated alike."""
+    values = np.cbrt(chi_squares)  # the cube root of a χ² is nearly normal (Wilson and Hilferty)
+    other_count = len(chi_squares) - 1
+    means = (values.sum(axis=0) - values) / other_count
+    variances = np.maximum(((values**2).sum(axis=0) - values**2) / other_count - means**2, 0)
+    # So few permutations give a rough variance, so it is shrunk towards that of objects of similar degree.
+    groups = np.frexp(degrees)[1]
+    for group in np.unique(groups):
+        similar = variances[:, groups == group]
+        variances[:, groups == group] = 0.6 * similar + 0.4 * np.median(similar, axis=1, keepdims=True)
     return (values - means) / np.sqrt(variances + (0.02 * means) ** 2 + 1e-6)
 
 
-def _threshold(z: Floats) -> float:
-    """The lowest at which the deals pass at most _FALSE_SHARE as many objects as the inputs do."""
-    seen, dealt = np.sort(z[0])[::-1], np.sort(z[1:].ravel())
-    by_luck = (len(dealt) - np.searchsorted(dealt, seen) + 1) / (len(z) - 1)
-    return float(seen[by_luck <= _FALSE_SHARE * np.arange(1, len(seen) + 1)].min(initial=np.inf))
+def _find_threshold(z: Floats) -> float:
+    """Return the lowest z at which a permutation passes at most the false discovery rate of what the inputs pass."""
+    observed, permuted = np.sort(z[0])[::-1], np.sort(z[1:].ravel())
+    by_luck = (len(permuted) - np.searchsorted(permuted, observed) + 1) / (len(z) - 1)
+    return float(observed[by_luck <= _FALSE_DISCOVERY_RATE * np.arange(1, len(observed) + 1)].min(initial=np.inf))

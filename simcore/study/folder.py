@@ -1,4 +1,8 @@
-"""A study's folder: who may write it, and its tables."""
+"""Writes a study's folder, whole or not at all.
+
+The files are made in a hidden draft beside the folder, and then moved in. A folder is replaced only if it holds nothing
+but an earlier study. docs/stability.md lists the files.
+"""
 
 import csv
 import json
@@ -30,17 +34,20 @@ _OUR_FILES = {_RECORD, "report.html", *(f"{name}.csv" for name in _TABLES)} | {
     f"{plot}.{kind}" for plot in PLOTS for kind in ("png", "pdf")
 }
 _EARLIER = ".simcore-earlier"
-_FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_FILE_MANAGER_FILES = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @dataclass(frozen=True)
 class PendingFolder:
+    """The right to write the folder `target`: fill `draft`, and then publish it."""
+
     target: Path
     draft: Path
     force: bool
     mode: int
 
     def publish(self) -> None:
+        """Move the draft's files into the folder, in place of any earlier study."""
         _check_folder(self.target, self.force)
         made = sorted(os.listdir(self.draft), key=lambda name: name != _RECORD)
         for name in made:
@@ -84,6 +91,7 @@ class PendingFolder:
 
 @contextmanager
 def atomic_folder(folder: PathLike, force: bool, inputs: Iterable[PathLike] = ()) -> Iterator[PendingFolder]:
+    """Refuse a folder that must not be written, and hold it against other runs. The draft is removed afterwards."""
     target = Path(folder)
     refuse_inputs(folder, inputs)
     _check_folder(target, force)
@@ -102,7 +110,7 @@ def _check_folder(target: Path, force: bool) -> None:
         return
     if not target.is_dir():
         raise InputError(f"{target} is a file. Name a new or empty folder for the study.")
-    held = set(os.listdir(target)) - _FILE_MANAGERS_OWN - {_EARLIER}
+    held = set(os.listdir(target)) - _FILE_MANAGER_FILES - {_EARLIER}
     if others := sorted(held - _OUR_FILES if _is_study(target) else held):
         raise InputError(f"{target} holds {others[0]!r}, which no study wrote. Name a new or empty folder.")
     if held and not force:
@@ -117,26 +125,26 @@ def _is_study(folder: Path) -> bool:
 
 
 def write_tables(findings: Findings, folder: Path) -> None:
-    verdict = findings.verdict
-    parts = vars(findings) | vars(verdict)
+    """Write study.json and the CSV files."""
+    parts = vars(findings) | vars(findings.verdict)
     record = {name: value for name, value in parts.items() if name not in ("scatter", "verdict", "objects")}
     header = {"format": FORMAT, "format_version": FORMAT_VERSION}
-    text = json.dumps(header | record, indent=1, allow_nan=False, default=_plain)
+    text = json.dumps(header | record, indent=1, allow_nan=False, default=_to_json)
     (folder / _RECORD).write_text(text + "\n", encoding="utf-8")
     for name in _TABLES:
         if rows := parts["filter_repeats" if name == "filters" else name]:
             write_csv(rows, folder / f"{name}.csv")
 
 
-def _plain(value: object) -> object:
+def _to_json(value: object) -> object:
     return value.item() if hasattr(value, "item") else str(value)
 
 
 def write_csv(rows: Sequence[Row], path: Path, columns: Sequence[str] = ()) -> None:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Write a small table. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     from simcore.exports.formats import FORMULA, SIGNED_NUMBER
 
-    def guarded(value: object) -> object:
+    def guard(value: object) -> object:
         risky = isinstance(value, str) and FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value)
         return f"'{value}" if risky else value
 
@@ -146,4 +154,4 @@ def write_csv(rows: Sequence[Row], path: Path, columns: Sequence[str] = ()) -> N
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(columns)
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC if free_text else csv.QUOTE_MINIMAL)
-        writer.writerows([guarded(row.get(name)) for name in columns] for row in rows)
+        writer.writerows([guard(row.get(name)) for name in columns] for row in rows)

@@ -1,13 +1,17 @@
-"""Random pairs that are non-zero in either sample, with their normalised scores in both."""
+"""The points of the scatter plot: random pairs that are non-zero in either sample, with their scores in both.
+
+Most pairs of a sparse network are 0 twice, so pairs are drawn among those that share a user. No list of those is made.
+They are numbered through each object's count of earlier partners, and only the rows with a drawn number are computed.
+"""
 
 import numpy as np
 
-from simcore.catalog.specs import parse_measures
-from simcore.data.csr import Arrays, Positions, indptr_from_lengths, pattern_from_keys
+from simcore.catalog.specs import parse_spec
+from simcore.data.csr import Arrays, Positions, indptr_from_lengths, pair_keys, pattern_from_keys, split_pair_keys
 from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
 from simcore.engine.similarity import Engine
-from simcore.engine.user_scoring import make_scoring_backend
+from simcore.engine.user_scoring import make_user_scoring
 from simcore.options.records import Resources
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.splits import RandomStream
@@ -15,61 +19,66 @@ from simcore_fallback.sampling import make_key, mix
 
 POINTS = 10_000
 _ENTRIES_AT_ONCE = 2e6
+_BYTES_PER_ENTRY = 64
 
 
-def sample_scatter_points(agreement: SampleComparison, seed: int, resources: Resources) -> Arrays:
-    """For each measure: `points <key>`, in two rows; `share <key>`, of the compared pairs that they are drawn from;
-    and `zero <key>`, the share of the points that score 0 in one sample."""
-    score_spec, compared = agreement.score_spec, np.flatnonzero(agreement.compared)
-    all_pairs, sizes = len(compared) * (len(compared) - 1), agreement.compute_stats()[1]
+def sample_scatter_points(comparison: SampleComparison, seed: int, resources: Resources) -> Arrays:
+    """Return three arrays for each measure that has points.
+
+    `points <key>` has a row of normalised scores for each sample. `share <key>` is the share of the compared pairs that
+    the points are drawn from, and `zero <key>` the share of the points that score 0 in one sample.
+    """
+    score_spec = comparison.score_spec
     resources = resources.share(3)
-    anywhere = _draw(all_pairs, seed)
-    source, step = np.divmod(anywhere, max(1, len(compared) - 1))
-    drawn = {
-        False: _overlapping_pairs(agreement, sizes, seed, resources),
-        True: compared[source] << 32 | compared[step + (step >= source)],
-    }
-    rows = np.unique(np.concatenate(list(drawn.values())) >> 32)
-    patterns = {wide: pattern_from_keys(np.sort(keys), rows) for wide, keys in drawn.items()}
-    given = {spec.key: patterns[score_spec.is_dense(spec)] for spec in score_spec.specs}
-    probes = [Engine(sample, score_spec, resources).score_pairs(rows, given) for sample in agreement.samples]
+    compared = np.flatnonzero(comparison.compared)
+    pair_count = len(compared) * (len(compared) - 1)
+    partner_counts = comparison.compute_stats()[1]
+    sources, others = np.divmod(_draw_numbers(pair_count, seed), max(1, len(compared) - 1))
+    any_pairs = pair_keys(compared[sources], compared[others + (others >= sources)])  # skips the diagonal
+    overlapping_pairs = _draw_overlapping_pairs(comparison, partner_counts, seed, resources)
+    rows = np.unique(split_pair_keys(np.append(any_pairs, overlapping_pairs))[0])
+    dense, sparse = (pattern_from_keys(np.sort(keys), rows) for keys in (any_pairs, overlapping_pairs))
+    patterns = {spec.key: dense if score_spec.is_dense(spec) else sparse for spec in score_spec.specs}
+    by_sample = [Engine(sample, score_spec, resources).score_pairs(rows, patterns) for sample in comparison.samples]
     arrays = {}
-    for spec, normalisers in zip(score_spec.specs, agreement.normalisers, strict=True):
-        scores = np.array([probe[spec.key].values for probe in probes])
-        shown = scores.any(axis=0)
-        if shown.any() and normalisers.all():
-            drawn_from = 1 if score_spec.is_dense(spec) else 2 * sizes.sum() / all_pairs
-            arrays[f"points {spec.key}"] = (scores[:, shown] + spec.measure.shift) / normalisers[:, None]
-            arrays[f"zero {spec.key}"] = np.array(1 - scores[:, shown].all(axis=0).mean())
-            arrays[f"share {spec.key}"] = np.array(drawn_from * shown.mean())
+    for spec, normalisers in zip(score_spec.specs, comparison.normalisers, strict=True):
+        scores = np.array([pair_scores[spec.key].values for pair_scores in by_sample])
+        is_shown = scores.any(axis=0)
+        if is_shown.any() and normalisers.all():
+            drawn_from = 1 if score_spec.is_dense(spec) else 2 * partner_counts.sum() / pair_count
+            arrays[f"points {spec.key}"] = (scores[:, is_shown] + spec.measure.shift) / normalisers[:, None]
+            arrays[f"zero {spec.key}"] = np.array(1 - scores[:, is_shown].all(axis=0).mean())
+            arrays[f"share {spec.key}"] = np.array(drawn_from * is_shown.mean())
     return arrays
 
 
-def _draw(count: int, seed: int) -> Positions:
-    """Distinct numbers below `count`, ascending: all of them, or one from each of POINTS equal stretches."""
+def _draw_numbers(count: int, seed: int) -> Positions:
+    """Return distinct numbers below `count`, ascending: all of them, or one from each of POINTS equal stretches."""
     if count <= POINTS:
         return np.arange(count)
-    edges = np.array([place * count // POINTS for place in range(POINTS + 1)])
-    noise = mix(np.arange(POINTS, dtype=np.uint64) + make_key(seed, 0, RandomStream.SCATTER))
-    return edges[:-1] + (noise >> np.uint64(1)).astype(np.int64) % np.diff(edges)
+    edges = np.array([number * count // POINTS for number in range(POINTS + 1)])
+    hashes = mix(np.arange(POINTS, dtype=np.uint64) + make_key(seed, 0, RandomStream.SCATTER))
+    return edges[:-1] + (hashes >> np.uint64(1)).astype(np.int64) % np.diff(edges)
 
 
-def _overlapping_pairs(agreement: SampleComparison, sizes: Positions, seed: int, resources: Resources) -> Positions:
-    """Pairs as a << 32 | b. `sizes` counts each object's earlier partners, so it numbers all such pairs."""
-    picks, flipped = np.divmod(_draw(2 * int(sizes.sum()), seed), 2)
-    starts = indptr_from_lengths(sizes)
-    later = np.searchsorted(starts, picks, side="right") - 1
-    earlier, rows = np.empty(len(picks), np.int64), np.unique(later)
-    counting = ScoreSpec(parse_measures("cn").specs, candidates=agreement.compared)
-    engines = [Engine(sample, counting, resources) for sample in agreement.samples]
-    lengths = engines[0].max_row_lengths[rows] + engines[1].max_row_lengths[rows]
-    products = make_scoring_backend(len(sizes), resources)
-    for first, stop in split_by_cost(
-        (lengths, min(resources.budget / 64, _ENTRIES_AT_ONCE)), (engines[0].estimate_seconds(rows), 0.5)
-    ):
-        blocks = (engine.sparse_rows(rows[first:stop])["cn"] for engine in engines)
-        either = products.join_rows(next(blocks), next(blocks), True)[0]
-        here = slice(*np.searchsorted(later, [rows[first], rows[stop - 1] + 1]))
-        firsts = either.indptr[np.searchsorted(rows[first:stop], later[here])]
-        earlier[here] = either.indices[firsts + picks[here] - starts[later[here]]]
-    return np.where(flipped, earlier << 32 | later, later << 32 | earlier)
+def _draw_overlapping_pairs(
+    comparison: SampleComparison, partner_counts: Positions, seed: int, resources: Resources
+) -> Positions:
+    """Return the keys of random ordered pairs that share a user in either sample."""
+    numbers, is_reversed = np.divmod(_draw_numbers(2 * int(partner_counts.sum()), seed), 2)
+    first_numbers = indptr_from_lengths(partner_counts)
+    later = np.searchsorted(first_numbers, numbers, side="right") - 1
+    earlier = np.empty(len(numbers), np.int64)
+    rows = np.unique(later)
+    counting = ScoreSpec((parse_spec("cn"),), candidates=comparison.compared)
+    one, other = (Engine(sample, counting, resources) for sample in comparison.samples)
+    scoring = make_user_scoring(len(partner_counts), resources)
+    max_entries = min(resources.budget / _BYTES_PER_ENTRY, _ENTRIES_AT_ONCE)
+    size_limit = one.max_row_lengths[rows] + other.max_row_lengths[rows], max_entries
+    for first, stop in split_by_cost(size_limit, (one.estimate_seconds(rows), 0.5)):
+        strip = rows[first:stop]
+        partners, _ = scoring.join_rows(one.sparse_rows(strip)["cn"], other.sparse_rows(strip)["cn"], outer=True)
+        drawn = slice(*np.searchsorted(later, [strip[0], strip[-1] + 1]))
+        row_starts = partners.indptr[np.searchsorted(strip, later[drawn])]
+        earlier[drawn] = partners.indices[row_starts + numbers[drawn] - first_numbers[later[drawn]]]
+    return np.where(is_reversed, pair_keys(earlier, later), pair_keys(later, earlier))

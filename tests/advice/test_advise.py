@@ -10,7 +10,8 @@ import pytest
 import simcore
 from simcore.advice.candidates import Candidate, add_filters, format_recommend_command, make_search_space
 from simcore.advice.evaluator import Evaluator, SearchProblem
-from simcore.advice.search import Search, Trial, choose_contenders, choose_finalists, pick_most_stable
+from simcore.advice.search import Search, Trial
+from simcore.advice.selection import choose_contenders, choose_finalists, pick_most_stable
 from simcore.catalog.specs import parse_spec
 from simcore.cli.main import run
 from simcore.errors import InputError
@@ -75,13 +76,13 @@ def test_threads_change_nothing(advice):
 def test_a_reused_matrix_scores_as_a_fresh_one():
     """What the search makes of one matrix with factors, `evaluate` makes from the candidate's own."""
     holdouts, splitter = HoldoutSplitter(NETWORK, 0.1), Splitter(NETWORK, 0, Resources())
-    judge = Evaluator(
+    evaluator = Evaluator(
         SearchProblem(holdouts.holdout(splitter), holdouts.for_validation(splitter), (), 5, 0), Resources()
     )
-    links = judge.validation_links(0)
+    links = holdouts.for_validation(splitter).holdout(splitter, 0, RandomStream.VALIDATION)
     for measure in ("diffusion:beta=0.3:gamma=0.6", "diffusion:beta=0.5:gamma=0.2", "ease:beta=0.4:gamma=0.2"):
         for settings in ({}, {"top_k": 9}, {"power": 0.5, "shrinkage": 2.0}):
-            found = judge.validate(Candidate(parse_spec(measure).key, **settings), 0, 10**6)["ndcg"].mean()
+            found = evaluator.validate(Candidate(parse_spec(measure).key, **settings), 0, 10**6)["ndcg"].mean()
             rows = simcore.evaluate(links.training, measure, test=links.held_out, length=5, **settings)
             assert found == pytest.approx(next(row["ndcg"] for row in rows if row["measure"] != "popularity")), settings
 
@@ -200,7 +201,7 @@ def test_it_says_when_nothing_beats_popularity_and_when_ease_does_not_fit(caplog
 
 def test_a_long_search_is_announced_before_it_starts(monkeypatch, caplog):
     monkeypatch.setattr("simcore.log.LONG_SECONDS", 1e-3)
-    monkeypatch.setattr(Search, "tuned", lambda *_: 1 / 0)
+    monkeypatch.setattr(Search, "tune", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         simcore.advise(NETWORK)
     assert "Advising will take about" in caplog.text

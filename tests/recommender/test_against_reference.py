@@ -1,8 +1,5 @@
 """Lists, ⟨R⟩, accuracy and the filters against the dense reference."""
 
-from dataclasses import replace
-from unittest import mock
-
 import numpy as np
 import pytest
 import scipy.sparse
@@ -12,7 +9,6 @@ from hypothesis import strategies as st
 import simcore
 from simcore.catalog.specs import parse_measures
 from simcore.data.csr import Csr
-from simcore.engine import user_scoring
 from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -22,11 +18,11 @@ from simcore.recommender.model import Model, Neighborhood
 from simcore.recommender.row_sources import MatrixRows
 from simcore.recommender.sum_scorers import RowScorer
 from simcore.recommender.top_n import (
-    Differences,
     FilteredRows,
     HeldLevels,
     LiteralEq6Order,
     RandomOrder,
+    SampleDifferences,
     SimilarityOrder,
     StabilityOrder,
     find_thresholds,
@@ -34,7 +30,7 @@ from simcore.recommender.top_n import (
 from simcore.sampling.splits import RandomStream, Splitter
 from simcore_fallback import dense, ranking
 from tests.networks import EVERY_MEASURE, SHAPES, computed, near, networks, random_network, resources, tables_of
-from tests.recommender.tunings import assert_strongest, tuned, tunings
+from tests.recommender.tunings import NEVER_DENSE, assert_strongest, tuned, tunings
 
 small = networks(ratings=["stars", "real"], shapes=[*SHAPES[2:6], (70, 12), (6, 200)])
 engines = st.sampled_from(["numba", "numba", "numpy"])
@@ -109,12 +105,16 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
 
 def top_n(order, counts, resources):
     """A source for each n, and then one for all candidates. Held together, they must be the same."""
-    (limits,), count, levels = find_thresholds([order], counts, resources), len(order.most), range(len(counts) + 1)
+    (limits,), count, levels = (
+        find_thresholds([order], counts, resources),
+        len(order.max_row_lengths),
+        range(len(counts) + 1),
+    )
     sources = [FilteredRows(order, limits, range(level, level + 1), resources) for level in levels]
     together = HeldLevels(FilteredRows(order, limits, levels, resources), count * count)
     for some in np.array_split(np.arange(1, count), min(2, count - 1)) if count > 1 else ():
         together.add(some)
-    for source, panel in zip(sources, together.panels(), strict=True):
+    for source, panel in zip(sources, together.blocks(), strict=True):
         held = as_matrix(MatrixRows(Csr(*panel.rows)), count, np.unique(panel.row_of))[panel.row_of]
         np.testing.assert_array_equal(held, as_matrix(source, count) * (np.arange(count) > 0)[:, None])
     return sources
@@ -147,7 +147,7 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         np.abs((first + shift) / normalisers[0] - (second + shift) / normalisers[1]) if normalisers.all() else 0 * first
     )
     twice, counts = (first != 0) & (second != 0), [1, 4, 10**6]
-    differences = Differences(samples, score_spec, "shared", resources)
+    differences = SampleDifferences(samples, score_spec, "shared", resources)
     for own, scores in ((network, whole), (samples[1], second)):
         order = StabilityOrder(own, differences)
         for n, source in zip([*counts, 10**6], top_n(order, counts, resources), strict=True):
@@ -172,7 +172,7 @@ def test_filters_work_on_columns(network, measure, engine, resources):
 def test_a_hash_breaks_the_ties_of_equation_6():
     """With two equal samples every δ is 0, so each pair is kept with the chance n / (M - 1), early or late."""
     network, resources = random_network(0, 60, 401, 0.03), Resources()
-    differences = Differences((network, network), ScoreSpec(parse_measures("cn").specs), "shared", resources)
+    differences = SampleDifferences((network, network), ScoreSpec(parse_measures("cn").specs), "shared", resources)
     kept = as_matrix(top_n(LiteralEq6Order(network, differences, np.uint64(1)), [100], resources)[0], 401) != 0
     scored = computed(network, "cn") != 0
     for sources in (slice(200), slice(200, None)):
@@ -209,7 +209,7 @@ def test_threads_and_budget_change_no_bit(network, measure, filter, resources, t
 @given(small.filter(splittable), st.sampled_from([4, 70]), controls | powers, engines, tunings())
 def test_ease_on_some_of_the_objects(network, objects, controls, engine, tuning):
     measure, options = f"ease:lambda=3:objects={objects}", {"length": 4, "engine": engine, **controls}
-    with tuned(replace(tuning, least_room=9000)), mock.patch("simcore.recommender.sum_scorers._SHARE_OF_BUDGET", 0):
+    with tuned(tuning | {"MIN_BLOCK_BYTES": 9000, "BUDGET_SHARE": 0}):
         lists = simcore.recommend(network, measure, **options)
     whole = simcore.recommend(network, measure, **options)
     np.testing.assert_array_equal([lists.scores, lists.positions], [whole.scores, whole.positions])
@@ -221,16 +221,15 @@ def test_ease_on_some_of_the_objects(network, objects, controls, engine, tuning)
     )
 
 
-@pytest.mark.parametrize("dense_speed", [0, 1e9])
+@pytest.mark.parametrize("dense_speed", [NEVER_DENSE, 1e9])
 @pytest.mark.parametrize("options", [{}, {"top_k": 40}])
-def test_panels_of_columns_change_no_bit(dense_speed, options):
+def test_blocks_of_columns_change_no_bit(dense_speed, options):
     """`pc` has scores of either sign, and 257 columns end just past a block and a tile."""
     network, found = random_network(4, 60, 257, 0.2), []
     samples = Splitter(network, 0, Resources()).both(network, 0)
     model = Model(parse_measures("pc").specs[0], neighborhood=Neighborhood(**options))
     for room in (10**9, 40_000):
-        tuning = replace(user_scoring.SCORING_TUNING, dense_speed=dense_speed, least_room=room)
-        with tuned(tuning), mock.patch("simcore.recommender.sum_scorers._SHARE_OF_BUDGET", 0):
+        with tuned({"DENSE_SPEED": dense_speed, "MIN_BLOCK_BYTES": room, "BUDGET_SHARE": 0}):
             ranker = model.make_scorer(network, Histories.of(network, np.arange(60)), 0, Resources())
             assert ranker.recomputes == (room < 10**9)
             lists = simcore.recommend(network, "pc", **options)
@@ -239,16 +238,16 @@ def test_panels_of_columns_change_no_bit(dense_speed, options):
     assert found[0] == found[1]
 
 
-@pytest.mark.parametrize("sweep_share", [0, 1])
+@pytest.mark.parametrize("dense_share", [0.0, 1.0])
 @pytest.mark.parametrize("width", [63, 64, 65, 700])
-def test_mid_ranks_among_scores_of_either_sign(width, sweep_share):
+def test_mid_ranks_among_scores_of_either_sign(width, dense_share):
     """Whole numbers, so that many scores tie and some sums come back to 0."""
     rng = np.random.default_rng(width)
     matrix = rng.integers(-3, 6, (width, width)) * (rng.random((width, width)) < 0.1)
     network = random_network(1, 30, width, 4 / width)
     links, histories = tables_of(network)[0], Histories.of(network, np.arange(30))
     targets = scipy.sparse.csr_array(~links & (rng.random(links.shape) < 0.5))
-    with tuned(replace(user_scoring.SCORING_TUNING, sweep_share=sweep_share, dense_speed=0)):
+    with tuned({"DENSE_SHARE": dense_share, "DENSE_SPEED": NEVER_DENSE}):
         ranker = RowScorer(MatrixRows(scipy.sparse.csr_array(matrix)), histories, Resources())
     top, ranks = ranker.rank(histories, 7, Csr(targets.indptr.astype(np.int64), targets.indices))
     scores = ranking.user_scores(links, matrix * 1.0)

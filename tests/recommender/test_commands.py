@@ -172,7 +172,7 @@ def test_a_power_keeps_the_sign_and_works_on_filtered_and_stored_rows(tmp_path):
 
 @pytest.mark.parametrize("power", [1, 0.5])
 def test_pa_needs_no_rows_at_any_power(power, monkeypatch):
-    monkeypatch.delattr("simcore.recommender.model.MeasureRows")
+    monkeypatch.delattr("simcore.recommender.model.ComputedRows")
     links = tables_of(NETWORK)[0]
     sizes = links.sum(axis=0) ** power
     lists = simcore.recommend(NETWORK, "pa", power=power, length=1)

@@ -12,7 +12,7 @@ from simcore.api.evaluate import read_holdouts
 from simcore.catalog.specs import parse_spec
 from simcore.cli.main import run
 from simcore.options.records import Resources
-from simcore.recommender.accuracy import HoldoutEvaluator, evaluate_popularity
+from simcore.recommender.accuracy import HoldoutEvaluator
 from simcore.recommender.model import Model
 from simcore.sampling.holdouts import HoldoutOptions
 from simcore.sampling.splits import Splitter
@@ -151,8 +151,8 @@ def test_differences_are_paired_by_user(engine, capsys, tmp_path):
     rows = simcore.evaluate(network, "sal,hc", length=5, repeats=1, engine=engine)
     evaluator = HoldoutEvaluator(first_test(network), 5, Resources())
     accuracies = {key: evaluator.evaluate_model(Model(parse_spec(key)), 0) for key in ("sal", "hc")}
-    accuracies["popularity"] = evaluate_popularity(evaluator)
-    found = [accuracies[row["measure"]].by_user for row in rows]
+    accuracies["popularity"] = evaluator.evaluate_popularity()
+    found = [accuracies[row["measure"]][1] for row in rows]
     for row, by_user in zip(rows, found, strict=True):
         for name, values in by_user.items():
             gaps = values - found[0][name]

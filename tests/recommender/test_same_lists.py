@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import simcore
@@ -68,6 +68,16 @@ def links_of(rows, options):
     return {(network.users[u], network.objects[b]): r for (u, b), r in zip(pairs, network.ratings, strict=True)}
 
 
+def keeps_links(rows, options):
+    """Limits on degrees can remove every link, and then there is nothing to compare."""
+    try:
+        simcore.read(rows, **{name: value for name, value in options.items() if name != "include_seen"})
+    except simcore.InputError as error:
+        assert "No link is left" in error.message
+        return False
+    return True
+
+
 def figures_by_definition(lists, training, test, options):
     seen = set() if options.get("include_seen") else set(links_of(training, options))
     wanted, listed = defaultdict(set), defaultdict(list)
@@ -116,6 +126,7 @@ SPLITS = ["time", "random", "later", "subset"]
 def test_evaluate_scores_the_lists_of_recommend(split, seed, options, shape, model):
     (measure, controls), options = model, options | shape
     training, test, arguments = split_log(random_log(seed), split, options)
+    assume(keeps_links(training, options))
     rows = simcore.evaluate(measures=measure, repeats=1, **arguments, **controls, **options)
     lists = simcore.recommend(training, measure, length=LENGTH, reasons=0, **controls, **options)
     expected = figures_by_definition(lists, training, test, options)

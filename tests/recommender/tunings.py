@@ -1,28 +1,37 @@
 """The thresholds of the paths for users' scores, and what every path must give."""
 
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from hypothesis import strategies as st
 
-from simcore.engine import user_scoring
+from simcore.engine import numba_user_scoring
+from simcore.recommender import column_blocks
 from simcore_fallback import ranking
+
+NEVER_DENSE = 1e-3
 
 
 def tunings():
     """Each as shipped, and forced both ways."""
-    return st.builds(
-        user_scoring.ScoringTuning,
-        sweep_share=st.sampled_from([0, user_scoring.SCORING_TUNING.sweep_share, 1]),
-        dense_speed=st.sampled_from([0, user_scoring.SCORING_TUNING.dense_speed, 1e9]),
-        narrow_width=st.sampled_from([0, 2**16]),
-        long_row=st.sampled_from([0, 1e9]),
-        uses_per_row=st.sampled_from([0, 1e9]),
-        least_room=st.sampled_from([20_000, 10**9]),
+    return st.fixed_dictionaries(
+        {
+            "DENSE_SHARE": st.sampled_from([0.0, numba_user_scoring.DENSE_SHARE, 1.0]),
+            "DENSE_SPEED": st.sampled_from([NEVER_DENSE, column_blocks.DENSE_SPEED, 1e9]),
+            "LONG_ROW": st.sampled_from([0, 1e9]),
+            "USES_PER_ROW": st.sampled_from([0, 1e9]),
+            "MIN_BLOCK_BYTES": st.sampled_from([20_000, 10**9]),
+        }
     )
 
 
+@contextmanager
 def tuned(tuning):
-    return mock.patch.object(user_scoring, "SCORING_TUNING", tuning)
+    with ExitStack() as patches:
+        for name, value in tuning.items():
+            module = numba_user_scoring if name == "DENSE_SHARE" else column_blocks
+            patches.enter_context(mock.patch.object(module, name, value))
+        yield
 
 
 def assert_strongest(reasons, terms):

@@ -70,7 +70,7 @@ def test_rho_by_band_is_among_its_objects(study):
 
 
 def test_a_sample_of_objects_stands_for_all(study, monkeypatch):
-    monkeypatch.setattr(recurrence, "MOST_ROWS", 60)
+    monkeypatch.setattr(recurrence, "MAX_LISTED_OBJECTS", 60)
     sampled = simcore.stability(NETWORK, measures="jac", **QUICK)
     (whole,) = (row["recurrence"] for row in study if row["measure"] == "jac")
     assert sampled[0]["recurrence"] != whole and sampled[0]["recurrence"] == pytest.approx(whole, abs=0.03)

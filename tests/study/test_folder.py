@@ -18,8 +18,8 @@ from simcore.options.records import Resources
 from simcore.report.plot_style import label_points, new_figure
 from simcore.sampling.splits import Splitter
 from simcore.study import scatter
+from simcore.study.design import StudyDesign
 from simcore.study.findings import fit_power_law
-from simcore.study.tasks import StudyDesign
 from tests.networks import computed, random_network, written
 
 NETWORK = random_network(2, 120, 50, 0.15)

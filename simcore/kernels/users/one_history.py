@@ -1,4 +1,7 @@
-"""The kernel that serves one request. Its time follows the entries of the history's rows, not the number of objects."""
+"""The kernel that serves a single request. Its time follows the entries of the history's rows, and not the catalogue.
+
+A request takes microseconds, so its arguments are written into a workspace that was bound to the kernel beforehand.
+"""
 
 from typing import NamedTuple
 
@@ -7,104 +10,111 @@ import numpy as np
 from simcore.kernels.jit.compiler import device_function
 from simcore.kernels.jit.pointers import Pointer, at, per_cache_line, prefetch
 from simcore.kernels.rows.arguments import Array
-from simcore.kernels.users.user_scores import round_score
+from simcore.kernels.users.user_scores import round_score, sift_down, sort_descending
+from simcore_fallback.links import Csr
+
+HEADER_SIZE = 5
+_PREFETCHED_ENTRIES = 128
 
 
 class RequestWorkspace(NamedTuple):
-    """The kernel leaves `sums` and `met` zero."""
+    """A request, scratch arrays with an element for each object, and the answer."""
 
     request: Array
-    """How many objects are had and barred, the length, whether `weights` and `only` hold, then those objects."""
+    """A header, then the history's objects, then the excluded ones.
+
+    The header holds the numbers of both, the length of the list, and whether `weights` and `allowed` apply.
+    """
     weights: Array
-    only: Array
+    """The weight of each object of the history."""
+    allowed: Array
+    """Marks the objects that may be listed."""
     sums: Array
-    met: Array
+    """The accumulator. The kernel leaves it zero."""
+    touched: Array
+    """Marks the columns that have a term. The kernel leaves it zero."""
     listed: Array
+    """The answer: objects, best first."""
     scores: Array
+    """Their scores."""
+
+
+def recommend_for_history(worker: int, matrix: Csr, width: int, work: RequestWorkspace) -> None:
+    """Kernel: answer the request from a matrix of `width` columns.
+
+    Afterwards `work.request` starts with the length of the list, and with whether its scores have their ten digits.
+    """
+    indptr, indices, data = matrix
+    request, sums, touched, listed = work.request, work.sums, work.touched, work.listed
+    history_size, excluded_size, length = request[0], request[1], request[2]
+    has_weights, has_mask = request[3] != 0, request[4] != 0
+    history = at(request, HEADER_SIZE)
+    excluded = at(history, history_size)
+
+    term_count = 0
+    for i in range(history_size):  # the rows lie far apart, so all are asked for at once
+        start, stop = indptr[history[i]], indptr[history[i] + 1]
+        term_count += stop - start
+        for entry in range(start, min(stop, start + _PREFETCHED_ENTRIES), per_cache_line(data)):
+            prefetch(at(indices, entry))
+            prefetch(at(data, entry))
+
+    is_dense = term_count > 2 * width
+    touched_count = 0
+    for i in range(history_size):
+        weight = work.weights[i] if has_weights else 1.0
+        if is_dense:
+            for entry in range(indptr[history[i]], indptr[history[i] + 1]):
+                sums[indices[entry]] += weight * data[entry]
+        else:
+            for entry in range(indptr[history[i]], indptr[history[i] + 1]):
+                column = indices[entry]
+                listed[touched_count] = column
+                touched_count += touched[column] == 0
+                touched[column] = 1
+                sums[column] += weight * data[entry]
+    for i in range(excluded_size):
+        sums[excluded[i]] = 0.0
+
+    candidate_count = 0
+    for i in range(width if is_dense else touched_count):
+        column = i if is_dense else listed[i]
+        score = sums[column]
+        sums[column] = 0.0
+        touched[column] = 0
+        listed[candidate_count], work.scores[candidate_count] = column, round_score(score)
+        candidate_count += (score > 0) & (not has_mask or work.allowed[column] != 0)
+    request[0] = _keep_best(work.scores, listed, candidate_count, np.int64(length))
+    request[1] = _round_to_ten_digits(work.scores, np.int64(request[0]))
 
 
 @device_function
-def _sink(work: RequestWorkspace, size: int, place: int, column: int, score: float) -> None:
-    """Puts an object into a heap that has the worst on top, at `place` or below it."""
-    listed, scores = work.listed, work.scores
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            one, other = scores[child], scores[child + 1]
-            child += (other < one) | ((other == one) & (listed[child + 1] > listed[child]))
-        if scores[child] > score or (scores[child] == score and listed[child] < column):
-            break
-        listed[place], scores[place], place = listed[child], scores[child], child
-    listed[place], scores[place] = column, score
-
-
-@device_function
-def _keep_best(work: RequestWorkspace, size: int, length: int) -> int:
-    """Sorts the best of `listed` and `scores` to their front, and returns how many those are."""
-    listed, scores, kept = work.listed, work.scores, min(size, length)
-    for place in range(kept // 2 - 1, -1, -1):
-        _sink(work, kept, place, np.int64(listed[place]), scores[place])
+def _keep_best(scores: Pointer, objects: Pointer, size: int, length: int) -> int:
+    """Sort the best `length` candidates to the front, by way of a heap, and return their number."""
+    kept = min(size, length)
+    for parent in range(kept // 2 - 1, -1, -1):
+        sift_down(scores, objects, parent, kept)
     for i in range(kept, size):
-        if scores[i] >= scores[0] and (scores[i] > scores[0] or listed[i] < listed[0]):
-            _sink(work, kept, np.int64(0), np.int64(listed[i]), scores[i])
-    for last in range(kept - 1, 0, -1):
-        column, score = np.int64(listed[last]), scores[last]
-        listed[last], scores[last] = listed[0], scores[0]
-        _sink(work, last, np.int64(0), column, score)
+        if scores[i] >= scores[0] and (scores[i] > scores[0] or objects[i] < objects[0]):
+            scores[0], objects[0] = scores[i], objects[i]
+            sift_down(scores, objects, np.int64(0), kept)
+    sort_descending(scores, objects, kept)
     return kept
 
 
 @device_function
-def _to_ten_digits(scores: Pointer, size: int) -> bool:
-    """As printing them would, which takes Python longer than all the sums. False if some were too close to call."""
-    sure = True
+def _round_to_ten_digits(scores: Pointer, size: int) -> bool:
+    """Round as `round_to_ten_digits` does, which would take longer than the sums. Return False if any is left as it is.
+
+    That happens to a score of 1e10 or more, or so small that its power of ten is not exact.
+    """
+    all_rounded = True
     for i in range(size):
-        scale = 1.0  # exact up to 1e22, so the division below rounds only once
+        scale = 1.0
         while scores[i] * scale < 1e9 and scale < 1e22:
             scale *= 10.0
-        digits = scores[i] * scale
-        whole = np.rint(digits)
-        if 1e9 <= digits < 1e10 and abs(digits - whole) < 0.4999:
-            scores[i] = whole / scale
+        if 1e9 <= scores[i] * scale < 1e10:
+            scores[i] = np.rint(scores[i] * scale) / scale
         else:
-            sure = False
-    return sure
-
-
-def recommend_for_history(
-    worker: int, starts: Pointer, columns: Pointer, values: Pointer, width: int, work: RequestWorkspace
-) -> None:
-    """Leaves the list in `listed` and `scores`. `request` then starts with its length, and whether it is rounded."""
-    request, sums, met, listed = work.request, work.sums, work.met, work.listed
-    count, weighted, masked = request[0], request[3] != 0, request[4] != 0
-    history, barred = at(request, 5), at(request, 5 + count)
-    terms = 0
-    for i in range(count):  # the rows lie far apart, so all are asked for at once
-        start, stop = starts[history[i]], starts[history[i] + 1]
-        terms += stop - start
-        for entry in range(start, min(stop, start + 128), per_cache_line(values)):
-            prefetch(at(columns, entry))
-            prefetch(at(values, entry))
-    sweeps, size = terms > 2 * width, 0
-    for i in range(count):
-        weight = work.weights[i] if weighted else 1.0
-        if sweeps:
-            for entry in range(starts[history[i]], starts[history[i] + 1]):
-                sums[columns[entry]] += weight * values[entry]
-        else:
-            for entry in range(starts[history[i]], starts[history[i] + 1]):
-                column = columns[entry]
-                listed[size] = column
-                size += met[column] == 0
-                met[column] = 1
-                sums[column] += weight * values[entry]
-    for i in range(request[1]):
-        sums[barred[i]] = 0.0
-    found = 0
-    for i in range(width if sweeps else size):
-        column = i if sweeps else listed[i]
-        score, sums[column], met[column] = sums[column], 0.0, 0
-        listed[found], work.scores[found] = column, round_score(score)
-        found += (score > 0) & (not masked or work.only[column] != 0)
-    request[0] = _keep_best(work, found, np.int64(request[2]))
-    request[1] = _to_ten_digits(work.scores, np.int64(request[0]))
+            all_rounded = False
+    return all_rounded

@@ -1,6 +1,6 @@
-"""The kernels that read lists and ranks off users' scores.
+"""Reads results off users' scores: the lists, the mid-ranks of given objects, and the reasons for each listed object.
 
-The kernels that find which of a user's objects gave each recommendation most.
+A reason is one of the user's objects, and the best reasons are those that gave the largest terms of the score.
 """
 
 import math
@@ -16,225 +16,178 @@ from simcore.kernels.users.user_scores import (
     UserWorkspace,
     clear_scores,
     get_worker_rows,
-    pad,
+    pad_with_zeros,
     round_score,
     score_user,
+    sort_descending,
 )
 from simcore_fallback.links import Csr
 from simcore_fallback.user_scoring import ColumnBlock, RankState, ReasonState, ScoreTerms
 
 
-@device_function
-def _sink(values: Pointer, places: Pointer, parent: int, size: int) -> None:
-    """In a heap whose root has the lowest value, and of those the latest place."""
-    value, place, child = values[parent], places[parent], 2 * parent + 1
-    while child < size:
-        other = min(child + 1, size - 1)
-        child += (values[other] < values[child]) | ((values[other] == values[child]) & (places[other] > places[child]))
-        if (value < values[child]) | ((value == values[child]) & (place > places[child])):
-            break
-        values[parent], places[parent] = values[child], places[child]
-        parent, child = child, 2 * child + 1
-    values[parent], places[parent] = value, place
-
-
-@device_function
-def _sort_falling(values: Pointer, places: Pointer, size: int) -> None:
-    """Heapsort. Of equal values, the earlier place comes first."""
-    for step in range(size + size // 2 - 1, 0, -1):
-        if step < size:
-            values[0], values[step], places[0], places[step] = values[step], values[0], places[step], places[0]
-        _sink(values, places, max(step - size, 0), min(step, size))
-
-
-@device_function
-def _list_best(
-    work: UserWorkspace, scores: UserScores, first: int, length: int, listed: Pointer, best: Pointer
-) -> None:
-    """Merges a panel's best scores into a list."""
-    keys, size = as_integers(scores.values), scores.size
-    cut = max(lower_bound_of_kth(keys, size, length, as_integers(work.kept)), as_integers(best)[length - 1])
-    found = positions_reaching(keys, size, cut, length if scores.swept else size, work.places)
-    for i in range(found):
-        place = work.places[i]
-        work.kept[i], work.places[i] = scores.values[place], first + (place if scores.swept else work.listed[place])
-    for i in range(length):
-        work.kept[found], work.places[found] = best[i], listed[i]
-        found += listed[i] >= 0
-    _sort_falling(work.kept, work.places, found)
-    for i in range(min(found, length)):
-        best[i], listed[i] = work.kept[i], work.places[i]
-
-
-@device_function
-def _count_halves(work: UserWorkspace, scores: UserScores, targets: int) -> None:
-    """Replaces each of the first `targets` scores in `kept`, which are falling, by its count of halves.
-
-    The lowest comes first. Scores below it matter to no other, and are dropped once that pays.
-    """
-    rivals, size, zeros, last, halves = scores.values, scores.size, scores.unseen - scores.size, math.nan, 0
-    for i in range(targets - 1, -1, -1):
-        score = work.kept[i]
-        if score != last:
-            above = reaching = 0
-            for j in range(size):
-                above += rivals[j] > score
-                reaching += rivals[j] >= score
-            last, halves = score, above + reaching + zeros * (int(score < 0) + int(score <= 0))
-            if score > 0 and i * (size - reaching) > 2 * size + 16 * reaching:
-                spare = at(work.places, targets)
-                size = positions_reaching(as_integers(rivals), size, as_integers(work.kept)[i], size, spare)
-                for j in range(size):
-                    work.scores[j] = rivals[spare[j]]
-                rivals = work.scores
-                pad(rivals, size)
-        work.kept[i] = halves
-
-
-def rank_users(worker: int, queue: WorkQueue, workspace: UserWorkspace, product: ScoreTerms, found: RankState) -> None:
-    work, panel, targets, length = get_worker_rows(workspace, worker), product.block, found.targets, found.length
-    for position in claim_rows(queue):
-        user = queue.rows[position]
-        scores = score_user(work, product, user, position)
+def rank_users(worker: int, queue: WorkQueue, workspace: UserWorkspace, terms: ScoreTerms, state: RankState) -> None:
+    """Kernel: score the queue's users on one block of columns, and add to their lists and their targets' ranks."""
+    work = get_worker_rows(workspace, worker)
+    block, targets, length = terms.block, state.targets, state.length
+    for queue_position in claim_rows(queue):
+        user = queue.rows[queue_position]
+        scores = score_user(work, terms, user, queue_position)
         if length:
-            listed, best = part(found.listed, user * length, length), part(found.scores, user * length, length)
-            _list_best(work, scores, panel.first, length, listed, best)
-        first, count = targets.indptr[user], targets.indptr[user + 1] - targets.indptr[user]
+            listed = part(state.listed, user * length, length)
+            _merge_into_list(work, scores, block.first, length, listed, part(state.scores, user * length, length))
+        first = targets.indptr[user]
+        count = targets.indptr[user + 1] - first
         for i in range(count):
-            column = targets.indices[first + i] - panel.first
-            if 0 <= column < panel.width:
+            column = targets.indices[first + i] - block.first
+            if 0 <= column < block.width:
                 targets.data[first + i] = scores.by_column[column]
-            work.kept[i], work.places[i] = targets.data[first + i], i
-        if found.counting:
-            _sort_falling(work.kept, work.places, count)
-            _count_halves(work, scores, count)
+            work.spare_values[i], work.spare_positions[i] = targets.data[first + i], i
+        if state.counts_ranks:
+            sort_descending(work.spare_values, work.spare_positions, count)
+            _count_twice_midranks(work, scores, count)
             for i in range(count):
-                found.twice_midranks[first + work.places[i]] += work.kept[i]
+                state.twice_midranks[first + work.spare_positions[i]] += work.spare_values[i]
         clear_scores(work, scores)
 
 
 @device_function
-def _place_list(work: UserWorkspace, product: ScoreTerms, user: int, scores: UserScores, other: RankState) -> None:
-    """Notes the halves of each object on the other side's list, but for those that the user has seen here."""
-    seen, count, first = product.excluded, 0, user * other.length
-    for place in range(seen.indptr[user], seen.indptr[user + 1]):
-        scores.by_column[seen.indices[place]] = math.nan
-    for i in range(other.length):
-        if other.listed[first + i] >= 0:
-            work.kept[count], work.places[count] = scores.by_column[other.listed[first + i]], i
-            count += not math.isnan(work.kept[count])
-    for place in range(seen.indptr[user], seen.indptr[user + 1]):
-        scores.by_column[seen.indices[place]] = 0.0
-    _sort_falling(work.kept, work.places, count)
-    _count_halves(work, scores, count)
-    for i in range(count):
-        other.twice_midranks[first + work.places[i]] = work.kept[i]
-    clear_scores(work, scores)
-
-
-@device_function
-def _listed(work: UserWorkspace, product: ScoreTerms, user: int, position: int, found: RankState) -> UserScores:
-    scores, first, length = score_user(work, product, user, position), user * found.length, found.length
-    listed, best = part(found.listed, first, length), part(found.scores, first, length)
-    _list_best(work, scores, product.block.first, length, listed, best)
-    return scores
-
-
-def cross_users(
-    worker: int,
-    queue: WorkQueue,
-    workspace: UserWorkspace,
-    product: ScoreTerms,
-    found: RankState,
-    other_workspace: UserWorkspace,
-    other_product: ScoreTerms,
-    other_found: RankState,
+def _merge_into_list(
+    work: UserWorkspace, scores: UserScores, first_column: int, length: int, listed: Pointer, best_scores: Pointer
 ) -> None:
-    """Each user's two lists, with the `halves` of each listed object in the other ranking. The panels are whole."""
-    one, two = get_worker_rows(workspace, worker), get_worker_rows(other_workspace, worker)
-    for position in claim_rows(queue):
-        user = queue.rows[position]
-        scores = _listed(one, product, user, position, found)
-        other_scores = _listed(two, other_product, user, position, other_found)
-        _place_list(one, product, user, scores, other_found)
-        _place_list(two, other_product, user, other_scores, found)
+    """Merge a block's best scores into a list. Positive floats are compared as integers, which keeps their order."""
+    keys = as_integers(scores.values)
+    values, objects = work.spare_values, work.spare_positions
+    threshold = lower_bound_of_kth(keys, scores.size, length, as_integers(values))
+    threshold = max(threshold, as_integers(best_scores)[length - 1])
+    # Only where the columns ascend are the first of several tied scores sure to win.
+    count = positions_reaching(keys, scores.size, threshold, length if scores.is_dense else scores.size, objects)
+    for i in range(count):
+        position = objects[i]
+        values[i] = scores.values[position]
+        objects[i] = first_column + (position if scores.is_dense else work.listed[position])
+    for i in range(length):
+        values[count], objects[count] = best_scores[i], listed[i]
+        count += listed[i] >= 0
+    sort_descending(values, objects, count)
+    for i in range(min(count, length)):
+        best_scores[i], listed[i] = values[i], objects[i]
 
 
 @device_function
-def _keep(found: ReasonState, listing: int, source: int, term: float) -> float:
-    """Takes a term that beats the least one kept, and returns the least one now."""
-    slot = found.most - 1
-    terms = part(found.terms, listing * found.most, found.most)
-    sources = part(found.sources, listing * found.most, found.most)
-    while slot > 0 and term > terms[slot - 1]:
-        terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
-        slot -= 1
-    terms[slot], sources[slot] = term, source
-    least: float = terms[found.most - 1]
-    return least
+def _count_twice_midranks(work: UserWorkspace, scores: UserScores, target_count: int) -> None:
+    """Replace the targets' scores, which fall in `spare_values`, by 2 for each higher score and 1 for each equal one.
+
+    The lowest target comes first. The scores below it matter to no other target, and are dropped once that pays.
+    """
+    rivals, size = scores.values, scores.size
+    unlisted_zeros = scores.ranked_count - scores.size
+    last_score = math.nan
+    twice_midrank = 0
+    for i in range(target_count - 1, -1, -1):
+        score = work.spare_values[i]
+        if score != last_score:
+            above = reaching = 0
+            for j in range(size):
+                above += rivals[j] > score
+                reaching += rivals[j] >= score
+            last_score = score
+            twice_midrank = above + reaching + unlisted_zeros * (int(score < 0) + int(score <= 0))
+            dropping_pays = i * (size - reaching) > 2 * size + 16 * reaching
+            if score > 0 and dropping_pays:
+                kept = at(work.spare_positions, target_count)
+                size = positions_reaching(as_integers(rivals), size, as_integers(work.spare_values)[i], size, kept)
+                for j in range(size):
+                    work.scores[j] = rivals[kept[j]]
+                rivals = work.scores
+                pad_with_zeros(rivals, size)
+        work.spare_values[i] = twice_midrank
 
 
 def explain_by_rows(
-    worker: int, queue: WorkQueue, workspace: UserWorkspace, had: Csr, panel: ColumnBlock, found: ReasonState
+    worker: int, queue: WorkQueue, workspace: UserWorkspace, history: Csr, block: ColumnBlock, state: ReasonState
 ) -> None:
-    """Walks the rows of each user's objects, which suits short rows."""
-    marks, rows = get_worker_rows(workspace, worker).sums, panel.rows
+    """Kernel: find reasons by walking the sparse rows of each user's objects once more.
+
+    A listing is a position in the flattened `state.listed`. `marks` holds each listed column's listing, plus 1.
+    """
+    marks, rows = get_worker_rows(workspace, worker).sums, block.rows
     for user in claim_rows(queue):
-        for listing in range(user * found.length, (user + 1) * found.length):
-            if 0 <= found.listed[listing] - panel.first < panel.width:
-                marks[found.listed[listing] - panel.first] = listing + 1.0
-        for place in range(had.indptr[user], had.indptr[user + 1]):
-            row = panel.row_of[had.indices[place]]
+        for listing in range(user * state.length, (user + 1) * state.length):
+            if 0 <= state.listed[listing] - block.first < block.width:
+                marks[state.listed[listing] - block.first] = listing + 1.0
+        for link in range(history.indptr[user], history.indptr[user + 1]):
+            row = block.row_of[history.indices[link]]
             for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-                mark, term = np.int64(marks[rows.indices[entry]]), had.data[place] * rows.data[entry]
-                if mark and term > found.terms[mark * found.most - 1]:
-                    _keep(found, mark - 1, had.indices[place], term)
-        for listing in range(user * found.length, (user + 1) * found.length):
-            if 0 <= found.listed[listing] - panel.first < panel.width:
-                marks[found.listed[listing] - panel.first] = 0.0
-
-
-@device_function
-def _lay_out(column: Pointer, panel: ColumnBlock, row: int, scale: float) -> int:
-    """Adds a row to `column`, or with a scale of 0 takes it away. Returns the number of its terms."""
-    rows, onward, terms = panel.rows, panel.user_objects, 0
-    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
-        place, value = rows.indices[entry], rows.data[entry]
-        if not panel.user_count:
-            column[place] = value if scale else 0.0
-            continue
-        terms += onward.indptr[place + 1] - onward.indptr[place]
-        for further in range(onward.indptr[place], onward.indptr[place + 1]):
-            column[onward.indices[further]] = (column[onward.indices[further]] + value) * scale
-    return terms if panel.user_count else rows.indptr[row + 1] - rows.indptr[row]
+                mark = np.int64(marks[rows.indices[entry]])
+                term = history.data[link] * rows.data[entry]
+                if mark and term > state.terms[mark * state.reason_count - 1]:
+                    _insert_reason(state, mark - 1, history.indices[link], term)
+        for listing in range(user * state.length, (user + 1) * state.length):
+            if 0 <= state.listed[listing] - block.first < block.width:
+                marks[state.listed[listing] - block.first] = 0.0
 
 
 def explain_by_columns(
     worker: int,
     queue: WorkQueue,
     workspace: UserWorkspace,
-    had: Csr,
+    history: Csr,
     columns: ColumnBlock,
     listings: Csr,
-    found: ReasonState,
+    state: ReasonState,
 ) -> None:
-    """Lays out a listed object's column once, and looks up in it the objects of every user who was offered it."""
+    """Kernel: find reasons by writing out the column of each object in the queue, and looking histories up in it.
+
+    The rows of `columns` are columns of the matrix. An object's row of `listings` says where in `state.listed` it is.
+    """
     column = get_worker_rows(workspace, worker).sums
-    for position in claim_rows(queue):
-        target = queue.rows[position]
-        terms = _lay_out(column, columns, columns.row_of[target], 1.0)
+    for queue_position in claim_rows(queue):
+        target = queue.rows[queue_position]
+        term_count = _scatter_row(column, columns, columns.row_of[target], 1.0)
         column[target] = 0.0
         for entry in range(listings.indptr[target], listings.indptr[target + 1]):
-            listing, least = listings.indices[entry], 0.0
-            user = listing // found.length
-            for place in range(had.indptr[user], had.indptr[user + 1]):
-                term = had.data[place] * column[had.indices[place]]
-                if term > least:
+            listing = listings.indices[entry]
+            user = listing // state.length
+            smallest_kept = 0.0
+            for link in range(history.indptr[user], history.indptr[user + 1]):
+                term = history.data[link] * column[history.indices[link]]
+                if term > smallest_kept:
                     term = round_score(term) if columns.user_count else term
-                    if term > least:
-                        least = _keep(found, listing, had.indices[place], term)
-        if 8 * terms < columns.width:
-            _lay_out(column, columns, columns.row_of[target], 0.0)
+                    if term > smallest_kept:
+                        smallest_kept = _insert_reason(state, listing, history.indices[link], term)
+        if 8 * term_count < columns.width:  # clear the column in whichever way is quicker
+            _scatter_row(column, columns, columns.row_of[target], 0.0)
         else:
             for source in range(columns.width):
                 column[source] = 0.0
+
+
+@device_function
+def _insert_reason(state: ReasonState, listing: int, source: int, term: float) -> float:
+    """Insert a term that beats the smallest one kept, and return the smallest one now."""
+    count = state.reason_count
+    terms = part(state.terms, listing * count, count)
+    sources = part(state.sources, listing * count, count)
+    slot = count - 1
+    while slot > 0 and term > terms[slot - 1]:
+        terms[slot], sources[slot] = terms[slot - 1], sources[slot - 1]
+        slot -= 1
+    terms[slot], sources[slot] = term, source
+    smallest: float = terms[count - 1]
+    return smallest
+
+
+@device_function
+def _scatter_row(dense: Pointer, block: ColumnBlock, row: int, scale: float) -> int:
+    """Write a row of the block into a dense array or, with a scale of 0, erase it. Return the number of its terms."""
+    rows, user_objects = block.rows, block.user_objects
+    term_count = 0
+    for entry in range(rows.indptr[row], rows.indptr[row + 1]):
+        index, value = rows.indices[entry], rows.data[entry]
+        if not block.user_count:
+            dense[index] = value if scale else 0.0
+            continue
+        term_count += user_objects.indptr[index + 1] - user_objects.indptr[index]
+        for link in range(user_objects.indptr[index], user_objects.indptr[index + 1]):
+            dense[user_objects.indices[link]] = (dense[user_objects.indices[link]] + value) * scale
+    return term_count if block.user_count else rows.indptr[row + 1] - rows.indptr[row]

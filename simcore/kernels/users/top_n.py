@@ -1,6 +1,7 @@
-"""The kernels that find where the top-n filters stop.
+"""The kernels of the top-n filters, which keep n sources for each target.
 
-The kernels that sort a row's entries by the first n of a filter that keeps them.
+They join two samples' rows, find each column's n-th source by quickselect, and sort a row's entries by the first
+level, or value of n, that keeps them. `fallback/user_scoring.py` says what each step computes.
 """
 
 import math
@@ -13,100 +14,105 @@ from simcore.kernels.jit.pointers import Pointer, at, move, part
 from simcore.kernels.sampling import mix
 from simcore.kernels.users.user_scores import UserWorkspace, get_worker_rows
 from simcore_fallback.links import Csr
-from simcore_fallback.user_scoring import TopNThresholds
+from simcore_fallback.user_scoring import TIE_SHIFT, TopNThresholds
+
+CURSORS_PER_WORKER = 32
+"""More than there are levels. It also keeps the workers' cursors in different lines of the cache."""
 
 
 def join_rows(
-    worker: int, cuts: Pointer, rooms: Pointer, one: Csr, other: Csr, either: bool, out: Csr, others: Pointer
+    worker: int, cuts: Pointer, offsets: Pointer, left: Csr, right: Csr, outer: bool, out: Csr, right_values: Pointer
 ) -> None:
-    """Merges each row of the one with that of the other, without a branch.
+    """Kernel: merge each row of `left` with that of `right`, without a branch.
 
-    A worker's entries follow its place in `rooms`, with one to spare. `out.starts` gets the rows' lengths.
+    A worker takes the rows between two `cuts`, and writes to `out` and `right_values` from its place in `offsets` on,
+    which has one entry to spare. `out.indptr` gets the rows' lengths.
     """
-    size = rooms[worker]
+    size = offsets[worker]
     for row in range(cuts[worker], cuts[worker + 1]):
-        before = size
-        i, stop, j, other_stop = one.indptr[row], one.indptr[row + 1], other.indptr[row], other.indptr[row + 1]
-        while i < stop and j < other_stop:
-            a, b = one.indices[i], other.indices[j]
+        row_start = size
+        i, left_stop = left.indptr[row], left.indptr[row + 1]
+        j, right_stop = right.indptr[row], right.indptr[row + 1]
+        while i < left_stop and j < right_stop:
+            a, b = left.indices[i], right.indices[j]
             out.indices[size] = min(a, b)
-            out.data[size], others[size] = one.data[i] * (a <= b), other.data[j] * (b <= a)
-            size += (a == b) | either
-            i, j = i + (a <= b), j + (b <= a)
-        for place in range(i, stop if either else i):
-            out.indices[size], out.data[size], others[size] = one.indices[place], one.data[place], 0.0
-            size += 1
-        for place in range(j, other_stop if either else j):
-            out.indices[size], out.data[size], others[size] = other.indices[place], 0.0, other.data[place]
-            size += 1
-        out.indptr[row] = size - before
+            out.data[size] = left.data[i] * (a <= b)
+            right_values[size] = right.data[j] * (b <= a)
+            size += (a == b) | outer
+            i += a <= b
+            j += b <= a
+        if outer:
+            for entry in range(i, left_stop):
+                out.indices[size], out.data[size], right_values[size] = left.indices[entry], left.data[entry], 0.0
+                size += 1
+            for entry in range(j, right_stop):
+                out.indices[size], out.data[size], right_values[size] = right.indices[entry], 0.0, right.data[entry]
+                size += 1
+        out.indptr[row] = size - row_start
+
+
+def find_nth_smallest(
+    worker: int, queue: WorkQueue, workspace: UserWorkspace, rows: Csr, per_row: int, counts: Pointer, out: Csr
+) -> None:
+    """Kernel: for each of a row's `per_row` ascending `counts`, write the n-th smallest value and its column to `out`.
+
+    The largest count comes first, and each further one searches only what lies below the last.
+    """
+    work = get_worker_rows(workspace, worker)
+    values, columns = work.scores, work.spare_positions
+    for row in claim_rows(queue):
+        first = rows.indptr[row]
+        size = rows.indptr[row + 1] - first
+        move(values, at(rows.data, first), size)
+        move(columns, at(rows.indices, first), size)
+        for i in range((row + 1) * per_row - 1, row * per_row - 1, -1):
+            out.data[i] = math.inf if counts[i] else -math.inf
+            if 0 < counts[i] <= size:
+                _quickselect(values, columns, size, counts[i] - 1)
+                size = counts[i]
+                out.data[i], out.indices[i] = values[size - 1], columns[size - 1]
 
 
 @device_function
-def _select(values: Pointer, ties: Pointer, high: int, wanted: int) -> None:
-    """Quickselect among the first `high` entries: puts the wanted one in its place, and the smaller ones before it."""
-    low, state = 0, high
+def _quickselect(values: Pointer, ties: Pointer, high: int, wanted: int) -> None:
+    """Among the first `high` entries, put the wanted one in its sorted position, and the smaller ones before it."""
+    low = 0
+    random_state = high
     while high - low > 1:
-        state = (state * 1103515245 + 12345) & (2**31 - 1)  # so that no order of the entries is a slow one
-        pick, below = low + ((state * (high - low)) >> 31), low
-        pivot, tie = values[pick], ties[pick]
+        random_state = (random_state * 1103515245 + 12345) & (2**31 - 1)  # so that no order is a slow one
+        pick = low + ((random_state * (high - low)) >> 31)
+        pivot, pivot_tie = values[pick], ties[pick]
         values[pick], ties[pick] = values[high - 1], ties[high - 1]
+        below = low
         for i in range(low, high - 1):
-            value, its_tie = values[i], ties[i]
+            value, tie = values[i], ties[i]
             values[i], ties[i] = values[below], ties[below]
-            values[below], ties[below] = value, its_tie
-            below += (value < pivot) | ((value == pivot) & (its_tie < tie))
+            values[below], ties[below] = value, tie
+            below += (value < pivot) | ((value == pivot) & (tie < pivot_tie))
         values[high - 1], ties[high - 1] = values[below], ties[below]
-        values[below], ties[below] = pivot, tie
+        values[below], ties[below] = pivot, pivot_tie
         if wanted <= below:
             high = below
         if wanted >= below:
             low = below + 1
 
 
-def find_nth_smallest(
-    worker: int, queue: WorkQueue, workspace: UserWorkspace, rows: Csr, per_row: int, counts: Pointer, out: Csr
+def hash_pairs(
+    worker: int, queue: WorkQueue, key: Pointer, objects: Pointer, block: Csr, by_target: bool, shift: int, out: Pointer
 ) -> None:
-    """The largest count comes first, and each further one searches only what lies below the last."""
-    work = get_worker_rows(workspace, worker)
+    """Kernel: write a hash of each entry's source and target to `out`. The block's rows are those of `objects`."""
     for row in claim_rows(queue):
-        first, size = rows.indptr[row], rows.indptr[row + 1] - rows.indptr[row]
-        move(work.scores, at(rows.data, first), size)
-        move(work.places, at(rows.indices, first), size)
-        for i in range((row + 1) * per_row - 1, row * per_row - 1, -1):
-            out.data[i] = math.inf if counts[i] else -math.inf
-            if 0 < counts[i] <= size:
-                _select(work.scores, work.places, size, counts[i] - 1)
-                size = counts[i]
-                out.data[i], out.indices[i] = work.scores[size - 1], work.places[size - 1]
-
-
-TIE_SHIFT = 33
-SPARE = 32
-"""Each worker's places for its cursors, and for the entries that are dropped. There are fewer grades."""
+        row_object, seed = objects[row], key[0]
+        for entry in range(block.indptr[row], block.indptr[row + 1]):
+            other = np.int64(block.indices[entry])
+            source, target = (other, row_object) if by_target else (row_object, other)
+            out[entry] = _hash_pair(seed, source, target, shift)
 
 
 @device_function
-def _draw(key: np.uint64, source: int, target: int, shift: int) -> np.uint64:
-    drawn: np.uint64 = mix(mix(key ^ np.uint64(source)) + np.uint64(target)) >> np.uint64(shift)
-    return drawn
-
-
-def hash_pairs(
-    worker: int,
-    queue: WorkQueue,
-    key: Pointer,
-    objects: Pointer,
-    block: Csr,
-    by_target: bool,
-    shift: int,
-    draws: Pointer,
-) -> None:
-    for row in claim_rows(queue):
-        own, seed = objects[row], key[0]
-        for entry in range(block.indptr[row], block.indptr[row + 1]):
-            other = np.int64(block.indices[entry])
-            draws[entry] = _draw(seed, other, own, shift) if by_target else _draw(seed, own, other, shift)
+def _hash_pair(key: np.uint64, source: int, target: int, shift: int) -> np.uint64:
+    hashed: np.uint64 = mix(mix(key ^ np.uint64(source)) + np.uint64(target)) >> np.uint64(shift)
+    return hashed
 
 
 def assign_levels(
@@ -115,39 +121,50 @@ def assign_levels(
     sources: Pointer,
     block: Csr,
     priorities: Pointer,
-    limits: TopNThresholds,
-    grades: int,
-    graded: Pointer,
+    thresholds: TopNThresholds,
+    levels: int,
+    entry_levels: Pointer,
     lengths: Pointer,
 ) -> None:
-    """What is dropped gets the grade `grades`. `lengths` counts each row's entries of the others."""
+    """Kernel: write to `entry_levels` the first level that keeps each entry, or `levels` if it is dropped.
+
+    The block's rows are those of `sources`. `lengths` gets the number of each row's entries at each level.
+    """
+    count = thresholds.level_count
     for row in claim_rows(queue):
         for entry in range(block.indptr[row], block.indptr[row + 1]):
-            target, priority = np.int64(block.indices[entry]), priorities[entry]
-            last, grade, level = at(limits.priorities, target * limits.size), 0, 0
-            for n in range(limits.size):
-                grade, level = grade + (priority > last[n]), level + (priority >= last[n])
-            for n in range(grade, level):
-                tie = np.int64(_draw(limits.key[0], sources[row], target, TIE_SHIFT))
-                grade += (tie if limits.drawn else sources[row]) > limits.ties[target * limits.size + n]
-            graded[entry] = min(grade, grades) if block.data[entry] != 0 else grades
-        for grade in range(grades):
+            target = np.int64(block.indices[entry])
+            priority = priorities[entry]
+            last_priorities = at(thresholds.priorities, target * count)
+            level = past_tied_levels = 0
+            for n in range(count):
+                level += priority > last_priorities[n]
+                past_tied_levels += priority >= last_priorities[n]
+            for n in range(level, past_tied_levels):
+                hashed = np.int64(_hash_pair(thresholds.key[0], sources[row], target, TIE_SHIFT))
+                level += (hashed if thresholds.hashes_ties else sources[row]) > thresholds.ties[target * count + n]
+            entry_levels[entry] = min(level, levels) if block.data[entry] != 0 else levels
+        for level in range(levels):
             length = 0
             for entry in range(block.indptr[row], block.indptr[row + 1]):
-                length += graded[entry] == grade
-            lengths[row * grades + grade] = length
+                length += entry_levels[entry] == level
+            lengths[row * levels + level] = length
 
 
 def sort_by_level(
-    worker: int, queue: WorkQueue, block: Csr, graded: Pointer, grades: int, cursors: Pointer, out: Csr
+    worker: int, queue: WorkQueue, block: Csr, entry_levels: Pointer, levels: int, cursors: Pointer, out: Csr
 ) -> None:
-    cursors = part(cursors, worker * SPARE, SPARE)
-    cursors[grades] = out.indptr[queue.size * grades] + worker * SPARE
+    """Kernel: copy each entry to the row of `out` for its row and level (a counting sort).
+
+    `cursors` is scratch. To spare a branch, dropped entries are written to a slot past the end of `out`.
+    """
+    cursors = part(cursors, worker * CURSORS_PER_WORKER, CURSORS_PER_WORKER)
+    cursors[levels] = out.indptr[queue.size * levels] + worker * CURSORS_PER_WORKER
     for row in claim_rows(queue):
-        for grade in range(grades):
-            cursors[grade] = out.indptr[row * grades + grade]
+        for level in range(levels):
+            cursors[level] = out.indptr[row * levels + level]
         for entry in range(block.indptr[row], block.indptr[row + 1]):
-            grade = graded[entry]
-            place = cursors[grade]
-            out.indices[place], out.data[place] = block.indices[entry], block.data[entry]
-            cursors[grade] = place + (grade < grades)
+            level = entry_levels[entry]
+            slot = cursors[level]
+            out.indices[slot], out.data[slot] = block.indices[entry], block.data[entry]
+            cursors[level] = slot + (level < levels)
