@@ -1,6 +1,7 @@
-"""Every measure, as a textbook writes it. The dense reference and the strip engine supply the sums.
+"""Every measure, as a textbook writes it.
 
-Steck's EASE, as a dense matrix over the most popular objects.
+A formula reads `PairSums`, which dense.py supplies for all pairs at once, and strips.py for one row. The formulas
+share no code with simcore's catalogue, so that each checks the other.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,16 +21,16 @@ class PairSums(Protocol):
     n: float
 
     def over_users(self, weight: Callable[[Values], Values]) -> Values:
-        """Σ weight(k_u) over the shared users."""
+        """Return Σ weight(k_u) over the shared users."""
 
     def over_links(self, of_a: str, of_b: str) -> Values:
-        """Σ x(u,a) y(u,b) over the shared users, for the link values of these names."""
+        """Return Σ x(u,a) y(u,b) over the shared users, for the link values of these names."""
 
     def norms(self, name: str) -> Values:
-        """The product of a's and b's norms, each over all its links."""
+        """Return the product of a's and b's norms, each over all its links."""
 
     def ease(self, parameters: tuple[float, ...]) -> Values:
-        """Their part of the matrix that ease.py solves for."""
+        """Return their part of the matrix of `solve_ease`."""
 
 
 class MeasureSettings(NamedTuple):
@@ -47,10 +48,11 @@ class MeasureSettings(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
+        """Whether pairs that share no user have scores."""
         return self.measure in ("pa", "ease") and not (self.shrinkage or self.min_overlap or self.min_overlap_of)
 
 
-def _bounded(values: Values) -> Values:
+def _clip_cosine(values: Values) -> Values:
     return np.where(np.isfinite(values) & (np.abs(values) >= 1e-12), np.clip(values, -1, 1), 0.0)
 
 
@@ -60,7 +62,7 @@ def _ra(p: PairSums) -> Values:
 
 def _pearson(p: PairSums) -> Values:
     squares = p.over_links("squared", "rated") * p.over_links("rated", "squared")
-    return _bounded(p.over_links("centred", "centred") / np.sqrt(squares))
+    return _clip_cosine(p.over_links("centred", "centred") / np.sqrt(squares))
 
 
 def _npmi(p: PairSums) -> Values:
@@ -69,7 +71,7 @@ def _npmi(p: PairSums) -> Values:
 
 
 def _deviance(observed: Values, expected: Values) -> Values:
-    """o ln(o/e) - (o - e). Where o is near e, by the series of ln(o/e) in (o - e) / (o + e)."""
+    """Return o ln(o/e) - (o - e). Where o is near e, by the series of ln(o/e) in (o - e) / (o + e)."""
     v = (observed - expected) / (observed + expected)
     series = (observed - expected) * v + 2 * observed * sum(v**power / power for power in (3, 5, 7, 9))
     direct = observed * np.log(observed / expected) - (observed - expected)
@@ -88,7 +90,7 @@ def _llr(p: PairSums) -> Values:
 
 
 FORMULAS: dict[str, Callable[..., Values]] = {
-    "cos": lambda p: _bounded(p.over_links("rating", "rating") / p.norms("rating")),
+    "cos": lambda p: _clip_cosine(p.over_links("rating", "rating") / p.norms("rating")),
     "pc": _pearson,
     "cn": lambda p: p.c,
     "sal": lambda p: p.c / np.sqrt(p.ka * p.kb),
@@ -114,19 +116,22 @@ FORMULAS: dict[str, Callable[..., Values]] = {
     "npmi": _npmi,
     "llr": _llr,
     "dot": lambda p: p.over_links("rating", "rating"),
-    "adjusted-cosine": lambda p: _bounded(p.over_links("adjusted", "adjusted") / p.norms("adjusted")),
+    "adjusted-cosine": lambda p: _clip_cosine(p.over_links("adjusted", "adjusted") / p.norms("adjusted")),
     "ease": lambda p, *parameters: p.ease(parameters),
 }
 
 
 def compute_scores(pairs: PairSums, setting: MeasureSettings, dtype: str = "float64") -> Values:
-    """A zero denominator gives 0. A value that `dtype` cannot hold, or an own function's failure, gives infinity."""
+    """Return the scores of these pairs, with the controls applied.
+
+    A zero denominator gives 0. A value that `dtype` cannot hold, or the failure of a user's function, gives infinity.
+    """
     with np.errstate(all="ignore"):
         if isinstance(setting.measure, str):
             values = FORMULAS[setting.measure](pairs, *setting.parameters)
             values = np.where(np.isfinite(values), values, 0.0)
         else:
-            values = _own_scores(pairs, setting.measure)
+            values = _call_user_function(pairs, setting.measure)
         if setting.shrinkage:
             values = values * (pairs.c / (pairs.c + setting.shrinkage))
         if not setting.is_dense:
@@ -139,15 +144,15 @@ def compute_scores(pairs: PairSums, setting: MeasureSettings, dtype: str = "floa
     return stored
 
 
-def _own_scores(pairs: PairSums, function: Callable[[float, float, float], float]) -> Values:
+def _call_user_function(pairs: PairSums, function: Callable[[float, float, float], float]) -> Values:
     c, ka, kb = np.broadcast_arrays(pairs.c, pairs.ka, pairs.kb)
     values = np.zeros(c.shape)
-    for place in zip(*np.nonzero(c), strict=True):
+    for pair in zip(*np.nonzero(c), strict=True):
         try:
-            value = float(function(c[place], ka[place], kb[place]))
-            values[place] = value if np.isfinite(value) else 0.0
+            value = float(function(c[pair], ka[pair], kb[pair]))
+            values[pair] = value if np.isfinite(value) else 0.0
         except Exception:
-            values[place] = np.inf
+            values[pair] = np.inf
     return values
 
 
@@ -155,17 +160,17 @@ Inverter = Callable[[Values], Values]
 
 
 def solve_ease(links: Links, parameters: Sequence[float], invert: Inverter = np.linalg.inv) -> tuple[Values, Values]:
-    """The covered objects, ascending, and the scores among them."""
-    penalty, most, alpha, beta, gamma = parameters
+    """Return the objects that Steck's EASE covers, which are the most popular, and the dense scores among them."""
+    penalty, max_objects, alpha, beta, gamma = parameters
     degrees = links.degrees
-    objects = np.sort(np.argsort(-degrees, kind="stable")[: min(int(most), np.count_nonzero(degrees))])
-    places = np.full(links.object_count, -1)
-    places[objects] = np.arange(len(objects))
+    objects = np.sort(np.argsort(-degrees, kind="stable")[: min(int(max_objects), np.count_nonzero(degrees))])
+    positions = np.full(links.object_count, -1)
+    positions[objects] = np.arange(len(objects))
     baskets = [basket for basket in np.split(links.objects, links.user_starts[1:-1]) if len(basket)]
     mean_weight = sum(len(basket) ** (1 - alpha) for basket in baskets) / max(1, degrees.sum())
     gram = np.diag(np.full(len(objects), float(penalty)))
     for basket in baskets:
-        covered = places[basket][places[basket] >= 0]
+        covered = positions[basket][positions[basket] >= 0]
         gram[np.ix_(covered, covered)] += len(basket) ** -alpha / mean_weight
     weights = invert(gram) if len(objects) else gram
     weights /= -weights.diagonal() * degrees[objects] ** float(beta)

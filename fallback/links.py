@@ -1,4 +1,7 @@
-"""A network's links in both directions, and the values on them that the formulas sum."""
+"""A network's links in both directions, and the values on them that the formulas sum.
+
+Also `Csr`, the type in which sparse rows travel, both here and in simcore.
+"""
 
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,6 +39,8 @@ class Csr(NamedTuple):
 
 
 class Links:
+    """The links of a network. Arrays by link are in the order of users; `by_object` gives the other order."""
+
     def __init__(
         self,
         user_starts: Values,
@@ -53,16 +58,18 @@ class Links:
         self.by_object = np.argsort(link_objects, kind="stable")
         self.object_starts = np.append(0, np.cumsum(self.degrees))
         self.population = population or (len(self.user_degrees), object_count)
-        self._given, self._weighting = ratings, weighting
+        self._ratings, self._weighting = ratings, weighting
         self._norms: dict[str, Values] = {}
 
     @cached_property
     def rated(self) -> Values:
-        return np.ones(len(self.objects), bool) if self._given is None else ~np.isnan(self._given)
+        """Whether each link has a rating."""
+        return np.ones(len(self.objects), bool) if self._ratings is None else ~np.isnan(self._ratings)
 
     @cached_property
     def rating(self) -> Values:
-        r = np.ones(len(self.objects)) if self._given is None else np.nan_to_num(self._given.astype(float))
+        """Each link's rating after weighting; 0 where it has none."""
+        r = np.ones(len(self.objects)) if self._ratings is None else np.nan_to_num(self._ratings.astype(float))
         if self._weighting == "none" or not r.any():
             return r
         idf = np.log(self.population[1] / (1 + self.user_degrees))[self.users]
@@ -73,26 +80,30 @@ class Links:
 
     @cached_property
     def centred(self) -> Values:
+        """Each rating less its object's mean."""
         centred = np.empty(len(self.objects))
-        centred[self.by_object] = _less_means(self.rating[self.by_object], self.rated[self.by_object], self.degrees)
+        centred[self.by_object] = _subtract_means(self.rating[self.by_object], self.rated[self.by_object], self.degrees)
         return centred
 
     @cached_property
     def squared(self) -> Values:
+        """The squares of the centred ratings."""
         return self.centred**2
 
     @cached_property
     def adjusted(self) -> Values:
-        return _less_means(self.rating, self.rated, self.user_degrees)
+        """Each rating less its user's mean."""
+        return _subtract_means(self.rating, self.rated, self.user_degrees)
 
     def norms(self, name: str) -> Values:
+        """Return the norm of each object's link values of this name."""
         if name not in self._norms:
             self._norms[name] = np.sqrt(np.bincount(self.objects, getattr(self, name) ** 2, self.object_count))
         return self._norms[name]
 
 
-def _less_means(rating: Values, rated: Values, sizes: Values) -> Values:
-    """For ratings that lie in consecutive groups of these sizes. NumPy sums each pairwise, so errors stay tiny."""
+def _subtract_means(rating: Values, rated: Values, sizes: Values) -> Values:
+    """Centre ratings that lie in consecutive groups of these sizes. NumPy sums each pairwise, so errors stay tiny."""
     sizes = sizes[sizes > 0]
     starts = np.cumsum(sizes) - sizes
     means = np.add.reduceat(rating, starts) / np.maximum(np.add.reduceat(rated, starts, dtype=int), 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.csr import Csr, Positions
 from simcore.data.network import Network
-from simcore.engine.numpy_rows import make_settings, make_strip_engine
+from simcore.engine.numpy_backend import make_settings, make_strip_engine
 from simcore.matrices.strips import REQUESTED
 from simcore.options.records import Controls, Resources
 from simcore.result import Result
@@ -129,7 +129,7 @@ class RowChecker:
 
     @cached_property
     def _activities(self) -> NDArray[np.float64]:
-        return mean_user_degrees(self._reference.work, self._network.object_degrees)
+        return mean_user_degrees(self._reference.row_updates, self._network.object_degrees)
 
     def _reference_row(self, position: int, everywhere: bool) -> RowPairs:
         allowed = self._result.candidates

@@ -14,7 +14,7 @@ from simcore.catalog.specs import parse_measures
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.engine import bipartite_index
-from simcore.engine.numpy_rows import make_settings
+from simcore.engine.numpy_backend import make_settings
 from simcore.options.records import Controls
 from simcore_fallback import dense
 
@@ -105,15 +105,15 @@ def tunings():
     """Each path's threshold as shipped, and forced both ways."""
     return st.builds(
         bipartite_index.RowTuning,
-        sweep_share=st.sampled_from([0, bipartite_index.TUNING.sweep_share, 1e6]),
+        dense_share=st.sampled_from([0, bipartite_index.TUNING.dense_share, 1e6]),
         head_updates=st.sampled_from([0, bipartite_index.TUNING.head_updates, 20, 1e9]),
-        triangle_gain=st.sampled_from([0, 1, 3, 1e9]),
+        gram_cache_gain=st.sampled_from([0, 1, 3, 1e9]),
         tile_bytes=st.sampled_from([1, 1000, bipartite_index.TUNING.tile_bytes]),
-        most_stars=st.sampled_from([0, bipartite_index.TUNING.most_stars]),
-        record_sums=st.sampled_from([2, 99]),
-        record_updates=st.sampled_from([0.0, 2.0, 1e9]),
+        max_doubled_rating=st.sampled_from([0, bipartite_index.TUNING.max_doubled_rating]),
+        interleaved_sums=st.sampled_from([2, 99]),
+        interleaved_updates=st.sampled_from([0.0, 2.0, 1e9]),
         in_order_measures=st.sampled_from([0, 99]),
-        twin_share=st.sampled_from([0, 2]),
+        identical_share=st.sampled_from([0, 2]),
     )
 
 

@@ -1,6 +1,8 @@
-"""What a measure is made of.
+"""The catalogue of similarity measures.
 
-The catalogue. A new measure is an entry here and its formula in fallback/formulas.py.
+A measure is a formula over a `Pair`, with the sums over shared users and the factors of single objects that the formula
+reads. The kernels compile these formulas as they stand. A new measure is an entry here, and its independent reference
+in fallback/formulas.py.
 """
 
 from collections.abc import Callable
@@ -8,14 +10,20 @@ from dataclasses import dataclass
 from math import log1p, sqrt
 from typing import NamedTuple
 
+# A cosine or correlation below this size is rounding noise.
+NOISE = 1e-12
+
 
 class Pair(NamedTuple):
     """All that a formula may know of objects a and b, which share at least one user."""
 
     c: float
+    """The number of shared users."""
     ka: float
     kb: float
+    """The degrees of a and of b."""
     n: float
+    """The number of users in the network."""
     total: float
     """The measure's first sum over the shared users; `second` and `third` are its others."""
     second: float
@@ -29,62 +37,66 @@ class Pair(NamedTuple):
 
 
 class Sum(NamedTuple):
-    """Σ weight(k_u) · own(u,a) · other(u,b) over the shared users. A part left out is 1.
+    """Σ weight(k_u) · row_value(u,a) · column_value(u,b) over the shared users. A part left out is 1.
 
-    `own` and `other` name a value of each link: rating, rated (1 or 0), centred (on the object's mean),
-    squared (the centred one), or adjusted (on the user's mean).
+    Each value names something of a link: rating, rated (1 or 0), centred (on the object's mean), squared (the centred
+    one), or adjusted (centred on the user's mean).
     """
 
-    own: str = ""
-    other: str = ""
+    row_value: str = ""
+    column_value: str = ""
     power: float = 0.0
-    """The weight is k_u to minus this power ..."""
+    """The weight is k_u^-power."""
     of_log: bool = False
-    """... or ln k_u to it."""
+    """Whether the weight is (ln k_u)^-power instead."""
 
 
 class Parameter(NamedTuple):
+    """A number that a measure takes, as in hybrid:lambda=0.2."""
+
     name: str
     default: float
     minimum: float
     maximum: float
-    whole: bool = False
+    is_integer: bool = False
     optional: bool = False
-    """At its default it is left out of the measure's key."""
+    """Whether it is left out of the measure's key at its default."""
 
 
 @dataclass(frozen=True)
 class Measure:
+    """One similarity measure, with all that the engine and the manual need to know of it."""
+
     name: str
     title: str
     text: str
+    """The formula as `simcore measures` prints it."""
     formula: Callable[[Pair], float]
     """Compiled by Numba as it stands, so plain arithmetic only."""
     aliases: tuple[str, ...] = ()
     parameters: tuple[Parameter, ...] = ()
     sums: Callable[..., tuple[Sum, ...]] = lambda *parameters: ()
+    """From the parameters, up to three sums, which the formula reads as `total`, `second` and `third`."""
     powers: Callable[..., tuple[float, float]] | None = None
     """From the parameters, (p, q) such that fa = size(a)^-p and fb = size(b)^-q."""
     size: str = "degree"
     """An object's size is its degree, or the norm of its links' values of this name."""
-    shortcut: Callable[[Pair], float] | None = None
+    fast_formula: Callable[[Pair], float] | None = None
     """A cheaper formula whose extra rounding is far below what float32 can show."""
     factorises: bool = False
-    """It is fa · fb · (c or its one sum), with no ratings, so a user's scores can spread through the network."""
+    """Whether it is fa · fb · (c or its one sum), with no ratings, so that users can be scored in two steps."""
     symmetric: bool = True
+    """Whether s(a,b) = s(b,a) at all values of the parameters."""
     signed: bool = False
+    """Whether a pair with shared users can score 0 or less."""
     shift: float = 0.0
     """If set, scores are normalised as (s + shift) / (mean + shift), and not by the mean of |s|."""
     is_dense: bool = False
-    """Not zero where c = 0."""
+    """Whether it scores pairs that share no user."""
     is_ease: bool = False
-    """All pairs are solved for at once, in engines/ease.py. No kernel runs its formula."""
+    """Whether all pairs are solved for at once, in engine/ease.py. No kernel then runs its formula."""
     wide_range: bool = False
-    """Its values may not fit a float32."""
-
-
-# A cosine or correlation below this size is rounding noise.
-NOISE = 1e-12
+    """Whether its values may not fit a float32."""
 
 
 def _cosine(p: Pair) -> float:
@@ -110,7 +122,7 @@ def _log_likelihood_ratio(p: Pair) -> float:
         if expected == 0:
             return 0.0
         x = excess / expected
-        if abs(x) < 1e-3:
+        if abs(x) < 1e-3:  # the Taylor series
             return expected * x * x * (1 / 2 - x * (1 / 6 - x * (1 / 12 - x * (1 / 20))))
         return expected * ((1 + x) * log1p(x) - x) if x > -1 else expected
 
@@ -128,11 +140,12 @@ def _total(p: Pair) -> float:
     return p.total
 
 
-def _resource(*_: float) -> tuple[Sum, ...]:
+def _resource_sums(*_: float) -> tuple[Sum, ...]:
     return (Sum(power=1.0),)
 
 
 # fmt: off
+# The measures of the paper, which `all` stands for.
 FIFTEEN = (
     Measure("cos", "cosine", "Σ r(u,a) r(u,b) / (|r_a| |r_b|)", _cosine, ("cosine",),
             sums=lambda: (Sum("rating", "rating"),), powers=lambda: (1, 1), size="rating", signed=True),
@@ -142,7 +155,7 @@ FIFTEEN = (
     Measure("cn", "common neighbours", "c", lambda p: p.c, ("common-neighbors", "common-neighbours"),
             factorises=True),
     Measure("sal", "Salton", "c / sqrt(k_a k_b)", lambda p: p.c / sqrt(p.ka * p.kb), ("salton", "ochiai"),
-            powers=lambda: (0.5, 0.5), shortcut=lambda p: p.c * (p.fa * p.fb), factorises=True),
+            powers=lambda: (0.5, 0.5), fast_formula=lambda p: p.c * (p.fa * p.fb), factorises=True),
     Measure("jac", "Jaccard", "c / (k_a + k_b - c)", lambda p: p.c / (p.ka + p.kb - p.c), ("jaccard",)),
     Measure("sor", "Sørensen", "2c / (k_a + k_b)", lambda p: 2 * p.c / (p.ka + p.kb), ("sorensen", "dice")),
     Measure("hpi", "hub promoted", "c / min(k_a, k_b)", lambda p: p.c / min(p.ka, p.kb), ("hub-promoted",)),
@@ -152,21 +165,21 @@ FIFTEEN = (
     Measure("aa", "Adamic-Adar", "Σ 1 / ln k_u", _total, ("adamic-adar",),
             sums=lambda: (Sum(power=1.0, of_log=True),), factorises=True),
     Measure("ra", "resource allocation", "Σ 1 / k_u", _total, ("resource-allocation",),
-            sums=_resource, factorises=True),
+            sums=_resource_sums, factorises=True),
     Measure("pa", "preferential attachment", "k_a k_b", lambda p: p.ka * p.kb, ("preferential-attachment",),
             is_dense=True),
     Measure("md", "mass diffusion", "ra / k_a", lambda p: p.total / p.ka, ("mass-diffusion", "probs"),
-            sums=_resource, powers=lambda: (1, 0), factorises=True, symmetric=False),
+            sums=_resource_sums, powers=lambda: (1, 0), factorises=True, symmetric=False),
     Measure("hc", "heat conduction", "ra / k_b", lambda p: p.total / p.kb, ("heat-conduction", "heats"),
-            sums=_resource, powers=lambda: (0, 1), factorises=True, symmetric=False),
+            sums=_resource_sums, powers=lambda: (0, 1), factorises=True, symmetric=False),
     Measure("ihc", "improved heat conduction", "ra / k_b²", lambda p: p.total / (p.kb * p.kb),
-            ("improved-heat-conduction",), sums=_resource, powers=lambda: (0, 2), factorises=True, symmetric=False),
+            ("improved-heat-conduction",), sums=_resource_sums, powers=lambda: (0, 2),
+            factorises=True, symmetric=False),
 )
-
-FURTHER = (
+_FURTHER = (
     Measure("hybrid", "diffusion and conduction hybrid", "ra / (k_a^lambda k_b^(1-lambda))", _scaled_total,
             parameters=(Parameter("lambda", 0.5, 0, 1),),
-            sums=_resource, powers=lambda share: (share, 1 - share), factorises=True, symmetric=False),
+            sums=_resource_sums, powers=lambda share: (share, 1 - share), factorises=True, symmetric=False),
     Measure("p3alpha", "P3alpha", "Σ (k_a k_u)^-alpha", lambda p: p.total * p.fa,
             parameters=(Parameter("alpha", 1, 0, 5),),
             sums=lambda alpha: (Sum(power=alpha),), powers=lambda alpha: (alpha, 0),
@@ -194,14 +207,13 @@ FURTHER = (
     Measure("adjusted-cosine", "adjusted cosine", "cos of the ratings less each user's mean", _cosine,
             sums=lambda: (Sum("adjusted", "adjusted"),), powers=lambda: (1, 1), size="adjusted", signed=True),
     Measure("ease", "EASE", "-P(a,b) / P(b,b), where P = (G + lambda I)^-1 and G holds every c", _total,
-            parameters=(Parameter("lambda", 500, 0.01, 1e9), Parameter("objects", 10_000, 1, 1e9, whole=True),
+            parameters=(Parameter("lambda", 500, 0.01, 1e9), Parameter("objects", 10_000, 1, 1e9, is_integer=True),
                         *(Parameter(name, 0, 0, 2, optional=True) for name in ("alpha", "beta", "gamma"))),
             symmetric=False, signed=True, is_dense=True, is_ease=True),
 )
 # fmt: on
 
-CATALOGUE = {measure.name: measure for measure in FIFTEEN + FURTHER}
-
+CATALOGUE = {measure.name: measure for measure in FIFTEEN + _FURTHER}
 # The kernels put the user's function in place of this formula.
 OWN = Measure("own", "your own function", "f(c, k_a, k_b)", lambda p: p.c * p.ka * p.kb,
               symmetric=False, signed=True, wide_range=True)  # fmt: skip

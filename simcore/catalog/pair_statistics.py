@@ -1,4 +1,8 @@
-"""What a result can say about a listed pair beside its score. Each figure is stored as `<measure>@<figure>`."""
+"""What a result can say about a listed pair beside its score.
+
+Each statistic is stored as a matrix named `<measure>@<statistic>`. The trust package computes them, and `export` can
+cut by them.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -6,17 +10,19 @@ import numpy as np
 
 
 class PairStatistic(NamedTuple):
+    """One statistic of a listed pair."""
+
     name: str
-    meaning: str
     keeps: Literal["min", "max"] | None = None
     """Whether `export` keeps the pairs at or above a limit, or those at or below it; None if it has no such cut."""
     bounds: tuple[float, float] = (-1e38, 1e38)
     """The limits that make sense for that cut."""
     is_count: bool = False
     is_forecast: bool = False
-    """It is a claim about fresh users, and so is missing where the network is too small to calibrate it."""
+    """Whether it is a claim about fresh users, and so is missing where the network is too small to calibrate it."""
 
     def dtype(self, scores: str) -> np.dtype[Any]:
+        """Return the type in which it is stored, beside scores of this type."""
         return np.dtype(np.int32 if self.is_count else scores)
 
     @property
@@ -26,16 +32,17 @@ class PairStatistic(NamedTuple):
 
 
 PAIR_STATISTICS = {
-    figure.name: figure
-    for figure in (
-        PairStatistic("overlap", "the number of users who have both objects", "min", (0, 2**31), is_count=True),
-        PairStatistic(
-            "confidence", "the probability of being listed again with fresh users", "min", (0, 1), is_forecast=True
-        ),
-        PairStatistic("expected", "the mean score with fresh users", "min", is_forecast=True),
-        PairStatistic("low", "the score that fresh users fall below 1 time in 20", "min", is_forecast=True),
-        PairStatistic("high", "the score that fresh users exceed 1 time in 20", is_forecast=True),
-        PairStatistic("chance", "the overlap that popularity and activity alone would give"),
-        PairStatistic("log10_p", "log10 of the probability of this overlap or more by chance", "max", (-1e38, 0)),
+    statistic.name: statistic
+    for statistic in (
+        # The number of users who have both objects.
+        PairStatistic("overlap", "min", (0, 2**31), is_count=True),
+        # With fresh users: the probability of being listed again, the mean score, and the score's 5% and 95% points.
+        PairStatistic("confidence", "min", (0, 1), is_forecast=True),
+        PairStatistic("expected", "min", is_forecast=True),
+        PairStatistic("low", "min", is_forecast=True),
+        PairStatistic("high", is_forecast=True),
+        # The overlap that popularity and activity alone would give, and log10 of the p-value of the real one.
+        PairStatistic("chance"),
+        PairStatistic("log10_p", "max", (-1e38, 0)),
     )
 }

@@ -1,12 +1,12 @@
-"""Which engine runs.
+"""Chooses between the Numba kernels and NumPy, and estimates how long the choice will take.
 
-Rough running times, for the warning that a job will take minutes.
-
-They are for the engine that will really run: without Numba that is the NumPy engine, whatever --engine says.
-No estimate here may choose a code path, because results must not depend on the machine.
+A backend is a module, and both have the same functions; the NumPy one says what each does. The estimates are for the
+backend that will really run, which without Numba is NumPy whatever --engine says. They only feed warnings: none may
+choose a code path, because results must not depend on the machine.
 """
 
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 
@@ -14,33 +14,39 @@ from simcore.data.network import Network
 from simcore.log import log
 from simcore.options.records import Resources
 
+# How many times longer the NumPy backend takes than one thread of the kernels.
+_NUMPY_SLOWDOWN = 60
+# The NumPy backend also pays for a few Python calls on every row.
+_NUMPY_SECONDS_PER_ROW = 3e-4
+# In a pass over two samples: the speed of one thread, and what sampling and indexing a link cost in the kernels.
+_NUMPY_UPDATES_PER_SECOND = 3e7
+_KERNEL_UPDATES_PER_SECOND = 1e9
+_UPDATES_PER_LINK = 1000
+
+
+def get_backend(resources: Resources) -> ModuleType:
+    """Return the backend that does the computing. Numba is imported only here, when it is first needed."""
+    if uses_numba(resources):
+        from simcore.engine import numba_backend
+
+        return numba_backend
+    from simcore.engine import numpy_backend
+
+    return numpy_backend
+
 
 def uses_numba(resources: Resources) -> bool:
+    """Return whether the kernels are asked for, and can run."""
     return resources.engine == "numba" and _numba_imports()
 
 
 def engine_name(resources: Resources) -> str:
+    """Return the name of the backend, as results record it."""
     return "numba" if uses_numba(resources) else "numpy"
 
 
-@cache
-def _numba_imports() -> bool:
-    try:
-        import numba
-    except (ImportError, OSError) as error:
-        log.warning("Numba cannot be imported (%s), so the slower NumPy engine takes over.", error)
-        return False
-    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
-
-
-# How many times longer the NumPy engine takes than one thread of the kernels.
-_NUMPY_SLOWDOWN = 60
-# The NumPy engine also pays for a few Python calls on every row.
-_NUMPY_SECONDS_PER_ROW = 3e-4
-
-
 def working_threads(resources: Resources) -> int:
-    """Return how many threads share a job. The NumPy engine has one."""
+    """Return how many threads share a job. The NumPy backend has one."""
     return resources.thread_count if uses_numba(resources) else 1
 
 
@@ -54,5 +60,15 @@ def pass_seconds(network: Network, measures: int, resources: Resources) -> float
     updates = float(np.square(network.user_degrees, dtype=np.float64).sum())
     updates += 2 * measures * min(updates, len(network.objects) ** 2)
     if not uses_numba(resources):
-        return updates / 3e7 + _NUMPY_SECONDS_PER_ROW * len(network.objects)
-    return (updates + 1000 * network.link_count) / 1e9 / resources.thread_count
+        return updates / _NUMPY_UPDATES_PER_SECOND + _NUMPY_SECONDS_PER_ROW * len(network.objects)
+    return (updates + _UPDATES_PER_LINK * network.link_count) / _KERNEL_UPDATES_PER_SECOND / resources.thread_count
+
+
+@cache
+def _numba_imports() -> bool:
+    try:
+        import numba
+    except (ImportError, OSError) as error:
+        log.warning("Numba cannot be imported (%s), so the slower NumPy engine takes over.", error)
+        return False
+    return not numba.config.DISABLE_JIT  # type: ignore[attr-defined]

@@ -1,49 +1,51 @@
-"""Arranges a network for the kernels.
+"""Arranges a network for the row kernels, and holds the thresholds between their fast paths.
 
-TF-IDF and BM25 weights in place of ratings.
-
-Finds objects whose rows are alike: those with the same single user, and the same rating if that matters.
-
-In a long-tailed network they are most of the objects, and their users are the heavy ones.
+`build_index` transposes the links and ranks the objects by falling degree. `add_bit_rows` then holds the links to the
+most popular ranks, the head, as bits. kernels/rows/arguments.py describes the arrays.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Positions
+from simcore.data.csr import indptr_from_lengths
 from simcore.data.network import Network
+from simcore.engine.score_spec import ScoreSpec
 from simcore.kernels.jit.launcher import aligned_zeros, launch
 from simcore.kernels.jit.simd import LANES
 from simcore.kernels.rows import indexing
-from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, LARGEST_SORTED_DEGREE, BipartiteIndex
-from simcore.kernels.rows.indexing import K1
+from simcore.kernels.rows.arguments import AHEAD, HEAD_BLOCK, BipartiteIndex
+
+MIN_DENSE_SHARE = 0.5
+"""Bit rows and the Gram cache serve only dense rows, which must have more than this share of all updates."""
+# Ranks follow falling degree from here down. The few larger objects come first, in any order.
+_MAX_SORTED_DEGREE = 65_000
+_BM25_B = 0.75
 
 
 @dataclass(frozen=True)
 class RowTuning:
     """Where one path starts to beat another. No setting changes a bit of a result."""
 
-    sweep_share: float = 0.35
-    """A row is swept when its pair updates pass this share of the columns."""
+    dense_share: float = 0.35
+    """A row is accumulated densely when its updates pass this share of the columns."""
     head_updates: float = 4.0
     """A block of columns is held as bits when that saves more than this many updates a link."""
-    triangle_gain: float = 1.0
-    """What the triangle of popular pairs is reckoned to save is multiplied by this."""
+    gram_cache_gain: float = 1.0
+    """What the Gram cache is reckoned to save is multiplied by this."""
     tile_bytes: int = 2**19
-    """What fits a core's own cache, for the tiles of the triangle."""
-    most_stars: int = 45
-    """Ratings in half steps are multiplied as small integers up to half of this."""
-    record_sums: int = 4
-    """From this many sums on, they are added side by side in one walk."""
-    record_updates: float = 16.0
-    """So are two or more in a swept row, when all of them together take this many updates for each column."""
+    """What fits a core's own cache, for the tiles that fill the Gram cache."""
+    max_doubled_rating: int = 45
+    """Ratings in half steps are multiplied as small integers, if twice the largest is at most this."""
+    interleaved_sums: int = 4
+    """From this many sums on, a sparse row interleaves them."""
+    interleaved_updates: float = 16.0
+    """A dense row interleaves two or more, when all of them together take this many updates for each column."""
     in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
-    twin_share: float = 0.05
-    """Objects with the same single user share one row's work when such objects hold this share of it."""
+    identical_share: float = 0.05
+    """Identical rows are computed once when objects with a single user have this share of the updates."""
 
 
 TUNING = RowTuning()
@@ -57,162 +59,141 @@ def build_index(
     candidates: NDArray[np.bool_] | None = None,
     lower_only: bool = False,
 ) -> BipartiteIndex:
-    """The graph, as yet without a head."""
-    objects, links = len(network.objects), network.link_count
-    user_starts, link_objects = network.user_starts, network.link_objects
+    """Return the network's index, as yet without bit rows. `with_links` asks for `object_links`."""
+    object_count = len(network.objects)
+    link_count = network.link_count
+    user_indptr = network.user_starts
     # Each worker needs a tally of all objects, which must not outgrow the links.
-    workers = max(1, min(workers, links // objects))
-    cuts = split_evenly(user_starts, workers)
-    tallies, longest_lists = np.zeros((workers, objects), np.int32), np.zeros(workers, np.int64)
-    launch(indexing.tally_objects, workers, cuts, user_starts, link_objects, objects, tallies, longest_lists)
+    workers = max(1, min(workers, link_count // object_count))
+    cuts = split_evenly(user_indptr, workers)
+    tallies = np.zeros((workers, object_count), np.int32)
+    max_degrees = np.zeros(workers, np.int64)
+    launch(indexing.tally_objects, workers, cuts, user_indptr, network.link_objects, object_count, tallies, max_degrees)
     degrees = tallies.sum(axis=0, dtype=np.int32)
-    object_starts = np.zeros(objects + 1, np.int64)
-    np.cumsum(degrees, out=object_starts[1:])
-    place = object_starts[:-1].astype(np.int32)
+    object_indptr = indptr_from_lengths(degrees)
+    # Each worker's tally becomes the positions of its first links.
+    positions = object_indptr[:-1].astype(np.int32)
     for tally in tallies:
-        tally[:], place = place, place + tally
+        tally[:], positions = positions, positions + tally
 
-    object_at = rank_of = np.arange(objects, dtype=np.int32)
-    linked_count = width = objects
+    object_at = rank_of = np.arange(object_count, dtype=np.int32)
+    linked_count = candidate_count = object_count
     if not lower_only:
-        object_at, linked_count, width = _by_falling_degree(degrees, candidates)
-        rank_of = np.empty(objects, np.int32)
-        rank_of[object_at] = np.arange(objects, dtype=np.int32)
+        object_at, linked_count, candidate_count = _order_by_falling_degree(degrees, candidates)
+        rank_of = np.empty(object_count, np.int32)
+        rank_of[object_at] = np.arange(object_count, dtype=np.int32)
 
-    link_ranks, object_users = np.empty(links, np.int32), np.zeros(links + AHEAD, np.int32)
-    object_links = np.zeros(links + AHEAD if with_links else 0, np.int32)
-    work = np.zeros((workers, objects), np.int64)
+    link_ranks = np.empty(link_count, np.int32)
+    worker_updates = np.zeros((workers, object_count), np.int64)
     graph = BipartiteIndex(
-        user_starts=user_starts,
-        link_objects=link_objects,
+        user_indptr=user_indptr,
+        link_objects=network.link_objects,
         link_ranks=link_ranks,
-        object_starts=object_starts,
-        object_users=object_users,
-        object_links=object_links,
+        object_indptr=object_indptr,
+        object_users=np.zeros(link_count + AHEAD, np.int32),
+        object_links=np.zeros(link_count + AHEAD if with_links else 0, np.int32),
         rank_of=rank_of,
         object_at=object_at,
-        work=work[0],
-        sweep_work=int(min(TUNING.sweep_share * linked_count, count_bit_blocks(objects))),
-        object_count=objects,
+        row_updates=worker_updates[0],
+        dense_threshold=int(min(TUNING.dense_share * linked_count, round_up_to_blocks(object_count))),
+        object_count=object_count,
         user_count=len(network.users),
-        link_count=links,
-        longest_list=int(longest_lists.max()),
+        link_count=link_count,
+        max_user_degree=int(max_degrees.max()),
         linked_count=linked_count,
-        width=width,
+        candidate_count=candidate_count,
         lower_only=lower_only,
         head_blocks=0,
         head_bits=np.empty((0, 0), np.int32),
         tail_ranks=link_ranks,
-        tail_stops=user_starts[1:],
+        tail_stops=user_indptr[1:],
     )
-    launch(indexing.transpose, workers, cuts, graph, tallies, work, with_links)
-    return graph._replace(work=work.sum(axis=0))
+    launch(indexing.transpose, workers, cuts, graph, tallies, worker_updates, with_links)
+    return graph._replace(row_updates=worker_updates.sum(axis=0))
 
 
-def add_bit_rows(graph: BipartiteIndex, workers: int, room: int) -> BipartiteIndex:
-    """Adds bit rows for as many popular columns as pay and fit in `room` bytes."""
-    blocks = _head_blocks(graph, room)
-    return split_off_tails(graph, blocks * HEAD_BLOCK, blocks, workers, np.empty((0, 0)))[0] if blocks else graph
-
-
-def split_off_tails(
-    graph: BipartiteIndex, head: int, blocks: int, workers: int, values: NDArray[np.float64]
-) -> tuple[BipartiteIndex, NDArray[np.float64]]:
-    """Parts off the links from rank `head` on, with their values, and holds these many blocks of the rest as bits."""
-    graph = graph._replace(
-        head_blocks=blocks,
-        head_bits=aligned_zeros((graph.user_count + 1) * blocks * LANES, np.int32),
-        tail_ranks=np.empty_like(graph.link_ranks),
-        tail_stops=np.empty(graph.user_count, np.int64),
-    )
-    tails = np.empty_like(values)
-    launch(
-        indexing.split_lists, workers, split_evenly(graph.user_starts, workers), graph, head, len(values), values, tails
-    )
-    return graph, tails
-
-
-def _head_blocks(graph: BipartiteIndex, room: int) -> int:
-    if dense_row_share(graph) <= 0.5 or graph.width == 0:
-        return 0
-    # Column b is updated once for each link of each of its users, which is its own row's work.
-    updates = np.add.reduceat(graph.work[graph.object_at[: graph.width]], np.arange(0, graph.width, HEAD_BLOCK))
-    paying = int(np.count_nonzero(updates > TUNING.head_updates * graph.link_count))
-    # Offsets into the bits are 32-bit, and the tail is a second copy of the links.
-    fitting = min(room - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)
-    return max(0, min(paying, fitting))
-
-
-def dense_row_share(graph: BipartiteIndex) -> float:
-    return float(graph.work.sum(where=graph.work > graph.sweep_work) / max(graph.work.sum(), 1))
-
-
-def count_bit_blocks(objects: int) -> int:
-    return -(-objects // HEAD_BLOCK) * HEAD_BLOCK
-
-
-def split_evenly(starts: NDArray[np.int64], workers: int) -> NDArray[np.int64]:
-    """Runs of users, or of objects, with about equal numbers of links."""
-    cuts = np.searchsorted(starts, np.arange(workers + 1) * starts[-1] // workers)
-    cuts[-1] = len(starts) - 1
-    return cuts
-
-
-def _by_falling_degree(
-    degrees: NDArray[np.int32], candidates: NDArray[np.bool_] | None
-) -> tuple[NDArray[np.int32], int, int]:
-    """Candidates first, then other linked objects, then the rest; and where the last two groups start."""
-    # Sixteen-bit keys get NumPy's radix sort, and the order among the few larger degrees matters little.
-    keys = np.minimum(degrees, LARGEST_SORTED_DEGREE).astype(np.uint16)
-    linked_count = width = int(np.count_nonzero(keys))
-    if candidates is not None:
-        keys = np.where(candidates, keys + (keys > 0), keys > 0).astype(np.uint16)
-        width = int(np.count_nonzero(keys > 1))
-    return np.argsort(~keys, kind="stable").astype(np.int32), linked_count, width
-
-
-_B = 0.75
-
-
-def apply_weighting(network: Network, weighting: str, workers: int) -> Network:
-    if weighting == "none" or network.link_count == 0:
+def apply_weighting(network: Network, score_spec: ScoreSpec, workers: int) -> Network:
+    """Return the network with TF-IDF or BM25 weights as its ratings, if they are asked for and a measure reads them."""
+    weighting = score_spec.controls.weighting
+    if weighting == "none" or not score_spec.needs_ratings or network.link_count == 0:
         return network
-    objects, size = network.population[1], network.link_count
-    weights = np.ones(size) if network.ratings is None else network.ratings.astype(np.float64)
+    object_count = network.population[1]
+    weights = np.ones(network.link_count) if network.ratings is None else network.ratings.astype(np.float64)
     lengths = np.zeros(len(network.objects))
-    if weighting == "bm25":
-        launch(indexing.add_totals, 1, size, network.link_objects, weights, lengths)
-        lengths = K1 * (1 - _B + _B * lengths / (lengths.sum() / objects or 1.0))
-    links, idf = (network.user_starts, network.link_objects), np.log(objects / (1.0 + network.user_degrees))
-    launch(
-        indexing.weight_links,
-        workers,
-        split_evenly(links[0], workers),
-        *links,
-        idf,
-        weighting == "bm25",
-        lengths,
-        weights,
-    )
+    is_bm25 = weighting == "bm25"
+    if is_bm25:
+        launch(indexing.sum_ratings, 1, network.link_count, network.link_objects, weights, lengths)
+        mean_length = lengths.sum() / object_count or 1.0
+        lengths = indexing.BM25_K1 * (1 - _BM25_B + _BM25_B * lengths / mean_length)
+    idfs = np.log(object_count / (1.0 + network.user_degrees))
+    indptr = network.user_starts
+    cuts = split_evenly(indptr, workers)
+    launch(indexing.weight_links, workers, cuts, indptr, network.link_objects, idfs, is_bm25, lengths, weights)
     return network.changed(ratings=weights)
 
 
-def group_identical_rows(
-    rows: Positions, degrees: Positions, work: Positions, graph: BipartiteIndex, ratings: NDArray[Any] | None
-) -> tuple[Positions, Positions]:
-    """Positions in `rows`, group by group, and where each group starts. `degrees` and `work` are those rows'."""
-    single = (degrees == 1) & (work > 1)
-    singles = np.flatnonzero(single)
-    if work[singles].sum() <= TUNING.twin_share * work.sum():
-        each = np.arange(len(rows) + 1)
-        return each[:-1], each
-    others, places = np.flatnonzero(~single), graph.object_starts[rows[singles]]
-    users = graph.object_users[places]
-    values = np.zeros(len(places), np.float32) if ratings is None else ratings[graph.object_links[places]]
-    # Sorting by the rating in float32 brings equal ones together; the exact values then part the groups.
-    with np.errstate(all="ignore"):
-        order = np.argsort(users.astype(np.int64) << 32 | values.astype(np.float32).view(np.uint32), kind="stable")
-    users, values = users[order], values[order]
-    changes = 1 + np.flatnonzero((users[1:] != users[:-1]) | (values[1:] != values[:-1]))
-    groups = np.concatenate([np.arange(len(others) + 1), len(others) + changes, [len(rows)]])
-    return np.concatenate([others, singles[order]]), groups
+def add_bit_rows(graph: BipartiteIndex, workers: int, max_bytes: int) -> BipartiteIndex:
+    """Return the index with bit rows for as many popular columns as pay and fit."""
+    if dense_row_share(graph) <= MIN_DENSE_SHARE or graph.candidate_count == 0:
+        return graph
+    # Column b is updated once for each link of each of its users, which is as often as its own row.
+    column_updates = graph.row_updates[graph.object_at[: graph.candidate_count]]
+    block_updates = np.add.reduceat(column_updates, np.arange(0, graph.candidate_count, HEAD_BLOCK))
+    paying = int(np.count_nonzero(block_updates > TUNING.head_updates * graph.link_count))
+    # The tails are a second copy of the links, and offsets into the bits are 32-bit.
+    fitting = min(max_bytes - 4 * graph.link_count, 2**32) // ((graph.user_count + 1) * HEAD_BLOCK // 8)
+    blocks = min(paying, fitting)
+    if blocks <= 0:
+        return graph
+    return split_off_tails(graph, blocks * HEAD_BLOCK, blocks, workers, np.empty((0, 0)))[0]
+
+
+def split_off_tails(
+    graph: BipartiteIndex, head: int, bit_blocks: int, workers: int, link_values: NDArray[np.float64]
+) -> tuple[BipartiteIndex, NDArray[np.float64]]:
+    """Return the index with the links from rank `head` on as tails, and the rows of `link_values` in their order.
+
+    The first `bit_blocks` blocks of the head become bit rows.
+    """
+    graph = graph._replace(
+        head_blocks=bit_blocks,
+        head_bits=aligned_zeros((graph.user_count + 1) * bit_blocks * LANES, np.int32),
+        tail_ranks=np.empty_like(graph.link_ranks),
+        tail_stops=np.empty(graph.user_count, np.int64),
+    )
+    tail_values = np.empty_like(link_values)
+    cuts = split_evenly(graph.user_indptr, workers)
+    launch(indexing.split_lists, workers, cuts, graph, head, len(link_values), link_values, tail_values)
+    return graph, tail_values
+
+
+def dense_row_share(graph: BipartiteIndex) -> float:
+    """Return the share of all updates that fall in densely accumulated rows."""
+    updates = graph.row_updates
+    return float(updates.sum(where=updates > graph.dense_threshold) / max(updates.sum(), 1))
+
+
+def round_up_to_blocks(count: int) -> int:
+    """Return the next multiple of HEAD_BLOCK."""
+    return -(-count // HEAD_BLOCK) * HEAD_BLOCK
+
+
+def split_evenly(indptr: NDArray[np.int64], workers: int) -> NDArray[np.int64]:
+    """Return the cuts that give each worker consecutive rows with about equally many entries."""
+    cuts = np.searchsorted(indptr, np.arange(workers + 1) * indptr[-1] // workers)
+    cuts[-1] = len(indptr) - 1
+    return cuts
+
+
+def _order_by_falling_degree(
+    degrees: NDArray[np.int32], candidates: NDArray[np.bool_] | None
+) -> tuple[NDArray[np.int32], int, int]:
+    """Return `object_at`, `linked_count` and `candidate_count`. Linked candidates come before all other objects."""
+    # Sixteen-bit keys get NumPy's radix sort, and the order among the few larger degrees matters little.
+    keys = np.minimum(degrees, _MAX_SORTED_DEGREE).astype(np.uint16)
+    linked_count = candidate_count = int(np.count_nonzero(keys))
+    if candidates is not None:
+        is_linked = keys > 0
+        keys = np.where(candidates, keys + is_linked, is_linked).astype(np.uint16)
+        candidate_count = int(np.count_nonzero(keys > 1))
+    return np.argsort(~keys, kind="stable").astype(np.int32), linked_count, candidate_count

@@ -1,7 +1,10 @@
-"""Turns measures and controls into the tables that the kernels read."""
+"""Turns measures and controls into the tables that the row kernels read, and allocates their workspaces.
+
+Measures share what they have in common: each distinct sum, user weight, link value and object factor gets one row of a
+table, and a measure refers to those rows by number. kernels/rows/arguments.py describes the tables.
+"""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,77 +14,21 @@ from simcore.catalog.measures import Sum
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.network import Network
 from simcore.engine import bipartite_index
-from simcore.engine.bipartite_index import count_bit_blocks, split_evenly
+from simcore.engine.bipartite_index import round_up_to_blocks, split_evenly
 from simcore.engine.score_spec import ScoreSpec
 from simcore.kernels.jit.launcher import Kernel, aligned_zeros, launch
 from simcore.kernels.rows import arguments, indexing
-from simcore.kernels.rows.arguments import PADDING, PLAIN_RECORD, BipartiteIndex, RowWorkspace, ScoringTables
-from simcore.kernels.rows.formula_loops import compile_formula, compile_formula_loop, compile_user_function
+from simcore.kernels.rows.arguments import PADDING, WEIGHT_SLOTS, BipartiteIndex, RowWorkspace, ScoringTables
+from simcore.kernels.rows.formula_loops import choose_formula, compile_formula_loop, compile_user_function
 from simcore.options.records import Controls
 
 Floats = NDArray[np.float64]
-_DEGREE = ("degree", -1.0)
-_CLASS = ("class", -1.0)
+Factor = tuple[str, float]
+"""(size, power) stands for size^-power of each object, as in `Measure.powers`."""
+_DEGREE: Factor = ("degree", -1.0)
+_CLASS: Factor = ("class", -1.0)
 _RATINGS_PRODUCT = Sum("rating", "rating")
-
-
-class _LinkValues:
-    """The values of each link that sums are made of, in the rows of one table."""
-
-    def __init__(self, network: Network, graph: BipartiteIndex, sums: Sequence[Sum], workers: int) -> None:
-        self._network, self._graph, self._workers = network, graph, workers
-        names = dict.fromkeys(name for each in sums for name in (each.own, each.other) if name)
-        if "rated" in names and not self._unrated.any():
-            del names["rated"]
-        self.names = list(names)
-        if self.names == ["rating"] and not self._unrated.any():
-            self.table = self._ratings[None]
-        else:
-            self.table = np.empty((len(names), graph.link_count))
-            for name, row in zip(names, self.table, strict=True):
-                self._fill(name, row)
-        self.by_place, self._facts = np.empty_like(self.table), np.empty((len(names), graph.object_count, 2))
-        for arrays in zip(self.table, self.by_place, self._facts, strict=True):
-            self._by_group(indexing.order_by_object, graph.object_starts, graph.object_links, *arrays)
-
-    @cached_property
-    def _ratings(self) -> Floats:
-        return np.ascontiguousarray(self._network.ratings, np.float64)
-
-    @cached_property
-    def _unrated(self) -> NDArray[np.bool_]:
-        return np.isnan(self._ratings)
-
-    def _fill(self, name: str, row: Floats) -> None:
-        graph = self._graph
-        if name == "rating":
-            row[:] = self._ratings
-            row[self._unrated] = 0
-        elif name == "rated":
-            row[:] = ~self._unrated
-        elif name == "centred":
-            self._by_group(indexing.centre_ratings, graph.object_starts, graph.object_links, self._ratings, row)
-        elif name == "squared":
-            np.square(self.table[self.index("centred")], out=row)
-        else:
-            self._by_group(
-                indexing.centre_ratings, graph.user_starts, np.arange(len(row), dtype=np.int32), self._ratings, row
-            )
-
-    def _by_group(self, kernel: Kernel, starts: NDArray[np.int64], *arrays: NDArray[Any]) -> None:
-        launch(kernel, self._workers, split_evenly(starts, self._workers), starts, *arrays)
-
-    def index(self, name: str) -> int:
-        return self.names.index(name) if name in self.names else -1
-
-    def most_stars(self) -> int:
-        """Twice the largest rating if all are in half steps, and small enough to sum in 32 bits; else 0."""
-        squares, most = self._facts[self.index("rating")].max(axis=0)
-        return max(int(most), 1) if most <= bipartite_index.TUNING.most_stars and 4 * squares < 2**31 else 0
-
-    def norms(self, name: str) -> Floats:
-        """By rank."""
-        return np.sqrt(self._facts[self.index(name), self._graph.object_at, 0])
+_INT32_MAX = 2**31 - 1
 
 
 def make_scoring_tables(
@@ -90,156 +37,251 @@ def make_scoring_tables(
     score_spec: ScoreSpec,
     workers: int,
     *,
-    counted: bool,
+    with_counts: bool,
     mirrored: bool = False,
 ) -> ScoringTables:
-    """`counted` asks for c even if no formula reads it; `mirrored` for s(b, a) of asymmetric measures too."""
-    specs, controls, dtype = score_spec.specs, score_spec.controls, score_spec.dtype
-    sums = list(dict.fromkeys(each for spec in specs for each in spec.sums))
-    weights = list(dict.fromkeys((each.power, each.of_log) for each in sums if each.power))
-    values = _LinkValues(network, graph, sums, workers)
-    record = _record_for([each.other if values.index(each.other) >= 0 else None for each in sums])
-    reads = [set(compile_formula(spec.measure, dtype).__code__.co_names) for spec in specs]
-    counted = counted or len(sums) != 1 or score_spec.uses_overlap or any("c" in names for names in reads)
+    """Return the tables for these measures, as yet without a Gram cache.
 
-    pairs = [_factor_keys(spec, names) for spec, names in zip(specs, reads, strict=True)]
-    pairs = [pair[::-1] for pair in pairs] if score_spec.transposed else pairs
-    of_columns = dict.fromkeys([_DEGREE, *(key for pair in pairs for key in pair[not mirrored :])])
-    least = score_spec.min_overlaps
-    of_columns |= {_CLASS: None} if least else {}
-    factors = list(of_columns | dict.fromkeys(pair[0] for pair in pairs))
-    stride = row_stride(graph.object_count)
-    factor_table = aligned_zeros(len(factors) * stride, np.float64).reshape(-1, stride)
-    degrees = np.diff(graph.object_starts)[graph.object_at].astype(np.float64)
-    for (size, power), row in zip(factors, factor_table, strict=True):
-        if least and size == "class":
-            row[: len(degrees)] = least.classes[graph.object_at]
-        else:
-            _inverse_power(degrees if size == "degree" else values.norms(size), power, row[: len(degrees)])
+    `with_counts` asks for c even if no formula reads it, and `mirrored` for s(b,a) of asymmetric measures too.
+    """
+    specs = score_spec.specs
+    tuning = bipartite_index.TUNING
+    sums = list(dict.fromkeys(pair_sum for spec in specs for pair_sum in spec.sums))
+    link_values = _LinkValues(network, graph, sums, workers)
+    sum_parts, user_weights = _make_sum_tables(sums, link_values, graph.max_user_degree)
+    slots = _assign_slots([pair_sum.column_value for pair_sum in sums], link_values.names)
+    max_doubled_rating = link_values.max_doubled_rating() if _RATINGS_PRODUCT in sums else 0
 
-    user_degrees = np.arange(graph.longest_list + 1.0).clip(1)
-    weight_table = np.zeros((len(weights), len(user_degrees)))
-    for (power, of_log), row in zip(weights, weight_table, strict=True):
-        _inverse_power(np.log(user_degrees) if of_log else user_degrees, power, row)
+    # What no formula reads of a pair is not accumulated or looked up.
+    fields_read = {field for spec in specs for field in _fields_read(spec, score_spec.dtype)}
+    has_counts = with_counts or len(sums) != 1 or score_spec.uses_overlap or "c" in fields_read
+    column_degrees = {"ka", "kb"} if mirrored or score_spec.transposed else {"kb"}
 
-    sum_rows = [
-        (
-            weights.index((each.power, each.of_log)) if each.power else -1,
-            values.index(each.own),
-            values.index(each.other),
-            sums.index(each._replace(own=each.other, other=each.own)),
-        )
-        for each in sums
-    ]
-    measure_rows = [
-        (
-            compile_formula_loop(spec.measure, dtype, score_spec.transposed and not spec.measure.symmetric),
-            compile_formula_loop(spec.measure, dtype, True) if mirrored and not spec.measure.symmetric else 0,
-            *[*map(sums.index, spec.sums), 0, 0, 0][:3],
-            *map(factors.index, pair),
-        )
-        for spec, pair in zip(specs, pairs, strict=True)
-    ]
-    column_degree = {"ka", "kb"} if mirrored or score_spec.transposed else {"kb"}
-    most_stars = values.most_stars() if _RATINGS_PRODUCT in sums else 0
+    # The factors of columns come first, so that packing copies one range of rows.
+    factor_pairs = [_choose_factors(spec, score_spec) for spec in specs]
+    column_factors = [_DEGREE]
+    for row_factor, column_factor in factor_pairs:
+        column_factors += [row_factor, column_factor] if mirrored else [column_factor]
+    min_overlaps = score_spec.min_overlaps
+    if min_overlaps:
+        column_factors.append(_CLASS)
+    factors = list(dict.fromkeys(column_factors + [row_factor for row_factor, _ in factor_pairs]))
+    factor_table = _make_factor_table(factors, graph, link_values, score_spec)
+
+    measures = np.zeros((len(specs), arguments.MEASURE_FIELDS), np.int64)
+    for fields, spec, factor_pair in zip(measures, specs, factor_pairs, strict=True):
+        asymmetric = not spec.measure.symmetric
+        transposed = score_spec.transposed and asymmetric
+        fields[arguments.SCORER] = compile_formula_loop(spec.measure, score_spec.dtype, transposed)
+        if mirrored and asymmetric:
+            fields[arguments.MIRROR_SCORER] = compile_formula_loop(spec.measure, score_spec.dtype, True)
+        for field, pair_sum in enumerate(spec.sums, arguments.TOTAL):
+            fields[field] = sums.index(pair_sum)
+        fields[arguments.ROW_FACTOR], fields[arguments.COLUMN_FACTOR] = map(factors.index, factor_pair)
+
     return ScoringTables(
-        counted=counted,
+        has_counts=has_counts,
         sum_count=len(sums),
-        sums=np.array(sum_rows, np.int64).reshape(-1, arguments.SUM_FIELDS),
-        user_weights=weight_table,
-        link_values=values.table,
-        place_values=values.by_place,
-        record_size=len(record),
-        record_sums=np.array(record, np.int64),
-        listed_records=bool(record) and len(sums) >= bipartite_index.TUNING.record_sums,
-        record_work=bipartite_index.TUNING.record_updates * graph.linked_count / len(sums) if record else np.inf,
-        star_sum=sums.index(_RATINGS_PRODUCT) if most_stars else -1,
-        most_stars=most_stars,
-        triangle_width=0,
-        band_starts=np.empty(0, np.int64),
-        plane_size=0,
-        integer_planes=np.empty(0, np.int32),
-        float_planes=np.empty(0),
-        tail_values=values.table,
+        sum_parts=sum_parts,
+        user_weights=user_weights,
+        link_values=link_values.by_link,
+        values_by_object=link_values.by_object,
+        slot_count=len(slots),
+        slot_sums=np.array(slots, np.int64),
+        interleaves_sparse=bool(slots) and len(sums) >= tuning.interleaved_sums,
+        interleave_threshold=tuning.interleaved_updates * graph.linked_count / len(sums) if slots else np.inf,
+        integer_sum=sums.index(_RATINGS_PRODUCT) if max_doubled_rating else -1,
+        max_doubled_rating=max_doubled_rating,
+        gram_width=0,
+        panel_starts=np.empty(0, np.int64),
+        gram_size=0,
+        gram_integers=np.empty(0, np.int32),
+        gram_floats=np.empty(0),
+        tail_values=link_values.by_link,
         factors=factor_table,
-        column_factors_from=0 if any(names & column_degree for names in reads) else 1,
-        column_factors_to=len(of_columns),
-        stride=stride,
-        class_count=len(least.table) if least else 0,
-        least_overlaps=np.ascontiguousarray(least.table if least else (), np.int32),
+        column_factors_from=0 if fields_read & column_degrees else 1,
+        column_factors_to=len(set(column_factors)),
+        stride=factor_table.shape[1],
         measure_count=len(specs),
-        measures=np.array(measure_rows, np.int64).reshape(-1, arguments.MEASURE_FIELDS),
-        constants=np.array([_constants(network, spec, controls, counted) for spec in specs], np.float64),
+        measures=measures,
+        constants=np.array([_make_constants(network, spec, score_spec.controls, has_counts) for spec in specs], float),
+        class_count=len(min_overlaps.table) if min_overlaps else 0,
+        min_overlaps=np.ascontiguousarray(min_overlaps.table if min_overlaps else (), np.int32),
     )
 
 
-def _record_for(values: Sequence[str | None]) -> list[int]:
-    """The sum in each place of a record, given the column's value that each reads. Empty if there is to be none."""
-    plain = [index for index, name in enumerate(values) if name is None]
-    squares = [index for index, name in enumerate(values) if name == "squared"]
-    valued = sorted({*range(len(values))} - {*plain, *squares}, key=lambda index: values[index] != "centred")
-    if len(values) < 2 or len(plain) > PLAIN_RECORD or len(valued) > 3:
-        return []
-    second, first, third = [*valued, -1, -1, -1][:3]
-    return [*plain, *[-1] * PLAIN_RECORD][:PLAIN_RECORD] + [first, second, third, *squares, -1][: 4 * bool(valued)]
-
-
 def make_workspace(scoring: ScoringTables, workers: int, dtype: str) -> RowWorkspace:
-    return RowWorkspace(*(aligned_zeros(workers * size, kind) for size, kind in _workspace_rows(scoring, dtype)))
+    """Return zeroed working rows for this many workers, and scores of this type."""
+    layout = _workspace_layout(scoring, dtype)
+    return RowWorkspace(*(aligned_zeros(workers * size, row_dtype) for size, row_dtype in layout))
 
 
 def workspace_bytes(scoring: ScoringTables, dtype: str) -> int:
-    """For one worker."""
-    return sum(size * np.dtype(kind).itemsize for size, kind in _workspace_rows(scoring, dtype))
+    """Return the size of one worker's working rows."""
+    return sum(size * np.dtype(row_dtype).itemsize for size, row_dtype in _workspace_layout(scoring, dtype))
 
 
-def _workspace_rows(scoring: ScoringTables, dtype: str) -> RowWorkspace:
-    integers, scores = (scoring.stride, np.int32), (scoring.stride, dtype)
-    sums = (scoring.stride * max(scoring.sum_count, 1), np.float64)  # scorers load a sum that they may not use
+def _workspace_layout(scoring: ScoringTables, dtype: str) -> RowWorkspace:
+    """Return the size and the type of each array of one worker."""
+    integers = (scoring.stride, np.int32)
+    scores = (scoring.stride, dtype)
+    sums = (scoring.stride * max(scoring.sum_count, 1), np.float64)  # formula loops load a sum that they may not use
     return RowWorkspace(
         counts=integers,
         sums=sums,
-        records=(scoring.stride * scoring.record_size, np.float64),
+        interleaved=(scoring.stride * scoring.slot_count, np.float64),
         columns=integers,
-        listed=integers,
-        listed_counts=integers,
-        listed_sums=sums,
-        listed_factors=(scoring.stride * scoring.column_factors_to, np.float64),
+        touched=integers,
+        packed_counts=integers,
+        packed_sums=sums,
+        packed_factors=(scoring.stride * scoring.column_factors_to, np.float64),
         scores=scores,
         kept_scores=scores,
         kept_columns=integers,
         order=integers,
-        spare=integers,
-        marks=(scoring.stride // 16, np.int64),
+        scratch=integers,
+        bitmap=(scoring.stride // 16, np.int64),
     )
 
 
-def row_stride(objects: int) -> int:
-    return count_bit_blocks(objects) + 2 * PADDING + 16
+class _LinkValues:
+    """The values of each link that these sums are made of, such as the centred rating, with a row for each."""
+
+    def __init__(self, network: Network, graph: BipartiteIndex, sums: Sequence[Sum], workers: int) -> None:
+        self._graph = graph
+        self._workers = workers
+        used = (name for pair_sum in sums for name in (pair_sum.row_value, pair_sum.column_value) if name)
+        self.names = list(dict.fromkeys(used))
+        ratings = np.ascontiguousarray(network.ratings if self.names else (), np.float64)
+        unrated = np.isnan(ratings)
+        if "rated" in self.names and not unrated.any():
+            self.names.remove("rated")  # it is 1 for every link
+        if self.names == ["rating"] and not unrated.any():
+            self.by_link = ratings[None]
+        else:
+            self.by_link = np.empty((len(self.names), graph.link_count))
+            for name, row in zip(self.names, self.by_link, strict=True):
+                self._fill(row, name, ratings, unrated)
+        self.by_object = np.empty_like(self.by_link)
+        self._summaries = np.empty((len(self.names), graph.object_count, 2))
+        for rows in zip(self.by_link, self.by_object, self._summaries, strict=True):
+            self._launch(indexing.order_by_object, graph.object_indptr, graph.object_links, *rows)
+
+    def index(self, name: str) -> int:
+        """Return the row of this value, or -1 if it is always 1."""
+        return self.names.index(name) if name in self.names else -1
+
+    def max_doubled_rating(self) -> int:
+        """Return twice the largest rating, if all are in half steps and small enough to sum in 32 bits; else 0."""
+        squares, doubled = self._summaries[self.index("rating")].max(axis=0)
+        fits = doubled <= bipartite_index.TUNING.max_doubled_rating and 4 * squares <= _INT32_MAX
+        return max(int(doubled), 1) if fits else 0
+
+    def norms(self, name: str) -> Floats:
+        """Return the norm of each object's values, by rank."""
+        return np.sqrt(self._summaries[self.index(name), self._graph.object_at, 0])
+
+    def _fill(self, row: Floats, name: str, ratings: Floats, unrated: NDArray[np.bool_]) -> None:
+        graph = self._graph
+        if name == "rating":
+            row[:] = ratings
+            row[unrated] = 0
+        elif name == "rated":
+            row[:] = ~unrated
+        elif name == "centred":
+            self._launch(indexing.centre_ratings, graph.object_indptr, graph.object_links, ratings, row)
+        elif name == "squared":
+            np.square(self.by_link[self.index("centred")], out=row)
+        else:  # adjusted
+            self._launch(indexing.centre_ratings, graph.user_indptr, np.arange(len(row), dtype=np.int32), ratings, row)
+
+    def _launch(self, kernel: Kernel, indptr: NDArray[np.int64], *arrays: NDArray[Any]) -> None:
+        launch(kernel, self._workers, split_evenly(indptr, self._workers), indptr, *arrays)
 
 
-def _factor_keys(spec: MeasureSpec, reads: set[str]) -> tuple[Any, ...]:
-    powers = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
-    named = zip(("fa", "fb"), powers, strict=True)
-    return tuple((spec.measure.size, float(power)) if name in reads else _DEGREE for name, power in named)
+def _make_sum_tables(sums: list[Sum], link_values: _LinkValues, max_degree: int) -> tuple[NDArray[np.int64], Floats]:
+    """Return `sum_parts` and `user_weights`."""
+    weights = list(dict.fromkeys((pair_sum.power, pair_sum.of_log) for pair_sum in sums if pair_sum.power))
+    degrees = np.arange(max_degree + 1.0).clip(1)
+    user_weights = np.zeros((len(weights), len(degrees)))
+    for (power, of_log), row in zip(weights, user_weights, strict=True):
+        _write_inverse_power(np.log(degrees) if of_log else degrees, power, row)
+    sum_parts = np.empty((len(sums), arguments.SUM_FIELDS), np.int64)
+    for fields, pair_sum in zip(sum_parts, sums, strict=True):
+        mirror = pair_sum._replace(row_value=pair_sum.column_value, column_value=pair_sum.row_value)
+        fields[arguments.WEIGHT] = weights.index((pair_sum.power, pair_sum.of_log)) if pair_sum.power else -1
+        fields[arguments.ROW_VALUE] = link_values.index(pair_sum.row_value)
+        fields[arguments.COLUMN_VALUE] = link_values.index(pair_sum.column_value)
+        fields[arguments.MIRROR] = sums.index(mirror)
+    return sum_parts, user_weights
 
 
-def _inverse_power(sizes: Floats, power: float, out: Floats) -> None:
-    """sizes^-power, and 0 for a size of 0."""
+def _assign_slots(column_values: list[str], stored_values: list[str]) -> list[int]:
+    """Return the sum in each slot of the interleaved accumulators, or nothing if the sums are too few or too many.
+
+    `column_values` names each sum's column value. One that is not among `stored_values` is always 1.
+    """
+    plain = [index for index, name in enumerate(column_values) if name not in stored_values]
+    squared = [index for index, name in enumerate(column_values) if name == "squared"]
+    valued = [index for index in range(len(column_values)) if index not in plain + squared]
+    if len(column_values) < 2 or len(plain) > WEIGHT_SLOTS or len(valued) > 3:
+        return []
+    slots = _pad(plain, WEIGHT_SLOTS, -1)
+    if valued:
+        # The kernel squares the values of the second slot for the last, so centred ratings must go there.
+        valued.sort(key=lambda index: column_values[index] != "centred")
+        second, first, third = _pad(valued, 3, -1)
+        slots += [first, second, third, *_pad(squared, 1, -1)]
+    return slots
+
+
+def _pad(values: Sequence[Any], length: int, filler: Any) -> list[Any]:
+    return [*values, *[filler] * length][:length]
+
+
+def _fields_read(spec: MeasureSpec, dtype: str) -> tuple[str, ...]:
+    """Return the names that the measure's formula uses, among which are the fields of `Pair` that it reads."""
+    return tuple(choose_formula(spec.measure, dtype).__code__.co_names)
+
+
+def _choose_factors(spec: MeasureSpec, score_spec: ScoreSpec) -> tuple[Factor, Factor]:
+    """Return the factors of the row and of the column. The degree stands in for one that the formula does not read."""
+    fields = _fields_read(spec, score_spec.dtype)
+    power_a, power_b = spec.measure.powers(*spec.parameters) if spec.measure.powers else (0, 0)
+    factor_a = (spec.measure.size, float(power_a)) if "fa" in fields else _DEGREE
+    factor_b = (spec.measure.size, float(power_b)) if "fb" in fields else _DEGREE
+    return (factor_b, factor_a) if score_spec.transposed else (factor_a, factor_b)
+
+
+def _make_factor_table(
+    factors: list[Factor], graph: BipartiteIndex, link_values: _LinkValues, score_spec: ScoreSpec
+) -> Floats:
+    """Return a row for each factor, by rank, as long as a workspace row."""
+    # The last 16 keep the rows from falling into the same sets of the processor's cache.
+    stride = round_up_to_blocks(graph.object_count) + 2 * PADDING + 16
+    table = aligned_zeros(len(factors) * stride, np.float64).reshape(-1, stride)
+    degrees = np.diff(graph.object_indptr)[graph.object_at].astype(np.float64)
+    for (size, power), row in zip(factors, table[:, : graph.object_count], strict=True):
+        if score_spec.min_overlaps and size == "class":
+            row[:] = score_spec.min_overlaps.classes[graph.object_at]
+        else:
+            _write_inverse_power(degrees if size == "degree" else link_values.norms(size), power, row)
+    return table
+
+
+def _write_inverse_power(sizes: Floats, power: float, out: Floats) -> None:
+    """Write sizes^-power to `out`, which stays 0 for a size of 0."""
     if power == -1:
         out[:] = sizes
     else:
         np.divide(1.0, sizes**power, out=out, where=sizes > 0)
 
 
-def _constants(network: Network, spec: MeasureSpec, controls: Controls, counted: bool) -> list[float]:
+def _make_constants(network: Network, spec: MeasureSpec, controls: Controls, has_counts: bool) -> list[float]:
+    """Return one measure's row of `constants`."""
+    alpha, beta = _pad(spec.parameters, 2, 0.0)
     # Without counts every c reads as 0, and sums of 0 give the zeros.
-    min_overlap = min(max(controls.min_overlap, 1), 2**31 - 1) if counted else 0
-    return [
-        network.population[0],
-        *[*spec.parameters, 0.0, 0.0][:2],
-        controls.shrinkage,
-        min_overlap,
-        -np.inf if controls.min_score is None else controls.min_score,
-        compile_user_function(spec.function)[0] if spec.function else 0,
-    ]
+    min_overlap = min(max(controls.min_overlap, 1), _INT32_MAX) if has_counts else 0
+    min_score = -np.inf if controls.min_score is None else controls.min_score
+    function_address = compile_user_function(spec.function)[0] if spec.function else 0
+    return [network.population[0], alpha, beta, controls.shrinkage, min_overlap, min_score, function_address]

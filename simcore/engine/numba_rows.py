@@ -1,268 +1,253 @@
-"""Rows from the Numba kernels.
+"""Rows of scores from the Numba kernels.
 
-Sums over the pairs of two samples, from the Numba kernels.
+`NumbaRows` indexes the network once, adds bit rows or a Gram cache when they pay, and launches the kernels of
+kernels/rows/similarity.py. kernels/rows/arguments.py defines the terms, such as an object's rank by degree.
 """
 
 import threading
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Csr, Positions, indptr_from_lengths
+from simcore.data.csr import Csr, Positions, indptr_from_lengths, pair_keys
 from simcore.data.network import Network
 from simcore.engine import bipartite_index
-from simcore.engine.attachment import attachment_sums
-from simcore.engine.bipartite_index import (
-    add_bit_rows,
-    apply_weighting,
-    build_index,
-    group_identical_rows,
-    split_evenly,
-)
+from simcore.engine.bipartite_index import add_bit_rows, apply_weighting, build_index, split_evenly
 from simcore.engine.gram_cache import fill_gram_cache, plan_gram_cache
 from simcore.engine.kernel_tables import make_scoring_tables, make_workspace, workspace_bytes
 from simcore.engine.score_spec import PairScores, ScoreSpec
 from simcore.kernels.jit.launcher import BATCHES_PER_WORKER, Kernel, launch, make_queue
+from simcore.kernels.rows import similarity as kernels
 from simcore.kernels.rows.arguments import BipartiteIndex, RowWorkspace, ScoringTables
-from simcore.kernels.rows.similarity import (
-    FullRows,
-    GivenPairs,
-    TopRows,
-    close_gaps,
-    compute_full_rows,
-    compute_top_rows,
-    compute_top_rows_in_order,
-    drop_zeros,
-    score_given_pairs,
-)
-from simcore.kernels.rows.two_samples import SUMS, ComparisonSums, compare_rows
 from simcore.options.records import Resources
 from simcore.runtime.tasks import UPDATES_PER_ROW, split_by_cost
 
+# Half of the memory budget is for these rows: a quarter for the workspaces, and a quarter for bit rows or the Gram
+# cache. Counted in quarters, the workspaces and the cache may take 1.8, and the tiles that fill the cache a fifth.
+_BUDGET_PARTS = 4
+_WORKSPACE_AND_CACHE_PARTS = 1.8
+_TILES_PER_PART = 5
+# Counts alone are cheap from bit rows, and full rows would read them from the Gram cache twice. So such a request
+# counts for only this much towards filling the cache.
+_FULL_COUNTS_WEIGHT = 0.125
+
+KernelInput = tuple[BipartiteIndex, ScoringTables]
+
 
 class NumbaRows:
-    """Takes at most half of the memory budget: a quarter for the workers' rows, the rest for bits or a triangle."""
+    """Rows of the measures that need a shared user. Threads may share one."""
 
     updates_per_second = 1e9
 
     def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, top_only: bool) -> None:
-        specs, room = score_spec.specs, resources.budget // 4
-        rated = any(spec.needs_ratings for spec in specs)
-        network = apply_weighting(network, score_spec.controls.weighting if rated else "none", resources.thread_count)
-        graph = build_index(network, resources.thread_count, with_links=rated, candidates=score_spec.candidates)
-        self._scoring = make_scoring_tables(network, graph, score_spec, resources.thread_count, counted=not top_only)
-        self._graph, self._room = graph, room
-        self._prepared: tuple[BipartiteIndex, ScoringTables] | None = None
-        self._turn = threading.Lock()
-        self._workers = max(1, min(resources.thread_count, room // workspace_bytes(self._scoring, score_spec.dtype)))
-        # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
-        # One sum gets room for its weights besides.
-        left = 1.8 * room - self._workers * workspace_bytes(self._scoring, score_spec.dtype)
-        held = left if self._scoring.sum_count > 1 else min(left, room + 8 * graph.link_count * self._scoring.sum_count)
-        self._plan = plan_gram_cache(graph, self._scoring, held, room / 5 / self._workers)
-        self._asked = 0.0
-        self._idle: list[RowWorkspace] = []
-        self._score_spec, self._ratings = score_spec, network.ratings if rated else None
+        threads = resources.thread_count
+        network = apply_weighting(network, score_spec, threads)
+        graph = build_index(network, threads, with_links=score_spec.needs_ratings, candidates=score_spec.candidates)
+        scoring = make_scoring_tables(network, graph, score_spec, threads, with_counts=not top_only)
         self.object_at = graph.object_at
-        self.work: Positions = graph.work
-        self.degrees: Positions = np.diff(graph.object_starts)
+        self.row_updates: Positions = graph.row_updates
+        self.degrees: Positions = np.diff(graph.object_indptr)
+        self._score_spec = score_spec
+        self._graph = graph
+        self._scoring = scoring
+        self._ratings = network.ratings if score_spec.needs_ratings else None
 
-    def _prepared_for(self, rows: Positions, weight: float = 1) -> tuple[BipartiteIndex, ScoringTables]:
-        """With bits at first, and with the triangle once enough of the work has been asked for."""
-        with self._turn:
-            graph, scoring = self._graph, self._scoring
-            if self._plan.width and not (self._prepared and self._prepared[1].triangle_width):
-                self._asked += weight * self.work[rows].sum() / self.work.sum()
-                if self._asked >= self._plan.share:
-                    self._prepared = None  # the bits make room
-                    self._prepared = fill_gram_cache(graph, scoring, self._plan, self._workers)
-            if self._prepared is None:
-                self._prepared = add_bit_rows(graph, self._workers, self._room) if scoring.counted else graph, scoring
-            return self._prepared
+        self._part_bytes = resources.budget // _BUDGET_PARTS
+        bytes_per_worker = workspace_bytes(scoring, score_spec.dtype)
+        self._workers = max(1, min(threads, self._part_bytes // bytes_per_worker))
+        # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
+        # A single sum gets a quarter, and space for its weights.
+        cache_bytes = _WORKSPACE_AND_CACHE_PARTS * self._part_bytes - self._workers * bytes_per_worker
+        if scoring.sum_count <= 1:
+            cache_bytes = min(cache_bytes, self._part_bytes + 8 * graph.link_count * scoring.sum_count)
+        self._plan = plan_gram_cache(graph, scoring, cache_bytes, self._part_bytes / _TILES_PER_PART / self._workers)
 
-    def run(self, kernel: Kernel, rows: Positions, out: object) -> None:
-        """Runs a kernel of (worker, graph, scoring, workspaces, queue, out) on these rows."""
-        self._run(kernel, *self._prepared_for(rows), rows, out)
+        self._lock = threading.Lock()
+        self._prepared: KernelInput | None = None
+        self._requested_share = 0.0
+        self._idle_workspaces: list[RowWorkspace] = []
 
-    def _run(self, kernel: Kernel, graph: BipartiteIndex, scoring: ScoringTables, rows: Positions, out: object) -> None:
-        queue = make_queue(rows, self.work[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
-        try:
-            workspace = self._idle.pop()
-        except IndexError:  # each caller has a workspace to itself
-            workspace = make_workspace(self._scoring, self._workers, self._score_spec.dtype)
-        launch(kernel, self._workers, graph, scoring, workspace, queue, out)
-        self._idle.append(workspace)
-
-    def top(self, rows: Positions, k: int, most: Positions, overlaps: bool) -> dict[str, Csr]:
-        """`most` bounds the length of each row."""
-        assert self._scoring.counted or not overlaps, "overlaps need an engine that is not top_only"
-        room_starts, count = indptr_from_lengths(most), len(self._score_spec.specs)
-        room = int(room_starts[-1])
-        graph, scoring = self._prepared_for(rows)
+    def full_rows(self, rows: Positions) -> dict[str, Csr]:
+        """Return all scores of these rows that are not 0, by measure."""
+        score_spec = self._score_spec
+        graph, scoring = self._prepare(rows, 1 if self._scoring.sum_count else _FULL_COUNTS_WEIGHT)
         order = _reading_order(graph, scoring, rows)
-        ordered = rows[order]
-        members, groups = group_identical_rows(ordered, self.degrees[ordered], self.work[ordered], graph, self._ratings)
-        members = order[members]
-        out = TopRows(
+
+        # The first run only finds the lengths, so that the second can write each row where it belongs.
+        ordered_lengths = np.empty(len(rows), np.int64)
+        counts_only = scoring._replace(sum_count=0, interleave_threshold=np.inf, measure_count=0, column_factors_to=0)
+        outputs = np.empty(0, np.int64), 0, ordered_lengths, np.empty(0, np.int32), np.empty(0, score_spec.dtype)
+        self._launch(kernels.compute_full_rows, (graph, counts_only), rows[order], *outputs)
+        lengths = np.empty_like(ordered_lengths)
+        lengths[order] = ordered_lengths
+        indptr = indptr_from_lengths(lengths)
+        size = int(indptr[-1])
+        indices = np.empty(size, np.int32)
+        data = np.empty((len(score_spec.specs), size), score_spec.dtype)
+        targets = indptr[order], size, ordered_lengths, indices, data
+        self._launch(kernels.compute_full_rows, (graph, scoring), rows[order], *targets)
+
+        controls = score_spec.controls
+        has_threshold = controls.min_overlap > 1 or controls.min_score is not None or scoring.class_count
+        blocks = {}
+        for spec, scores in zip(score_spec.specs, data, strict=True):
+            block = Csr(indptr, indices, scores)
+            blocks[spec.key] = _drop_zeros(block) if has_threshold or spec.measure.signed else block
+        return blocks
+
+    def top_rows(self, rows: Positions, k: int, max_lengths: Positions, overlaps: bool) -> dict[str, Csr]:
+        """Return each row's top k by measure and, with `overlaps`, their c under `<key>@overlap`."""
+        assert self._scoring.has_counts or not overlaps, "overlaps need an engine that is not top_only"
+        graph, scoring = self._prepare(rows)
+        order = _reading_order(graph, scoring, rows)
+        members, group_indptr = self._group_identical_rows(rows[order])
+        starts = indptr_from_lengths(max_lengths)
+        capacity = int(starts[-1])
+        measure_count = scoring.measure_count
+        out = kernels.TopRows(
             k=k,
             row_count=len(rows),
             rows=np.ascontiguousarray(rows, np.int64),
-            members=members,
-            groups=groups,
-            starts=room_starts,
-            room=room,
-            lengths=np.empty((count, len(rows)), np.int64),
-            columns=np.empty((count, room), np.int32),
-            values=np.empty((count, room), self._score_spec.dtype),
+            members=order[members],
+            group_indptr=group_indptr,
+            starts=starts,
+            capacity=capacity,
+            lengths=np.empty((measure_count, len(rows)), np.int64),
+            columns=np.empty((measure_count, capacity), np.int32),
+            values=np.empty((measure_count, capacity), self._score_spec.dtype),
             with_overlaps=overlaps,
-            overlaps=np.empty((count, room * overlaps), np.int32),
+            overlaps=np.empty((measure_count, capacity if overlaps else 0), np.int32),
         )
-        leaders = rows[members[groups[:-1]]]
-        kernel = (
-            compute_top_rows_in_order
-            if count >= bipartite_index.TUNING.in_order_measures and not overlaps
-            else compute_top_rows
-        )
+        in_order = measure_count >= bipartite_index.TUNING.in_order_measures and not overlaps
+        kernel = kernels.compute_top_rows_in_order if in_order else kernels.compute_top_rows
+        first_rows = rows[out.members[group_indptr[:-1]]]
         # Ctrl-C waits for a kernel, so each call takes a second or so.
-        most_work = self.updates_per_second * self._workers / (self._scoring.sum_count + count)
-        for first, stop in split_by_cost((self.work[leaders] + UPDATES_PER_ROW, most_work)):
-            self._run(kernel, graph, scoring, leaders[first:stop], out._replace(groups=groups[first:]))
-        blocks: dict[str, Csr] = {}
-        for index, key in enumerate(self._score_spec.keys):
-            starts, rooms = (
-                indptr_from_lengths(out.lengths[index]),
-                [out.columns, out.values, out.overlaps][: 2 + overlaps],
-            )
-            columns, *values = self._without_gaps(room_starts, starts, [each[index] for each in rooms])
-            blocks |= {
-                key + name: Csr(starts, columns, each) for name, each in zip(("", "@overlap"), values, strict=False)
-            }
-        return blocks
+        updates_per_call = self.updates_per_second * self._workers / (scoring.sum_count + measure_count)
+        for first, stop in split_by_cost((self.row_updates[first_rows] + UPDATES_PER_ROW, updates_per_call)):
+            part = out._replace(group_indptr=group_indptr[first:])
+            self._launch(kernel, (graph, scoring), first_rows[first:stop], part)
 
-    def _without_gaps(self, room_starts: Positions, starts: Positions, rooms: list[NDArray[Any]]) -> list[NDArray[Any]]:
-        size, room = starts[-1], room_starts[-1]
-        # In place, rows must move in order. New arrays take any number of workers, and free the room.
-        in_place = 2 * size >= room
-        arrays = [each[:size] if in_place else np.empty(size, each.dtype) for each in rooms]
-        if size < room:
-            cuts = split_evenly(starts, 1 if in_place else self._workers)
-            sides = [tuple(each.view(np.uint8) for each in (*side, side[0])[:3]) for side in (rooms, arrays)]
-            shape = len(rooms), np.array([each.itemsize for each in rooms])
-            tasks = len(rooms) * (len(cuts) - 1)
-            launch(close_gaps, tasks, cuts, room_starts, starts, *shape, *sides, threads=self._workers)
-        return arrays
-
-    def full(self, rows: Positions) -> dict[str, Csr]:
-        # Counts alone are cheap from bits, and whole rows would read them from the triangle twice.
-        graph, scoring = self._prepared_for(rows, 1 if self._scoring.sum_count else 0.125)
-        order = _reading_order(graph, scoring, rows)
-        found, count = np.empty(len(rows), np.int64), len(self._score_spec.specs)
-        out = FullRows(found, 0, found, np.empty(0, np.int32), np.empty((0, 0), self._score_spec.dtype))
-        only_counts = scoring._replace(sum_count=0, record_work=np.inf, measure_count=0, column_factors_to=0)
-        self._run(compute_full_rows, graph, only_counts, rows[order], out)
-        lengths = np.empty_like(found)
-        lengths[order] = found
-        starts = indptr_from_lengths(lengths)
-        room = int(starts[-1])
-        arrays = np.empty(room, np.int32), np.empty((count, room), self._score_spec.dtype)
-        out = FullRows(starts[order], room, found, *arrays)
-        self._run(compute_full_rows, graph, scoring, rows[order], out)
-        controls = self._score_spec.controls
-        may_vanish = controls.min_overlap > 1 or controls.min_score is not None or self._scoring.class_count
         blocks = {}
-        for spec, values in zip(self._score_spec.specs, out.values, strict=True):
-            block = Csr(starts, out.columns, values)
-            blocks[spec.key] = _without_zeros(block) if may_vanish or spec.measure.signed else block
+        for index, key in enumerate(self._score_spec.keys):
+            indptr = indptr_from_lengths(out.lengths[index])
+            arrays = [out.columns[index], out.values[index]]
+            if overlaps:
+                arrays.append(out.overlaps[index])
+            arrays = self._close_gaps(arrays, starts, indptr)
+            blocks[key] = Csr(indptr, arrays[0], arrays[1])
+            if overlaps:
+                blocks[f"{key}@overlap"] = Csr(indptr, arrays[0], arrays[2])
         return blocks
 
     def score_pairs(
         self, rows: Positions, patterns: Mapping[str, Csr], k: int, with_totals: bool
     ) -> dict[str, PairScores]:
-        given = [patterns[spec.key] for spec in self._score_spec.specs]
-        firsts = indptr_from_lengths([len(each.indices) for each in given])
-        out = GivenPairs(
+        """Return the scores of the pairs in each measure's pattern, as `Engine.score_pairs` does."""
+        keys = self._score_spec.keys
+        offsets = indptr_from_lengths([len(patterns[key].indices) for key in keys])
+        out = kernels.GivenPairs(
             k=k,
-            starts=np.stack([each.indptr + first for each, first in zip(given, firsts, strict=False)]),
-            columns=np.concatenate([each.indices for each in given]),
-            values=np.empty(firsts[-1], self._score_spec.dtype),
-            overlaps=np.empty(firsts[-1], np.int32),
-            inside=np.zeros(firsts[-1], np.bool_),
+            indptr=np.stack([patterns[key].indptr + offsets[index] for index, key in enumerate(keys)]),
+            columns=np.concatenate([patterns[key].indices for key in keys]),
+            values=np.empty(offsets[-1], self._score_spec.dtype),
+            overlaps=np.empty(offsets[-1], np.int32),
+            inside=np.zeros(offsets[-1], np.bool_),
             with_totals=with_totals,
-            totals=np.zeros((len(given), len(rows), 2)),
+            totals=np.zeros((len(keys), len(rows), 2)),
         )
-        self.run(score_given_pairs, rows, out)
-        parts = (np.split(each, firsts[1:-1]) for each in (out.values, out.overlaps, out.inside))
-        return {
-            spec.key: PairScores(*found)
-            for spec, *found in zip(self._score_spec.specs, *parts, out.totals, strict=True)
-        }
+        self.run_kernel(kernels.score_given_pairs, rows, out)
+        results = {}
+        for index, key in enumerate(keys):
+            pairs = slice(offsets[index], offsets[index + 1])
+            results[key] = PairScores(out.values[pairs], out.overlaps[pairs], out.inside[pairs], out.totals[index])
+        return results
+
+    def run_kernel(self, kernel: Kernel, rows: Positions, out: object) -> None:
+        """Run a kernel of (worker, graph, scoring, workspaces, queue, out) on these rows."""
+        self._launch(kernel, self._prepare(rows), rows, out)
+
+    def _prepare(self, rows: Positions, weight: float = 1) -> KernelInput:
+        """Return the kernels' input: with bit rows at first, and with the Gram cache once enough is requested."""
+        with self._lock:
+            graph, scoring = self._graph, self._scoring
+            has_cache = self._prepared is not None and self._prepared[1].gram_width > 0
+            if self._plan.width and not has_cache:
+                self._requested_share += weight * self.row_updates[rows].sum() / self.row_updates.sum()
+                if self._requested_share >= self._plan.min_share:
+                    self._prepared = None  # frees the bit rows first
+                    self._prepared = fill_gram_cache(graph, scoring, self._plan, self._workers)
+            if self._prepared is None:
+                if scoring.has_counts:
+                    graph = add_bit_rows(graph, self._workers, self._part_bytes)
+                self._prepared = graph, scoring
+            return self._prepared
+
+    def _launch(self, kernel: Kernel, kernel_input: KernelInput, rows: Positions, *outputs: object) -> None:
+        queue = make_queue(rows, self.row_updates[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
+        try:
+            workspace = self._idle_workspaces.pop()
+        except IndexError:  # each calling thread needs a workspace to itself
+            workspace = make_workspace(self._scoring, self._workers, self._score_spec.dtype)
+        launch(kernel, self._workers, *kernel_input, workspace, queue, *outputs)
+        self._idle_workspaces.append(workspace)
+
+    def _group_identical_rows(self, rows: Positions) -> tuple[Positions, Positions]:
+        """Return the positions in `rows` group by group, and where each group starts.
+
+        Objects with the same single user, and the same rating if that matters, have identical rows. In a long-tailed
+        network they are most of the objects, and their users are the heavy ones.
+        """
+        updates = self.row_updates[rows]
+        is_single = (self.degrees[rows] == 1) & (updates > 1)
+        singles = np.flatnonzero(is_single)
+        if updates[singles].sum() <= bipartite_index.TUNING.identical_share * updates.sum():
+            return np.arange(len(rows)), np.arange(len(rows) + 1)
+        others = np.flatnonzero(~is_single)
+        positions = self._graph.object_indptr[rows[singles]]
+        users = self._graph.object_users[positions]
+        ratings = np.zeros(len(positions), np.float32)
+        if self._ratings is not None:
+            ratings = self._ratings[self._graph.object_links[positions]]
+        # Sorting by the rating in float32 brings equal ones together; the exact values then part the groups.
+        with np.errstate(all="ignore"):
+            order = np.argsort(pair_keys(users, ratings.astype(np.float32).view(np.uint32)), kind="stable")
+        users, ratings = users[order], ratings[order]
+        changes = 1 + np.flatnonzero((users[1:] != users[:-1]) | (ratings[1:] != ratings[:-1]))
+        group_indptr = np.concatenate([np.arange(len(others) + 1), len(others) + changes, [len(rows)]])
+        return np.concatenate([others, singles[order]]), group_indptr
+
+    def _close_gaps(self, sources: list[NDArray[Any]], old_indptr: Positions, indptr: Positions) -> list[NDArray[Any]]:
+        """Return two or three arrays with their rows moved from `old_indptr` to `indptr`."""
+        size, capacity = indptr[-1], old_indptr[-1]
+        # In place, rows must move in order. New arrays take any number of workers, and free the unused space.
+        in_place = 2 * size >= capacity
+        targets = [source[:size] if in_place else np.empty(size, source.dtype) for source in sources]
+        if size < capacity:
+            cuts = split_evenly(indptr, 1 if in_place else self._workers)
+            item_sizes = np.array([source.itemsize for source in sources])
+            tasks = len(sources) * (len(cuts) - 1)
+            arrays = len(sources), item_sizes, _as_three_byte_arrays(sources), _as_three_byte_arrays(targets)
+            launch(kernels.close_gaps, tasks, cuts, old_indptr, indptr, *arrays, threads=self._workers)
+        return targets
+
+
+def _as_three_byte_arrays(arrays: list[NDArray[Any]]) -> tuple[NDArray[np.uint8], ...]:
+    """Return the arrays as bytes, padded to three, so that one compiled kernel serves every case."""
+    return tuple(array.view(np.uint8) for array in [*arrays, arrays[0]][:3])
 
 
 def _reading_order(graph: BipartiteIndex, scoring: ScoringTables, rows: Positions) -> Positions:
-    """Neighboring ranks read the same memory of a triangle."""
-    return np.argsort(graph.rank_of[rows]) if scoring.triangle_width else np.arange(len(rows))
+    """Return the order in which to compute the rows. Neighboring ranks read the same memory of a Gram cache."""
+    return np.argsort(graph.rank_of[rows]) if scoring.gram_width else np.arange(len(rows))
 
 
-def _without_zeros(block: Csr) -> Csr:
+def _drop_zeros(block: Csr) -> Csr:
+    """Return the block without its zeros. Its data are overwritten, but not its pattern, which others share."""
     if not (block.data == 0).any():
         return block
-    starts, columns = np.zeros_like(block.indptr), np.empty_like(block.indices)
-    launch(drop_zeros, 1, len(starts) - 1, block.indptr, block.indices, block.data, starts, columns)
-    return Csr(starts, columns[: starts[-1]], block.data[: starts[-1]])
-
-
-# Rows are summed in batches that the work alone fixes, and those pairwise: threads change no bit,
-# and errors do not pile up.
-_LEAST_BATCHES, _UPDATES_PER_BATCH = 512, 2_000_000
-_UPDATES_PER_CALL = 5e7
-
-
-class NumbaSums:
-    def __init__(self, samples: tuple[Network, Network], score_spec: ScoreSpec, resources: Resources) -> None:
-        self._score_spec, self._samples = score_spec, samples
-        self._gathered = [index for index, spec in enumerate(score_spec.specs) if not score_spec.is_dense(spec)]
-        specs = tuple(score_spec.specs[index] for index in self._gathered)
-        self._directions = np.array([1 + spec.measure.symmetric for spec in specs])
-        weighting = score_spec.controls.weighting if any(spec.needs_ratings for spec in specs) else "none"
-        self._parts: list[Any] = []
-        for sample in (apply_weighting(each, weighting, resources.thread_count) for each in samples):
-            graph = build_index(sample, resources.thread_count, with_links=True, lower_only=True)
-            scoring = make_scoring_tables(
-                sample,
-                graph,
-                replace(score_spec, specs=specs),
-                resources.thread_count,
-                counted=True,
-                mirrored=True,
-            )
-            fitting = resources.budget // 3 // workspace_bytes(scoring, "float64")
-            self._workers = max(1, min(resources.thread_count, fitting))
-            self._parts += [graph, scoring, make_workspace(scoring, self._workers, "float64")]
-        self._work = self._parts[0].work + self._parts[3].work
-
-    def sums(
-        self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None
-    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """The sums of each measure, and for each object how many earlier ones share a user with it."""
-        rows = np.flatnonzero(included & (self._work > 0))
-        costs, sizes = self._work[rows] + UPDATES_PER_ROW, np.zeros(len(rows), np.int64)
-        given = np.empty((0, 0)) if scales is None else scales[self._gathered]
-        whole = make_queue(rows, costs, max(_LEAST_BATCHES, int(costs.sum()) // _UPDATES_PER_BATCH))
-        groups = np.zeros((whole.batch_count, len(self._gathered), SUMS))
-        for first, stop in split_by_cost(
-            (np.diff(indptr_from_lengths(costs)[whole.cuts]), _UPDATES_PER_CALL * self._workers)
-        ):
-            queue = whole._replace(cuts=whole.cuts[first:], batch_count=stop - first, cursor=np.zeros(1, np.int64))
-            out = ComparisonSums(included, scales is not None, given, groups[first:stop], sizes)
-            launch(compare_rows, self._workers, *self._parts, queue, out)
-        sums = np.zeros((len(self._score_spec.specs), SUMS))
-        sums[self._gathered] = np.ascontiguousarray(np.moveaxis(groups, 0, -1)).sum(axis=-1) * self._directions[:, None]
-        for index in set(range(len(sums))).difference(self._gathered):
-            degrees = [sample.object_degrees[included] for sample in self._samples]
-            sums[index] = attachment_sums(degrees, self._score_spec.controls, None if scales is None else scales[index])
-        all_sizes = np.zeros(len(included), np.int64)
-        all_sizes[rows] = sizes
-        return sums, all_sizes
+    indptr = np.zeros_like(block.indptr)
+    indices = np.empty_like(block.indices)
+    launch(kernels.drop_zeros, 1, len(indptr) - 1, block.indptr, block.indices, block.data, indptr, indices)
+    return Csr(indptr, indices[: indptr[-1]], block.data[: indptr[-1]])

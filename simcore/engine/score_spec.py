@@ -1,5 +1,10 @@
-"""What an engine is asked for, and what it gives back for given pairs."""
+"""What an engine is asked for, and what it gives back for given pairs.
 
+A `ScoreSpec` travels with a job from the public function to the backend. These types are shared by both backends, and
+by the measures that have code of their own.
+"""
+
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -7,7 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureSpec
+from simcore.data.csr import Csr, Positions
 from simcore.options.records import Controls
+
+PairSummer = Callable[[NDArray[np.bool_], NDArray[np.float64] | None], tuple[NDArray[np.float64], Positions]]
+"""Sums over the pairs of two samples, from `included` and `scales`, as `simcore_fallback.strips.sum_over_pairs`."""
+RowSplitter = Callable[[Positions, float], Iterator[slice]]
+"""From each row's updates, and the updates done in a second, to the slices of rows to compute in turn."""
 
 
 class MinOverlaps(NamedTuple):
@@ -22,13 +33,17 @@ class ScoreSpec:
     """All that decides a score, besides the network."""
 
     specs: tuple[MeasureSpec, ...]
+    """The measures, with their parameters."""
     controls: Controls = field(default_factory=Controls)
+    """Weighting, shrinkage and the thresholds, which apply to all measures."""
     dtype: str = "float64"
+    """The type of the scores."""
     candidates: NDArray[np.bool_] | None = None
-    """The objects that may be columns."""
+    """Marks the objects that may be columns; None allows all."""
     transposed: bool = False
-    """Row a then holds s(b, a)."""
+    """Whether row a holds s(b,a)."""
     min_overlaps: MinOverlaps | None = None
+    """The overlaps that --fdr demands."""
 
     @property
     def uses_overlap(self) -> bool:
@@ -36,33 +51,61 @@ class ScoreSpec:
         return self.controls.use_overlap or self.min_overlaps is not None
 
     @property
+    def needs_ratings(self) -> bool:
+        """Whether some measure reads the ratings."""
+        return any(spec.needs_ratings for spec in self.specs)
+
+    @property
     def keys(self) -> list[str]:
+        """The measures' keys, in their order."""
         return [spec.key for spec in self.specs]
 
     @property
     def shifted(self) -> list[str]:
-        """The measures whose μ and σ cannot be compared with the others'."""
+        """The keys of the measures whose μ and σ cannot be compared with the others'."""
         return [spec.key for spec in self.specs if spec.measure.shift]
 
     @property
     def fingerprint(self) -> object:
+        """What must be the same for saved work to be taken up again."""
         return [spec.fingerprint for spec in self.specs], self.controls
 
     def is_dense(self, spec: MeasureSpec) -> bool:
-        """Whether this measure scores pairs that share no user."""
+        """Return whether this measure scores pairs that share no user."""
         return spec.measure.is_dense and not self.uses_overlap
 
     def needs_shared_user(self, spec: MeasureSpec) -> bool:
-        """Whether its rows come from walking the users' lists."""
+        """Return whether this measure's rows come from walking the users' lists."""
         return not (self.is_dense(spec) or spec.measure.is_ease)
 
 
 class PairScores(NamedTuple):
-    """One measure on some pairs, which lie in candidate columns."""
+    """One measure's results for given pairs, which must lie in candidate columns."""
 
     values: NDArray[Any]
+    """The score of each pair."""
     overlaps: NDArray[np.int32]
+    """c for each pair."""
     inside: NDArray[np.bool_]
     """Whether each pair is in its row's top k."""
     totals: NDArray[np.float64]
-    """Σ s and Σ |s| for each whole row."""
+    """Σ s and Σ |s| for each full row."""
+
+
+def make_empty_scores(pattern: Csr, dtype: str) -> PairScores:
+    """Return zeros for the pairs of this pattern."""
+    size = len(pattern.indices)
+    totals = np.zeros((len(pattern.indptr) - 1, 2))
+    return PairScores(np.zeros(size, dtype), np.zeros(size, np.int32), np.zeros(size, np.bool_), totals)
+
+
+def dense_top_k_mask(scores: NDArray[Any], k: int) -> NDArray[np.bool_]:
+    """Mark each dense row's k largest positive scores. Ties go to the earlier column."""
+    if k >= scores.shape[1]:
+        return scores > 0
+    cuts = np.partition(scores, -k, axis=1)[:, [-k]]
+    kept: NDArray[np.bool_] = (scores >= cuts) & (scores > 0)
+    tied = np.flatnonzero(np.count_nonzero(kept, axis=1) > k)
+    above, equal = scores[tied] > cuts[tied], scores[tied] == cuts[tied]
+    kept[tied] = above | (equal & (np.cumsum(equal, axis=1) + above.sum(axis=1)[:, None] <= k))
+    return kept

@@ -53,16 +53,7 @@ class StripMaker:
         return blocks
 
     def blocks(self, rows: NDArray[np.int64]) -> dict[str, Block]:
-        job, engine = self.job, self.engine
-        blocks: dict[str, Block] = {}
-        gathered = engine.sparse_rows(rows, job.top_k)
-        for key in job.score_spec.keys:
-            if key not in gathered and key in job.dense and job.top_k is None:
-                blocks[key] = engine.direct[key].dense(rows)
-                continue
-            block = gathered[key] if key in gathered else engine.direct[key].sparse(rows, job.top_k)
-            blocks[key] = csr.to_dense(block, len(engine.degrees)) if key in job.dense else block
-        return blocks
+        return self.engine.compute_blocks(rows, self.job.top_k, self.job.dense)
 
     def _given(self, rows: NDArray[np.int64], pattern: Csr) -> dict[str, Block]:
         blocks: dict[str, Block] = {}

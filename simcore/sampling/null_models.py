@@ -1,149 +1,126 @@
-"""The steps of a round of link swaps, on either engine.
+"""Null models: networks with the input's counts and none of its structure.
 
-Networks with the input's counts and none of its structure. Hashes draw them, so every machine gets the same.
+`reshuffle` keeps every degree, by rounds of link swaps that fallback/sampling.py explains. `make_random_network` keeps
+only the numbers of users, objects and links. Hashes draw both, so every machine gets the same.
 """
 
 import math
 from collections.abc import Iterator
-from itertools import accumulate, islice, takewhile
+from itertools import islice
+from types import ModuleType
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import pair_keys, split_pair_keys
 from simcore.data.network import Network
-from simcore.engine.backends import uses_numba
+from simcore.engine.backends import get_backend
 from simcore.options.records import Resources
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.splits import RandomStream
-from simcore_fallback import sampling
 from simcore_fallback.sampling import column_heights, make_key, mix
 
-Places = NDArray[np.int32]
-Marks = NDArray[np.bool_]
-LINKS_AT_ONCE = 1 << 18
+Indices = NDArray[np.int32]
 
-
-def link_ends(network: Network) -> tuple[Places, Places]:
-    """The two places at which a one-mode network holds each link."""
-    upwards = network.link_users() < network.link_objects
-    tails = np.flatnonzero(~upwards).astype(np.int32)
-    return np.flatnonzero(upwards).astype(np.int32), tails[np.argsort(network.link_objects[tails], kind="stable")]
-
-
-def make_swaps(network: Network, resources: Resources) -> "NumpySwaps":
-    return NumbaSwaps(network, resources.thread_count) if uses_numba(resources) else NumpySwaps(network)
-
-
-class NumpySwaps:
-    def __init__(self, network: Network) -> None:
-        self._network = network
-
-    def partners(self, count: int, mirrors: NDArray[np.int64]) -> Places:
-        return sampling.pair_links(count, mirrors)
-
-    def offers(self, objects: Places, partners: Places) -> Places:
-        return objects[partners]
-
-    def free(self, objects: Places, offers: Places) -> Marks:
-        starts, free = self._network.user_starts, np.empty(len(objects), np.bool_)
-        for first, stop in split_by_cost((self._network.user_degrees, LINKS_AT_ONCE)):
-            links = slice(starts[first], starts[stop])
-            free[links] = sampling.find_free_links(starts[first : stop + 1], objects[links], offers[links])
-        return free
-
-    def swap(self, partners: Places, free: Marks, offers: Places, objects: Places) -> None:
-        np.copyto(objects, offers, where=free & free[partners])
-
-
-class NumbaSwaps(NumpySwaps):
-    def __init__(self, network: Network, threads: int) -> None:
-        from simcore.kernels import sampling as kernels
-        from simcore.kernels.jit.launcher import launch
-
-        super().__init__(network)
-        self._launch, self._kernels = launch, kernels
-        self._workers = min(threads, 1 + network.link_count // LINKS_AT_ONCE)
-
-    def _cuts(self, count: int) -> NDArray[np.int64]:
-        return np.arange(self._workers + 1) * count // self._workers
-
-    def partners(self, count: int, mirrors: NDArray[np.int64]) -> Places:
-        found = np.empty(count, np.int32)
-        self._launch(self._kernels.pair_links, self._workers, self._cuts(count), count, len(mirrors), mirrors, found)
-        return found
-
-    def offers(self, objects: Places, partners: Places) -> Places:
-        found = np.empty_like(objects)
-        self._launch(self._kernels.take_values, self._workers, self._cuts(len(found)), objects, partners, found)
-        return found
-
-    def free(self, objects: Places, offers: Places) -> Marks:
-        starts, width = self._network.user_starts, len(self._network.objects)
-        cuts, free = np.searchsorted(starts, self._cuts(len(objects))), np.empty(len(objects), np.bool_)
-        tallies = np.zeros(self._workers * width, np.uint8)
-        self._launch(self._kernels.mark_free, self._workers, cuts, starts, objects, offers, width, tallies, free)
-        return free
-
-    def swap(self, partners: Places, free: Marks, offers: Places, objects: Places) -> None:
-        self._launch(self._kernels.swap_free, self._workers, self._cuts(len(free)), partners, free, offers, objects)
-
-
+LINKS_AT_ONCE = 2**18
 # A sparse network gets there in a few rounds. In a dense one most swaps would repeat a link, and are refused.
-_SWAPS_PER_LINK, _MOST_ROUNDS = 8, 150
+_SWAPS_PER_LINK = 8
+_MAX_ROUNDS = 150
 _ROUNDS_OF_RATINGS = 3
-_LOW = 0xFFFFFFFF
 
 
-class _Noise:
-    """One stream of numbers for each seed and draw."""
+class _Generator:
+    """A stream of random numbers for one seed and draw, with the backend and the workers that use them."""
 
-    def __init__(self, seed: int, draw: int) -> None:
-        self._key, self._used = make_key(seed, draw, RandomStream.NULL_MODEL), 0
+    def __init__(self, network: Network, seed: int, draw: int, resources: Resources) -> None:
+        self.backend: ModuleType = get_backend(resources)
+        self.workers = min(resources.thread_count, 1 + network.link_count // LINKS_AT_ONCE)
+        self._key = make_key(seed, draw, RandomStream.NULL_MODEL)
+        self._used = 0
 
-    def below(self, limit: int | NDArray[np.int32], size: int) -> NDArray[np.int64]:
-        places = np.arange(self._used, self._used + size, dtype=np.uint64)
+    def integers(self, limit: int | Indices, size: int) -> NDArray[np.int64]:
+        """Return `size` numbers below `limit`."""
+        counters = np.arange(self._used, self._used + size, dtype=np.uint64)
         self._used += size
-        return (mix(places * np.uint64(0x9E3779B97F4A7C15) + self._key) >> np.uint64(1)).view(np.int64) % limit
+        return (mix(counters * np.uint64(0x9E3779B97F4A7C15) + self._key) >> np.uint64(1)).view(np.int64) % limit
 
-    def pairings(self, size: int, steps: NumpySwaps) -> Iterator[Places]:
-        """Each place's partner, anew each time. A place may be its own."""
+    def pairings(self, size: int) -> Iterator[Indices]:
+        """Yield each position's partner, anew each time. A position may be its own."""
         while size:
-            width = math.isqrt(size) - int(self.below(math.isqrt(size) // 2 + 1, 1)[0])
-            yield steps.partners(size, self.below(column_heights(size, width), width))
+            width = math.isqrt(size) - int(self.integers(math.isqrt(size) // 2 + 1, 1)[0])
+            mirrors = self.integers(column_heights(size, width), width)
+            yield self.backend.pair_links(size, mirrors, self.workers)
 
 
 def reshuffle(network: Network, seed: int, draw: int, resources: Resources) -> Network:
-    """Pairs of links swap their objects, round after round, so every degree is kept."""
-    noise, steps, objects = _Noise(seed, draw), make_swaps(network, resources), network.link_objects.copy()
-    rounds = (_one_mode_rounds if network.one_mode else _rounds)(network, objects, noise, steps)
-    # Half of the rounds find how many it takes. Stopping at a count of swaps would favour networks that allow many.
-    moved = accumulate(islice(rounds, _MOST_ROUNDS // 2))
-    needed = 1 + sum(1 for _ in takewhile(lambda swaps: 2 * swaps < _SWAPS_PER_LINK * len(objects), moved))
-    sum(islice(rounds, needed))
-    for first, stop in split_by_cost((network.user_degrees, LINKS_AT_ONCE)):
+    """Return a network with the same degrees, in which pairs of links have swapped their objects many times."""
+    generator = _Generator(network, seed, draw, resources)
+    objects = network.link_objects.copy()
+    rounds = (_swap_one_mode if network.one_mode else _swap)(network, objects, generator)
+    # The first half of the rounds finds how many it takes. Stopping at a count of swaps would favour networks that
+    # allow many.
+    needed, moved = 1, 0
+    for count in islice(rounds, _MAX_ROUNDS // 2):
+        moved += count
+        if 2 * moved >= _SWAPS_PER_LINK * len(objects):
+            break
+        needed += 1
+    for _ in islice(rounds, needed):
+        pass
+    for first, stop in split_by_cost((network.user_degrees, LINKS_AT_ONCE)):  # each user's objects must ascend
         links = objects[network.user_starts[first] : network.user_starts[stop]]
-        links[:] = np.sort(np.repeat(np.arange(stop - first) << 32, network.user_degrees[first:stop]) | links) & _LOW
-    return _with_links(network, network.user_starts, objects, noise, steps)
+        users = np.repeat(np.arange(stop - first), network.user_degrees[first:stop])
+        links[:] = split_pair_keys(np.sort(pair_keys(users, links)))[1]
+    return _replace_links(network, network.user_starts, objects, generator)
 
 
-def _rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps) -> Iterator[int]:
-    """Swaps within `objects`, and gives the number of links that each round moved."""
-    for partners in noise.pairings(len(objects), steps):
-        offers = steps.offers(objects, partners)
-        before = np.count_nonzero(objects == offers)
-        steps.swap(partners, steps.free(objects, offers), offers, objects)
-        yield int(np.count_nonzero(objects == offers) - before)
+def make_random_network(network: Network, seed: int, draw: int, resources: Resources) -> Network:
+    """Return a network with as many users, objects and links, in which every pair is equally likely."""
+    generator = _Generator(network, seed, draw, resources)
+    users, objects = len(network.users), len(network.objects)
+    if network.one_mode:
+        # Cell (d, a) joins node a to the one d + 1 further on, round a circle.
+        distances, nodes = np.divmod(
+            _draw_distinct(network.link_count // 2, users * (users - 1) // 2, generator), users
+        )
+        others = (nodes + distances + 1) % users
+        cells = np.sort(np.append(nodes * users + others, others * users + nodes))
+    else:
+        cells = _draw_distinct(network.link_count, users * objects, generator)
+    indptr = np.searchsorted(cells, np.arange(users + 1) * objects)
+    cells = np.remainder(cells, objects, out=np.empty(len(cells), np.int32), casting="unsafe")
+    return _replace_links(network, indptr, cells, generator)
 
 
-def _one_mode_rounds(network: Network, objects: Places, noise: _Noise, steps: NumpySwaps) -> Iterator[int]:
-    """A link is held at its head and at its tail. Partners swap tails, after a toss says which end that is."""
-    nodes, (heads, tails) = network.link_users(), link_ends(network)
+def link_ends(network: Network) -> tuple[Indices, Indices]:
+    """Return the two positions at which a one-mode network holds each link: its head and its tail."""
+    is_head = network.link_users() < network.link_objects
+    tails = np.flatnonzero(~is_head).astype(np.int32)
+    return np.flatnonzero(is_head).astype(np.int32), tails[np.argsort(network.link_objects[tails], kind="stable")]
+
+
+def _swap(network: Network, objects: Indices, generator: _Generator) -> Iterator[int]:
+    """Run rounds of swaps within `objects`, and yield the number of links that each moved."""
+    backend, workers = generator.backend, generator.workers
+    for partners in generator.pairings(len(objects)):
+        offers = backend.take_offers(objects, partners, workers)
+        equal_before = np.count_nonzero(objects == offers)
+        free = backend.find_free_links(network, objects, offers, workers)
+        backend.swap_links(objects, offers, partners, free, workers)
+        yield int(np.count_nonzero(objects == offers) - equal_before)
+
+
+def _swap_one_mode(network: Network, objects: Indices, generator: _Generator) -> Iterator[int]:
+    """Do as `_swap` where each link is held at both ends. Partners swap tails, after a coin says which end that is."""
+    nodes = network.link_users()
+    heads, tails = link_ends(network)
     offers = np.empty_like(objects)
-    for partners in noise.pairings(len(heads), steps):
-        turned = np.unpackbits(noise.below(256, len(heads) // 8 + 1).astype(np.uint8), count=len(heads)).view(np.bool_)
-        heads, tails = np.where(turned, tails, heads), np.where(turned, heads, tails)
+    for partners in generator.pairings(len(heads)):
+        random_bytes = generator.integers(256, len(heads) // 8 + 1).astype(np.uint8)
+        is_turned = np.unpackbits(random_bytes, count=len(heads)).view(np.bool_)
+        heads, tails = np.where(is_turned, tails, heads), np.where(is_turned, heads, tails)
         offers[heads], offers[tails] = objects[heads][partners], objects[tails][partners]
-        free = steps.free(objects, offers) & (offers != nodes)
+        free = generator.backend.find_free_links(network, objects, offers, generator.workers) & (offers != nodes)
         swapped = free[heads] & free[tails]
         swapped &= swapped[partners]
         for ends in (heads[swapped], tails[swapped]):
@@ -152,46 +129,31 @@ def _one_mode_rounds(network: Network, objects: Places, noise: _Noise, steps: Nu
         yield 2 * int(np.count_nonzero(swapped))
 
 
-def make_random_network(network: Network, seed: int, draw: int, resources: Resources) -> Network:
-    """As many users, objects and links, with every pair equally likely."""
-    users, objects, noise = len(network.users), len(network.objects), _Noise(seed, draw)
-    if network.one_mode:
-        # Cell (a, d) joins node a to the one d + 1 further on, round a circle.
-        nodes, distances = np.divmod(_distinct(network.link_count // 2, users * (users - 1) // 2, noise), users)[::-1]
-        others = (nodes + distances + 1) % users
-        cells = np.sort(np.append(nodes * users + others, others * users + nodes))
-    else:
-        cells = _distinct(network.link_count, users * objects, noise)
-    starts = np.searchsorted(cells, np.arange(users + 1) * objects)
-    cells = np.remainder(cells, objects, out=np.empty(len(cells), np.int32), casting="unsafe")
-    return _with_links(network, starts, cells, noise, make_swaps(network, resources))
-
-
-def _distinct(size: int, limit: int, noise: _Noise) -> NDArray[np.int64]:
-    """This many different numbers below `limit`, ascending. One that comes twice is drawn again."""
+def _draw_distinct(size: int, limit: int, generator: _Generator) -> NDArray[np.int64]:
+    """Return this many different numbers below `limit`, ascending. One that comes twice is drawn again."""
     if 2 * size > limit:
-        return np.delete(np.arange(limit), _distinct(limit - size, limit, noise))
+        return np.delete(np.arange(limit), _draw_distinct(limit - size, limit, generator))
     drawn = np.empty(size, np.int64)
     for first in range(0, size, LINKS_AT_ONCE):
-        drawn[first : first + LINKS_AT_ONCE] = noise.below(limit, min(LINKS_AT_ONCE, size - first))
+        drawn[first : first + LINKS_AT_ONCE] = generator.integers(limit, min(LINKS_AT_ONCE, size - first))
     drawn.sort()
-    while len(again := np.flatnonzero(drawn[1:] == drawn[:-1])):
-        drawn[again] = noise.below(limit, len(again))
+    while len(repeated := np.flatnonzero(drawn[1:] == drawn[:-1])):
+        drawn[repeated] = generator.integers(limit, len(repeated))
         drawn.sort()
     return drawn
 
 
-def _with_links(
-    network: Network, starts: NDArray[np.int64], objects: Places, noise: _Noise, steps: NumpySwaps
-) -> Network:
-    """The input's ratings are dealt out to the new links at random."""
-    model = network.changed(user_starts=starts, link_objects=objects, ratings=None, times=None, repeats=None)
+def _replace_links(network: Network, indptr: NDArray[np.int64], objects: Indices, generator: _Generator) -> Network:
+    """Return the network with these links, and with the input's ratings in a random order."""
+    model = network.changed(user_starts=indptr, link_objects=objects, ratings=None, times=None, repeats=None)
     if network.ratings is None:
         return model
     ratings = network.ratings[link_ends(network)[0]] if network.one_mode else network.ratings
-    for partners in islice(noise.pairings(len(ratings), steps), _ROUNDS_OF_RATINGS):
+    for partners in islice(generator.pairings(len(ratings)), _ROUNDS_OF_RATINGS):
         ratings = ratings[partners]
     if network.one_mode:
-        once, ratings, (heads, tails) = ratings, np.empty_like(network.ratings), link_ends(model)
-        ratings[heads] = ratings[tails] = once
+        heads, tails = link_ends(model)
+        at_both_ends = np.empty_like(network.ratings)
+        at_both_ends[heads] = at_both_ends[tails] = ratings
+        ratings = at_both_ends
     return model.changed(ratings=ratings)

@@ -1,4 +1,8 @@
-"""Seeded samples of a network, by link or by user."""
+"""Seeded samples of a network: by link, by user or by time.
+
+Every link, and every user, gets a number p in [0, 1) from a hash of its ids and the seed. A sample is a range of p. So
+a link falls on the same side whatever else the input holds, and in whatever order.
+"""
 
 from enum import IntEnum
 
@@ -7,10 +11,14 @@ from numpy.typing import NDArray
 
 from simcore.data.alignment import sample_links, sample_users
 from simcore.data.network import Network
-from simcore.engine.backends import uses_numba
 from simcore.errors import InputError
-from simcore.options.records import Resources
+from simcore.runtime.tasks import split_by_cost
 from simcore_fallback.sampling import draw_uniforms, hash_ids, make_key, mix
+
+Samples = tuple[Network, Network]
+
+# The working arrays for this many links stay in the processor's cache.
+_LINKS_AT_ONCE = 2**15
 
 
 class RandomStream(IntEnum):
@@ -27,68 +35,56 @@ class RandomStream(IntEnum):
     CONTROL = 8
     TRUST = 9
     ROWS = 10
-    DEAL = 11
+    PERMUTATION = 11
 
 
 class Splitter:
-    """Samples one network, or any sample of it."""
+    """Samples one network, or any sample of it. `eta` is the share of the links or users in each of two samples."""
 
-    def __init__(self, network: Network, seed: int, resources: Resources) -> None:
-        self.user_hashes, self.object_hashes = (
-            hash_ids(*network.users.packed),
-            hash_ids(*network.objects.packed),
-        )
-        self.seed, self._resources = int(seed), resources
+    def __init__(self, network: Network, seed: int) -> None:
+        self.user_hashes = hash_ids(*network.users.packed)
+        self.object_hashes = hash_ids(*network.objects.packed)
+        self.seed = int(seed)
 
-    def marks(self, network: Network, repeat: int, stream: int, above: float, most: float) -> NDArray[np.bool_]:
-        """The links with above < p <= most."""
+    def draw_for_links(self, network: Network, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
+        """Return each link's p."""
         key = make_key(self.seed, repeat, stream)
-        if not uses_numba(self._resources):
-            hashes = self.user_hashes[network.link_users()], self.object_hashes[network.link_objects]
-            p = draw_uniforms(key, *hashes, network.one_mode)
-            return (p > above) & (p <= most)
-        from simcore.engine.bipartite_index import split_evenly
-        from simcore.kernels.jit.launcher import launch
-        from simcore.kernels.sampling import mark_links
+        indptr, degrees = network.user_starts, network.user_degrees
+        draws = np.empty(network.link_count)
+        for first, stop in split_by_cost((degrees, _LINKS_AT_ONCE)):
+            links = slice(indptr[first], indptr[stop])
+            user_hashes = np.repeat(self.user_hashes[first:stop], degrees[first:stop])
+            object_hashes = self.object_hashes.take(network.link_objects[links])
+            draws[links] = draw_uniforms(key, user_hashes, object_hashes, network.one_mode)
+        return draws
 
-        kept, workers = np.empty(network.link_count, np.bool_), self._resources.thread_count
-        links = split_evenly(network.user_starts, workers), network.user_starts, network.link_objects
-        rule = np.array([key]), network.one_mode, np.array([above, most], np.float64)
-        launch(mark_links, workers, *links, self.user_hashes, self.object_hashes, *rule, kept)
-        return kept
+    def draw_for_users(self, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
+        """Return each user's p: a link's hash, with 0 in place of the object's."""
+        return draw_uniforms(make_key(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
 
-    def some_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-        """A seeded sample of these users, ascending."""
+    def choose_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+        """Return a seeded sample of these users, ascending."""
         order = np.argsort(mix(self.user_hashes[users] ^ make_key(self.seed, 0, RandomStream.USERS)), kind="stable")
         return np.sort(users[order[:count]])
 
-    def first(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Network:
-        return sample_links(network, self.marks(network, repeat, stream, -1, eta))
+    def split_links(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Samples:
+        """Return two samples of the links. They overlap only if `eta` is above a half."""
+        p = self.draw_for_links(network, repeat, stream)
+        return sample_links(network, p <= eta), sample_links(network, p > 1 - eta)
 
-    def both(
-        self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
-    ) -> tuple[Network, Network]:
-        second = sample_links(network, self.marks(network, repeat, stream, 1 - eta, 1))
-        return self.first(network, repeat, eta, stream), second
-
-    def user_draws(self, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
-        """Each user's p: a link's hash, with 0 in place of the object's."""
-        return draw_uniforms(make_key(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
-
-    def by_user(
-        self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
-    ) -> tuple[Network, Network]:
-        """Two samples that share no user, each with a share `eta` of the users and all of their links."""
+    def split_users(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Samples:
+        """Return two samples of the users, each user with all of their links."""
         if network.one_mode:
             raise InputError("A one-mode network cannot be split by user, as every link has two. Use --split=random.")
-        p = self.user_draws(repeat, stream)
+        p = self.draw_for_users(repeat, stream)
         return sample_users(network, p <= eta), sample_users(network, p > 1 - eta)
 
-    def independent(
+    def split_independently(
         self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT
-    ) -> tuple[Network, Network]:
-        """Two samples that stand for fresh data to each other: of users, or of links in a one-mode network."""
-        return (self.both if network.one_mode else self.by_user)(network, repeat, eta, stream)
+    ) -> Samples:
+        """Return two samples that stand for fresh data to each other: of users, or of links in a one-mode network."""
+        split = self.split_links if network.one_mode else self.split_users
+        return split(network, repeat, eta, stream)
 
 
 class TimeSplitter:
@@ -101,8 +97,9 @@ class TimeSplitter:
         _, moments, counts = np.unique(self._events.times, return_inverse=True, return_counts=True)
         if len(counts) < 2:
             raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
-        # Rows of one moment share their p, and so stay together.
-        self._places = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
+        # A row's p is its quantile in time. Rows of one moment share it, and so stay together.
+        self._quantiles = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
 
-    def both(self, eta: float) -> tuple[Network, Network]:
-        return self._events.network(self._places <= eta), self._events.network(self._places > 1 - eta)
+    def split_links(self, eta: float) -> Samples:
+        """Return the networks of the earliest and of the latest rows, each with a share `eta` of them."""
+        return self._events.network(self._quantiles <= eta), self._events.network(self._quantiles > 1 - eta)

@@ -1,6 +1,11 @@
-"""Fits each measure's forecasts to a network, and checks the method on users that it did not fit on."""
+"""Fits each measure's forecaster to a network, and validates the method on held-out users.
+
+With --rank-by=expected there are two models. A first one, the ranker, chooses the neighbors from a pool of candidates.
+The forecaster is then trained on the lists that the ranker makes. Both are of the type `Forecaster`.
+"""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,23 +19,30 @@ from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
 from simcore.trust.examples import Sample, SplitContext, label_examples, limit_row_count, make_training_examples
-from simcore.trust.fitting import Examples, fit_forecaster, rare_growth
+from simcore.trust.fitting import Examples, estimate_rare_growth, fit_forecaster
 from simcore.trust.neighbor_lists import NeighborLister, compute_forecasts
 from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, predict
 
-_FEWEST_USERS, _FEWEST_EXAMPLES = 40, 20
+_MIN_USERS = 40
+_MIN_EXAMPLES = 20
 _TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
-_ROWS, _CHECK_ROWS = 2400, 800
-# One way of halving a small network is a noisy guide, and more ways cost little there.
-_LINKS_IN_ALL, _MOST_REPEATS = 800_000, 6
+# How many objects' lists are used for training, and for validation.
+_TRAINING_ROWS = 2400
+_CHECK_ROWS = 800
+# One split of a small network is a noisy guide, and more cost little there. All repeats together have this many links.
+_LINKS_IN_ALL_REPEATS = 800_000
+_MAX_REPEATS = 6
+# The engines of this many samples live at once, and share the memory budget.
+_LIVE_SAMPLES = 4
 
 
 class SelfCheck(NamedTuple):
-    """The whole method run on half of the users, and judged on the other half."""
+    """The whole method run on half of the users, and validated on the other half."""
 
     forecast: float
     """The share of neighbors that it said would come back."""
     observed: float
+    """The share that did."""
     calibration_error: float
     coverage: float
     """The share of fresh scores from `low` to `high`."""
@@ -38,7 +50,7 @@ class SelfCheck(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """Each field is by measure."""
+    """The models fitted to one network. Each field is by the measure's key."""
 
     rankers: dict[str, Forecaster] = field(default_factory=dict)
     """Empty where neighbors are ranked by score."""
@@ -48,61 +60,59 @@ class Calibration:
     checks: dict[str, SelfCheck] = field(default_factory=dict)
 
     def as_text(self) -> str:
-        """The fitted formulas, from which `verify` works the figures out again."""
-        return json.dumps([_encoded(self.rankers), _encoded(self.forecasters)], separators=(",", ":"))
+        """Return the models' weights as JSON, from which `verify` computes the forecasts again."""
+        return json.dumps([_encode(self.rankers), _encode(self.forecasters)], separators=(",", ":"))
 
     @classmethod
     def from_text(cls, text: str, dtype: str) -> "Calibration":
-        rankers, forecasters = (
-            {
-                key: Forecaster._make([*(np.array(each, np.float32) for each in weights), np.array(scale, dtype)])
-                for key, (*weights, scale) in part.items()
-            }
-            for part in json.loads(text)
-        )
-        return cls(rankers, forecasters)
-
-
-def _encoded(forecasters: dict[str, Forecaster]) -> dict[str, list[Any]]:
-    # Through text, for the fewest digits that give the same number.
-    return {key: [array.astype(str).astype(float).tolist() for array in each] for key, each in forecasters.items()}
-
-
-def calibrate(whole: Sample, repeats: int, *, ranked: bool) -> Calibration:
-    """With 0 for `repeats`, their number follows from the size of the network."""
-    rankers, keys = fit_rankers(whole, repeats) if ranked else {}, whole.stage.score_spec.keys
-    if reason := _too_few_users(whole.network):
-        return Calibration(missing=dict.fromkeys(keys, reason))
-    repeats = repeats or _usual_repeats(whole.network)
-    forecasters = _fitted(whole, repeats, _ROWS, rankers)
-    missing = dict.fromkeys((key for key in keys if key not in forecasters), _TOO_FEW_PAIRS)
-    return Calibration(rankers, forecasters, missing, _checks(whole, -(-repeats // 2), ranked) if forecasters else {})
-
-
-def fit_rankers(whole: Sample, repeats: int = 0) -> dict[str, Forecaster]:
-    reason = _too_few_users(whole.network)
-    rankers = {} if reason else _fitted(whole, repeats or _usual_repeats(whole.network), _ROWS, None)
-    for key in whole.stage.score_spec.keys:
-        if key not in rankers:
-            raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
-    return rankers
+        """Return the models that `as_text` wrote, for scores of this type."""
+        rankers, forecasters = json.loads(text)
+        return cls(_decode(rankers, dtype), _decode(forecasters, dtype))
 
 
 def make_root_sample(
     network: Network, score_spec: ScoreSpec, k: int, resources: Resources, seed: int, level: float | None = None
 ) -> Sample:
-    splitter, k = Splitter(network, seed, resources), min(k, len(network.objects))
-    # Several samples' engines live at once.
-    stage = SplitContext(splitter, score_spec, level, k, resources.share(4))
-    rated = any(spec.needs_ratings for spec in score_spec.specs)
-    return Sample(replace(network, ratings=network.ratings if rated else None, times=None), stage)
+    """Return the whole network as a sample that can be halved. `level` is as in `SplitContext`."""
+    splitter = Splitter(network, seed, resources)
+    context = SplitContext(splitter, score_spec, level, min(k, len(network.objects)), resources.share(_LIVE_SAMPLES))
+    ratings = network.ratings if score_spec.needs_ratings else None
+    return Sample(replace(network, ratings=ratings, times=None), context)
+
+
+def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
+    """Fit and validate a forecaster for each measure, and first a ranker if `ranked`.
+
+    With 0 for `repeats`, the number of splits follows from the size of the network.
+    """
+    keys = root.context.score_spec.keys
+    rankers = fit_rankers(root, repeats) if ranked else {}
+    if reason := _describe_lack_of_users(root.network):
+        return Calibration(missing=dict.fromkeys(keys, reason))
+    repeats = repeats or _default_repeats(root.network)
+    forecasters = _train_forecasters(root, repeats, _TRAINING_ROWS, rankers)
+    missing = {key: _TOO_FEW_PAIRS for key in keys if key not in forecasters}
+    checks = _run_self_check(root, (repeats + 1) // 2, ranked) if forecasters else {}
+    return Calibration(rankers, forecasters, missing, checks)
+
+
+def fit_rankers(root: Sample, repeats: int = 0) -> dict[str, Forecaster]:
+    """Return each measure's ranker. Raise InputError if the network is too small to fit one."""
+    reason = _describe_lack_of_users(root.network)
+    rankers = {} if reason else _train_rankers(root, repeats or _default_repeats(root.network), _TRAINING_ROWS)
+    for key in root.context.score_spec.keys:
+        if key not in rankers:
+            raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
+    return rankers
 
 
 def estimate_recurrence(lister: NeighborLister, rows: Positions, calibration: Calibration) -> dict[str, float]:
-    """The mean confidence of these rows' neighbors, from rows that are spread evenly over the degrees."""
+    """Return the mean confidence of these rows' neighbors, from some rows that are spread evenly over the degrees."""
     by_degree = rows[np.argsort(lister.engine.degrees[rows], kind="stable")]
-    step, shares = -(-len(rows) // limit_row_count(_CHECK_ROWS, lister.k)), {}
-    for key, lists in lister.lists(np.sort(by_degree[step // 2 :: step]), calibration.rankers).items():
+    step = -(-len(rows) // limit_row_count(_CHECK_ROWS, lister.k))
+    chosen = np.sort(by_degree[step // 2 :: step])
+    shares = {}
+    for key, lists in lister.list_neighbors(chosen, calibration.rankers).items():
         if key in calibration.forecasters and len(lists.indices):
             confidence = compute_forecasts(lists, calibration.forecasters[key], lister.resources)[0]
             shares[key] = float(confidence.mean(dtype=np.float64))
@@ -110,44 +120,76 @@ def estimate_recurrence(lister: NeighborLister, rows: Positions, calibration: Ca
 
 
 def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: NDArray[Any]) -> float:
+    """Return the expected calibration error, over ten equal bins of confidence."""
     bins = np.minimum(confidence * 10, 9).astype(np.int64)
     return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
 
 
-def _too_few_users(network: Network) -> str | None:
+def _describe_lack_of_users(network: Network) -> str | None:
     users = int(np.count_nonzero(network.user_degrees > 1))
-    enough = users >= _FEWEST_USERS
-    return None if enough else f"it takes {_FEWEST_USERS} users with two or more links, and the network has {users}"
+    if users >= _MIN_USERS:
+        return None
+    return f"it takes {_MIN_USERS} users with two or more links, and the network has {users}"
 
 
-def _usual_repeats(network: Network) -> int:
-    return min(max(_LINKS_IN_ALL // network.link_count, 1), _MOST_REPEATS)
+def _default_repeats(network: Network) -> int:
+    return min(max(_LINKS_IN_ALL_REPEATS // network.link_count, 1), _MAX_REPEATS)
 
 
-def _fitted(whole: Sample, repeats: int, rows: int, rankers: dict[str, Forecaster] | None) -> dict[str, Forecaster]:
-    """With None for rankers, it is they that are fitted."""
-    key, growth = whole.stage.key(whole.number), rare_growth(whole.network.object_degrees)
-    return {
-        measure: fit_forecaster(examples, key, growth, PAIR_FEATURES if rankers is None else FEATURES)
-        for measure, examples in make_training_examples(whole, repeats, rows, rankers).items()
-        if np.bincount(examples.halvings, minlength=3)[1:].min() >= _FEWEST_EXAMPLES * repeats
-    }
+def _train_rankers(sample: Sample, repeats: int, row_count: int) -> dict[str, Forecaster]:
+    """Train on pools of candidates. A candidate has no place in a list yet, so only the pair's features are used."""
+    examples = make_training_examples(sample, repeats, row_count, None)
+    return _train(sample, examples, repeats, PAIR_FEATURES)
 
 
-def _checks(whole: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
-    half, unseen = whole.halves(0)
-    rankers = _fitted(half, repeats, _CHECK_ROWS, None) if ranked else {}
-    if ranked and len(rankers) < len(whole.stage.score_spec.keys):
+def _train_forecasters(
+    sample: Sample, repeats: int, row_count: int, rankers: Mapping[str, Forecaster]
+) -> dict[str, Forecaster]:
+    """Train on the lists that these rankers make or, without any, on the lists by score."""
+    examples = make_training_examples(sample, repeats, row_count, rankers)
+    return _train(sample, examples, repeats, FEATURES)
+
+
+def _train(sample: Sample, examples: Mapping[str, Examples], repeats: int, feature_count: int) -> dict[str, Forecaster]:
+    """Return a model for each measure that has enough examples, from halves and from quarters."""
+    growth = estimate_rare_growth(sample.network.object_degrees)
+    models = {}
+    for key, measure_examples in examples.items():
+        _, from_halves, from_quarters = np.bincount(measure_examples.halvings, minlength=3)
+        if min(from_halves, from_quarters) >= _MIN_EXAMPLES * repeats:
+            models[key] = fit_forecaster(measure_examples, sample.random_key, growth, feature_count)
+    return models
+
+
+def _run_self_check(root: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
+    """Fit all models again on half of the users, and validate them on the other half."""
+    half, held_out = root.split(0)
+    rankers = _train_rankers(half, repeats, _CHECK_ROWS) if ranked else {}
+    if ranked and len(rankers) < len(root.context.score_spec.keys):
         return {}
-    forecasters = _fitted(half, repeats, _CHECK_ROWS, rankers)
-    examples = label_examples(half, unseen, _CHECK_ROWS, rankers)
-    return {key: _judged(each, examples[key]) for key, each in forecasters.items() if len(examples[key].scores)}
+    forecasters = _train_forecasters(half, repeats, _CHECK_ROWS, rankers)
+    examples = label_examples(half, held_out, _CHECK_ROWS, rankers)
+    return {key: _validate(model, examples[key]) for key, model in forecasters.items() if len(examples[key].scores)}
 
 
-def _judged(forecaster: Forecaster, examples: Examples) -> SelfCheck:
+def _validate(forecaster: Forecaster, examples: Examples) -> SelfCheck:
     confidence, _, low, high = predict(forecaster, examples.features, examples.scores)
-    within = (low <= examples.fresh_scores) & (examples.fresh_scores <= high)
-    forecast, observed, coverage = (
-        float(np.average(each, weights=examples.weights)) for each in (confidence, examples.recurs, within)
+    is_covered = (low <= examples.fresh_scores) & (examples.fresh_scores <= high)
+    return SelfCheck(
+        forecast=float(np.average(confidence, weights=examples.weights)),
+        observed=float(np.average(examples.recurs, weights=examples.weights)),
+        calibration_error=calibration_error(confidence, examples.recurs, examples.weights),
+        coverage=float(np.average(is_covered, weights=examples.weights)),
     )
-    return SelfCheck(forecast, observed, calibration_error(confidence, examples.recurs, examples.weights), coverage)
+
+
+def _encode(models: dict[str, Forecaster]) -> dict[str, list[Any]]:
+    # Through text, for the fewest digits that give the same number.
+    return {key: [array.astype(str).astype(float).tolist() for array in model] for key, model in models.items()}
+
+
+def _decode(encoded: dict[str, list[Any]], dtype: str) -> dict[str, Forecaster]:
+    models = {}
+    for key, (*weights, scale) in encoded.items():
+        models[key] = Forecaster._make([*(np.array(array, np.float32) for array in weights), np.array(scale, dtype)])
+    return models

@@ -1,4 +1,9 @@
-"""Rehearses the question on the data at hand: list neighbors with some users, and look them up with as many others."""
+"""Makes the training examples for a forecaster, from the network itself.
+
+The users are split into two halves. Neighbors are listed with one half, and each listed pair is labelled with what the
+other half says: whether it is listed there too, and its score there. The same is done with quarters, so that the fit
+can learn how the labels change as the data doubles.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -7,9 +12,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data import csr
 from simcore.data.alignment import sample_users
-from simcore.data.csr import Csr, Positions
+from simcore.data.csr import Csr, Positions, entry_keys, entry_rows, search_sorted_keys
 from simcore.data.network import Network
 from simcore.engine.score_spec import ScoreSpec
 from simcore.options.records import Resources
@@ -20,7 +24,14 @@ from simcore.trust.significance import find_min_overlaps, fit_configuration_mode
 from simcore_fallback.forecasts import Forecaster, NeighborLists, compute_features
 from simcore_fallback.sampling import make_key
 
-_PAIRS_PER_ROW, _PAIRS_AT_ONCE = 16, 200_000
+Rankers = Mapping[str, Forecaster] | None
+"""How examples are listed: by these rankers; by score if there are none; with None, as whole pools of candidates."""
+
+_EXAMPLES_PER_ROW = 16
+_MAX_LISTED_PAIRS = 200_000
+_MIN_ROWS = 20
+# Cached examples serve again if they come from at least this share of the rows that are wanted.
+_REUSED_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -32,127 +43,145 @@ class SplitContext:
     level: float | None
     """The largest p-value that --fdr lets pass in the whole network, and so, near enough, in a fresh one."""
     k: int
+    """The length of a list."""
     resources: Resources
-
-    def key(self, number: int) -> np.uint64:
-        return make_key(self.splitter.seed, number, RandomStream.TRUST)
 
 
 class Sample:
-    """A network, or a half of a sample. What the self-check can use again is kept."""
+    """A network, or half of a sample. It caches what the self-check can use again. `number` seeds its draws."""
 
-    def __init__(self, network: Network, stage: SplitContext, number: int = 0) -> None:
-        self.network, self.stage, self.number = network, stage, number
-        self.by_score: tuple[float, dict[str, Examples]] = 0.0, {}
-        """How many rows by score were last tried on the other half, and the outcome."""
+    def __init__(self, network: Network, context: SplitContext, number: int = 0) -> None:
+        self.network = network
+        self.context = context
+        self.random_key = make_key(context.splitter.seed, number, RandomStream.TRUST)
+        self.cached_row_count = 0.0
+        self.cached_examples: dict[str, Examples] = {}
+        """The last examples that were listed by score, and labelled by the other half."""
+        self._number = number
 
     @cached_property
     def lister(self) -> NeighborLister:
-        stage, score_spec = self.stage, self.stage.score_spec
-        if stage.level is not None:
-            least = find_min_overlaps(fit_configuration_model(self.network), stage.level, stage.resources)
-            score_spec = replace(score_spec, min_overlaps=least)
-        return NeighborLister(self.network, score_spec, stage.k, stage.resources)
+        """What lists neighbors in this sample."""
+        context = self.context
+        score_spec = context.score_spec
+        if context.level is not None:
+            min_overlaps = find_min_overlaps(fit_configuration_model(self.network), context.level, context.resources)
+            score_spec = replace(score_spec, min_overlaps=min_overlaps)
+        return NeighborLister(self.network, score_spec, context.k, context.resources)
 
-    def halves(self, repeat: int) -> tuple["Sample", "Sample"]:
-        return self._halved(repeat) if repeat else self._first_halves
+    def split(self, repeat: int) -> tuple["Sample", "Sample"]:
+        """Return two halves, which differ for each repeat. Those of repeat 0 are cached."""
+        return self._make_halves(repeat) if repeat else self._first_halves
 
     @cached_property
     def _first_halves(self) -> tuple["Sample", "Sample"]:
-        return self._halved(0)
+        return self._make_halves(0)
 
-    def _halved(self, repeat: int) -> tuple["Sample", "Sample"]:
-        number, network = (self.number * 1021 + 2 * repeat + 1) % 2**31, self.network
+    def _make_halves(self, repeat: int) -> tuple["Sample", "Sample"]:
+        network, splitter = self.network, self.context.splitter
+        number = (self._number * 1021 + 2 * repeat + 1) % 2**31  # differs for every path of splits
         if network.one_mode:
-            first, second = self.stage.splitter.both(network, number, stream=RandomStream.TRUST)
+            first, second = splitter.split_links(network, number, stream=RandomStream.TRUST)
         else:
-            # Users of like degree are dealt in pairs, so that no half is the more active by luck.
-            draws = self.stage.splitter.user_draws(number, RandomStream.TRUST)
-            order = np.argsort(draws - network.user_degrees, kind="stable")
-            leads = np.repeat(draw_uniform(self.stage.key(number), len(order))[::2] < 0.5, 2)[: len(order)]
-            side = np.empty(len(order), np.bool_)
-            side[order] = leads ^ (np.arange(len(order)) % 2 == 1)
-            first, second = sample_users(network, side), sample_users(network, ~side)
-        return Sample(first, self.stage, number), Sample(second, self.stage, number + 1)
+            # Users are matched in pairs of like degree, and a coin parts each pair. So no half is the more active.
+            order = np.argsort(
+                splitter.draw_for_users(number, RandomStream.TRUST) - network.user_degrees, kind="stable"
+            )
+            coins = draw_uniform(make_key(splitter.seed, number, RandomStream.TRUST), len(order))[::2] < 0.5
+            in_first = np.empty(len(order), np.bool_)
+            in_first[order] = np.column_stack([coins, ~coins]).ravel()[: len(order)]
+            first, second = sample_users(network, in_first), sample_users(network, ~in_first)
+        return Sample(first, self.context, number), Sample(second, self.context, number + 1)
 
 
-def make_training_examples(
-    whole: Sample, repeats: int, row_count: int, rankers: Mapping[str, Forecaster] | None
-) -> dict[str, Examples]:
-    """Examples from halves and from quarters, about `row_count` rows in all. With None for rankers, from pools."""
+def make_training_examples(sample: Sample, repeats: int, row_count: int, rankers: Rankers) -> dict[str, Examples]:
+    """Return each measure's examples from halves and from quarters of the sample, of about `row_count` rows in all."""
     parts = []
-    for halvings, share, (one, other) in _split_pairs(whole, repeats):
+    for halvings, share, (first, second) in _split_twice(sample, repeats):
         count = row_count * share / repeats
-        parts += [label_examples(*pair, count, rankers, halvings) for pair in ((one, other), (other, one))]
-    return {
-        key: Examples(*(np.concatenate(each, axis=-1) for each in zip(*(part[key] for part in parts), strict=True)))
-        for key in parts[0]
-    }
-
-
-def _split_pairs(whole: Sample, repeats: int) -> Iterator[tuple[int, float, tuple[Sample, Sample]]]:
-    for repeat in range(repeats):
-        halves = whole.halves(repeat)
-        yield 1, 1 / 4, halves
-        parted = halves if repeats > 1 else halves[:1]
-        for half in parted:
-            yield 2, 1 / 4 / len(parted), half.halves(0)
-
-
-def label_examples(
-    one: Sample, other: Sample, row_count: float, rankers: Mapping[str, Forecaster] | None, halvings: int = 0
-) -> dict[str, Examples]:
-    """Some of the pairs that one sample lists, and what the other says of them."""
-    if rankers != {}:
-        examples = _tried(one, other, row_count, rankers)
-    else:
-        if one.by_score[0] < 0.7 * row_count:
-            one.by_score = row_count, _tried(one, other, row_count, rankers)
-        examples = one.by_score[1]
-    return {key: each._replace(halvings=each.halvings + halvings) for key, each in examples.items()}
-
-
-def _tried(
-    one: Sample, other: Sample, row_count: float, rankers: Mapping[str, Forecaster] | None
-) -> dict[str, Examples]:
-    key = one.stage.key(one.number)
-    # Rows are drawn by this sample's degrees alone: those of the whole would give away the other's.
-    rows, weights = _drawn_rows(one.lister.engine.degrees, limit_row_count(row_count, one.stage.k), ~key)
-    lists = one.lister.candidates(rows) if rankers is None else one.lister.lists(rows, rankers)
-    picks = {measure: _picked(each, key) for measure, each in lists.items()}
-    patterns = {
-        measure: Csr(np.searchsorted(picks[measure], each.indptr), each.indices[picks[measure]])
-        for measure, each in lists.items()
-    }
-    by_score = rankers == {}
-    fresh = other.lister.engine.score_pairs(rows, patterns, one.stage.k * by_score, with_totals=by_score)
-    ranked = other.lister.lists(rows, rankers) if rankers else {}
+        parts.append(label_examples(first, second, count, rankers, halvings))
+        parts.append(label_examples(second, first, count, rankers, halvings))
     examples = {}
-    for measure, each in lists.items():
-        picked, pattern, recurs = picks[measure], patterns[measure], fresh[measure].inside
-        if rankers:
-            again = Csr(ranked[measure].indptr, ranked[measure].indices)
-            recurs = csr.search_sorted_keys(csr.entry_keys(again), csr.entry_keys(pattern))[1]
-        stands_for = (weights * np.maximum(np.diff(each.indptr) / _PAIRS_PER_ROW, 1))[csr.entry_rows(pattern)]
-        listed = compute_features(each, picked), each.scores[picked], stands_for, np.zeros_like(picked)
-        examples[measure] = Examples(*listed, recurs, fresh[measure].values)
+    for key in parts[0]:
+        fields = zip(*(part[key] for part in parts), strict=True)
+        examples[key] = Examples(*(np.concatenate(arrays, axis=-1) for arrays in fields))
     return examples
 
 
+def label_examples(
+    listing: Sample, labelling: Sample, row_count: float, rankers: Rankers, halvings: int = 0
+) -> dict[str, Examples]:
+    """Return some of the pairs that one sample lists, labelled by its other half."""
+    if rankers is None or rankers:
+        examples = _list_and_label(listing, labelling, row_count, rankers)
+    else:
+        if listing.cached_row_count < _REUSED_SHARE * row_count:
+            listing.cached_row_count = row_count
+            listing.cached_examples = _list_and_label(listing, labelling, row_count, rankers)
+        examples = listing.cached_examples
+    return {key: found._replace(halvings=found.halvings + halvings) for key, found in examples.items()}
+
+
 def limit_row_count(count: float, k: int) -> int:
-    """Long lists come in smaller numbers, so that a rehearsal stays cheap."""
-    return max(int(min(count, _PAIRS_AT_ONCE / k)), 20)
+    """Return how many lists of length k to make. Long lists come in smaller numbers, so that fitting stays cheap."""
+    return max(int(min(count, _MAX_LISTED_PAIRS / k)), _MIN_ROWS)
 
 
-def _drawn_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, NDArray[np.float64]]:
-    """About this many rows, half of them evenly and half by degree; and how many rows each stands for."""
+def _split_twice(sample: Sample, repeats: int) -> Iterator[tuple[int, float, tuple[Sample, Sample]]]:
+    """Yield pairs of halves and of quarters, each after its number of halvings and each side's share of the rows."""
+    for repeat in range(repeats):
+        halves = sample.split(repeat)
+        yield 1, 1 / 4, halves
+        split_again = halves if repeats > 1 else halves[:1]
+        for half in split_again:
+            yield 2, 1 / 4 / len(split_again), half.split(0)
+
+
+def _list_and_label(listing: Sample, labelling: Sample, row_count: float, rankers: Rankers) -> dict[str, Examples]:
+    k, lister = listing.context.k, listing.lister
+    # Rows are drawn by this sample's degrees alone: those of the whole would give away the other's.
+    rows, row_weights = _draw_rows(lister.engine.degrees, limit_row_count(row_count, k), ~listing.random_key)
+    all_lists = lister.list_candidates(rows) if rankers is None else lister.list_neighbors(rows, rankers)
+    drawn = {key: _draw_entries(lists, listing.random_key) for key, lists in all_lists.items()}
+    patterns = {
+        key: Csr(np.searchsorted(drawn[key], lists.indptr), lists.indices[drawn[key]])
+        for key, lists in all_lists.items()
+    }
+
+    by_score = rankers is not None and not rankers
+    fresh = labelling.lister.engine.score_pairs(rows, patterns, k if by_score else 0, with_totals=by_score)
+    fresh_lists = labelling.lister.list_neighbors(rows, rankers) if rankers else {}
+
+    examples = {}
+    for key, lists in all_lists.items():
+        entries, pattern = drawn[key], patterns[key]
+        recurs = fresh[key].inside
+        if rankers:
+            fresh_pattern = Csr(fresh_lists[key].indptr, fresh_lists[key].indices)
+            _, recurs = search_sorted_keys(entry_keys(fresh_pattern), entry_keys(pattern))
+        weights = row_weights * np.maximum(np.diff(lists.indptr) / _EXAMPLES_PER_ROW, 1)
+        examples[key] = Examples(
+            features=compute_features(lists, entries),
+            scores=lists.scores[entries],
+            weights=weights[entry_rows(pattern)],
+            halvings=np.zeros_like(entries),
+            recurs=recurs,
+            fresh_scores=fresh[key].values,
+        )
+    return examples
+
+
+def _draw_rows(degrees: Positions, count: float, key: np.uint64) -> tuple[Positions, NDArray[np.float64]]:
+    """Return about this many rows, half drawn evenly and half by degree; and how many rows each stands for."""
     linked = np.flatnonzero(degrees)
-    odds = count / 2 * (1 / max(len(linked), 1) + degrees[linked] / max(degrees.sum(), 1))
-    odds = odds.clip(max=1) if count < len(linked) else np.ones(len(linked))
-    drawn = draw_uniform(key, len(linked)) < odds
-    return linked[drawn], 1 / odds[drawn]
+    probabilities = np.ones(len(linked))
+    if count < len(linked):
+        probabilities = (count / 2 * (1 / len(linked) + degrees[linked] / degrees.sum())).clip(max=1)
+    is_drawn = draw_uniform(key, len(linked)) < probabilities
+    return linked[is_drawn], 1 / probabilities[is_drawn]
 
 
-def _picked(lists: NeighborLists, key: np.uint64) -> Positions:
+def _draw_entries(lists: NeighborLists, key: np.uint64) -> Positions:
+    """Return about _EXAMPLES_PER_ROW entries of each list."""
     lengths = np.diff(lists.indptr)
-    return np.flatnonzero(draw_uniform(key, len(lists.indices)) * np.repeat(lengths, lengths) < _PAIRS_PER_ROW)
+    return np.flatnonzero(draw_uniform(key, len(lists.indices)) * np.repeat(lengths, lengths) < _EXAMPLES_PER_ROW)

@@ -1,203 +1,165 @@
-"""Fits the bipartite configuration model: p(u,a) = x_u y_a / (1 + x_u y_a), with every degree right on average.
+"""Tests the overlaps of pairs against chance, and controls the false discovery rate.
 
-Turns a false discovery rate into the least overlap that two objects of given degrees need.
+The null model is the bipartite configuration model: user u has object a with probability x_u y_a / (1 + x_u y_a),
+and x and y are fitted so that every degree is right on average. Benjamini and Hochberg's procedure then turns a false
+discovery rate into a largest p-value, and that into the smallest overlap that two objects of given degrees need.
+fallback/significance.py has the p-value itself.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import pairwise
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import parse_measures
-from simcore.data.csr import Positions
+from simcore.data.csr import Positions, indptr_from_lengths
 from simcore.data.network import Network
-from simcore.engine.backends import uses_numba
-from simcore.engine.numpy_rows import make_strip_engine
-from simcore.engine.score_spec import MinOverlaps, ScoreSpec
+from simcore.engine.backends import get_backend
+from simcore.engine.score_spec import MinOverlaps
 from simcore.log import progress
-from simcore.options.records import Controls, Resources
+from simcore.options.records import Resources
 from simcore.runtime.tasks import UPDATES_PER_ROW, split_by_cost
-from simcore_fallback import significance
-from simcore_fallback.significance import NEVER, ConfigurationModel, HistogramScale
+from simcore_fallback.significance import NEVER, ConfigurationModel, HistogramScale, count_discoveries, find_bins
 
 Floats = NDArray[np.float64]
+
 # p is smooth in ln x, so a Gaussian quadrature with this many nodes sums it over all users to about ten digits.
-_KINDS = 24
-_MOST_ROUNDS, _TOLERANCE = 5000, 1e-10
-
-
-def fit_configuration_model(network: Network) -> ConfigurationModel:
-    degrees, classes, objects = np.unique(network.object_degrees, return_inverse=True, return_counts=True)
-    tally = np.bincount(network.user_degrees)
-    user_degrees = np.flatnonzero(tally)[::-1]
-    users = tally[user_degrees]
-    # Where the most active users have as many links as the objects' degrees allow, some links are certain and
-    # others impossible (Gale and Ryser): a user who has everything, say. The groups between are fitted apart.
-    ahead, links = np.append(0, np.cumsum(users)), np.append(0, np.cumsum(users * user_degrees))
-    smaller = np.searchsorted(degrees, ahead)
-    allowed = (
-        np.append(0, np.cumsum(objects * degrees))[smaller]
-        + ahead * (len(classes) - np.append(0, np.cumsum(objects)))[smaller]
-    )
-    weights, columns = [], []
-    for first, stop in pairwise(np.flatnonzero(allowed == links)):
-        certain = degrees >= ahead[stop]
-        free = ~certain & (degrees > ahead[first])
-        stands_for, fitted = np.array([float(ahead[stop] - ahead[first])]), np.empty((0, 1))
-        if free.any():
-            left = user_degrees[first:stop] - objects[certain].sum(), degrees[free] - ahead[first]
-            stands_for, fitted = _fitted(left[0], users[first:stop], left[1], objects[free])
-        column = np.repeat(certain[:, None].astype(float), len(stands_for), axis=1)
-        column[free] = fitted
-        weights.append(stands_for)
-        columns.append(column)
-    spare = -sum(map(len, weights)) % 8  # kernels take eight kinds at a time
-    weights, columns = [*weights, np.zeros(spare)], [*columns, np.zeros((len(degrees), spare))]
-    kinds, p = np.concatenate(weights), np.concatenate(columns, axis=1)
-    variances = (kinds * p * (1 - p)).sum(axis=1)
-    return ConfigurationModel(classes.astype(np.int32), degrees, len(degrees), len(kinds), kinds, p, variances)
-
-
-def _fitted(
-    user_degrees: NDArray[np.int64], users: NDArray[np.int64], degrees: NDArray[np.int64], objects: NDArray[np.int64]
-) -> tuple[Floats, Floats]:
-    """How many users each kind stands for, and the probability of a link by class of object and kind of user."""
-    log_x = np.log(user_degrees / (objects.sum() - user_degrees))
-    log_y = np.log(degrees / (users.sum() - degrees))
-    log_y -= np.average(log_y, weights=objects * degrees)
-    for _ in range(_MOST_ROUNDS):
-        moved = _step(log_x, user_degrees, *_quadrature(log_y, objects))
-        kinds, stands_for = _quadrature(log_x, users)
-        if max(moved, _step(log_y, degrees, kinds, stands_for)) < _TOLERANCE:
-            break
-    return stands_for, _probabilities(log_y, kinds)
-
-
-def _probabilities(logs: Floats, others: Floats) -> Floats:
-    odds = np.exp(logs)[:, None] * np.exp(others)
-    return odds / (1 + odds)
-
-
-def _step(logs: Floats, degrees: NDArray[np.int64], others: Floats, counts: Floats) -> float:
-    """Moves one side towards its degrees by Newton's method, and returns the largest share by which one was off."""
-    p = _probabilities(logs, others)
-    means, slopes = np.einsum("ij,j->i", p, counts), np.einsum("ij,ij,j->i", p, 1 - p, counts)
-    gaps = np.log(degrees / means)
-    logs += (gaps * means / slopes.clip(1e-300)).clip(-1, 1)
-    return float(np.abs(gaps).max())
-
-
-def _quadrature(points: Floats, counts: NDArray[np.int64]) -> tuple[Floats, Floats]:
-    """Nodes and weights that sum smooth functions as these counted points do (Golub and Welsch)."""
-    if len(points) <= 2 * _KINDS:
-        return points.copy(), counts.astype(float)
-    basis, jacobi = np.zeros((_KINDS + 1, len(points))), np.zeros((_KINDS + 1, _KINDS + 1))
-    basis[0] = np.sqrt(counts / counts.sum())
-    for i in range(_KINDS):
-        moved = points * basis[i]
-        parts = np.einsum("ij,j->i", basis[: i + 1], moved)
-        moved -= np.einsum("ij,i->j", basis[: i + 1], parts)
-        jacobi[i, i], jacobi[i + 1, i] = parts[i], np.sqrt(np.square(moved).sum())
-        basis[i + 1] = moved / jacobi[i + 1, i]
-    nodes, vectors = np.linalg.eigh(jacobi[:-1, :-1])
-    return nodes, counts.sum() * vectors[0] ** 2
-
-
-def order_by_degree_class(model: ConfigurationModel, rows: Positions) -> Positions:
-    """Positions among the rows. There are under 2**16 distinct degrees, and such keys get NumPy's radix sort."""
-    return np.argsort(model.classes[rows].astype(np.uint16), kind="stable")
+_NODES = 24
+# The kernels take this many nodes at a time.
+_NODES_PER_VECTOR = 8
+_MAX_ROUNDS = 5000
+_TOLERANCE = 1e-10
 
 
 class Discoveries(NamedTuple):
+    """The outcome of testing all pairs."""
+
     pairs: int
     """How many pass, each counted once."""
     level: float
     """The largest p-value that passes; 0 if none does."""
 
 
+def fit_configuration_model(network: Network) -> ConfigurationModel:
+    """Return the null model that keeps the expected degree of every user and object."""
+    degrees, classes, object_counts = np.unique(network.object_degrees, return_inverse=True, return_counts=True)
+    users_by_degree = np.bincount(network.user_degrees)
+    user_degrees = np.flatnonzero(users_by_degree)[::-1]
+    user_counts = users_by_degree[user_degrees]
+
+    # Where the most active users have as many links as the objects' degrees allow, some links are certain and
+    # others impossible (Gale and Ryser): a user who has everything, say. The groups between are fitted apart.
+    users_before = indptr_from_lengths(user_counts)
+    links_before = indptr_from_lengths(user_counts * user_degrees)
+    smaller_classes = np.searchsorted(degrees, users_before)
+    larger_objects = len(classes) - indptr_from_lengths(object_counts)[smaller_classes]
+    max_links = indptr_from_lengths(object_counts * degrees)[smaller_classes] + users_before * larger_objects
+
+    weights, columns = [], []
+    for first, stop in pairwise(np.flatnonzero(max_links == links_before)):
+        is_certain = degrees >= users_before[stop]
+        is_free = ~is_certain & (degrees > users_before[first])
+        node_weights = np.array([float(users_before[stop] - users_before[first])])
+        probabilities = np.empty((0, 1))
+        if is_free.any():
+            free_user_degrees = user_degrees[first:stop] - object_counts[is_certain].sum()
+            free_degrees = degrees[is_free] - users_before[first]
+            node_weights, probabilities = _fit_group(
+                free_user_degrees, user_counts[first:stop], free_degrees, object_counts[is_free]
+            )
+        column = np.repeat(is_certain[:, None].astype(float), len(node_weights), axis=1)
+        column[is_free] = probabilities
+        weights.append(node_weights)
+        columns.append(column)
+
+    padding = -sum(map(len, weights)) % _NODES_PER_VECTOR
+    users = np.concatenate([*weights, np.zeros(padding)])
+    p = np.concatenate([*columns, np.zeros((len(degrees), padding))], axis=1)
+    variances = (users * p * (1 - p)).sum(axis=1)
+    return ConfigurationModel(classes.astype(np.int32), degrees, len(degrees), len(users), users, p, variances)
+
+
 def find_discoveries(network: Network, model: ConfigurationModel, rate: float, resources: Resources) -> Discoveries:
-    """Benjamini and Hochberg's test among all unordered pairs of objects with a link."""
-    linked = np.flatnonzero(network.object_degrees)
-    tests = len(linked) * (len(linked) - 1) // 2
-    most = min(tests, int((network.user_degrees * (network.user_degrees - 1) // 2).sum()))
-    if not most:
+    """Run Benjamini and Hochberg's procedure over all unordered pairs of objects with a link."""
+    linked = int(np.count_nonzero(network.object_degrees))
+    tests = linked * (linked - 1) // 2
+    max_passing = min(tests, int((network.user_degrees * (network.user_degrees - 1) // 2).sum()))
+    if not max_passing:
         return Discoveries(0, 0.0)
-    scale = HistogramScale(tests / rate, rate * most / tests, int(significance.find_bins(np.array(most + 1.0))) + 1)
-    rows = linked[order_by_degree_class(model, linked)[::-1]]
-    tally = _in_kernel if uses_numba(resources) else _in_numpy
-    count, needed = significance.count_discoveries(tally(network, rows, model, scale, resources))
+    bin_count = int(find_bins(np.array(max_passing + 1.0))) + 1
+    scale = HistogramScale(tests / rate, rate * max_passing / tests, bin_count)
+    histogram = get_backend(resources).tally_p_values(network, model, scale, resources, _split_with_progress)
+    count, needed = count_discoveries(histogram)
     return Discoveries(count, needed / scale.per_p)
 
 
 def find_min_overlaps(model: ConfigurationModel, level: float, resources: Resources) -> MinOverlaps:
-    """The table has under two entries a link, as distinct degrees d add up to at least d (d - 1) / 2 links."""
-    size = model.class_count
+    """Return the smallest overlap with a p-value of at most `level`, for each two degrees.
+
+    The table has under two entries a link, as d distinct degrees add up to at least d (d - 1) / 2 links.
+    """
     if level == 0:
         return MinOverlaps(np.zeros_like(model.classes), np.full((1, 1), NEVER, np.int32))
-    if not uses_numba(resources):
-        return MinOverlaps(model.classes, significance.find_min_overlaps(model, math.log(level)))
-    from simcore.kernels import significance as searches
-    from simcore.kernels.jit.launcher import aligned_zeros, launch, make_queue
-    from simcore.kernels.significance import BATCH_SIZE
-
-    workers, table = resources.thread_count, np.empty((size, size), np.int32)
-    queue = make_queue(np.arange(size), size - np.arange(size), 16 * workers)
-    scratch = aligned_zeros(workers * BATCH_SIZE, np.float64), np.zeros(workers * 3 * size)
-    launch(searches.find_min_overlaps, workers, queue, model, math.log(level), *scratch, table)
-    return MinOverlaps(model.classes, table)
+    return MinOverlaps(model.classes, get_backend(resources).find_min_overlaps(model, math.log(level), resources))
 
 
-def _in_steps(work: Positions, per_second: float, add: Callable[[slice], object]) -> None:
-    """A second or so at a time, so that Ctrl-C is heard."""
-    seconds = (work + UPDATES_PER_ROW) / per_second
+def _split_with_progress(row_updates: Positions, updates_per_second: float) -> Iterator[slice]:
+    """Yield rows for a second or so at a time, so that Ctrl-C is heard."""
+    seconds = (row_updates + UPDATES_PER_ROW) / updates_per_second
     cheaper = "--fdr tests every pair, whatever --rows says. Drop the most active users with --max-user-degree."
     with progress("Testing pairs", seconds.sum(), seconds=seconds.sum(), cheaper=cheaper) as advance:
         for first, stop in split_by_cost((seconds, 1)):
-            add(slice(first, stop))
+            yield slice(first, stop)
             advance(seconds[first:stop].sum())
 
 
-def _in_numpy(
-    network: Network, rows: Positions, model: ConfigurationModel, scale: HistogramScale, resources: Resources
-) -> NDArray[np.int64]:
-    engine, bins = make_strip_engine(network, Controls(), resources.budget), np.zeros(scale.bin_count, np.int64)
-    _in_steps(
-        engine.work[rows],
-        1e7,
-        lambda part: np.add(bins, significance.tally_p_values(engine, rows[part], model, scale), bins),
-    )
-    return bins
+def _fit_group(
+    user_degrees: Positions, user_counts: Positions, degrees: Positions, object_counts: Positions
+) -> tuple[Floats, Floats]:
+    """Return how many users each quadrature node stands for, and the probability of a link by class and node."""
+    log_x = np.log(user_degrees / (object_counts.sum() - user_degrees))
+    log_y = np.log(degrees / (user_counts.sum() - degrees))
+    log_y -= np.average(log_y, weights=object_counts * degrees)
+    for _ in range(_MAX_ROUNDS):
+        user_error = _newton_step(log_x, user_degrees, *_make_quadrature(log_y, object_counts))
+        nodes, node_weights = _make_quadrature(log_x, user_counts)
+        object_error = _newton_step(log_y, degrees, nodes, node_weights)
+        if max(user_error, object_error) < _TOLERANCE:
+            break
+    return node_weights, _link_probabilities(log_y, nodes)
 
 
-def _in_kernel(
-    network: Network, rows: Positions, model: ConfigurationModel, scale: HistogramScale, resources: Resources
-) -> NDArray[np.int64]:
-    from simcore.engine.numba_rows import NumbaRows
-    from simcore.kernels.jit.launcher import aligned_zeros
-    from simcore.kernels.significance import BATCH, BATCH_SIZE, SLOTS, PValueTally, tally_p_values
+def _link_probabilities(logs: Floats, other_logs: Floats) -> Floats:
+    odds = np.exp(logs)[:, None] * np.exp(other_logs)
+    return odds / (1 + odds)
 
-    workers = max(1, min(resources.thread_count, resources.budget // 2 // (8 * scale.bin_count)))
-    engine = NumbaRows(network, ScoreSpec(parse_measures("cn").specs), replace(resources, threads=workers), False)
-    class_at, size = model.classes[engine.object_at], workers * model.class_count
-    tally = PValueTally(
-        model,
-        scale,
-        -NormalDist().inv_cdf(scale.level),
-        class_at,
-        np.minimum.accumulate(class_at),
-        np.zeros(2 * size),
-        np.zeros(size, np.int32),
-        np.zeros(2 * SLOTS * size, np.int64),
-        np.zeros(SLOTS * size + 2 * workers, np.int64),
-        aligned_zeros(workers * BATCH_SIZE, np.float64),
-        np.zeros(workers * BATCH, np.int64),
-        np.zeros((workers, scale.bin_count), np.int64),
-    )
-    per_second = engine.updates_per_second * workers
-    _in_steps(engine.work[rows], per_second, lambda part: engine.run(tally_p_values, rows[part], tally))
-    return tally.bins.sum(axis=0)
+
+def _newton_step(logs: Floats, degrees: Positions, other_logs: Floats, other_counts: Floats) -> float:
+    """Move one side's parameters towards its degrees, in place. Return the largest relative error before the step."""
+    p = _link_probabilities(logs, other_logs)
+    means = np.einsum("ij,j->i", p, other_counts)
+    slopes = np.einsum("ij,ij,j->i", p, 1 - p, other_counts)
+    errors = np.log(degrees / means)
+    logs += (errors * means / slopes.clip(1e-300)).clip(-1, 1)
+    return float(np.abs(errors).max())
+
+
+def _make_quadrature(points: Floats, counts: Positions) -> tuple[Floats, Floats]:
+    """Return nodes and weights that sum smooth functions as these counted points do (Golub and Welsch)."""
+    if len(points) <= 2 * _NODES:
+        return points.copy(), counts.astype(float)
+    # Lanczos's method gives the Jacobi matrix.
+    basis = np.zeros((_NODES + 1, len(points)))
+    jacobi = np.zeros((_NODES + 1, _NODES + 1))
+    basis[0] = np.sqrt(counts / counts.sum())
+    for i in range(_NODES):
+        vector = points * basis[i]
+        projections = np.einsum("ij,j->i", basis[: i + 1], vector)
+        vector -= np.einsum("ij,i->j", basis[: i + 1], projections)
+        jacobi[i, i] = projections[i]
+        jacobi[i + 1, i] = np.sqrt(np.square(vector).sum())
+        basis[i + 1] = vector / jacobi[i + 1, i]
+    nodes, vectors = np.linalg.eigh(jacobi[:-1, :-1])
+    return nodes, counts.sum() * vectors[0] ** 2

@@ -13,7 +13,7 @@ from simcore.engine.bipartite_index import TUNING
 from simcore.engine.gram_cache import GramCachePlan
 from tests.networks import computed, networks, random_network, tuned
 
-ALWAYS, NEVER = (replace(TUNING, sweep_share=0, triangle_gain=gain) for gain in (1e9, 0))
+ALWAYS, NEVER = (replace(TUNING, dense_share=0, gram_cache_gain=gain) for gain in (1e9, 0))
 
 
 def both_ways(network, measure, **options):
