@@ -12,7 +12,6 @@ import simcore
 from benchmarks.measuring import THREADS, geometric_mean, once, publish, seconds, table, timed
 from benchmarks.networks import SCRATCH, matrix_of, path_of
 from benchmarks.peers import peer_runs
-from simcore.options.records import Resources
 from simcore.sampling.holdouts import HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
@@ -77,10 +76,10 @@ def rivals(name):
     path = SCRATCH / f"rivals {name}.json"
     if not path.exists():
         network = simcore.read(path_of(name))
-        holdouts, splitters = HoldoutSplitter(network, 0.1), [Splitter(network, seed, Resources()) for seed in SEEDS]
+        holdouts, splitters = HoldoutSplitter(network, 0.1), [Splitter(network, seed) for seed in SEEDS]
         tests, found = [_matrices(holdouts.holdout(each)) for each in splitters], {}
         inner = holdouts.for_validation(splitters[0])
-        validation = inner.holdout(Splitter(inner.network, SEEDS[0], Resources()))
+        validation = inner.holdout(Splitter(inner.network, SEEDS[0]))
         for rival, (scores_of, ladders) in _RIVALS.items():
             settings = _tuned(scores_of, ladders, *_matrices(validation))
             found[rival] = [_ndcg(scores_of(test[0], *settings), *test) for test in tests]

@@ -35,7 +35,7 @@ def _forecast_errors(name):
     """By part of the users and by measure: the forecast's error, that of no change, and whether the band held."""
     network = simcore.read(path_of(name), rating="none")
     truth = {key: summarise_repeats(stacks[0])["recurrence"] for key, stacks in _stacks(network, [0.5]).items()}
-    p, errors = Splitter(network, SEED, Resources()).user_draws(0, RandomStream.TEST), []
+    p, errors = Splitter(network, SEED).draw_for_users(0, RandomStream.TEST), []
     for place, kept in enumerate((p < 0.5, p >= 0.75)):
         for key, stacks in _stacks(sample_users(network, kept), [1, 0.5, 0.25]).items():
             row, now = forecast_recurrence(*stacks)[place], summarise_repeats(stacks[1])["recurrence"]
@@ -73,12 +73,12 @@ def changes():
     rows = []
     for name in ("Last.fm", "MovieLens small", "anime"):
         network = simcore.read(path_of(name), rating="none", time="none")
-        splitter = Splitter(network, SEED, Resources())
+        splitter = Splitter(network, SEED)
         objects = np.random.default_rng(SEED).choice(np.flatnonzero(network.object_degrees >= 50), 20, replace=False)
         ids = {network.objects[each] for each in objects}
         pairs = (
-            splitter.by_user(network, 0),
-            (sample_links(network, splitter.marks(network, 0, RandomStream.SPLIT, -1, 0.8)), network),
+            splitter.split_users(network, 0),
+            (sample_links(network, splitter.draw_for_links(network, 0) <= 0.8), network),
         )
         cells = []
         for first, second in pairs:

@@ -10,7 +10,6 @@ import scipy.stats
 import simcore
 from benchmarks.measuring import ROOT, publish, table
 from benchmarks.networks import path_of
-from simcore.options.records import Resources
 from simcore.report.plot_style import COLOURS, GREY, MARKERS, fixed_figure, render, use_style
 from simcore.sampling.splits import Splitter
 from simcore.trust.calibration import calibration_error
@@ -59,7 +58,7 @@ def network_of(name):
 @cache
 def _halves(name, split):
     """The two halves, and rows that are spread evenly over the objects of the first."""
-    one, other = Splitter(network_of(name), split, Resources()).independent(network_of(name), 0)
+    one, other = Splitter(network_of(name), split).split_independently(network_of(name), 0)
     rows = np.flatnonzero(one.object_degrees)
     return one, other, rows[:: -(-len(rows) // _ROWS)]
 

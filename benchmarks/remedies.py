@@ -17,7 +17,7 @@ from simcore.sampling.splits import RandomStream, Splitter
 def _mean_of_minima(network, measure, splitter, splits=4):
     total = 0
     for repeat in range(splits):
-        halves = splitter.both(network, repeat, stream=RandomStream.FILTER)
+        halves = splitter.split_links(network, repeat, stream=RandomStream.FILTER)
         first, second = (simcore.similarity(half, measure, dtype="float64") for half in halves)
         total = total + first.minimum(second)
     return MatrixRows(total / splits)
@@ -28,11 +28,11 @@ def other_filters():
     rows, resources = [], Resources()
     for name in ("Last.fm", "FilmTrust"):
         network = simcore.read(path_of(name))
-        splitter = Splitter(network, 0, resources)
+        splitter = Splitter(network, 0)
         holdout = HoldoutSplitter(network, 0.1).holdout(splitter)
         training, evaluator = holdout.training, HoldoutEvaluator(holdout, 20, resources)
-        splitter = Splitter(training, 0, resources)
-        samples = splitter.both(training, 0)
+        splitter = Splitter(training, 0)
+        samples = splitter.split_links(training, 0)
         comparison = RankComparison(samples, 50, resources)
         for measure in ("hc", "sal"):
             spec = parse_spec(measure)

@@ -18,7 +18,7 @@ from simcore.sampling.splits import Splitter
 
 def _split(name):
     network = simcore.read(matrix_of(name))
-    return Splitter(network, 0, Resources(threads=THREADS)).both(network, 0)
+    return Splitter(network, 0).split_links(network, 0)
 
 
 def _as_scipy(samples):
@@ -53,8 +53,8 @@ def null_models():
     rows, resources = [], Resources(threads=THREADS)
     for name in ("Last.fm", "ML-1M shape", "Amazon shape", "10M links"):
         network = simcore.read(matrix_of(name))
-        splitter = Splitter(network, 0, resources)
-        split = timed(lambda: simcore.compare(*splitter.both(network, 0), deals=0, threads=THREADS))[0]  # noqa: B023
+        splitter = Splitter(network, 0)
+        split = timed(lambda: simcore.compare(*splitter.split_links(network, 0), deals=0, threads=THREADS))[0]  # noqa: B023
         drawn = [timed(partial(draw, network, 0, 0, resources))[0] for draw in (reshuffle, make_random_network)]
         rows.append([name, seconds(split), *map(seconds, drawn), times(sum(drawn) / split)])
     publish("null-models", table(["Network", "One split", "Reshuffle", "Random network", "Both, in splits"], rows[1:]))

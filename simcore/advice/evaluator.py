@@ -48,7 +48,7 @@ class Evaluator:
     def __init__(self, problem: SearchProblem, resources: Resources) -> None:
         self.problem = problem
         self._resources = resources
-        splitter = Splitter(problem.validation.network, problem.seed, resources)
+        splitter = Splitter(problem.validation.network, problem.seed)
         self.get_validation_holdout = lru_cache(1)(partial(problem.validation.holdout, splitter))
         self._get_evaluator = lru_cache(1)(self._make_evaluator)
         self._get_comparison = lru_cache(1)(self._make_comparison)
@@ -108,7 +108,7 @@ class Evaluator:
     def _halves(self) -> tuple[Network, Network]:
         validation = self.problem.validation
         training = filter_network(validation.network, validation.filters)
-        return Splitter(training, self.problem.seed, self._resources).both(training, 0)
+        return Splitter(training, self.problem.seed).split_links(training, 0)
 
     def _make_comparison(self, user_count: int) -> RankComparison:
         return RankComparison(self._halves, self.problem.length, self._resources, user_count, self.problem.seed)

@@ -130,7 +130,7 @@ def advise(
         cluster = stack.enter_context(connect_cluster(scheduler))
         holdouts = read_holdouts(input, options, holdout_options)
         specs = tuple(spec for spec in selection.available(holdouts.network.ratings is not None) if spec.key != "pa")
-        splitter = Splitter(holdouts.network, seed, resources)
+        splitter = Splitter(holdouts.network, seed)
         test = holdouts.holdout(splitter)
         report_filters(test.training)
         by_time = holdout_options.split == "time"

@@ -139,9 +139,8 @@ def parse_spec(text: str) -> MeasureSpec:
     typed, *settings = (part.strip() for part in text.split(":"))
     name = re.sub(r"[_ ]", "-", typed.lower())
     if name not in _MEASURES_BY_NAME:
-        raise InputError(
-            f"There is no measure {typed!r}.{suggest_nearest(name, [*_MEASURES_BY_NAME, 'all'])} `simcore measures` lists them."
-        )
+        nearest = suggest_nearest(name, [*_MEASURES_BY_NAME, "all"])
+        raise InputError(f"There is no measure {typed!r}.{nearest} `simcore measures` lists them.")
     measure = _MEASURES_BY_NAME[name]
     values = _parse_parameters(measure, settings)
     key = measure.name

@@ -44,7 +44,7 @@ class StripMaker:
     def _with_figures(self, rows: NDArray[np.int64]) -> dict[str, Block]:
         job, resources = self.job, self.lister.resources
         blocks: dict[str, Block] = {}
-        for key, lists in self.lister.lists(rows, job.calibration.rankers).items():
+        for key, lists in self.lister.list_neighbors(rows, job.calibration.rankers).items():
             blocks[key] = Csr(lists.indptr, lists.indices, lists.scores)
             if job.chance is not None:
                 figures = compute_pair_statistics(lists, job.calibration.forecasters.get(key), job.chance, resources)

@@ -60,7 +60,7 @@ class HoldoutEvaluator:
         self.training = holdout.training
         self.users = np.flatnonzero(holdout.held_out.user_degrees)
         if sample_users is not None and sample_users < len(self.users):
-            self.users = Splitter(self.training, seed, resources).some_users(self.users, sample_users)
+            self.users = Splitter(self.training, seed).choose_users(self.users, sample_users)
         self.histories = Histories.of(self.training, self.users, holdout.include_seen, holdout.seen)
         self._targets = take_rows(Csr(holdout.held_out.user_starts, holdout.held_out.link_objects), self.users)
 
@@ -143,7 +143,7 @@ def evaluate_models(
     resources: Resources,
 ) -> list[Row]:
     """Return a row for each model and baseline, the most precise first. `network` is the whole input, filtered."""
-    splitter = Splitter(holdouts.network, seed, resources)
+    splitter = Splitter(holdouts.network, seed)
     metrics_by_repeat: dict[str, list[Row]] = defaultdict(list)
     # For each recommender: each user's part in the mean of each of the USER_METRICS, summed over the repeats.
     contributions: dict[str, NDArray[np.float64]] = {}

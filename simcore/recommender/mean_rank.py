@@ -32,7 +32,7 @@ class RankComparison:
         users = np.flatnonzero((samples[0].user_degrees > 0) & (samples[1].user_degrees > 0))
         self._population = len(users)
         if max_users is not None and max_users < len(users):
-            users = Splitter(samples[0], seed, resources).some_users(users, max_users)
+            users = Splitter(samples[0], seed).choose_users(users, max_users)
         self.histories = [Histories.of(sample, users) for sample in samples]
 
     def compare_model(self, model: Model, seed: int) -> Row:

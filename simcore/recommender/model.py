@@ -95,7 +95,7 @@ class Model:
         if neighborhood.filter == "similarity":
             order = SimilarityOrder(network, score_spec, resources)
         else:
-            halves = Splitter(network, seed, resources).both(network, 0, stream=RandomStream.FILTER)
+            halves = Splitter(network, seed).split_links(network, 0, stream=RandomStream.FILTER)
             order = StabilityOrder(network, SampleDifferences(halves, score_spec, "shared", resources))
         n = neighborhood.top_n or max(1, (len(network.objects) - network.padding[1]) // 10)
         (thresholds,) = find_thresholds([order], [n], resources)

@@ -96,8 +96,8 @@ class EaseRows:
 
     def __init__(self, network: Network, score_spec: ScoreSpec, resources: Resources, power: float) -> None:
         spec = score_spec.specs[0]
-        self._rows = Ease(network, spec, score_spec, resources, Engine)
-        self._columns = Ease(network, spec, replace(score_spec, transposed=True), resources, Engine)
+        self._rows = Ease(network, spec, score_spec, resources)
+        self._columns = Ease(network, spec, replace(score_spec, transposed=True), resources)
         self._power = power
         self._max_entries = resources.budget / _BUDGET_BYTES_PER_ENTRY
         solution = self._rows.solution

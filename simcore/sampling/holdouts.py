@@ -122,7 +122,7 @@ class HoldoutSplitter:
         """Return the training rows, as if they had been read alone and not filtered yet, and the links to find."""
         if self.fixed:
             return self.fixed
-        is_held_out = splitter.marks(self.network, repeat, self.stream, 1 - self.share, 1)
+        is_held_out = splitter.draw_for_links(self.network, repeat, self.stream) > 1 - self.share
         if is_held_out.all() or not is_held_out.any():
             amount = "all" if is_held_out.any() else "none"
             raise InputError(

@@ -55,7 +55,7 @@ class Permuter:
             user_starts=indptr, link_objects=objects, ratings=None, times=None, repeats=None
         )
         """Every link of either input, without ratings."""
-        self.splitter = Splitter(self.pooled, seed, resources)
+        self.splitter = Splitter(self.pooled, seed)
 
         in_first, in_second = (np.searchsorted(keys, own_keys) for own_keys in sample_keys)
         self._link_sides: Sides = np.zeros(len(keys), np.uint8)
@@ -91,7 +91,7 @@ class Permuter:
             sides = self._link_sides.copy()
             sides[links] = sides[reverse_links] = self._link_sides[links][order]
         else:
-            user_draws = self.splitter.user_draws(number, RandomStream.DEAL)
+            user_draws = self.splitter.draw_for_users(number, RandomStream.PERMUTATION)
             of_differing_user = np.repeat(self._user_differs, pooled.user_degrees)
             is_swapped = of_differing_user & np.repeat(user_draws < 0.5, pooled.user_degrees)
             exchanged = np.repeat(self._exchange_users(user_draws), pooled.user_degrees)
@@ -120,7 +120,7 @@ class Permuter:
             order = _shuffle_within(self.pooled.link_users()[links], self._draw_for_links(number, links))
             sides[links] = sides[links][order]
             return
-        key = make_key(self.splitter.seed, number, RandomStream.DEAL)
+        key = make_key(self.splitter.seed, number, RandomStream.PERMUTATION)
         session_hashes = mix(np.arange(len(sessions.users), dtype=np.uint64))
         draws = draw_uniforms(key, self.splitter.user_hashes[sessions.users], session_hashes)
         session_sides = sessions.sides[_shuffle_within(sessions.users, draws)]
@@ -130,7 +130,7 @@ class Permuter:
     def _draw_for_links(self, number: int, links: NDArray[np.integer]) -> NDArray[np.float64]:
         splitter, pooled = self.splitter, self.pooled
         hashes = splitter.user_hashes[pooled.link_users()[links]], splitter.object_hashes[pooled.link_objects[links]]
-        return draw_uniforms(make_key(splitter.seed, number, RandomStream.DEAL), *hashes, pooled.one_mode)
+        return draw_uniforms(make_key(splitter.seed, number, RandomStream.PERMUTATION), *hashes, pooled.one_mode)
 
 
 def _shuffle_within(groups: NDArray[np.integer], draws: NDArray[np.float64]) -> Positions:

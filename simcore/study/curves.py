@@ -105,7 +105,7 @@ def _make_orders(
         differences = [SampleDifferences(samples, score_spec, rule, resources)] * 2
         keys = [make_key(splitter.seed, 2 * repeat, RandomStream.CONTROL)] * 2
     else:
-        nested = [splitter.both(sample, repeat, stream=RandomStream.NESTED) for sample in samples]
+        nested = [splitter.split_links(sample, repeat, stream=RandomStream.NESTED) for sample in samples]
         differences = [SampleDifferences(halves, score_spec, rule, resources) for halves in nested]
         keys = [make_key(splitter.seed, 2 * repeat + side, RandomStream.CONTROL) for side in (0, 1)]
     if protocol == "literal":

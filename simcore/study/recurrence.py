@@ -106,7 +106,7 @@ class SampleLister:
             return empty_pattern(len(rows))
         lister = NeighborLister(sample, score_spec, LENGTH, self.resources)
         strips = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
-        parts = (lister.lists(strip, self._rankers[key])[key] for strip in strips)
+        parts = (lister.list_neighbors(strip, self._rankers[key])[key] for strip in strips)
         return stack_rows([Csr(part.indptr, part.indices, part.sort_keys) for part in parts])
 
 

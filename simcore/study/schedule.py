@@ -61,7 +61,7 @@ class StudyTasks:
 
     def __init__(self, study: Study, resources: Resources) -> None:
         self._study, self._options, self._resources = study, study.options, resources
-        self._splitter = Splitter(study.network, study.options.seed, resources)
+        self._splitter = Splitter(study.network, study.options.seed)
         self._lister = SampleLister(study.candidate_spec, resources, study.options.seed, self._make_training_sample)
         self._last_null_model: dict[tuple[str, int], Network] = {}
 
@@ -98,14 +98,16 @@ class StudyTasks:
     def recurrence(self, name: str, share: float, repeat: int, keys: list[str], by_overlap: bool) -> Arrays:
         """Return the tallies between two samples with this share of the users each. A share of 1 gives one sample."""
         network, bands = self._get_network(name, repeat), self._study.bands
-        samples = [network] if share == 1 else self._splitter.independent(network, repeat, share)
+        samples = [network] if share == 1 else self._splitter.split_independently(network, repeat, share)
         return tally_recurrence(samples, keys, bands, bands.sample(self._splitter, repeat), self._lister, by_overlap)
 
     def every_object(self, repeat: int, key: str, examples: list[int]) -> Arrays:
         """Return every object's counts of recurring neighbors and, as JSON, the two lists of each example."""
         network = self._study.network
         rows = np.arange(len(network.objects))
-        lists = [self._lister.lists(half, [key], rows)[key] for half in self._splitter.independent(network, repeat)]
+        lists = [
+            self._lister.lists(half, [key], rows)[key] for half in self._splitter.split_independently(network, repeat)
+        ]
         shown = [[sort_neighbors(half, example) for half in lists] for example in examples]
         return {"counts": count_recurring(*lists).astype(np.int8)} | encode_json(shown)
 
@@ -144,14 +146,14 @@ class StudyTasks:
 
     def _split(self, eta: float, repeat: int, name: str = INPUT, draw: int = 0) -> Samples:
         if self._study.split == "time":
-            return self._time_splitter.both(eta)
-        split = self._splitter.by_user if self._study.split == "users" else self._splitter.both
+            return self._time_splitter.split_links(eta)
+        split = self._splitter.split_users if self._study.split == "users" else self._splitter.split_links
         return split(self._get_network(name, draw), repeat, eta)
 
     def _make_training_sample(self) -> Network:
         """Return a half, or less of a large network, because fitting holds several samples of it at once."""
         network = self._study.network
-        return self._splitter.independent(network, 0, min(0.5, _MAX_TRAINING_LINKS / network.link_count))[0]
+        return self._splitter.split_independently(network, 0, min(0.5, _MAX_TRAINING_LINKS / network.link_count))[0]
 
 
 Costs = dict[Task[StudyTasks], float]

@@ -74,7 +74,7 @@ def make_root_sample(
     network: Network, score_spec: ScoreSpec, k: int, resources: Resources, seed: int, level: float | None = None
 ) -> Sample:
     """Return the whole network as a sample that can be halved. `level` is as in `SplitContext`."""
-    splitter = Splitter(network, seed, resources)
+    splitter = Splitter(network, seed)
     context = SplitContext(splitter, score_spec, level, min(k, len(network.objects)), resources.share(_LIVE_SAMPLES))
     ratings = network.ratings if score_spec.needs_ratings else None
     return Sample(replace(network, ratings=ratings, times=None), context)

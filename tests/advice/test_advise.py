@@ -75,11 +75,11 @@ def test_threads_change_nothing(advice):
 
 def test_a_reused_matrix_scores_as_a_fresh_one():
     """What the search makes of one matrix with factors, `evaluate` makes from the candidate's own."""
-    holdouts, splitter = HoldoutSplitter(NETWORK, 0.1), Splitter(NETWORK, 0, Resources())
+    holdouts, splitter = HoldoutSplitter(NETWORK, 0.1), Splitter(NETWORK, 0)
     evaluator = Evaluator(
         SearchProblem(holdouts.holdout(splitter), holdouts.for_validation(splitter), (), 5, 0), Resources()
     )
-    links = holdouts.for_validation(splitter).holdout(splitter, 0, RandomStream.VALIDATION)
+    links = evaluator.get_validation_holdout(0)
     for measure in ("diffusion:beta=0.3:gamma=0.6", "diffusion:beta=0.5:gamma=0.2", "ease:beta=0.4:gamma=0.2"):
         for settings in ({}, {"top_k": 9}, {"power": 0.5, "shrinkage": 2.0}):
             found = evaluator.validate(Candidate(parse_spec(measure).key, **settings), 0, 10**6)["ndcg"].mean()
@@ -112,7 +112,7 @@ def test_the_latest_rows_have_no_say_in_the_choice(tmp_path):
 
 
 def test_links_held_out_at_random_have_no_say_in_the_choice():
-    held_out = Splitter(NETWORK, 0, Resources()).marks(NETWORK, 0, RandomStream.TEST, 0.9, 1)
+    held_out = Splitter(NETWORK, 0).draw_for_links(NETWORK, 0, RandomStream.TEST) > 0.9
     fewer = NETWORK.filter_links(~held_out | (np.arange(NETWORK.link_count) % 2 == 0))
     first, second = (simcore.advise(each, "hc,cos", length=5) for each in (NETWORK, fewer))
     assert before_the_test(first) == before_the_test(second) and first[0]["ndcg"] != second[0]["ndcg"]

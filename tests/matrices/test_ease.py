@@ -76,14 +76,16 @@ def test_top_k_rows_columns_and_pairs_are_parts_of_the_matrix(network, measure, 
 
 def test_transposed_rows_are_columns():
     spec, rows = parse_spec("ease:lambda=9:beta=0.3:gamma=0.1"), np.arange(50)
-    turned = Engine(NETWORK, ScoreSpec((spec,), transposed=True), Resources()).direct[spec.key].dense(rows)
+    turned = Engine(NETWORK, ScoreSpec((spec,), transposed=True), Resources()).compute_blocks(rows, None, [spec.key])[
+        spec.key
+    ]
     np.testing.assert_allclose(turned, reference(NETWORK, spec.key).T, atol=1e-13)
 
 
 @settings(max_examples=20)
 @given(networks(shapes=SHAPES[4:8]), eases, st.sampled_from(["shared", "paper", "all"]), st.sampled_from([0, 2]))
 def test_its_stability_is_that_of_the_dense_matrices(network, measure, rule, shrinkage):
-    samples, specs = Splitter(network, 0, Resources()).both(network, 0), map(parse_spec, ["pa", measure, "cn"])
+    samples, specs = Splitter(network, 0).split_links(network, 0), map(parse_spec, ["pa", measure, "cn"])
     score_spec = ScoreSpec(tuple(specs), Controls(shrinkage=shrinkage))
     for key, found in SampleComparison(samples, score_spec, rule, Resources()).compute_stats()[0].items():
         matrices = [reference(sample, key, shrinkage=shrinkage) for sample in samples]

@@ -50,9 +50,9 @@ def scores_of(network, measure, power=1, **options):
 
 
 def splittable(network):
-    splitter = Splitter(network, 0, Resources())
-    held_out = splitter.marks(network, 0, RandomStream.TEST, 0.7, 1)
-    return all(sample.link_count for sample in splitter.both(network, 0)) and 0 < held_out.mean() < 1
+    splitter = Splitter(network, 0)
+    held_out = splitter.draw_for_links(network, 0, RandomStream.TEST) > 0.7
+    return all(sample.link_count for sample in splitter.split_links(network, 0)) and 0 < held_out.mean() < 1
 
 
 @settings(max_examples=80)
@@ -72,7 +72,7 @@ def test_lists(network, measure, controls, k, length, engine, resources, tuning)
 @settings(max_examples=80)
 @given(small.filter(splittable), unsigned | st.just("pc"), controls, lengths, engines, resources(), tunings())
 def test_mean_rank(network, measure, controls, length, engine, resources, tuning):
-    samples = Splitter(network, 0, Resources()).both(network, 0)
+    samples = Splitter(network, 0).split_links(network, 0)
     with tuned(tuning):
         (row,) = simcore.compare(*samples, measure, ranking=True, length=length, engine=engine, **controls, **resources)
     links = [tables_of(sample)[0] for sample in samples]
@@ -90,7 +90,7 @@ def test_accuracy(network, measure, controls, length, engine, resources, tuning)
     options = {"length": length, "repeats": 1, "test_share": 0.3, "engine": engine}
     with tuned(tuning):
         rows = simcore.evaluate(network, measure, **options, **controls, **resources)
-    held_out = Splitter(network, 0, Resources()).marks(network, 0, RandomStream.TEST, 0.7, 1)
+    held_out = Splitter(network, 0).draw_for_links(network, 0, RandomStream.TEST) > 0.7
     training = network.filter_links(~held_out)
     for row in rows:
         if row["measure"] == "popularity":
@@ -140,7 +140,7 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         ScoreSpec(parse_measures(measure).specs),
         len(network.objects),
     )
-    samples = Splitter(network, 0, resources).both(network, 0)
+    samples = Splitter(network, 0).split_links(network, 0)
     whole, first, second = (computed(each, measure, dtype="float64", engine=engine) for each in (network, *samples))
     normalisers, shift = SampleComparison(samples, score_spec, "shared", resources).normalisers[0], measure == "pc"
     delta = (
@@ -226,7 +226,7 @@ def test_ease_on_some_of_the_objects(network, objects, controls, engine, tuning)
 def test_blocks_of_columns_change_no_bit(dense_speed, options):
     """`pc` has scores of either sign, and 257 columns end just past a block and a tile."""
     network, found = random_network(4, 60, 257, 0.2), []
-    samples = Splitter(network, 0, Resources()).both(network, 0)
+    samples = Splitter(network, 0).split_links(network, 0)
     model = Model(parse_measures("pc").specs[0], neighborhood=Neighborhood(**options))
     for room in (10**9, 40_000):
         with tuned({"DENSE_SPEED": dense_speed, "MIN_BLOCK_BYTES": room, "BUDGET_SHARE": 0}):

@@ -11,7 +11,6 @@ import pytest
 
 import simcore
 from simcore.errors import InputError
-from simcore.options.records import Resources
 from simcore.recommender.model import Model
 from simcore.sampling.splits import RandomStream, Splitter
 from tests.networks import ENGINES, T, random_network, tables_of, written
@@ -112,7 +111,7 @@ def test_ids_stay_text_in_a_spreadsheet(tmp_path):
 )
 def test_no_held_out_link_shapes_a_similarity_or_a_filter(monkeypatch, options):
     """Whatever the held-out links are, the rankers get the same network, and so make the same lists."""
-    held_out = Splitter(NETWORK, 0, Resources()).marks(NETWORK, 0, RandomStream.TEST, 0.9, 1)
+    held_out = Splitter(NETWORK, 0).draw_for_links(NETWORK, 0, RandomStream.TEST) > 0.9
     made, ranker = [], Model.make_scorer
 
     def watched(model, network, everyone, *rest):
@@ -149,7 +148,7 @@ def test_the_latest_links_are_held_out_by_time():
 
 def test_a_sample_of_users_states_its_error():
     network = random_network(1, 1500, 80, 0.1)
-    samples = Splitter(network, 0, Resources()).both(network, 0)
+    samples = Splitter(network, 0).split_links(network, 0)
     (exact,) = simcore.compare(*samples, "jac", ranking=True, length=5)
     drawn = [
         simcore.compare(*samples, "jac", ranking=True, length=5, sample_users=150, seed=seed)[0] for seed in range(30)

@@ -31,7 +31,7 @@ def row_of(rows, measure):
 def first_test(source, **options):
     held = HoldoutOptions(**{name: options.pop(name) for name in options.keys() & vars(HoldoutOptions()).keys()})
     holdouts = read_holdouts(source, options, held)
-    return holdouts.holdout(Splitter(holdouts.network, 0, Resources()))
+    return holdouts.holdout(Splitter(holdouts.network, 0))
 
 
 def pairs_of(network):

@@ -40,7 +40,7 @@ SPLIT = """
 import logging, numpy as np, simcore, simcore.sampling.splits as s
 logging.basicConfig(level="INFO")
 network = simcore.read(np.ones((20, 20)))
-print(s.Splitter(network, 0, s.Resources(threads=1)).first(network, 0).link_objects.tolist())
+print(s.Splitter(network, 0).split_links(network, 0)[0].link_objects.tolist())
 """
 
 

@@ -35,7 +35,7 @@ def study():
 def counts_by_hand(network, measure, repeat):
     """For each object, the entries of its two lists that recur, and all of them."""
     lists = []
-    for half in Splitter(network, 0, Resources()).by_user(network, repeat):
+    for half in Splitter(network, 0).split_users(network, repeat):
         scores = computed(half, measure)
         lists.append([{b for b in np.argsort(-row, kind="stable")[:10] if row[b] > 0} for row in scores])
     return np.array([[2 * len(one & other), len(one) + len(other)] for one, other in zip(*lists, strict=True)])
@@ -59,7 +59,7 @@ def test_recurrence_is_the_share_of_listed_neighbors_that_the_other_half_lists(s
 
 
 def test_rho_by_band_is_among_its_objects(study):
-    halves = Splitter(NETWORK, 0, Resources()).both(NETWORK, 0)
+    halves = Splitter(NETWORK, 0).split_links(NETWORK, 0)
     scores = np.array([computed(half, "jac", dtype="float64") for half in halves])
     degrees = NETWORK.object_degrees * (halves[0].object_degrees > 0) * (halves[1].object_degrees > 0)
     for band in (band for band in study.degrees if band["measure"] == "jac" and band["least_degree"] in (20, 50)):
@@ -102,7 +102,7 @@ def test_the_forecast_from_a_quarter_of_the_users_beats_no_change(study):
 
 def test_a_split_by_user():
     (row,) = simcore.stability(NETWORK, measures="jac", split="users", eta=0.3, repeats=1)
-    (direct,) = simcore.compare(*Splitter(NETWORK, 0, Resources()).by_user(NETWORK, 0, 0.3), "jac")
+    (direct,) = simcore.compare(*Splitter(NETWORK, 0).split_users(NETWORK, 0, 0.3), "jac")
     assert [row["rho"], row["mu"]] == [direct["rho"], direct["mu"]]
     with pytest.raises(simcore.InputError, match="both samples"):
         simcore.stability(NETWORK, split="users", ranking=True)

@@ -25,11 +25,11 @@ NETWORK = communities(1, users=2000)
 
 def pairs_of(network):
     """Ways to get two inputs between which nothing changed."""
-    splitter = Splitter(network, 5, Resources())
-    p, most = splitter.user_draws(0), splitter.marks(network, 0, 0, -1, 0.62)
+    splitter = Splitter(network, 5)
+    p, most = splitter.draw_for_users(0), splitter.draw_for_links(network, 0) <= 0.62
     return {
-        "other users": splitter.by_user(network, 0),
-        "other links": splitter.both(network, 0),
+        "other users": splitter.split_users(network, 0),
+        "other links": splitter.split_links(network, 0),
         "some users in both": (sample_users(network, p < 0.7), sample_users(network, p > 0.3)),
         "a log that gained users": (sample_users(network, p < 0.9), network),
         "a log that gained links": (sample_links(network, most), network),
@@ -71,7 +71,7 @@ def test_a_deal_keeps_every_link_with_its_rating(network, kind, number):
 
 def test_one_mode_links_are_dealt_whole():
     network = simcore.read(networkx.planted_partition_graph(8, 12, 0.8, 0.01, seed=0), one_mode=True)
-    halves = Splitter(network, 0, Resources()).both(network, 0)
+    halves = Splitter(network, 0).split_links(network, 0)
     for dealt, half in zip(Permuter(halves, 0, Resources()).permute(0), halves, strict=True):
         links = tables_of(dealt)[0]
         assert np.array_equal(links, links.T) and dealt.link_count == half.link_count

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from simcore.options.records import Resources
 from simcore.sampling.splits import Splitter
 from simcore_fallback.dense import compute_stability
 from tests.networks import (
@@ -35,7 +34,7 @@ some_measures = st.lists(st.sampled_from(EVERY_MEASURE), min_size=1, max_size=5)
 
 
 def halves(network, eta=0.5, seed=0):
-    return Splitter(network, seed, Resources()).both(network, 0, eta)
+    return Splitter(network, seed).split_links(network, 0, eta)
 
 
 def figures(*arguments, **options):

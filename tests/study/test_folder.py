@@ -49,7 +49,7 @@ def test_a_whole_study(tmp_path):
     for name in ("rho", "mean_rank"):
         values = [float(row[name]) for row in own]
         assert [hc[name], hc[f"{name}_sd"]] == pytest.approx([np.mean(values), np.std(values, ddof=1)])
-    (direct,) = simcore.compare(*Splitter(NETWORK, 0, Resources()).both(NETWORK, 1), "hc", ranking=True, length=5)
+    (direct,) = simcore.compare(*Splitter(NETWORK, 0).split_links(NETWORK, 1), "hc", ranking=True, length=5)
     assert [direct["mu"], direct["mean_rank"]] == pytest.approx([float(own[1]["mu"]), float(own[1]["mean_rank"])])
     study = record(folder)
     assert study["ranked"] == rows and study["options"]["seed"] == 0 and study["fit"]["measures"] >= 3
@@ -130,7 +130,7 @@ def test_a_split_by_time_compares_early_with_late(tmp_path):
 @pytest.mark.parametrize("points", [10_000, 50])
 def test_scatter_points_are_pairs_that_are_not_zero_twice(monkeypatch, points):
     monkeypatch.setattr(scatter, "POINTS", points)
-    samples = Splitter(NETWORK, 0, Resources()).both(NETWORK, 0, 0.3)
+    samples = Splitter(NETWORK, 0).split_links(NETWORK, 0, 0.3)
     agreement = SampleComparison(samples, ScoreSpec(parse_measures("hc,pa").specs), "shared", Resources())
     arrays = scatter.sample_scatter_points(agreement, 0, Resources())
     compared = np.outer(agreement.compared, agreement.compared) & ~np.eye(50, dtype=bool)

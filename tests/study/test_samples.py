@@ -32,11 +32,11 @@ def links_of(network):
 
 @given(any_network, st.floats(0.001, 0.5), st.integers(0, 2**63 - 1), st.integers(0, 30), st.integers(1, 4))
 def test_samples_never_overlap_and_grow_with_eta(network, eta, seed, repeat, threads):
-    splitter = Splitter(network, seed, Resources(threads=threads))
-    small, large = (list(map(links_of, splitter.both(network, repeat, share))) for share in (eta, 0.5))
+    splitter = Splitter(network, seed)
+    small, large = (list(map(links_of, splitter.split_links(network, repeat, share))) for share in (eta, 0.5))
     assert not (large[0] & large[1]).any() and np.array_equal(large[0] | large[1], links_of(network))
     assert all(np.all(part <= whole) for part, whole in zip(small, large, strict=True))
-    plain = Splitter(network, seed, Resources(engine="numpy")).both(network, repeat, eta)
+    plain = Splitter(network, seed).split_links(network, repeat, eta)
     np.testing.assert_array_equal(small, list(map(links_of, plain)))
     assert not network.one_mode or all(np.array_equal(part, part.T) for part in small)
 
@@ -44,7 +44,7 @@ def test_samples_never_overlap_and_grow_with_eta(network, eta, seed, repeat, thr
 @given(networks(), st.floats(0.001, 0.5), st.integers(0, 99), st.integers(0, 30))
 def test_a_user_goes_to_a_sample_whole(network, eta, seed, repeat):
     p = np.array([[documented_p(seed, repeat, user)] for user in network.users])
-    first, second = map(links_of, Splitter(network, seed, Resources()).by_user(network, repeat, eta))
+    first, second = map(links_of, Splitter(network, seed).split_users(network, repeat, eta))
     np.testing.assert_array_equal(first, links_of(network) & (p <= eta))
     np.testing.assert_array_equal(second, links_of(network) & (p > 1 - eta))
 
@@ -69,16 +69,14 @@ def documented_p(seed, repeat, user, item=None):
 def test_p_is_the_documented_hash_of_the_ids(tmp_path, engine):
     items = ["é", "007", *map(str, range(60))]
     network = simcore.read(written(tmp_path, ". ".join(f"{user}: {' '.join(items)}" for user in ("ann", "1"))))
-    first = Splitter(network, 5, Resources(engine=engine)).first(network, 3, 0.3)
+    first = Splitter(network, 5).split_links(network, 3, 0.3)[0]
     expected = [[documented_p(5, 3, user, item) <= 0.3 for item in network.objects] for user in network.users]
     np.testing.assert_array_equal(links_of(first), expected)
 
 
 def test_draws_are_even_and_independent():
     network = simcore.read(np.ones((300, 300)))
-    draws = [
-        links_of(Splitter(network, seed, Resources()).first(network, repeat)) for seed in (0, 1) for repeat in (0, 1)
-    ]
+    draws = [links_of(Splitter(network, seed).split_links(network, repeat)[0]) for seed in (0, 1) for repeat in (0, 1)]
     draws += [draws[0].T, np.roll(draws[0], 1, 0), np.roll(draws[0], 1, 1)]
     assert np.abs(np.mean(draws, axis=(1, 2)) - 0.5).max() < 0.01
     assert np.abs(np.corrcoef([each.ravel() for each in draws]) - np.eye(7)).max() < 0.02

@@ -117,7 +117,7 @@ def test_the_self_check_learns_nothing_from_the_users_that_judge_it():
     for spoilt in (False, True):
         whole = make_root_sample(LINKS, ScoreSpec(parse_measures("jac").specs), 10, Resources(), 0)
         if spoilt:
-            whole.halves(0)[1].network = simcore.read(tastes(5, groups=7))
+            whole.split(0)[1].network = simcore.read(tastes(5, groups=7))
         checks.append(calibrate(whole, 1, ranked=False).checks["jac"])
     assert checks[0].forecast == checks[1].forecast
     assert checks[1].observed < 0.7 * checks[0].observed
