@@ -13,6 +13,7 @@ from simcore.sampling.splits import RandomStream, Splitter
 from simcore.study.design import INPUT, ComparisonOptions, Study, StudyDesign
 from simcore.study.recurrence import forecast_recurrence, summarise_repeats
 from simcore.study.schedule import StudyTasks, repeats_by_share
+from tests.study.communities import swapped
 
 MEASURES = ["cn", "sal", "jac", "hdi", "md", "llr"]
 # Not the seed on which the constants of the forecast and of `compare` were chosen.
@@ -59,14 +60,6 @@ def forecasts():
     ]
     header = ["Network", "Error from a half", "Error from a quarter", "Ratio", "Truth in the band"]
     publish("forecasts", table(header, rows))
-
-
-def swapped(network, objects):
-    """Each of these objects gets the users of another of them."""
-    moved = np.arange(len(network.objects))
-    moved[objects] = np.roll(objects, 1)
-    keys = np.sort(network.link_users().astype(np.int64) << 32 | moved[network.link_objects])
-    return network.changed(link_objects=keys.astype(np.int32))
 
 
 def changes():

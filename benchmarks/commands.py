@@ -15,7 +15,8 @@ import pyarrow.csv
 import simcore
 from benchmarks.measuring import megabytes, once, publish, seconds, table
 from benchmarks.networks import SCRATCH, Shape, generated
-from simcore.cli.commands import bind_arguments, find_command
+from simcore.cli.arguments import call_with_fire
+from simcore.cli.commands import find_command
 
 # None of these shapes, or the seed, is used anywhere else.
 SHAPES = {
@@ -93,9 +94,11 @@ def _peak(notes: str) -> str:
 
 
 def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Network]) -> float:
-    arguments, options = bind_arguments(find_command(words[0]), words[1:])
+    def call(*arguments: str, **options: object) -> None:
+        getattr(simcore, words[0])(*(networks.get(argument, argument) for argument in arguments), **options)
+
     with chdir(folder):
-        return once(lambda: getattr(simcore, words[0])(*(networks.get(each, each) for each in arguments), **options))
+        return once(lambda: call_with_fire(find_command(words[0]), words[1:], call))
 
 
 def _column(files: dict[str, Path]) -> list[tuple[float | None, str]]:

@@ -1,6 +1,5 @@
 """Kills runs at random moments, and fills a small disk, then checks that nothing is wrong or lost."""
 
-import hashlib
 import json
 import random
 import shutil
@@ -11,25 +10,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import h5py
+from tests.store.files import stored_values
 
 # Saving starts at once, and not after the first seconds, so that short runs are cut in every phase of it.
 _PROGRAM = "import simcore.runtime.runner as s; s.GRACE_SECONDS = 0; from simcore.cli.main import main; main()"
-
-
-def stored_values(path: Path) -> dict[str, str]:
-    """A hash of every matrix array in a result file."""
-    hashes = {}
-
-    def add(name, item):
-        if isinstance(item, h5py.Dataset):
-            hashes[name] = hashlib.sha256(item[()].tobytes()).hexdigest()
-
-    with h5py.File(path) as file:
-        for key, matrix in file["obsp"].items():
-            for name, item in matrix.items() if isinstance(matrix, h5py.Group) else [("", matrix)]:
-                add(f"{key}/{name}", item)
-    return hashes
 
 
 def _start(words: list) -> subprocess.Popen:

@@ -7,11 +7,12 @@ from pathlib import Path
 from unittest import mock
 
 import simcore
-from benchmarks.faults import fill_disk, kill_runs, stored_values
-from benchmarks.local_cluster import LocalCluster
+from benchmarks.faults import fill_disk, kill_runs
 from benchmarks.measuring import THREADS, publish, seconds, table, timed, times
 from benchmarks.networks import SCRATCH, matrix_of, path_of
 from simcore.runtime import runner
+from tests.runtime.local_cluster import LocalCluster
+from tests.store.files import stored_values
 
 
 def faults():

@@ -61,7 +61,7 @@ class Forecaster(NamedTuple):
     output_weights: Values
     """A row for each output: the weights of the units, of the features, then a constant."""
     scale: Values
-    """(stretch, pad, lowest, highest). A ratio r means the score s + (r - 1) (stretch s + pad), within the limits.
+    """(stretch, pad, lowest, highest). Ratio r means the score s + (r - 1) (stretch s + pad), within the limits.
 
     These have the type of the scores, and all other fields are float32.
     """

@@ -10,13 +10,11 @@ from simcore.errors import InputError, SimcoreError
 from simcore.version import VERSION
 
 if TYPE_CHECKING:
-    from simcore.api.compute import compute, similarity
+    from simcore.api.compute import compute, measures, similarity
     from simcore.api.evaluate import advise, evaluate
-    from simcore.api.export import export
-    from simcore.api.measures import measures
     from simcore.api.read import read
     from simcore.api.recommend import recommend
-    from simcore.api.results import info, neighbors, open
+    from simcore.api.results import export, info, neighbors, open
     from simcore.api.stability import compare, stability
     from simcore.api.verify import verify
     from simcore.data.network import Network
@@ -46,31 +44,25 @@ __all__ = [
     "verify",
 ]
 
-_HOMES = {
-    "Network": "data.network",
-    "Result": "result",
-    "Table": "data.table",
-    "advise": "api.evaluate",
-    "compare": "api.stability",
-    "compute": "api.compute",
-    "evaluate": "api.evaluate",
-    "export": "api.export",
-    "info": "api.results",
-    "measures": "api.measures",
-    "neighbors": "api.results",
-    "open": "api.results",
-    "read": "api.read",
-    "recommend": "api.recommend",
-    "similarity": "api.compute",
-    "stability": "api.stability",
-    "verify": "api.verify",
+_MODULES = {
+    "api.compute": ("compute", "measures", "similarity"),
+    "api.evaluate": ("advise", "evaluate"),
+    "api.read": ("read",),
+    "api.recommend": ("recommend",),
+    "api.results": ("export", "info", "neighbors", "open"),
+    "api.stability": ("compare", "stability"),
+    "api.verify": ("verify",),
+    "data.network": ("Network",),
+    "data.table": ("Table",),
+    "result": ("Result",),
 }
+_MODULE_OF = {name: module for module, names in _MODULES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'simcore' has no attribute {name!r}")
-    return getattr(import_module(f"simcore.{_HOMES[name]}"), name)
+    return getattr(import_module(f"simcore.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

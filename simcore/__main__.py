@@ -1,3 +1,5 @@
+"""Runs the command line, for `python -m simcore`."""
+
 from simcore.cli.main import main
 
 if __name__ == "__main__":

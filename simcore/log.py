@@ -1,4 +1,7 @@
-"""What a run says about itself. The command line prints every note; Python callers configure logging."""
+"""What a run says about itself: notes, warnings that a job is long, and progress.
+
+The command line prints every note. Python callers configure the logger `simcore`.
+"""
 
 import logging
 import sys
@@ -11,29 +14,32 @@ from simcore.errors import flags_to_keywords
 LONG_SECONDS = 90.0
 """A job that will take this long says so."""
 LINE_SECONDS = 30.0
-"""The least time between two lines of progress."""
+"""The shortest time between two lines of progress."""
 TRIAL_SECONDS, TRIAL_STEPS = 10.0, 3
-"""What a job must run, beyond its first step, before its own pace is believed."""
+"""What a job must run, beyond its first step, before its own speed is believed."""
+
+_BAR_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
+_untimed_seconds = 0.0
 
 log = logging.getLogger("simcore")
 
 
-def _with_keywords(record: logging.LogRecord) -> bool:
-    """Notes name options as errors do. The command line prints `with_flags`."""
+def _rewrite_flags(record: logging.LogRecord) -> bool:
+    """Make a note name options as Python does. The command line prints the original, from `with_flags`."""
     vars(record).update(with_flags=record.getMessage(), msg=flags_to_keywords(record.getMessage()), args=())
     return True
 
 
-log.addFilter(_with_keywords)
+log.addFilter(_rewrite_flags)
 
 
 def warn_if_long(title: str, seconds: float, cheaper: str = "") -> bool:
-    """Says so if a job will take minutes, and returns whether it did. It is a warning, so Python shows it too.
+    """Warn if a job will take minutes, and return whether it did.
 
     `cheaper` is a sentence that names the option which would shorten the job.
     """
     if seconds >= LONG_SECONDS:
-        log.warning(f"{title} will take about {_duration(seconds)}. {cheaper}".rstrip())
+        log.warning(f"{title} will take about {_format_duration(seconds)}. {cheaper}".rstrip())
     return seconds >= LONG_SECONDS
 
 
@@ -41,70 +47,71 @@ def warn_if_long(title: str, seconds: float, cheaper: str = "") -> bool:
 def progress(
     title: str, total: float, *, seconds: float = 0.0, cheaper: str = ""
 ) -> Iterator[Callable[[float], object]]:
-    """Gives a function to call with each amount of work done. A terminal gets a bar, and a log an occasional line.
+    """Yield a function to call with each amount of work done. A terminal gets a bar, and a log an occasional line.
 
-    `seconds` is the expected time, for a `forecast`. A job that proves much longer gets one from its own pace.
+    `seconds` is the expected time, for `warn_if_long`. A job that proves much longer warns from its own speed.
     """
-    foretold = seconds if warn_if_long(title, seconds, cheaper) else 0.0
-    pace, next_line, bar = _Pace(total), LINE_SECONDS, None
+    announced = seconds if warn_if_long(title, seconds, cheaper) else 0.0
+    timer = _Timer(total)
+    next_line = LINE_SECONDS
+    bar = None
 
     def advance(amount: float) -> None:
-        nonlocal foretold, next_line
-        gone, left = pace.after(amount)
-        if left > 3 * foretold and warn_if_long(title, gone + left, cheaper):
-            foretold = gone + left
+        nonlocal announced, next_line
+        elapsed, left = timer.advance(amount)
+        if left > 3 * announced and warn_if_long(title, elapsed + left, cheaper):
+            announced = elapsed + left
         if bar is not None:
             bar.update(amount)
-        elif gone >= next_line and left:
-            next_line = gone + max(LINE_SECONDS, gone / 10)
-            log.info(f"{title}: {pace.done / total:.0%} done in {_duration(gone)}, about {_duration(left)} left.")
+        elif elapsed >= next_line and left:
+            next_line = elapsed + max(LINE_SECONDS, elapsed / 10)
+            times = f"{_format_duration(elapsed)}, about {_format_duration(left)} left"
+            log.info(f"{title}: {timer.done / total:.0%} done in {times}.")
 
     with ExitStack() as stack:
         if log.isEnabledFor(logging.INFO) and sys.stderr and sys.stderr.isatty():
             from tqdm import tqdm
 
-            layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
-            bar = stack.enter_context(
-                tqdm(desc=title, total=total or 1, bar_format=layout, leave=False, delay=0.5, smoothing=0)
-            )
+            bar = tqdm(desc=title, total=total or 1, bar_format=_BAR_FORMAT, leave=False, delay=0.5, smoothing=0)
+            stack.enter_context(bar)
         yield advance
 
 
 @contextmanager
 def untimed() -> Iterator[None]:
-    """For time that says nothing of a job's pace, such as compiling."""
-    global _set_aside
+    """Leave the enclosed time out of estimates. It is for time that says nothing of a job's speed, as compiling."""
+    global _untimed_seconds
     started = time.monotonic()
     yield
-    _set_aside += time.monotonic() - started
+    _untimed_seconds += time.monotonic() - started
 
 
-def _clock() -> float:
-    return time.monotonic() - _set_aside
+class _Timer:
+    """Estimates the time that a job has left from its speed so far."""
 
-
-_set_aside = 0.0
-
-
-class _Pace:
     def __init__(self, total: float) -> None:
-        self.total, self.done, self._steps = total, 0.0, 0
-        self._started = _clock()
-        self._first = 0.0, 0.0
+        self.done = 0.0
+        self._total = total
+        self._steps = 0
+        self._started = time.monotonic() - _untimed_seconds
+        self._first_seconds = self._first_work = 0.0
 
-    def after(self, amount: float) -> tuple[float, float]:
-        """The seconds gone, and those left or 0 if it is too early to tell. The first step may compile kernels."""
-        gone = _clock() - self._started
-        self.done, self._steps = self.done + amount, self._steps + 1
-        if self._steps == 1:
-            self._first = gone, self.done
-        seconds, work = gone - self._first[0], self.done - self._first[1]
+    def advance(self, amount: float) -> tuple[float, float]:
+        """Return the seconds elapsed, and those left or 0 if it is too early to tell."""
+        elapsed = time.monotonic() - _untimed_seconds - self._started
+        self.done += amount
+        self._steps += 1
+        if self._steps == 1:  # the first step may compile kernels, so it does not count
+            self._first_seconds, self._first_work = elapsed, self.done
+        seconds, work = elapsed - self._first_seconds, self.done - self._first_work
         if self._steps <= TRIAL_STEPS or seconds < TRIAL_SECONDS:
-            seconds, work = gone if gone >= LONG_SECONDS else 0.0, self.done
-        return gone, seconds * max(self.total - self.done, 0) / work if work else 0.0
+            if elapsed < LONG_SECONDS:
+                return elapsed, 0.0
+            seconds, work = elapsed, self.done
+        return elapsed, seconds * max(self._total - self.done, 0) / work if work else 0.0
 
 
-def _duration(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 1.5 * size:
             return f"{seconds / size:,.0f} {unit}"

@@ -1,4 +1,8 @@
-"""A result, in a file or in memory, and the questions that it answers."""
+"""A computed result, in a file or in memory, and the questions that it answers.
+
+`Result` looks up ids, checks what was asked, and reads rows from the store. It answers `recommend` through a
+`ListServer`. A key names one stored matrix: a measure such as `jac`, or a statistic of it such as `jac@confidence`.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +17,6 @@ from simcore.data.id_index import By, IdIndex
 from simcore.data.id_lists import Id, IdList
 from simcore.data.ids import Ids
 from simcore.data.table import Table
-from simcore.engine.backends import uses_numba
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.checks import check_number, check_switch, check_whole, check_word
@@ -22,7 +25,7 @@ from simcore.recommender.serving import MAX_POWER, MIN_POWER, ListServer, Recomm
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.store.in_memory import MemoryStore, load_file
 from simcore.store.result_file import ResultFile
-from simcore.store.schema import find_measure, missing_statistic_error
+from simcore.store.schema import REQUESTED, find_measure, missing_statistic_error
 from simcore.store.stored_matrices import (
     DegreeProducts,
     KnownPatterns,
@@ -40,7 +43,7 @@ if TYPE_CHECKING:
 
 
 # A server with a power holds its own copy of the scores.
-MOST_SERVERS = 16
+_MAX_SERVERS = 16
 
 
 class Result:
@@ -52,28 +55,30 @@ class Result:
     """
 
     def __init__(self, path: PathLike | MemoryStore) -> None:
-        self._held = held = path if isinstance(path, MemoryStore) else ResultFile(path)
-        self.label: str = held.path or "The result"
+        self._store = store = path if isinstance(path, MemoryStore) else ResultFile(path)
+        self.label: str = store.path or "The result"
         """What messages call it."""
-        self.provenance: dict[str, Any] = held.provenance
-        self.measures: list[str] = held.measures
-        self.degrees: NDArray[np.int64] = held.degrees
-        self.computed: NDArray[np.bool_] | None = held.computed
-        self.candidates: NDArray[np.bool_] | None = held.candidates
+        self.provenance: dict[str, Any] = store.provenance
+        self.measures: list[str] = store.measures
+        self.degrees: NDArray[np.int64] = store.degrees
+        self.computed: NDArray[np.bool_] | None = store.computed
+        self.candidates: NDArray[np.bool_] | None = store.candidates
         self._servers: dict[tuple[str | None, float, str], ListServer] = {}
 
     @property
     def path(self) -> str | None:
         """The file that it was opened from, if any."""
-        return self._held.path
+        return self._store.path
 
     @property
     def objects(self) -> Ids:
-        return self._held.objects
+        """The ids of the objects, in the order of rows and columns."""
+        return self._store.objects
 
     @property
     def names(self) -> Ids | None:
-        return self._held.names
+        """The display name of each object, if the input had any."""
+        return self._store.names
 
     def load(self) -> Self:
         """Read and check the whole file, hold it in memory from now on, and let go of the file.
@@ -84,8 +89,8 @@ class Result:
         Example:
             >>> result = simcore.open("films.h5").load()
         """
-        if isinstance(file := self._held, ResultFile):
-            self._held, self._servers = load_file(file), {}
+        if isinstance(file := self._store, ResultFile):
+            self._store, self._servers = load_file(file), {}
             file.close()
         return self
 
@@ -94,44 +99,44 @@ class Result:
         check_switch("--force", force)
         check_word("--compression", compression, ("none", "gzip"))
         with atomic_output(file, force=force) as target:
-            write_copy(target.draft, self._held, gzip=compression == "gzip")
+            write_copy(target.draft, self._store, gzip=compression == "gzip")
             target.publish()
 
     @property
     def complete(self) -> bool:
         """Whether an unlisted pair of a computed row and a candidate column is known to score 0."""
-        return self._uncut and "pairs" not in self.provenance
+        return self._is_uncut and "pairs" not in self.provenance
 
     @property
-    def _uncut(self) -> bool:
+    def _is_uncut(self) -> bool:
         cuts = self.provenance
         return not (cuts.get("top_k") or "min_score" in cuts or cuts.get("min_overlap", 0) > 1)
 
     def position(self, object: Id, *, by: By = None) -> int:
-        """The object's row and column."""
+        """Return the object's row and column."""
         return self._index.position(object, by)
 
     def key(self, measure: str | None = None) -> str:
-        """The stored key for a measure, or for a figure such as `jaccard@confidence`."""
+        """Return the stored key for a measure, or for a figure such as `jaccard@confidence`."""
         if measure is None:
             return "jac" if "jac" in self.measures else self.measures[0]
-        if measure in self._held.keys:
+        if measure in self._store.keys:
             return measure
         name, at, figure = str(measure).partition("@")
         key = find_measure(self.label, name, self.measures)
-        if at and f"{key}@{figure}" not in self._held.keys:
+        if at and f"{key}@{figure}" not in self._store.keys:
             raise missing_statistic_error(self.label, key, figure, self.figures(key), self.provenance)
         return key + at + figure
 
     def figures(self, measure: str | None = None) -> list[str]:
-        """The figures that are stored about a measure's pairs, such as overlap and confidence."""
+        """Return the figures that are stored about a measure's pairs, such as overlap and confidence."""
         start = f"{self.key(measure)}@"
-        return [key.removeprefix(start) for key in self._held.keys if key.startswith(start)]
+        return [key.removeprefix(start) for key in self._store.keys if key.startswith(start)]
 
     def order_key(self, measure: str | None = None) -> str:
-        """The stored key by which a measure's neighbors are ordered: its own, or that of its expected score."""
+        """Return the key by which a measure's neighbors are ordered: its own, or that of its expected score."""
         key = self.key(measure)
-        by_expected = self.provenance.get("rank_by") == "expected" and f"{key}@expected" in self._held.keys
+        by_expected = self.provenance.get("rank_by") == "expected" and f"{key}@expected" in self._store.keys
         return f"{key}@expected" if by_expected else key
 
     def neighbors(self, object: Id, measure: str | None = None, top_k: int = 10, *, by: By = None) -> Table:
@@ -148,15 +153,15 @@ class Result:
         check_whole("--top-k", top_k)
         key = self.key(measure)
         keys = {"score": key} | {figure: f"{key}@{figure}" for figure in self.figures(key)}
-        blocks = self._read(keys.values(), self._row(self.position(object, by=by)))
+        blocks = self._read(keys.values(), self._check_row(self.position(object, by=by)))
         positive = np.flatnonzero(blocks[key].data > 0)
-        self._note_limits(top_k, len(positive))
+        self._warn_of_limits(top_k, len(positive))
         best = positive[np.argsort(-blocks[self.order_key(key)].data[positive], kind="stable")[:top_k]]
         positions = blocks[key].indices[best].tolist()
         cells = {"object": [self.objects[position] for position in positions]}
         if (names := self.names) is not None:
             cells["name"] = [names[position] for position in positions]
-        cells |= {heading: _plain(blocks[each].data[best]) for heading, each in keys.items()}
+        cells |= {heading: _to_python_numbers(blocks[stored].data[best]) for heading, stored in keys.items()}
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
         return Table(rows, {"object": self.objects}, list(cells))
 
@@ -203,32 +208,32 @@ class Result:
         if type(include_seen) is not bool or type(fill) is not bool:
             check_switch("--include-seen", include_seen)
             check_switch("--fill", fill)
-        server = self._servers.get((measure, power, engine)) or self._new_server(measure, power, engine)
+        server = self._servers.get((measure, power, engine)) or self._make_server(measure, power, engine)
         index = self._index
-        had = index.history(history, by)
-        barred = [] if include_seen else had.positions
+        parsed = index.history(history, by)
+        excluded = [] if include_seen else parsed.positions
         if exclude is not None:
-            barred = barred + index.select(exclude, "--exclude", by)[0]
+            excluded = excluded + index.select(exclude, "--exclude", by)[0]
         if self.computed is not None:
-            had = had.within(self.computed, self.objects)
-        return server.answer(
-            had, barred, None if only is None else index.mask(only, "--only", by), length, reasons, fill
-        )
+            parsed = parsed.within(self.computed, self.objects)
+        allowed = None if only is None else index.mask(only, "--only", by)
+        return server.answer(parsed, excluded, allowed, length, reasons, fill)
 
     def row(self, object: Id, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
-        """s(object, b) for every b in object order; 0 where no score is listed."""
+        """Return s(object, b) for every b in object order; 0 where no score is listed."""
         return self.block([object], None, measure, by=by)[0]
 
     def pair(self, source: Id, target: Id, measure: str | None = None, *, by: By = None) -> float | None:
-        """s(source, target); None where a cut or a choice of columns left it unknown."""
-        key, row, column = self.key(measure), self.position(source, by=by), self.position(target, by=by)
-        block = self._read([key], self._row(row))[key]
+        """Return s(source, target); None where a cut or a choice of columns left it unknown."""
+        key = self.key(measure)
+        row, column = self.position(source, by=by), self.position(target, by=by)
+        block = self._read([key], self._check_row(row))[key]
         listed = block.data[block.indices == column]
         if len(listed):
-            return _plain(listed)[0]
+            return _to_python_numbers(listed)[0]
         scored = self.complete and "@" not in key and (self.candidates is None or self.candidates[column])
-        if "@requested" in self._held.keys and self._uncut:
-            scored = column in self._read(["@requested"], self._row(row))["@requested"].indices
+        if REQUESTED in self._store.keys and self._is_uncut:
+            scored = column in self._read([REQUESTED], self._check_row(row))[REQUESTED].indices
         return 0.0 if scored or row == column else None
 
     def block(
@@ -240,18 +245,18 @@ class Result:
         by: By = None,
         max_size: str | int = "5GB",
     ) -> NDArray[Any]:
-        """A dense array of the given rows and columns, in the order given; 0 where no score is listed."""
+        """Return a dense array of the given rows and columns, in the order given; 0 where no score is listed."""
         size = len(self.degrees)
         wanted_rows = self._positions(rows, "--rows", by)
         wanted_columns = np.arange(size) if columns is None else self._positions(columns, "--columns", by)
-        self._rows(wanted_rows)
+        self._check_rows(wanted_rows)
         return read_block(self._matrix(self.key(measure)), wanted_rows, wanted_columns, size, max_size)
 
     def matrix(self, measure: str | None = None, *, max_size: str | int = "5GB") -> "csr_array":
-        """One whole matrix, objects x objects. Rows that were not computed are empty: see `computed`."""
+        """Return one whole matrix, objects x objects. Rows that were not computed are empty: see `computed`."""
         key = self.key(measure)
         matrix = read_scipy_matrix(
-            self._matrix(key), self._rows(None), len(self.degrees), f"The matrix of {key}", max_size
+            self._matrix(key), self._check_rows(None), len(self.degrees), f"The matrix of {key}", max_size
         )
         if self.computed is not None and not self.computed.all():
             log.warning(
@@ -260,27 +265,28 @@ class Result:
         return matrix
 
     def strips(self, keys: Sequence[str], rows: ArrayLike | None = None) -> Iterator[Strip]:
-        """Strips of bounded size, all of Csr. `rows` are positions; by default, all computed rows."""
+        """Yield the matrices a few rows at a time, in CSR form. `rows` are positions; by default, all computed rows."""
         return (Strip(*strip) for strip in self.sparse_strips(keys, rows))
 
     def sparse_strips(
         self, keys: Sequence[str], rows: ArrayLike | None = None
     ) -> Iterator[tuple[NDArray[np.int64], dict[str, Csr]]]:
-        """The same as `strips`, as rows and blocks."""
+        """Yield the same as `strips`, each as its rows and its blocks."""
         stored = {typed: self.key(typed) for typed in keys}
-        for some in split_into_batches(map(self._matrix, stored.values()), self._rows(rows)):
-            blocks = self._read(stored.values(), some)
-            yield some, {typed: blocks[key] for typed, key in stored.items()}
+        for batch in split_into_batches(map(self._matrix, stored.values()), self._check_rows(rows)):
+            blocks = self._read(stored.values(), batch)
+            yield batch, {typed: blocks[key] for typed, key in stored.items()}
 
     def layout(self, measure: str | None = None) -> str:
-        """How a measure is stored: sparse, dense or factor."""
+        """Return how a measure is stored: sparse, dense or factor."""
         return self._matrix(self.key(measure)).layout
 
     def dtype(self, measure: str | None = None) -> np.dtype[Any]:
+        """Return the type of a measure's stored values."""
         return self._matrix(self.key(measure)).dtype
 
     def info(self) -> dict[str, Any]:
-        """What the result holds and how it was made, as plain values."""
+        """Return what the result holds and how it was made, as plain values."""
         size = len(self.degrees)
         matrices = []
         for key in self.measures:
@@ -289,23 +295,23 @@ class Result:
             matrices.append({"measure": key, **facts, "figures": self.figures(key)})
         return {
             "file": self.path,
-            "bytes": self._held.bytes,
-            "format_version": self._held.format_version,
+            "bytes": self._store.bytes,
+            "format_version": self._store.format_version,
             "objects": size,
-            "computed_rows": len(self._rows(None)),
+            "computed_rows": len(self._check_rows(None)),
             "candidates": size if self.candidates is None else int(self.candidates.sum()),
-            "names": self._held.has_names,
+            "names": self._store.has_names,
             "measures": matrices,
             "provenance": {name: value for name, value in self.provenance.items() if name != "trust_model"},
         }
 
     def damaged(self) -> list[str]:
         """Read everything, and return the paths of the datasets that fail their checksums."""
-        return self._held.damaged()
+        return self._store.damaged()
 
     def close(self) -> None:
         """Let go of the file. A result in memory goes on answering."""
-        self._held.close()
+        self._store.close()
 
     def __enter__(self) -> Self:
         return self
@@ -318,7 +324,7 @@ class Result:
         return f"Result({place}, {len(self.degrees):,} objects, measures={self.measures})"
 
     def __getstate__(self) -> dict[str, Any]:
-        if isinstance(self._held, ResultFile):
+        if isinstance(self._store, ResultFile):
             raise InputError(
                 f"A result that reads from {self.path} cannot be pickled. "
                 "Call its load() first, or send the path and open it on the other side."
@@ -329,33 +335,39 @@ class Result:
     def _index(self) -> IdIndex:
         return IdIndex(self.objects, self.names, owner=self.label)
 
-    def _new_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
+    def _make_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
         check_number("--power", power, MIN_POWER, MAX_POWER)
         if "pairs" in self.provenance:
             raise InputError(f"{self.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
         matrix = self._matrix(self.key("md" if measure is None and "md" in self.measures else measure))
-        resources, whole = Resources(engine=engine), matrix.in_memory if isinstance(matrix, SparseMatrix) else None
-        compiled = whole if whole is not None and uses_numba(resources) else None
+        resources = Resources(engine=engine)
+        whole = matrix.in_memory if isinstance(matrix, SparseMatrix) else None
         degrees = get_fill_degrees(self.degrees, self.candidates)
-        server = ListServer(self.objects, self.names, degrees, lambda rows: matrix.read(rows, {}), power, compiled)
-        self._servers = dict(list(self._servers.items())[1 - MOST_SERVERS :]) | {(measure, power, engine): server}
+        server = ListServer(
+            self.objects, self.names, degrees, lambda rows: matrix.read(rows, {}), power, whole, resources
+        )
+        # A new dict, as other threads may be reading the old one.
+        newest = list(self._servers.items())[1 - _MAX_SERVERS :]
+        self._servers = dict(newest) | {(measure, power, engine): server}
         return server
 
     def _positions(self, objects: IdList, option: str, by: By) -> Positions:
         return np.array([self.position(each, by=by) for each in self._index.parse_list(objects, option, by)], np.int64)
 
-    def _rows(self, positions: ArrayLike | None) -> Positions:
+    def _check_rows(self, positions: ArrayLike | None) -> Positions:
+        """Return the distinct rows, ascending, or for None all that were computed."""
         size = len(self.degrees)
         if positions is None:
             return computed_rows(size, self.computed)
         rows = np.unique(np.asarray(positions, np.int64))
         for row in rows[(rows < 0) | (rows >= size)]:
             raise InputError(f"{self.label} has no row {row}. Its rows run from 0 to {size - 1}.")
-        for row in () if self.computed is None else rows[~self.computed[rows]]:
-            self._row(row)
+        if self.computed is not None and not self.computed[rows].all():
+            self._check_row(rows[self.computed[rows].argmin()])
         return rows
 
-    def _row(self, position: int) -> Positions:
+    def _check_row(self, position: int) -> Positions:
+        """Return the position as an array of rows. Raise InputError if that row was not computed."""
         if self.computed is not None and not self.computed[position]:
             raise InputError(
                 f"{self.label} holds only some rows. That of {short_repr(self.objects[position])} was not computed, so "
@@ -364,15 +376,15 @@ class Result:
         return np.array([position])
 
     def _matrix(self, key: str) -> Matrix:
-        if key == "pa" and key not in self._held.keys:
+        if key == "pa" and key not in self._store.keys:
             return DegreeProducts(self.degrees, self.candidates, self.provenance["dtype"])
-        return self._held.matrix(key)
+        return self._store.matrix(key)
 
     def _read(self, keys: Iterable[str], rows: Positions) -> dict[str, Csr]:
         known: KnownPatterns = {}
         return {key: self._matrix(key).read(rows, known) for key in keys}
 
-    def _note_limits(self, top_k: int, listed: int) -> None:
+    def _warn_of_limits(self, top_k: int, listed: int) -> None:
         if "pairs" in self.provenance:
             log.warning("%s scores only a given list of pairs; closer neighbors may exist.", self.label)
         if self.candidates is not None and not self.candidates.all():
@@ -381,8 +393,8 @@ class Result:
             log.warning("%s keeps only the top %d of each row.", self.label, listed)
 
 
-def _plain(values: NDArray[Any]) -> list[Any]:
-    """The shortest Python numbers that stand for stored ones: 0.4, not 0.4000000059604645."""
+def _to_python_numbers(values: NDArray[Any]) -> list[Any]:
+    """Return the shortest Python numbers that stand for stored ones: 0.4, not 0.4000000059604645."""
     if values.dtype != np.float32:
         return values.tolist()
     return [each.item() if each.is_integer() else float(str(each)) for each in values]
@@ -390,7 +402,7 @@ def _plain(values: NDArray[Any]) -> list[Any]:
 
 @contextmanager
 def open_result(file: PathLike | Result) -> Iterator[Result]:
-    """A path is opened and closed again. A result stays as it is."""
+    """Yield a result. A path is opened and closed again, and a `Result` stays as it is."""
     if isinstance(file, Result):
         yield file
         return

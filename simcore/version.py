@@ -1,4 +1,4 @@
-"""Which simcore this is."""
+"""The version number, and an identifier of this very source code."""
 
 import hashlib
 from functools import cache
@@ -10,7 +10,7 @@ VERSION = "0.3.0"
 
 @cache
 def build_id() -> str:
-    """The version with a hash of the source, so that work is shared only between copies of one code."""
+    """Return the version with a hash of the source, so that work is shared only between copies of one code."""
     digest = hashlib.sha256()
     for package in ("simcore", "simcore_fallback"):
         spec = find_spec(package)

@@ -16,7 +16,21 @@ settings.register_profile(
     phases=[Phase.explicit, Phase.generate],  # shrinking a kernel that does not compile takes minutes
     suppress_health_check=list(HealthCheck),
 )
-settings.load_profile("seeded")
+# To look for new faults by hand: HYPOTHESIS_PROFILE=random pytest ...
+settings.register_profile(
+    "random", settings.get_profile("seeded"), derandomize=False, phases=list(Phase), print_blob=True
+)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    """Under SIMCORE_STRICT, as in CI, a test fails where it would skip for lack of a library."""
+    report = yield
+    if report.skipped and os.environ.get("SIMCORE_STRICT") and "could not import" in str(report.longrepr):
+        report.outcome = "failed"
+        report.longrepr = str(report.longrepr)
+    return report
 
 
 @pytest.fixture(scope="session")

@@ -26,3 +26,11 @@ def python(code, *arguments, cwd=None, check=True, **variables):
 def arguments_of(command):
     """Split a command that simcore printed into its arguments. On Windows, a backslash escapes nothing."""
     return shlex.split(command.replace("\\", "/") if sys.platform == "win32" else command)[1:]
+
+
+def skip_plots(monkeypatch):
+    """Have a study write its tables and its page, but none of the plots, which take seconds to draw."""
+    from simcore.report.page import PLOTS
+
+    for name in PLOTS:
+        monkeypatch.setitem(PLOTS, name, lambda findings: "the test skips it")

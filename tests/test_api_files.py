@@ -10,7 +10,7 @@ import pytest
 
 import simcore
 from simcore.options.signatures import parse_args_section, split_docstring
-from tests.processes import ROOT
+from tests.processes import ROOT, skip_plots
 from tools.api_files import FILES, python_example
 
 FUNCTIONS = [name for name in simcore.__all__ if name.islower()]
@@ -35,9 +35,10 @@ def test_a_docstring_describes_every_option_and_the_outcome_and_its_example_runs
     function = getattr(simcore, name)
     sections = split_docstring(function.__doc__)[1]
     assert set(parse_args_section(sections.get("Args", ""))) == set(inspect.signature(function).parameters)
-    assert function.__name__ == name and f"simcore.{name}(" in python_example(function.__doc__)
+    assert function.__name__ == name
+    assert f"simcore.{name}(" in python_example(function.__doc__)
     assert "Returns" in sections or inspect.signature(function).return_annotation is None
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
+    skip_plots(monkeypatch)
     exec(python_example(function.__doc__), {"simcore": simcore})

@@ -9,18 +9,13 @@ import pytest
 import simcore
 from simcore.catalog.measures import CATALOGUE
 from simcore.cli.main import run
-from tests.processes import ROOT
+from tests.processes import ROOT, skip_plots
 
+# The tutorial and the recipes have tests of their own, and the reference's examples are the docstrings'.
+TESTED_ELSEWHERE = ("tutorial.md", "recipes.md", "api.md")
 PAGES = [
     "README.md",
-    *(
-        f"docs/{name}.md"
-        for name in ("measures", "computing", "trust", "stability", "recommending", "input", "sources")
-    ),
-    *(
-        f"docs/{name}.md"
-        for name in ("results", "serving", "migrating", "file-format", "advice", "trust", "contributing")
-    ),
+    *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md") if page.name not in TESTED_ELSEWHERE),
 ]
 
 
@@ -38,23 +33,35 @@ def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, cap
     for name in ("ratings.csv", "movies.csv"):
         shutil.copy(real_data / "ml-latest-small" / name, tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.page.write_report", lambda *_: None)
+    skip_plots(monkeypatch)
     run_commands("docs/tutorial.md")
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("--measures=llr", "Toy Story 2", "--measure=ease", "Finding Nemo"))
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_examples_run(page, tmp_path, monkeypatch, capsys):
+def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.page.write_report", lambda *_: None)
+    skip_plots(monkeypatch)
     run_commands(page)
     for code in blocks(page, "python"):
         exec(code, {})
-    if page == "README.md":  # a forecast's last digit may differ on another processor
-        printed = [line.split()[:2] for line in capsys.readouterr().out.splitlines()]
-        assert all(line.split()[:2] in printed for line in blocks(page, "text")[0].splitlines())
+
+
+def test_the_readme_shows_what_its_first_command_prints(tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "data", tmp_path / "data")
+    monkeypatch.chdir(tmp_path)
+    for command in blocks("README.md", "sh")[0].split("&&")[-2:]:
+        assert run(shlex.split(command)[1:]) == 0
+    shown = blocks("README.md", "text")[0].splitlines()
+    printed = capsys.readouterr().out.splitlines()[: len(shown)]
+    assert printed[0].split() == shown[0].split()
+    for ours, theirs in zip(printed[1:], shown[1:], strict=True):
+        ours, theirs = ours.replace("%", "").split(), theirs.replace("%", "").split()
+        assert ours[:2] + ours[6:] == theirs[:2] + theirs[6:]
+        # A forecast's last digit may differ on another processor.
+        assert list(map(float, ours[2:6])) == pytest.approx(list(map(float, theirs[2:6])), rel=0.08)
 
 
 def test_the_page_of_measures_lists_the_catalogue():

@@ -42,6 +42,8 @@ def test_each_side_gets_its_own_spelling(capsys, tmp_path):
     "value", ["x" * 10**6, list(range(10**6)), np.eye(30), {"a" * 500: ["b" * 500] * 9}], ids=range(4)
 )
 def test_values_are_shortened(value):
-    assert len(short_repr(value)) <= 80 and "\n" not in short_repr(value)
+    assert len(short_repr(value)) <= 80
+    assert "\n" not in short_repr(value)
     message = str(InputError(f"It is {value!r}. Give less."))
-    assert len(message) <= 2000 and message.endswith("Give less.")
+    assert len(message) <= 2000
+    assert message.endswith("Give less.")

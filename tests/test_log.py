@@ -34,7 +34,8 @@ def test_a_short_job_says_nothing(job):
 def test_a_long_job_says_so_first_and_then_gives_an_occasional_line(job):
     before, during = job(6, seconds=600)
     assert before == ["Job will take about 10 minutes. Lower top_k."]
-    assert during[0] == "Job: 5% done in 30 s, about 10 minutes left." and 5 < len(during) < 20
+    assert during[0] == "Job: 5% done in 30 s, about 10 minutes left."
+    assert 5 < len(during) < 20
 
 
 @pytest.mark.parametrize("expected", [1, 100])
@@ -54,7 +55,9 @@ def test_every_job_foretells_its_time_and_names_an_option_of_its_own(name, monke
         function(*[SAMPLE] * (2 if name == "compare" else 1), engine="numpy")
     seconds, cheaper = caught.value.args
     named = {flag.replace("-", "_") for flag in re.findall(r"--([a-z-]+)", cheaper)}
-    assert 0 < seconds < log.LONG_SECONDS and named and named <= set(inspect.signature(function).parameters)
+    assert 0 < seconds < log.LONG_SECONDS
+    assert named
+    assert named <= set(inspect.signature(function).parameters)
 
 
 @pytest.mark.parametrize("name", ["compute", "similarity", "recommend", "evaluate", "stability", "compare", "advise"])

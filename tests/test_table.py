@@ -46,8 +46,11 @@ def test_ragged_mixed_and_empty_tables_convert():
 
 def test_the_display_is_escaped_and_short():
     page = Table([{"<b>": "<script>&"}] * 1000)._repr_html_()
-    assert "<script>" not in page and "<b>" not in page and "&lt;script&gt;&amp;" in page
-    assert page.count("<tr>") < 50 and "1,000 rows" in page
+    assert "<script>" not in page
+    assert "<b>" not in page
+    assert "&lt;script&gt;&amp;" in page
+    assert page.count("<tr>") < 50
+    assert "1,000 rows" in page
 
 
 @pytest.mark.parametrize("as_file", [False, True])
@@ -63,5 +66,6 @@ def test_ids_come_back_as_the_input_typed_them(user_type, object_type, as_file, 
     with simcore.open(tmp_path / "out.h5") as result:
         tables = [lists, result.neighbors(1), result.load().neighbors("1"), result.load().recommend([1])]
     for table in tables:
-        assert isinstance(table[0]["object"], str) and "<table>" in table._repr_html_()
+        assert isinstance(table[0]["object"], str)
+        assert "<table>" in table._repr_html_()
         assert set(table.to_pandas()["object"]) == set(table.to_arrow()["object"].to_pylist()) <= set(links["item"])

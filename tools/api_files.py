@@ -22,7 +22,23 @@ from simcore.options.signatures import parse_args_section, split_docstring
 
 ROOT = Path(__file__).parent.parent
 _ORIGIN = "Made from the code by `python -m tools.api_files`. Edit the docstrings, not this file."
-_TITLES = {"Controls": "Scoring", "Design": "Study", "ReadOptions": "Input", "Resources": "Resource"}
+_TITLES = {
+    "ComparisonOptions": "Comparison",
+    "Controls": "Scoring",
+    "HoldoutOptions": "Holdout",
+    "OutputOptions": "Output",
+    "ReadOptions": "Input",
+    "Resources": "Resource",
+    "StudyDesign": "Study",
+}
+# What the reference shows of the classes that also have members for simcore's own use.
+_SHOWN = {
+    "Network": "users objects user_starts link_objects ratings times names one_mode source link_count user_degrees "
+    "object_degrees filter_links fingerprint",
+    "Recommendations": "users objects names positions scores reasons empty_users to_arrow to_pandas",
+    "Result": "path objects names load save complete position key figures neighbors recommend row pair block matrix "
+    "strips layout dtype info damaged close",
+}
 _OPENING = """# Python API
 
 ```python
@@ -183,6 +199,8 @@ def _class_page(name: str, kind: type) -> Iterator[str]:
     if example := python_example(kind.__doc__):
         yield f"```python\n{example}\n```"
     entries = parse_args_section(sections.get("Attributes", "")) | dict(_members(kind))
+    if name in _SHOWN:
+        entries = {head: text for head, text in entries.items() if head.partition("(")[0] in _SHOWN[name].split()}
     if told := [f"- `{head}`: {_prose(' '.join(text.split()))}" for head, text in entries.items() if text]:
         yield "\n".join(told)
     if plain := [f"`{head}`" for head, text in entries.items() if not text and "(" not in head]:

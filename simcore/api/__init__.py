@@ -1,1 +1,4 @@
-"""The public functions, each in the file of its name."""
+"""The public functions. Each checks its options, reads its input, and hands over to the package that does the work.
+
+Their signatures and docstrings are also the command line's flags and help, the typing stub, and docs/api.md.
+"""

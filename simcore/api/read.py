@@ -1,4 +1,4 @@
-"""The public `read`."""
+"""`read`, which gives a `Network` for any number of jobs. The work is in simcore.readers."""
 
 from typing import Any
 

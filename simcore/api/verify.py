@@ -1,4 +1,4 @@
-"""Checks a result file against its checksums, its input, and the NumPy implementation."""
+"""`verify`, which checks a result against its checksums, its input, and the NumPy reference (verification.py)."""
 
 import json
 import re
@@ -33,6 +33,7 @@ class Verification:
 
     @property
     def ok(self) -> bool:
+        """Whether every check passed."""
         return all(check["ok"] for check in self.checks)
 
     def __bool__(self) -> bool:
@@ -72,14 +73,15 @@ def verify(
     check_whole("--seed", seed, 0)
     with open_result(file) as result:
         if damaged := result.damaged():
-            return Verification(Table([_check("checksums", None, f"damaged: {', '.join(damaged)}")]))
-        specs, checks = _specs(result, measures), [_check("checksums", None, None)]
+            return Verification(Table([_make_row("checksums", None, f"damaged: {', '.join(damaged)}")]))
+        specs = _choose_specs(result, measures)
+        checks = [_make_row("checksums", None, None)]
         network = _read_as_recorded(input, result.provenance, get_read_options(options))
         same = network.fingerprint == result.provenance["network_sha256"]
-        checks.append(_check("network", None, None if same else "the file was made from another network"))
+        checks.append(_make_row("network", None, None if same else "the file was made from another network"))
         if same:
-            faults = RowChecker(result, network).first_faults(specs, _sampled_rows(result, sample, seed))
-            checks += [_check(*name, fault) for name, fault in faults.items()]
+            faults = RowChecker(result, network).find_faults(specs, _sample_rows(result, sample, seed))
+            checks += [_make_row(*name, fault) for name, fault in faults.items()]
         return Verification(Table(checks))
 
 
@@ -131,11 +133,11 @@ def _recorded_choices(provenance: dict[str, Any]) -> dict[str, Any]:
     return choices
 
 
-def _check(name: str, measure: str | None, fault: str | None) -> Row:
+def _make_row(name: str, measure: str | None, fault: str | None) -> Row:
     return {"check": name, "measure": measure, "ok": fault is None, "fault": fault}
 
 
-def _specs(result: Result, measures: MeasureList | None) -> list[MeasureSpec]:
+def _choose_specs(result: Result, measures: MeasureList | None) -> list[MeasureSpec]:
     if measures is not None:
         selection = parse_measures(measures)
         named = [spec for spec in selection.specs if spec.key not in selection.implied]
@@ -150,8 +152,8 @@ def _specs(result: Result, measures: MeasureList | None) -> list[MeasureSpec]:
     return specs
 
 
-def _sampled_rows(result: Result, count: int, seed: int) -> NDArray[np.int64]:
-    """The most popular object, where sums are longest, and others at random."""
+def _sample_rows(result: Result, count: int, seed: int) -> NDArray[np.int64]:
+    """Return the most popular object, where sums are longest, and others at random."""
     rows = np.arange(len(result.degrees)) if result.computed is None else np.flatnonzero(result.computed)
     if count >= len(rows):
         return rows

@@ -1,8 +1,7 @@
-"""Each command is the Python function of its name. Its flags and help come from the signature and docstring.
+"""The commands, with their flags and their help pages.
 
-Lets Fire bind the typed words to a command's parameters. Nothing runs until all of them have passed.
-
-Help pages.
+Nothing here is written twice: a command's flags come from the signature of its Python function, and its help from the
+docstring and the option records.
 """
 
 import inspect
@@ -10,12 +9,12 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields
-from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 import simcore
-from simcore.errors import InputError, format_flag, short_repr, suggest_nearest
+from simcore.errors import format_flag
 from simcore.options.checks import union_members
+from simcore.options.read_options import COMMON_OPTIONS, ReadOptions
 from simcore.options.signatures import parse_args_section, split_docstring
 
 SUMMARIES = {
@@ -31,6 +30,8 @@ SUMMARIES = {
     "export": "write a result as CSV, Parquet, Matrix Market, .npz or GraphML",
     "measures": "list the measures, with their formulas",
 }
+_WIDTH = 100
+_MARGIN = 32
 _WITHOUT_TABLE = ("compute", "export")
 # In Python these may be left out, for a result in memory.
 _ALWAYS_GIVEN = (("compute", "output"), ("stability", "folder"))
@@ -44,6 +45,8 @@ _GROUP_TITLES = {
 
 @dataclass(frozen=True)
 class Option:
+    """One flag of a command. `group` is the heading under which the help shows it."""
+
     name: str
     default: Any
     annotation: Any
@@ -52,21 +55,30 @@ class Option:
 
     @property
     def flag(self) -> str:
+        """The name as it is typed, such as --top-k."""
         return format_flag(self.name)
 
     @property
-    def kinds(self) -> tuple[Any, ...]:
+    def types(self) -> tuple[Any, ...]:
         """The types that a value may have."""
         return union_members(self.annotation)
 
     @property
+    def is_switch(self) -> bool:
+        """Whether it is given without a value."""
+        return bool in self.types
+
+    @property
     def words(self) -> tuple[str, ...]:
-        values = (word for kind in self.kinds if get_origin(kind) is Literal for word in get_args(kind))
+        """The words that it may be set to, if it is a choice."""
+        values = (word for kind in self.types if get_origin(kind) is Literal for word in get_args(kind))
         return tuple(word for word in values if isinstance(word, str))
 
 
 @dataclass(frozen=True)
 class Command:
+    """One command, as its Python function describes it."""
+
     name: str
     function: Callable[..., Any]
     description: str
@@ -77,6 +89,7 @@ class Command:
 
 
 def find_command(name: str) -> Command:
+    """Return the command of this name. Only now is its function imported."""
     function = getattr(simcore, name)
     description, sections = split_docstring(inspect.unwrap(function).__doc__)
     helps = parse_args_section(sections.get("Args", ""))
@@ -87,123 +100,34 @@ def find_command(name: str) -> Command:
             helps.setdefault(field.name, field.metadata["help"])
             groups[field.name] = _GROUP_TITLES.get(record.__name__, "Options")
     parameters = inspect.signature(function).parameters
-    options = {
-        each: Option(each, parameter.default, parameter.annotation, helps[each], groups.get(each, "Options"))
-        for each, parameter in parameters.items()
-        if parameter.default is not parameter.empty and (name, each) not in _ALWAYS_GIVEN
-    }
+    arguments, options = {}, {}
+    for key, parameter in parameters.items():
+        if parameter.default is parameter.empty or (name, key) in _ALWAYS_GIVEN:
+            arguments[key] = helps[key]
+        else:
+            options[key] = Option(key, parameter.default, parameter.annotation, helps[key], groups.get(key, "Options"))
     if name not in _WITHOUT_TABLE:
         options["json"] = Option("json", False, bool, "Print a list of rows as JSON.", "Options")
-    arguments = {each: helps[each] for each in parameters if each not in options}
     return Command(name, function, description, example, arguments, options)
 
 
-_TRUTHS = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
-# No typed word can hold this, so `-` stays a file name.
-_NO_SEPARATOR = "\0"
-
-
-def bind_arguments(command: Command, words: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The positional arguments as typed, and the options converted."""
-    import fire
-
-    flags, arguments = _flags_and_arguments(command, words)
-    typed: dict[str, str] = {}
-
-    @fire.decorators.SetParseFn(str)
-    def collect(**options: str) -> None:
-        typed.update(options)
-
-    fire.Fire(collect, [*flags, "--", f"--separator={_NO_SEPARATOR}"], f"simcore {command.name}")
-    for place, name in enumerate(command.arguments):
-        if name in typed:
-            arguments.insert(place, typed.pop(name))
-    if len(arguments) != len(command.arguments):
-        needs = " ".join(command.arguments).upper() or "no arguments"
-        given = ", ".join([*map(short_repr, arguments[:4]), *(["..."] if arguments[4:] else [])]) or "none"
-        raise InputError(
-            f"{command.name} takes {needs}, and was given {given}. Options are written --name=value, "
-            f"and text with spaces, or a pattern such as 'logs/*.csv', needs quotes. "
-            f"See simcore {command.name} --help."
-        )
-    return arguments, {name: _converted(command.options[name], text) for name, text in typed.items()}
-
-
-def _flags_and_arguments(command: Command, words: list[str]) -> tuple[list[str], list[str]]:
-    """Every flag as --name=value: Fire would give a switch the next word, and a missing value `True`."""
-    flags: dict[str, str] = {}
-    arguments: list[str] = []
-    _refuse_spaced_switches(command, words)
-    rest = iter(words)
-    for word in rest:
-        if word == "--":
-            arguments += rest
-        elif not re.match(r"--|-[a-zA-Z]", word):
-            arguments.append(word)
-        else:
-            typed, has_value, value = word.partition("=")
-            name = typed.lstrip("-").replace("-", "_")
-            option = command.options.get(name)
-            if option is None and name not in command.arguments:
-                near = suggest_nearest("--" + typed.lstrip("-"), [each.flag for each in command.options.values()])
-                raise InputError(f"{command.name} has no option {typed}.{near} See simcore {command.name} --help.")
-            if not has_value:
-                value = "true" if option and bool in option.kinds else next(rest, "--")
-                if value.startswith("--"):
-                    raise InputError(f"{typed} needs a value, as in {typed}=VALUE.")
-            if flags.setdefault(name, value) != value:
-                raise InputError(
-                    f"{typed} is given twice, as {short_repr(flags[name])} and {short_repr(value)}. Give it once."
-                )
-    return [f"--{name}={value}" for name, value in flags.items()], arguments
-
-
-def _refuse_spaced_switches(command: Command, words: list[str]) -> None:
-    """In `--trust false` the switch is on, and `false` would name a file. Only an id may be such a word."""
-    for word, following in pairwise(words):
-        option = command.options.get(word.lstrip("-").replace("-", "_")) if word.startswith("-") else None
-        if option and bool in option.kinds and following.lower() in _TRUTHS and "id" not in command.arguments:
-            raise InputError(
-                f"{option.flag} is a switch, so the {short_repr(following)} after it would be taken for a file. "
-                f"Write {option.flag}={following}; or ./{following} if it is a file."
-            )
-
-
-def _converted(option: Option, text: str) -> Any:
-    kinds = option.kinds
-    if bool in kinds:
-        if text.lower() not in _TRUTHS:
-            raise InputError(f"{option.flag} is {short_repr(text)}. Give true or false, or the flag alone.")
-        return _TRUTHS[text.lower()]
-    if str in kinds or not (int in kinds or float in kinds):
-        return text
-    try:
-        if float in kinds:
-            return float(text)
-        return int(float(text)) if "e" in text and float(text).is_integer() else int(text)
-    except ValueError:
-        raise InputError(
-            f"{option.flag} is {short_repr(text)}. Give a {'' if float in kinds else 'whole '}number."
-        ) from None
-
-
-_WIDTH, _MARGIN = 100, 32
-
-
 def format_overview() -> str:
+    """Return the text of `simcore --help`."""
     return "\n\n".join(
         [
             "simcore: how similar are the objects of a bipartite network, and can that be trusted?",
             "Usage: simcore COMMAND [arguments] [--option=value]\n"
             "       simcore COMMAND --help\n"
+            "       simcore help input\n"
             "       simcore --version",
-            _section("Commands", SUMMARIES.items(), 14),
+            _format_section("Commands", SUMMARIES.items(), 14),
             "Example:\n  simcore compute ratings.csv similar.h5 --top-k=100\n  simcore neighbors similar.h5 227",
         ]
     )
 
 
 def format_help(command: Command) -> str:
+    """Return a command's help. Of the input options it shows only the common ones."""
     arguments = {name.upper(): help for name, help in command.arguments.items()}
     parts = [
         " ".join(["Usage: simcore", command.name, *arguments, "[--option=value]"]),
@@ -211,27 +135,42 @@ def format_help(command: Command) -> str:
         "Example:\n" + textwrap.indent(command.example, "  "),
     ]
     if arguments:
-        parts.append(_section("Arguments", arguments.items()))
+        parts.append(_format_section("Arguments", arguments.items()))
     for group in dict.fromkeys(option.group for option in command.options.values()):
         options = [option for option in command.options.values() if option.group == group]
-        parts.append(_section(group, [(_spelling(option), option.help) for option in options]))
+        if group != "Input":
+            parts.append(_format_options(group, options))
+            continue
+        common = [option for option in options if option.name in COMMON_OPTIONS]
+        others = f"The other {len(options) - len(common)} input options, for formats, dates and filters"
+        parts += [_format_options(group, common), f"{others}: simcore help input"]
     return "\n\n".join(parts)
 
 
-def _spelling(option: Option) -> str:
-    """The flag with its default first."""
-    if bool in option.kinds:
+def format_input_help() -> str:
+    """Return the text of `simcore help input`."""
+    options = [
+        Option(item.name, item.default, item.type, item.metadata["help"], "Input") for item in fields(ReadOptions)
+    ]
+    opening = "Every command that reads a network takes these options. docs/input.md explains them."
+    aliases = "--user, --object, --rating and --time may also be written --user-column, --object-column and so on."
+    return "\n\n".join([opening, _format_options("Input", options), aliases])
+
+
+def _format_options(title: str, options: Iterable[Option]) -> str:
+    return _format_section(title, [(_format_flag_with_default(option), option.help) for option in options])
+
+
+def _format_flag_with_default(option: Option) -> str:
+    if option.is_switch:
         return option.flag
+    value = "..." if option.default is None else option.default
     if option.words:
-        return f"{option.flag}={'|'.join(sorted(option.words, key=lambda word: word != option.default))}"
-    if option.default is None:
-        return f"{option.flag}=..."
-    return (
-        f"{option.flag}={option.default:g}" if isinstance(option.default, float) else f"{option.flag}={option.default}"
-    )
+        value = "|".join(sorted(option.words, key=lambda word: word != option.default))
+    return f"{option.flag}={value:g}" if isinstance(value, float) else f"{option.flag}={value}"
 
 
-def _section(title: str, entries: Iterable[tuple[str, str]], margin: int = _MARGIN) -> str:
+def _format_section(title: str, entries: Iterable[tuple[str, str]], margin: int = _MARGIN) -> str:
     lines = [f"{title}:"]
     for name, help in entries:
         lead = f"  {name}  "

@@ -1,4 +1,7 @@
-"""The program: the one place that turns errors into exit codes."""
+"""The program: it picks the command, calls it, and prints what it returns.
+
+This is the one place that turns errors into messages and exit codes.
+"""
 
 import gc
 import logging
@@ -19,19 +22,22 @@ from simcore.version import VERSION
 DONE, FAILED, BAD_INPUT = 0, 1, 2
 
 
-class _Notes(logging.Handler):
+class _LogPrinter(logging.Handler):
+    """Prints simcore's log on the standard error stream."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        _say(vars(record)["with_flags"])
+        _print_message(vars(record)["with_flags"])
 
 
-def _say(message: str) -> None:
+def _print_message(message: str) -> None:
     erase_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
     print(erase_bar + "\n".join(map(escape_controls, message.split("\n"))), file=sys.stderr)
 
 
 def run(words: list[str]) -> int:
-    """Runs one command line, and returns its exit status."""
-    handler, level = _Notes(), log.level
+    """Run one command line, and return its exit status."""
+    handler = _LogPrinter()
+    level = log.level
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
@@ -41,12 +47,12 @@ def run(words: list[str]) -> int:
     except BrokenPipeError:  # as under `| head`; Python would complain again on exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (SimcoreError, OSError) as error:
-        _say(f"Error: {error.message if isinstance(error, SimcoreError) else error}")
+        _print_message(f"Error: {error.message if isinstance(error, SimcoreError) else error}")
         return BAD_INPUT if isinstance(error, InputError) else FAILED
     except MemoryError:
-        _say("Error: out of memory. Lower --memory, or use a machine that can hold the network.")
+        _print_message("Error: out of memory. Lower --memory, or use a machine that can hold the network.")
     except KeyboardInterrupt:
-        _say("Stopped. No output was replaced.")
+        _print_message("Stopped. No output was replaced.")
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
@@ -63,6 +69,9 @@ def _dispatch(words: list[str]) -> int:
     if name in ("--version", "-V"):
         print(f"simcore {VERSION}")
         return DONE
+    if words == ["input", "--help"]:
+        print(commands.format_input_help())
+        return DONE
     if name not in SUMMARIES:
         raise InputError(
             f"There is no command {short_repr(name)}.{suggest_nearest(name, SUMMARIES)} See simcore --help."
@@ -71,28 +80,35 @@ def _dispatch(words: list[str]) -> int:
     if "--help" in rest or "-h" in rest:
         print(commands.format_help(command))
         return DONE
-    from simcore.cli.commands import bind_arguments
+    from simcore.cli.arguments import call_with_fire  # Fire is slow to import, and help needs none of it
 
-    arguments, options = bind_arguments(command, rest)
-    as_json = options.pop("json", False)
-    if name == "recommend":
-        from simcore.cli.list_output import print_lists
+    status = DONE
 
-        options.setdefault("output", partial(print_lists, as_json=as_json))
-    outcome = command.function(*arguments, **options)
-    if outcome is not None:
-        print_outcome(name, outcome, as_json)
-    return FAILED if name == "verify" and not outcome else DONE
+    def call_and_print(*arguments: str, json: bool = False, **options: Any) -> None:
+        nonlocal status
+        if name == "recommend":  # lists are printed as they are made
+            from simcore.cli.list_output import print_lists
+
+            options.setdefault("output", partial(print_lists, as_json=json))
+        outcome = command.function(*arguments, **options)
+        if outcome is not None:
+            print_outcome(name, outcome, json)
+        if name == "verify" and not outcome:
+            status = FAILED
+
+    call_with_fire(command, rest, call_and_print)
+    return status
 
 
 def _open_closed_streams() -> None:
-    """As under `>&-`. The next file to be opened would take the stream's number, and get what is printed."""
+    """Open any closed standard stream, as under `>&-`. The next file to be opened would get what is printed."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode, errors="backslashreplace"))  # noqa: SIM115
 
 
 def main() -> None:
+    """Set up the process, run its command line, and exit."""
     _open_closed_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     streams: list[Any] = [sys.stdout, sys.stderr]

@@ -1,14 +1,6 @@
-"""What `evaluate` prints.
+"""Prints what each command returns, as text for a terminal or as JSON.
 
-What `advise` prints.
-
-What `info` and `measures` print.
-
-What `neighbors` prints.
-
-What `stability` and `compare` print.
-
-Prints what a command returned.
+There is one `format_` function for each command, and a table of them at the end. `recommend` has list_output.py.
 """
 
 import json
@@ -26,15 +18,17 @@ if TYPE_CHECKING:
 
 _METRICS = "measure precision recall user_recall ndcg auc ranking_score coverage diversity popularity"
 _COMPARED = ("precision", "user_recall", "ndcg")
+_TEST_METRICS = ("ndcg", "precision", "user_recall", "coverage", "popularity")
 
 
 def format_accuracy(rows: Table) -> str:
+    """Return the table of `evaluate`, and each measure's difference from the best."""
     best, repeats = rows[0]["measure"], rows[0]["repeats"]
     notes = [f"± is the standard deviation over {repeats} repeats."] if repeats > 1 else []
     if any(row["measure"] == "history" for row in rows):
         notes.append("history offers each user what the user already has, the most often repeated first.")
     differences = [
-        {"measure": row["measure"]} | {name: _difference(row, name) for name in _COMPARED} for row in rows[1:]
+        {"measure": row["measure"]} | {name: _format_difference(row, name) for name in _COMPARED} for row in rows[1:]
     ]
     heading = (
         f"The difference from {format_cell(best)}, with its standard error. One within two errors of 0 may be chance."
@@ -44,37 +38,41 @@ def format_accuracy(rows: Table) -> str:
     )
 
 
-def _difference(row: Row, name: str) -> str:
+def _format_difference(row: Row, name: str) -> str:
     return f"{row[f'{name}_difference']:+.2g} ({format_cell(row[f'{name}_difference_error'], 2)})"
 
 
 def format_advice(rows: Sequence[Row]) -> str:
-    final = [row for row in rows if row["role"] != "dropped"]
+    """Return the finalists of `advise` on the validation links and on the test links, and the pick's command."""
+    validation, test = [], []
+    for row in rows:
+        if row["role"] == "dropped":
+            continue
+        validation.append(
+            {
+                "role": row["role"],
+                "recommender": row["recommender"],
+                "ndcg": format_cell(row["validation_ndcg"], 4),
+                "error": format_cell(row["validation_error"], 2),
+                "coverage": format_cell(row["validation_coverage"], 3),
+                "popularity": format_cell(row["validation_popularity"], 3),
+                "mean_rank": format_cell(row["mean_rank"], 3),
+            }
+        )
+        if row["ndcg"] is not None:
+            metrics = {name: format_cell(row[name], 4) for name in _TEST_METRICS}
+            test.append({"recommender": "the pick" if row["pick"] else row["recommender"], **metrics})
     tried = sum(row["search_ndcg"] is not None for row in rows)
-    validation = [
-        {"role": row["role"], "recommender": row["recommender"], "ndcg": format_cell(row["validation_ndcg"], 4)}
-        | {"error": format_cell(row["validation_error"], 2)}
-        | {name: format_cell(row[f"validation_{name}"], 3) for name in ("coverage", "popularity")}
-        | {"mean_rank": format_cell(row["mean_rank"], 3)}
-        for row in final
+    parts = [
+        f"The best of {tried} candidates, and the baselines, on the validation links:",
+        format_table(validation),
+        "error is the standard error of the gap to the best ndcg. A lower mean_rank is more stable.\n"
+        "On the test links, which had no say in the choice:",
+        format_table(test),
+        f"The pick has {rows[0]['rule']}:",
+        f"  {escape_controls(rows[0]['command'])}",
     ]
-    test = [
-        {"recommender": "the pick" if row["pick"] else row["recommender"]}
-        | {name: format_cell(row[name], 4) for name in ("ndcg", "precision", "user_recall", "coverage", "popularity")}
-        for row in final
-        if row["ndcg"] is not None
-    ]
-    return "\n\n".join(
-        [
-            f"The best of {tried} candidates, and the baselines, on the validation links:",
-            format_table(validation),
-            "error is the standard error of the gap to the best ndcg. A lower mean_rank is more stable.\n"
-            "On the test links, which had no say in the choice:",
-            format_table(test),
-            f"The pick has {rows[0]['rule']}:",
-            f"  {escape_controls(rows[0]['command'])}",
-        ]
-    )
+    return "\n\n".join(parts)
 
 
 _LEGEND = """
@@ -83,24 +81,24 @@ k is a degree, n the number of users, r a rating, and z a rating less its object
 
 
 def format_measures(rows: Table) -> str:
+    """Return the table of `measures`, with a legend of its symbols."""
     return format_table(rows, ["measure", "name", "formula", "in_all", "needs_ratings", "aliases"]) + "\n" + _LEGEND
 
 
 def flatten_info(info: dict[str, Any]) -> list[Row]:
+    """Return the facts of `info` as rows, one for each measure."""
     shared = {name: value for name, value in info.items() if name not in ("measures", "provenance")}
     return [info["provenance"] | shared | row for row in info["measures"]]
 
 
 def format_info(info: dict[str, Any]) -> str:
-    return _facts(info) + "\n\n" + format_table(info["measures"])
-
-
-def _facts(info: dict[str, Any]) -> str:
+    """Return a line for each fact of `info`, and the table of measures."""
     facts = {"file": info["file"], "size": format_size(info["bytes"])}
     facts |= {name: info[name] for name in ("format_version", "computed_rows", "candidates", "names")}
     facts |= info["provenance"]
     width = max(map(len, facts))
-    return "\n".join(f"{format_cell(name):{width}}  {format_cell(value)}" for name, value in facts.items())
+    lines = [f"{format_cell(name):{width}}  {format_cell(value)}" for name, value in facts.items()]
+    return "\n".join([*lines, "", format_table(info["measures"])])
 
 
 _FORECASTS = """\
@@ -112,31 +110,33 @@ luck would give that many: among thousands of pairs, some are always 1 in 1,000.
 
 
 def format_neighbors(rows: Table) -> str:
+    """Return the table of `neighbors`. The statistics of --trust are rounded, and explained below it."""
     if not rows:
         log.info("No object has a positive score for this one.")
         return ""
     if "log10_p" not in rows[0]:
         return format_table(rows)
-    notes = [_FORECASTS] * ("confidence" in rows[0]) + [_CHANCE]
-    return "\n".join([format_table([_readable(row) for row in rows]), "", *notes])
+    notes = [_FORECASTS, _CHANCE] if "confidence" in rows[0] else [_CHANCE]
+    return "\n".join([format_table([_format_neighbor(row) for row in rows]), "", *notes])
 
 
-def _readable(row: Row) -> Row:
-    shown = {name: row[name] for name in ("object", "name") if name in row} | {"score": format_cell(row["score"], 3)}
+def _format_neighbor(row: Row) -> Row:
+    shown: Row = {name: row[name] for name in ("object", "name") if name in row}
+    shown["score"] = format_cell(row["score"], 3)
     if "confidence" in row:
         percent = round(100 * row["confidence"])
-        shown["confidence"] = "<1%" if percent < 1 else ">99%" if percent > 99 else f"{percent}%"
-        shown |= {
-            name: format_cell(row[name], 3 if row["overlap"] >= 30 else 2) for name in ("expected", "low", "high")
-        }
-    return shown | {
+        shown["confidence"] = {0: "<1%", 100: ">99%"}.get(percent, f"{percent}%")
+        digits = 3 if row["overlap"] >= 30 else 2
+        shown |= {name: format_cell(row[name], digits) for name in ("expected", "low", "high")}
+    shown |= {
         "overlap": row["overlap"],
         "chance": format_cell(row["chance"], 2),
-        "by_luck": _odds(row["log10_p"]),
+        "by_luck": _format_odds(row["log10_p"]),
     }
+    return shown
 
 
-def _odds(log10_p: float) -> str:
+def _format_odds(log10_p: float) -> str:
     if log10_p < -6:
         return "under 1 in a million"
     return "usual" if log10_p > -0.5 else f"1 in {float(f'{10**-log10_p:.1g}'):,.0f}"
@@ -145,47 +145,51 @@ def _odds(log10_p: float) -> str:
 _WIDTH, _ROWS_SHOWN, _NEIGHBORS_SHOWN = 100, 5, 5
 
 
-def _paragraph(text: str, indent: str = "") -> str:
+def _wrap(text: str, indent: str = "") -> str:
     return textwrap.fill(escape_controls(text), _WIDTH, initial_indent=indent, subsequent_indent=indent)
 
 
-def _example(row: "Row") -> str:
+def _format_example(row: Row) -> str:
     halves = ("; ".join(each["name"] for each in half[:_NEIGHBORS_SHOWN]) or "none" for half in row["halves"])
     lines = [f"{label}: {text}" for label, text in zip(("one half", "the other"), halves, strict=True)]
-    heading = _paragraph(f"The nearest to {row['name']} (degree {row['degree']:,}):", "   ")
-    return "\n".join([heading, *(_paragraph(line, "     ") for line in lines)])
+    heading = _wrap(f"The nearest to {row['name']} (degree {row['degree']:,}):", "   ")
+    return "\n".join([heading, *(_wrap(line, "     ") for line in lines)])
 
 
 def format_stability(rows: "StabilityTable") -> str:
+    """Return a study's four answers, and the table of all measures."""
     from simcore.report.wording import make_measure_table
 
     parts = []
     for number, answer in enumerate(rows.answers, 1):
-        parts.append(f"{number}. {answer.question}\n{_paragraph(answer.short, '   ')}")
+        parts.append(f"{number}. {answer.question}\n{_wrap(answer.short, '   ')}")
         if answer.command:
             parts.append(f"     {escape_controls(answer.command)}")
         if answer.table:
             parts.append(textwrap.indent(format_table(answer.table[: _ROWS_SHOWN if number == 1 else None]), "   "))
         if number == 2 and answer.table:
-            parts += map(_example, rows.findings.verdict.examples[:2])
+            parts += map(_format_example, rows.findings.verdict.examples[:2])
     shown, notes = make_measure_table(rows)
-    spread = f" ± is the standard deviation over {rows[0]['repeats']} repeats." * (rows[0]["repeats"] > 1)
     legend = (
         f"At eta = {rows[0]['eta']:g}. rho is the correlation of two samples' scores, and recurrence the share of "
-        f"neighbors that come back.{spread}"
+        "neighbors that come back."
     )
-    return "\n\n".join([*parts, "All measures\n" + format_table(shown), "\n".join(map(_paragraph, [legend, *notes]))])
+    if rows[0]["repeats"] > 1:
+        legend += f" ± is the standard deviation over {rows[0]['repeats']} repeats."
+    return "\n\n".join([*parts, "All measures\n" + format_table(shown), "\n".join(map(_wrap, [legend, *notes]))])
 
 
 def format_comparison(rows: "ComparisonTable") -> str:
+    """Return whether two inputs differ by more than noise, the objects that changed, and the table of measures."""
     from simcore.report.answers import describe_drift
     from simcore.report.wording import format_percent, make_measure_table
 
     shown, notes = make_measure_table(rows)
-    parts = [_paragraph(describe_drift(rows))] if "rho_noise" in rows[0] else []
+    parts = [_wrap(describe_drift(rows))] if "rho_noise" in rows[0] else []
     if rows.changes is not None:
         count = len(rows.changes)
-        parts.append(f"The neighbors of {count:,} object{'s' * (count != 1)} changed by more than noise.")
+        objects = "1 object" if count == 1 else f"{count:,} objects"
+        parts.append(f"The neighbors of {objects} changed by more than noise.")
     if rows.changes:
         first = [
             {"object": row.get("name") or row["object"], "users": f"{row['degree_a']:,} to {row['degree_b']:,}"}
@@ -194,11 +198,12 @@ def format_comparison(rows: "ComparisonTable") -> str:
         ]
         parts.append(format_table(first))
     legend = "rho is the correlation of the two inputs' scores, and recurrence the share of top-10 neighbors in common."
-    legend += " The noise columns are for the same users, dealt out at random." * ("rho_noise" in rows[0])
-    return "\n\n".join([*parts, format_table(shown), "\n".join(map(_paragraph, [legend, *notes]))])
+    if "rho_noise" in rows[0]:
+        legend += " The noise columns are for the same users, dealt out at random."
+    return "\n\n".join([*parts, format_table(shown), "\n".join(map(_wrap, [legend, *notes]))])
 
 
-_TEXTS: dict[str, Callable[[Any], str]] = {
+_FORMATTERS: dict[str, Callable[[Any], str]] = {
     "advise": format_advice,
     "compare": format_comparison,
     "evaluate": format_accuracy,
@@ -213,7 +218,8 @@ _ROWS: dict[str, Callable[[Any], Any]] = {"info": flatten_info, "verify": lambda
 
 
 def print_outcome(command: str, outcome: Any, as_json: bool) -> None:
+    """Print what the command's function returned."""
     if as_json:
         print(json.dumps(_ROWS.get(command, list)(outcome), indent=2, allow_nan=False))
-    elif command in _TEXTS and (text := _TEXTS[command](outcome)):
+    elif command in _FORMATTERS and (text := _FORMATTERS[command](outcome)):
         print(text)

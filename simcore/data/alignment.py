@@ -1,27 +1,29 @@
-"""Puts two networks on the same users and objects, so that positions mean the same in both."""
+"""Matches two networks by their ids, so that positions mean the same in both, and takes samples of one."""
 
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Csr, entry_keys, indptr_from_lengths, search_sorted_keys
+from simcore.data.csr import Csr, entry_keys, indptr_from_lengths, pair_keys, search_sorted_keys
 from simcore.data.ids import Ids
 from simcore.data.network import DuplicateEvents, Network
 from simcore.errors import InputError
 
 
 def align_networks(first: Network, second: Network) -> tuple[Network, Network]:
+    """Return both networks on the union of their users and objects."""
     if first.one_mode != second.one_mode:
         raise InputError("One network is one-mode and the other is not. Read both with --one-mode, or neither.")
     users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
     first, second = (
-        replace(reindex(each, users, objects), repeats=_repeats_onto(each, users, objects)) for each in (first, second)
+        replace(reindex(each, users, objects), repeats=_reindex_repeats(each, users, objects))
+        for each in (first, second)
     )
     return first, second
 
 
-def _repeats_onto(network: Network, users: Ids, objects: Ids) -> DuplicateEvents | None:
+def _reindex_repeats(network: Network, users: Ids, objects: Ids) -> DuplicateEvents | None:
     repeats = network.repeats
     if repeats is None or network.one_mode:
         return None
@@ -46,12 +48,12 @@ def locate_ids(ids: Ids, among: Ids) -> NDArray[np.int64]:
 
 
 def reindex(network: Network, users: Ids, objects: Ids) -> Network:
-    """Links whose user or object is not among these are dropped."""
+    """Return the network on these users and objects. Links to any others are dropped."""
     if network.users == users and network.objects == objects:
         return replace(network, is_sample=True)
     link_users = locate_ids(network.users, users)[network.link_users()]
     link_objects = locate_ids(network.objects, objects)[network.link_objects]
-    keys = link_users << 32 | link_objects  # negative where either end is
+    keys = pair_keys(link_users, link_objects)  # negative where either end is
     order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
     names = dict(zip(network.objects, network.names or (), strict=False))
     return network.changed(
@@ -105,15 +107,18 @@ def count_distinct_links(network: Network) -> int:
 
 
 def sample_links(network: Network, kept: NDArray[np.bool_]) -> Network:
+    """Return the sample that holds the marked links, on all users and objects."""
     return replace(network.filter_links(kept), is_sample=True)
 
 
 def sample_users(network: Network, kept: NDArray[np.bool_]) -> Network:
-    """The sample that holds every link of the marked users, and no other."""
+    """Return the sample that holds every link of the marked users, and no other."""
     links = np.repeat(kept, network.user_degrees)  # NumPy copies the runs of a mask faster than it gathers
-    ratings, times = (None if each is None else each[links] for each in (network.ratings, network.times))
-    arrays = {
-        "user_starts": indptr_from_lengths(network.user_degrees * kept),
-        "link_objects": network.link_objects[links],
-    }
-    return network.changed(**arrays, ratings=ratings, times=times, repeats=None, is_sample=True)
+    return network.changed(
+        user_starts=indptr_from_lengths(network.user_degrees * kept),
+        link_objects=network.link_objects[links],
+        ratings=None if network.ratings is None else network.ratings[links],
+        times=None if network.times is None else network.times[links],
+        repeats=None,
+        is_sample=True,
+    )

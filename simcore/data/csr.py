@@ -101,12 +101,28 @@ def filter_entries(block: Csr, kept: NDArray[np.bool_]) -> Csr:
     return Csr(np.searchsorted(entries, block.indptr), block.indices[entries], block.data[entries])
 
 
-def top_k_mask(block: Csr, k: int) -> NDArray[np.bool_]:
-    """Mark each row's k largest positive values. Ties go to the earlier column."""
-    rows = entry_rows(block)
-    ranks = np.empty(len(rows), np.int64)
-    ranks[np.lexsort((-block.data, rows))] = np.arange(len(rows)) - block.indptr[rows]
-    return (ranks < k) & (block.data > 0)
+def top_k_mask(indptr: Positions, values: NDArray[Any], k: int) -> NDArray[np.bool_]:
+    """Mark the k largest of each row's values. Ties go to the earlier entry."""
+    lengths = np.diff(indptr)
+    cuts = np.full(len(lengths), -np.inf, values.dtype)
+    # Rows within a factor of two in length are padded into one rectangle, where each one's k-th value is selected.
+    long_rows = np.flatnonzero(lengths > k)
+    size_classes = np.frexp(lengths[long_rows])[1]
+    for size_class in np.unique(size_classes):
+        rows = long_rows[size_classes == size_class]
+        width = lengths[rows].max()
+        padded = np.lib.stride_tricks.sliding_window_view(np.pad(values, (0, width)), width)[indptr[rows]]
+        padded[np.arange(width) >= lengths[rows, None]] = -np.inf
+        padded.partition(-k)
+        cuts[rows] = padded[:, -k]
+
+    entry_cuts = np.repeat(cuts, lengths)
+    kept: NDArray[np.bool_] = values > entry_cuts
+    tied = np.flatnonzero(values == entry_cuts)
+    missing = k - np.diff(np.searchsorted(np.flatnonzero(kept), indptr))
+    tied_indptr = np.searchsorted(tied, indptr)
+    kept[tied[np.arange(len(tied)) < np.repeat(tied_indptr[:-1] + missing, np.diff(tied_indptr))]] = True
+    return kept
 
 
 def stack_rows(blocks: list[Csr]) -> Csr:

@@ -24,9 +24,9 @@ from simcore.options.checks import check_word
 By = Literal["id", "name"] | None
 Mask = NDArray[np.bool_]
 
-_MOST_SHOWN = 5
+_MAX_SHOWN = 5
 # difflib is slow, so it sees only this many texts: those that share the most with what was typed.
-_MOST_COMPARED = 2000
+_MAX_COMPARED = 2000
 
 
 class History(NamedTuple):
@@ -55,6 +55,7 @@ class UnknownId(InputError):
 
     @cached_property
     def message(self) -> str:
+        """The message, with the nearest ids."""
         return f"{self.args[0]}{self._hint()}"
 
     def __reduce__(self) -> tuple[type[InputError], tuple[str]]:
@@ -230,10 +231,10 @@ class IdIndex:
 
     def _describe(self, positions: Sequence[int]) -> str:
         shown = []
-        for position in positions[:_MOST_SHOWN]:
+        for position in positions[:_MAX_SHOWN]:
             name = self._names[position] if self._names else ""
             shown.append(f"{name!r} (id {self.ids[position]})" if name else repr(self.ids[position]))
-        return ", ".join(shown) + (", ..." if len(positions) > _MOST_SHOWN else "")
+        return ", ".join(shown) + (", ..." if len(positions) > _MAX_SHOWN else "")
 
     def _hint(self, text: str, by: By) -> str:
         """Return a sentence that names the ids or names nearest to `text`."""
@@ -258,7 +259,7 @@ def missing_id_error(option: str | None = None) -> InputError:
 def _shortlist(wanted: str, known: Iterable[str]) -> list[str]:
     pieces = [wanted[at : at + 3] for at in range(0, min(len(wanted), 40), 2)]
     return heapq.nlargest(
-        _MOST_COMPARED,
+        _MAX_COMPARED,
         known,
         lambda text: (sum(map(text.__contains__, pieces)), -abs(len(text) - len(wanted))),
     )

@@ -1,4 +1,7 @@
-"""The one type that maps between ids and positions."""
+"""`Ids`, the ids of a network's users or objects in their order, which also holds display names.
+
+Inside simcore an object is its position. Ids are text, and are decoded only when someone asks for them.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -33,6 +36,7 @@ class Ids(Sequence[str]):
 
     @classmethod
     def of(cls, texts: Iterable[str], *, as_text: bool = False) -> "Ids":
+        """Return these texts, in the order given."""
         encoded = [text.encode() for text in texts]
         offsets = np.zeros(len(encoded) + 1, np.int64)
         np.cumsum([len(text) for text in encoded], out=offsets[1:])
@@ -47,7 +51,7 @@ class Ids(Sequence[str]):
 
     @cached_property
     def integer_type(self) -> Literal["int64", "uint64"] | None:
-        """What holds them, if the source did not type them as text and each is spelled just as an integer is."""
+        """The integer type that holds all ids, if each is spelled as an integer is and the source did not say text."""
         if self.as_text or self._packed is None:
             return None if self.as_text else "int64"
         offsets, data = self._packed
@@ -65,11 +69,11 @@ class Ids(Sequence[str]):
         return "uint64" if max(long) < 2**64 and not signed.any() else None
 
     def some(self, texts: Iterable[str]) -> "Ids":
-        """Other ids of the same column, which are text if these are."""
+        """Return other ids of the same column, which count as text if these do."""
         return Ids.of(texts, as_text=self.integer_type is None)
 
     def to_arrow(self) -> "pa.Array":
-        """As the source typed them: integers or text."""
+        """Return the ids as the source typed them: integers or text."""
         import pyarrow as pa
 
         buffers = [None, *(pa.py_buffer(np.ascontiguousarray(part)) for part in self.packed)]
@@ -78,6 +82,7 @@ class Ids(Sequence[str]):
 
     @cached_property
     def positions(self) -> dict[str, int]:
+        """The position of each text."""
         return {text: position for position, text in enumerate(self)}
 
     def find(self, text: str) -> list[int]:
@@ -130,6 +135,7 @@ class Ids(Sequence[str]):
         return map(bytes.decode, self.encoded())
 
     def encoded(self) -> Iterator[bytes]:
+        """Return each id's UTF-8 bytes."""
         offsets, data = self.packed
         text = data.tobytes()
         return (text[start:stop] for start, stop in pairwise(offsets.tolist()))
@@ -151,6 +157,7 @@ class Ids(Sequence[str]):
 
 
 def _numbers_below(count: int) -> Packed:
+    """Return the decimal numbers from 0 up to `count`, packed."""
     lengths, digits = [np.zeros(1, np.int64)], []
     for width in range(1, len(str(count)) + 1):
         numbers = np.arange(10 ** (width - 1) if width > 1 else 0, min(count, 10**width), dtype=np.uint32)

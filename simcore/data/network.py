@@ -1,8 +1,7 @@
-"""What a network's arrays must be like. The kernels read them through raw pointers, and check no bounds.
+"""`Network`: who has what, as each user's objects in CSR form.
 
-What merging would otherwise lose of a log, and a split by time needs.
-
-The network: who has what.
+The kernels read a network's arrays through raw pointers, and check no bounds. So a network that a caller builds is
+validated and copied, by the functions at the end of this file.
 """
 
 import hashlib
@@ -15,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simcore.data.csr import Csr, indptr_from_lengths
+from simcore.data.csr import Csr, indptr_from_lengths, pair_keys, split_pair_keys
 from simcore.data.ids import Ids
 from simcore.errors import InputError, short_repr
 from simcore.options.checks import check_switch
@@ -27,77 +26,9 @@ RANGE = f"A rating must be 0, or from {SMALLEST_RATING:g} to {LARGEST_RATING:g} 
 
 
 def is_out_of_range(values: NDArray[np.floating[Any]]) -> NDArray[np.bool_]:
-    """NaN, a missing rating, is in range."""
+    """Mark the ratings that are too large or too small. NaN, a missing rating, is in range."""
     sizes = np.abs(values, dtype=np.float64)
     return (sizes > LARGEST_RATING) | ((sizes < SMALLEST_RATING) & (sizes > 0))
-
-
-def validate_ids(given: Iterable[Any], name: str, distinct: bool = True) -> Ids:
-    if isinstance(given, Ids):
-        return given
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        raise _fault(f"{name} is {short_repr(given)}", "Give a list")
-    values = list(given)
-    ids = Ids.of(map(str, values), as_text=any(isinstance(value, str) for value in values))
-    if distinct and ("" in ids or len(ids.positions) < len(ids)):
-        bad = next(text for position, text in enumerate(ids) if not text or ids.positions[text] != position)
-        raise _fault(f"{name} has {f'the id {short_repr(bad)} twice' if bad else 'an empty id'}", "Give each its own")
-    return ids
-
-
-def validate_links(
-    user_starts: ArrayLike, link_objects: ArrayLike, users: int, objects: int, one_mode: bool
-) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """Copies, so that nothing changes them once they are checked."""
-    targets = _vector(link_objects, "link_objects", "iu")
-    starts = _vector(user_starts, "user_starts", "iu", users + 1).astype(np.int64)
-    if starts[0] != 0 or starts[-1] != len(targets) or np.any(starts[1:] < starts[:-1]):
-        raise _fault(f"user_starts is {short_repr(starts)}", f"It must rise from 0 to {len(targets):,}, the link count")
-    if len(targets) and not 0 <= targets.min() <= targets.max() < objects:
-        link = np.argmax((targets < 0) | (targets >= objects))
-        raise _fault(f"link_objects[{link}] is {targets[link]}", f"With {objects:,} objects it is 0 to {objects - 1:,}")
-    targets = targets.astype(np.int32)
-    ascending = np.ones(len(targets) + 1, np.bool_)
-    np.greater(targets[1:], targets[:-1], out=ascending[1:-1])
-    ascending[starts] = True
-    if not ascending.all():
-        raise _fault(f"link_objects[{ascending.argmin()}] is out of order", "Each user's objects must ascend")
-    if one_mode:
-        sources = np.repeat(np.arange(users), np.diff(starts))
-        mirrored = np.sort(targets.astype(np.int64) << 32 | sources)
-        if users != objects or np.any(sources == targets) or not np.array_equal(sources << 32 | targets, mirrored):
-            raise _fault("one_mode is set", "Then give each link in both directions, and none from a node to itself")
-    return starts, targets
-
-
-def validate_values(given: ArrayLike, name: str, links: int) -> NDArray[np.floating[Any]]:
-    """A copy of the ratings or the times."""
-    values = _vector(given, name, "biuf", links)
-    rated = name == "ratings"
-    values = values.astype(np.float32 if rated and values.dtype == np.float32 else np.float64)
-    if (bad := is_out_of_range(values) if rated else np.isinf(values)).any():
-        raise _fault(f"{name}[{bad.argmax()}] is {values[bad.argmax()]}", RANGE if rated else "A time must be finite")
-    return values
-
-
-def check_length(name: str, found: int, needed: int) -> None:
-    if found != needed:
-        raise _fault(f"{name} has {found:,} values", f"It needs {needed:,}")
-
-
-def _vector(given: ArrayLike, name: str, kinds: str, length: int | None = None) -> NDArray[Any]:
-    try:
-        values = np.asarray(given)
-    except ValueError:  # ragged
-        values = np.empty(())
-    if values.ndim != 1 or (len(values) and values.dtype.kind not in kinds):
-        raise _fault(f"{name} is {short_repr(given)}", f"Give a flat array of {'whole ' * ('f' not in kinds)}numbers")
-    check_length(name, len(values), len(values) if length is None else length)
-    return values
-
-
-def _fault(what: str, remedy: str) -> InputError:
-    return InputError(f"In the Network, {what}. {remedy}. simcore.read builds one from a table or a matrix.")
 
 
 Duplicates = Literal["merge", "sum", "max", "error"]
@@ -105,10 +36,10 @@ Duplicates = Literal["merge", "sum", "max", "error"]
 
 @dataclass(frozen=True, eq=False)
 class DuplicateEvents:
-    """The rows of the pairs that have several, and the rules that made links of them.
+    """The timed rows of the pairs that have several, and the rules that merged them. A split by time needs them.
 
-    Every other link is its own single row, so a log with few repeats pays little.
-    In a one-mode network a row runs from the earlier node to the later.
+    Every other link is its own single row, so a log with few repeats pays little. In a one-mode network a row runs from
+    the earlier node to the later.
     """
 
     users: NDArray[np.int32]
@@ -119,9 +50,11 @@ class DuplicateEvents:
     min_rating: float | None = None
 
     def keys(self) -> NDArray[np.int64]:
-        return self.users.astype(np.int64) << 32 | self.objects
+        """Return the `pair_keys` of the rows."""
+        return pair_keys(self.users, self.objects)
 
     def filter_rows(self, kept: NDArray[np.bool_]) -> "DuplicateEvents":
+        """Return only the marked rows."""
         return replace(
             self,
             users=self.users[kept],
@@ -131,7 +64,7 @@ class DuplicateEvents:
         )
 
     def digest(self) -> bytes:
-        """The same for any order of the rows."""
+        """Return a hash that is the same for any order of the rows."""
         columns = [self.keys(), self.times, *([] if self.ratings is None else [self.ratings])]
         order = np.lexsort(columns)
         rules = f"{self.duplicates} {self.min_rating}".encode()
@@ -172,52 +105,57 @@ class Network:
     """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
     padding: tuple[int, int] = field(default=(0, 0), kw_only=True)
     """How many of the last users and objects were only added to be ranked, and count in no formula."""
-    _sound: tuple[object, ...] | None = field(default=(), kw_only=True)
+    _checked_values: tuple[object, ...] | None = field(default=(), kw_only=True)
     """The fields that have been checked, so that `replace` checks only what it changes. None vouches for all."""
 
     def __post_init__(self) -> None:
-        own = vars(self)
-        if self._sound is not None:
-            self._check({name for name, old in zip_longest(_CHECKED, self._sound) if own[name] is not old})
+        values_of = vars(self)
+        if self._checked_values is not None:
+            self._check(
+                {name for name, old in zip_longest(_CHECKED, self._checked_values) if values_of[name] is not old}
+            )
         for name, dtype in _ARRAYS.items():
-            if own[name] is not None:
-                own[name] = _read_only(np.ascontiguousarray(own[name], dtype))
-        own["_sound"] = tuple(own[name] for name in _CHECKED)
+            if values_of[name] is not None:
+                values_of[name] = _read_only(np.ascontiguousarray(values_of[name], dtype))
+        values_of["_checked_values"] = tuple(values_of[name] for name in _CHECKED)
 
     def _check(self, new: set[str]) -> None:
-        own = vars(self)
+        values_of = vars(self)
         check_switch("--one-mode", self.one_mode)
-        own.update(users=validate_ids(self.users, "users"), objects=validate_ids(self.objects, "objects"))
-        if not self._sound or new - {"ratings", "times"}:
+        values_of.update(users=validate_ids(self.users, "users"), objects=validate_ids(self.objects, "objects"))
+        if not self._checked_values or new - {"ratings", "times"}:
             sides = len(self.users), len(self.objects)
             links = validate_links(self.user_starts, self.link_objects, *sides, self.one_mode)
-            own["user_starts"], own["link_objects"] = links
+            values_of["user_starts"], values_of["link_objects"] = links
         for name in ("ratings", "times"):
-            if own[name] is not None and (name in new or len(own[name]) != self.link_count):
-                own[name] = validate_values(own[name], name, self.link_count)
+            if values_of[name] is not None and (name in new or len(values_of[name]) != self.link_count):
+                values_of[name] = validate_values(values_of[name], name, self.link_count)
         if self.names is not None:
-            own["names"] = validate_ids(self.names, "names", distinct=False)
+            values_of["names"] = validate_ids(self.names, "names", distinct=False)
             check_length("names", len(self.names), len(self.objects))
 
     @classmethod
     def unchecked(cls, *fields: Any, **named: Any) -> "Network":
-        """From arrays that simcore has built itself, which are neither checked nor copied."""
-        return cls(*fields, **named, _sound=None)  # type: ignore[misc]
+        """Return a network of arrays that simcore has built itself, which are neither checked nor copied."""
+        return cls(*fields, **named, _checked_values=None)  # type: ignore[misc]
 
     def changed(self, **fields: Any) -> "Network":
-        """As `dataclasses.replace`, but unchecked."""
-        return replace(self, **fields, _sound=None)
+        """Do as `dataclasses.replace`, without any check."""
+        return replace(self, **fields, _checked_values=None)
 
     @property
     def link_count(self) -> int:
+        """The number of links. A one-mode network counts each twice."""
         return len(self.link_objects)
 
     @cached_property
     def user_degrees(self) -> NDArray[np.int64]:
+        """How many objects each user has."""
         return _read_only(np.diff(self.user_starts))
 
     @cached_property
     def object_degrees(self) -> NDArray[np.int64]:
+        """How many users each object has."""
         degrees = np.zeros(len(self.objects), np.int64)
         np.add.at(degrees, self.link_objects, 1)  # bincount would copy the links to 64 bits
         return _read_only(degrees)
@@ -230,15 +168,16 @@ class Network:
         return len(self.users) - self.padding[0], len(self.objects) - self.padding[1]
 
     def link_users(self) -> NDArray[np.int32]:
+        """Return the user of each link."""
         return np.repeat(np.arange(len(self.users), dtype=np.int32), self.user_degrees)
 
     def by_object(self) -> Csr:
-        """Each object's users, ascending."""
-        keys = np.sort(self.link_objects.astype(np.int64) << 32 | self.link_users())
-        return Csr(indptr_from_lengths(self.object_degrees), (keys & 0xFFFFFFFF).astype(np.int32))
+        """Return each object's users, ascending."""
+        keys = np.sort(pair_keys(self.link_objects, self.link_users()))
+        return Csr(indptr_from_lengths(self.object_degrees), split_pair_keys(keys)[1])
 
     def filter_links(self, kept: NDArray[np.bool_]) -> "Network":
-        """The same users and objects, with only the marked links."""
+        """Return the same users and objects, with only the marked links."""
         links = np.flatnonzero(kept)
         return self.changed(
             user_starts=np.searchsorted(links, self.user_starts).astype(np.int64, copy=False),
@@ -248,7 +187,7 @@ class Network:
             repeats=None,
         )
 
-    keeping = filter_links  # the name that the reference has given it
+    keeping = filter_links  # an earlier name, which the manual has listed
 
     @cached_property
     def fingerprint(self) -> str:
@@ -264,6 +203,7 @@ class Network:
 
     @property
     def times_fingerprint(self) -> str:
+        """SHA-256 of the times, or nothing if there are none."""
         if self.times is None:
             return ""
         digest = hashlib.sha256(np.ascontiguousarray(self.times).data)
@@ -276,8 +216,88 @@ class Network:
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A view, which leaves the array itself as it was."""
+    """Return a read-only view, which leaves the array itself as it was."""
     if array.flags.writeable:
         array = array.view()
         array.flags.writeable = False
     return array
+
+
+def validate_ids(given: Iterable[Any], name: str, distinct: bool = True) -> Ids:
+    """Return the values as `Ids`. Raise InputError for an empty or repeated one, if they must be `distinct`."""
+    if isinstance(given, Ids):
+        return given
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise _network_error(f"{name} is {short_repr(given)}", "Give a list")
+    values = list(given)
+    ids = Ids.of(map(str, values), as_text=any(isinstance(value, str) for value in values))
+    if distinct and ("" in ids or len(ids.positions) < len(ids)):
+        bad = next(text for position, text in enumerate(ids) if not text or ids.positions[text] != position)
+        fault = f"the id {short_repr(bad)} twice" if bad else "an empty id"
+        raise _network_error(f"{name} has {fault}", "Give each its own")
+    return ids
+
+
+def validate_links(
+    user_starts: ArrayLike, link_objects: ArrayLike, users: int, objects: int, one_mode: bool
+) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Return checked copies of the two arrays, so that nothing can change them afterwards."""
+    targets = _to_vector(link_objects, "link_objects", "iu")
+    starts = _to_vector(user_starts, "user_starts", "iu", users + 1).astype(np.int64)
+    if starts[0] != 0 or starts[-1] != len(targets) or np.any(starts[1:] < starts[:-1]):
+        raise _network_error(
+            f"user_starts is {short_repr(starts)}", f"It must rise from 0 to {len(targets):,}, the link count"
+        )
+    if len(targets) and not 0 <= targets.min() <= targets.max() < objects:
+        link = np.argmax((targets < 0) | (targets >= objects))
+        raise _network_error(
+            f"link_objects[{link}] is {targets[link]}", f"With {objects:,} objects it is 0 to {objects - 1:,}"
+        )
+    targets = targets.astype(np.int32)
+    ascending = np.ones(len(targets) + 1, np.bool_)
+    np.greater(targets[1:], targets[:-1], out=ascending[1:-1])
+    ascending[starts] = True
+    if not ascending.all():
+        raise _network_error(f"link_objects[{ascending.argmin()}] is out of order", "Each user's objects must ascend")
+    if one_mode:
+        sources = np.repeat(np.arange(users), np.diff(starts))
+        mirrored = np.sort(pair_keys(targets, sources))
+        if users != objects or np.any(sources == targets) or not np.array_equal(pair_keys(sources, targets), mirrored):
+            raise _network_error(
+                "one_mode is set", "Then give each link in both directions, and none from a node to itself"
+            )
+    return starts, targets
+
+
+def validate_values(given: ArrayLike, name: str, links: int) -> NDArray[np.floating[Any]]:
+    """Return a checked copy of the ratings or the times."""
+    values = _to_vector(given, name, "biuf", links)
+    rated = name == "ratings"
+    values = values.astype(np.float32 if rated and values.dtype == np.float32 else np.float64)
+    if (bad := is_out_of_range(values) if rated else np.isinf(values)).any():
+        raise _network_error(
+            f"{name}[{bad.argmax()}] is {values[bad.argmax()]}", RANGE if rated else "A time must be finite"
+        )
+    return values
+
+
+def check_length(name: str, found: int, needed: int) -> None:
+    """Raise InputError unless a field has as many values as it needs."""
+    if found != needed:
+        raise _network_error(f"{name} has {found:,} values", f"It needs {needed:,}")
+
+
+def _to_vector(given: ArrayLike, name: str, kinds: str, length: int | None = None) -> NDArray[Any]:
+    try:
+        values = np.asarray(given)
+    except ValueError:  # ragged
+        values = np.empty(())
+    if values.ndim != 1 or (len(values) and values.dtype.kind not in kinds):
+        wanted = "numbers" if "f" in kinds else "whole numbers"
+        raise _network_error(f"{name} is {short_repr(given)}", f"Give a flat array of {wanted}")
+    check_length(name, len(values), len(values) if length is None else length)
+    return values
+
+
+def _network_error(what: str, remedy: str) -> InputError:
+    return InputError(f"In the Network, {what}. {remedy}. simcore.read builds one from a table or a matrix.")

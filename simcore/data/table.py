@@ -1,8 +1,7 @@
-"""Rows of results as text, for the terminal and the report.
+"""`Table`, the rows that most commands return, and what is done with such rows.
 
-Rows of results, and their ways into pandas, Arrow and notebooks.
-
-Means and spreads of rows over their repeats.
+A row is a plain dict. Rows can be printed as aligned text or as HTML, converted to Arrow and pandas, and averaged over
+repeats.
 """
 
 import html
@@ -21,13 +20,14 @@ if TYPE_CHECKING:
 
 
 def escape_controls(text: str) -> str:
-    """Control characters spelled out, so that an id cannot steer the terminal."""
+    """Return the text with its control characters spelled out, so that an id cannot steer the terminal."""
     if text.isprintable():
         return text
     return "".join(ascii(each)[1:-1] if unicodedata.category(each) in ("Cc", "Cs") else each for each in text)
 
 
 def format_cell(value: Any, digits: int = 6) -> str:
+    """Return a value as a table shows it, with this many significant digits."""
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -39,7 +39,7 @@ def format_cell(value: Any, digits: int = 6) -> str:
 
 
 def format_with_spreads(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> list[dict[str, str]]:
-    """The columns that these rows have, to three digits, each with ± its spread where there is one."""
+    """Return those of the columns that the rows have, to three digits, each with ± its spread if it has one."""
 
     def text(row: Mapping[str, Any], name: str) -> str:
         spread = row.get(f"{name}_sd")
@@ -49,6 +49,7 @@ def format_with_spreads(rows: Sequence[Mapping[str, Any]], columns: Sequence[str
 
 
 def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | None = None) -> str:
+    """Return the rows as aligned text, under their headings."""
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     lines = [list(columns), *([format_cell(row.get(name)) for name in columns] for row in rows)]
     widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
@@ -59,6 +60,7 @@ def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] | Non
 
 
 def display_width(text: str) -> int:
+    """Return the columns that a text takes in a terminal."""
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
@@ -113,13 +115,13 @@ class Table(list[Row]):
         return arrow_to_pandas(self.to_arrow())
 
     @overload
-    def __getitem__(self, place: SupportsIndex) -> Row: ...
+    def __getitem__(self, index: SupportsIndex) -> Row: ...
     @overload
-    def __getitem__(self, place: slice) -> "Table": ...
-    def __getitem__(self, place: SupportsIndex | slice) -> "Row | Table":
-        if not isinstance(place, slice):
-            return super().__getitem__(place)
-        part = Table(super().__getitem__(place))
+    def __getitem__(self, index: slice) -> "Table": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "Row | Table":
+        if not isinstance(index, slice):
+            return super().__getitem__(index)
+        part = Table(super().__getitem__(index))
         vars(part).update(vars(self))
         return part
 
@@ -128,7 +130,7 @@ class Table(list[Row]):
 
 
 def arrow_to_pandas(table: "pa.Table") -> "pd.DataFrame":
-    """Cells that hold lists stay lists, and integers with gaps stay exact."""
+    """Return the table as a data frame. Cells that hold lists stay lists, and integers with gaps stay exact."""
     import pyarrow as pa
 
     try:
@@ -145,7 +147,7 @@ def arrow_to_pandas(table: "pa.Table") -> "pd.DataFrame":
 
 
 def format_html(rows: Sequence[Row]) -> str:
-    """The first rows, for a notebook. Only those are asked for."""
+    """Return the first rows as HTML, for a notebook. Only those are read from `rows`."""
 
     def line(tag: str, values: Iterable[object]) -> str:
         # A notebook would set the text between two dollar signs as a formula.
@@ -155,28 +157,30 @@ def format_html(rows: Sequence[Row]) -> str:
     shown = Table(rows[:_ROWS_SHOWN])
     columns = shown.columns
     body = "".join(line("td", map(row.get, columns)) for row in shown)
-    count = f"The first {len(shown)} of {len(rows):,} rows" if len(rows) > len(shown) else "" if shown else "No rows"
     table = f"<table><thead>{line('th', columns)}</thead><tbody>{body}</tbody></table>"
-    return table + (f"<p>{count}</p>" if count else "")
+    if len(rows) > len(shown):
+        return f"{table}<p>The first {len(shown)} of {len(rows):,} rows</p>"
+    return table if shown else f"{table}<p>No rows</p>"
 
 
 def group_rows(rows: Iterable[Row], keys: Sequence[str]) -> list[list[Row]]:
+    """Group the rows that agree in these columns, in the order in which the groups first occur."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
         groups.setdefault(tuple(row[key] for key in keys), []).append(row)
     return list(groups.values())
 
 
-def average_rows(repeats: Sequence[Row], figures: Iterable[str]) -> Row:
-    """Each figure's mean over the repeats that have it and, as `<figure>_sd`, its sample standard deviation."""
+def average_rows(repeats: Sequence[Row], columns: Iterable[str]) -> Row:
+    """Return each column's mean over the repeats that have it and, as `<column>_sd`, its standard deviation."""
     row: Row = {}
-    for figure in figures:
-        values = [each[figure] for each in repeats if each.get(figure) is not None]
-        row[figure] = statistics.fmean(values) if values else None
-        row[f"{figure}_sd"] = statistics.stdev(values) if len(values) > 1 else None
+    for column in columns:
+        values = [each[column] for each in repeats if each.get(column) is not None]
+        row[column] = statistics.fmean(values) if values else None
+        row[f"{column}_sd"] = statistics.stdev(values) if len(values) > 1 else None
     return row
 
 
-def descending_key(figure: str) -> Any:
-    """A sort key: the largest first, the missing last. Figures that differ only by rounding tie."""
-    return lambda row: (row[figure] is None, -round(row[figure] or 0, 12))
+def descending_key(column: str) -> Any:
+    """Return a sort key for rows: the largest first, the missing last. Values that differ only by rounding tie."""
+    return lambda row: (row[column] is None, -round(row[column] or 0, 12))

@@ -7,12 +7,16 @@ choose a code path, because results must not depend on the machine.
 
 from functools import cache
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simcore.data.network import Network
 from simcore.log import log
 from simcore.options.records import Resources
+
+if TYPE_CHECKING:
+    from simcore.engine.numba_user_scoring import UserScoring
 
 # How many times longer the NumPy backend takes than one thread of the kernels.
 _NUMPY_SLOWDOWN = 60
@@ -33,6 +37,14 @@ def get_backend(resources: Resources) -> ModuleType:
     from simcore.engine import numpy_backend
 
     return numpy_backend
+
+
+def make_user_scoring(width: int, resources: Resources) -> "UserScoring":
+    """Return the backend's version of `fallback/user_scoring.py`, for rows of at most `width` columns.
+
+    The kernels have a workspace, so each caller needs its own.
+    """
+    return get_backend(resources).make_user_scoring(width, resources)
 
 
 def uses_numba(resources: Resources) -> bool:

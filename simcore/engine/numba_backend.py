@@ -17,6 +17,7 @@ from simcore.engine.attachment import attachment_moments, attachment_totals
 from simcore.engine.bipartite_index import apply_weighting, build_index, split_evenly
 from simcore.engine.kernel_tables import make_scoring_tables, make_workspace, workspace_bytes
 from simcore.engine.numba_rows import NumbaRows
+from simcore.engine.numba_user_scoring import RequestKernel, UserScoring
 from simcore.engine.score_spec import PairSummer, RowSplitter, ScoreSpec
 from simcore.kernels import forecasts, sampling, significance
 from simcore.kernels.jit.launcher import aligned_zeros, launch, make_queue
@@ -90,6 +91,16 @@ def make_pair_summer(samples: tuple[Network, Network], score_spec: ScoreSpec, re
         return sums, sizes
 
     return sum_over_pairs
+
+
+def make_user_scoring(width: int, resources: Resources) -> UserScoring:
+    """Return what sums and ranks users' scores."""
+    return UserScoring(width, resources)
+
+
+def get_request_kernel() -> type[RequestKernel]:
+    """Return the class that answers single requests."""
+    return RequestKernel
 
 
 def compute_forecasts(lists: NeighborLists, forecaster: Forecaster, resources: Resources) -> Values:

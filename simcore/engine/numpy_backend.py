@@ -6,6 +6,7 @@ a backend: `numba_backend` has the same, with the same results within rounding.
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from simcore.data.network import Network
 from simcore.engine.score_spec import MinOverlaps, PairScores, PairSummer, RowSplitter, ScoreSpec, make_empty_scores
 from simcore.options.records import Controls, Resources
 from simcore.runtime.tasks import split_by_cost
-from simcore_fallback import forecasts, sampling, significance
+from simcore_fallback import forecasts, sampling, significance, user_scoring
 from simcore_fallback.forecasts import Forecaster, NeighborLists
 from simcore_fallback.formulas import MeasureSettings
 from simcore_fallback.links import Links, Values
@@ -40,6 +41,15 @@ def make_pair_summer(samples: tuple[Network, Network], score_spec: ScoreSpec, re
     """Return the function that sums over the pairs of two samples, for any measures but `ease`."""
     engines = [make_strip_engine(sample, score_spec.controls, resources.budget // 2) for sample in samples]
     return partial(sum_over_pairs, engines, [make_settings(spec, score_spec.controls) for spec in score_spec.specs])
+
+
+def make_user_scoring(width: int, resources: Resources) -> ModuleType:
+    """Return what sums and ranks users' scores."""
+    return user_scoring
+
+
+def get_request_kernel() -> None:
+    """Return the class that answers single requests. NumPy has none, so a `ListServer` does the sums itself."""
 
 
 def compute_forecasts(lists: NeighborLists, forecaster: Forecaster, resources: Resources) -> Values:

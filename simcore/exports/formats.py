@@ -1,14 +1,7 @@
-"""CSV and TSV.
+"""The formats of `export`: CSV and TSV, Parquet, GraphML, Matrix Market and SciPy's .npz.
 
-Parquet.
-
-GraphML: a node for each object, and an edge for each pair.
-
-Matrix Market, with the ids as comments.
-
-A CSR array as `scipy.sparse.load_npz` reads it, with the ids beside it.
-
-The export formats, by extension.
+A writer takes an open file and an `ExportJob`, streams the job's pairs, and returns their number. A new format is a
+writer and a line in FORMATS, at the end of this file.
 """
 
 import json
@@ -16,24 +9,26 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import ArrayLike, NDArray
 
+from simcore.data.arrow import to_arrow_texts
 from simcore.data.ids import Ids
 from simcore.errors import InputError, suggest_nearest
 from simcore.exports.pairs import ExportJob, PairBatch
 from simcore.exports.text import (
     column_to_arrow,
     concatenate_texts,
+    format_csv_cells,
     format_numbers,
+    join_cells,
+    quote_cell,
     split_batches,
-    texts_to_arrow,
     write_lines,
     write_pairs,
 )
@@ -41,58 +36,22 @@ from simcore.log import log
 from simcore.runtime.outputs import PathLike
 from simcore.store.schema import index_dtype
 
-# Text that has apostrophes before a formula gets one more, so that no two ids become the same.
-FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
-SIGNED_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
-# A spreadsheet may split at any of these, whatever the file's own separator.
-NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
-# Only these need a closer look.
-SUSPECT = f"^[^0-9A-Za-z]|{NEEDS_QUOTES.pattern}"
 
-
-def write_csv(file: BinaryIO, job: ExportJob) -> int:
-    return _write(file, job, ",")
-
-
-def write_tsv(file: BinaryIO, job: ExportJob) -> int:
-    return _write(file, job, "\t")
-
-
-def _write(file: BinaryIO, job: ExportJob, separator: str) -> int:
+def write_delimited(file: BinaryIO, job: ExportJob, separator: str) -> int:
+    """Write a line for each pair, as CSV or TSV."""
     result = job.selection.result
-    ids = format_csv_cells(result.objects, "ids", job.exact_ids)
-    names = format_csv_cells(result.names, "names", job.exact_ids) if job.with_names and result.names else None
-    headings = ["source", "target", *(["source_name", "target_name"] if names else []), *job.selection.keys]
-    write_lines(file, job, [separator.join(map(_quoted, headings))])
-    labels = [ids] if names is None else [ids, names]
+    headings = ["source", "target"]
+    labels = [format_csv_cells(result.objects, "ids", job.exact_ids)]
+    if job.with_names and result.names:
+        headings += ["source_name", "target_name"]
+        labels.append(format_csv_cells(result.names, "names", job.exact_ids))
+    write_lines(file, job, [separator.join(map(quote_cell, headings + job.selection.keys))])
 
     def render(pairs: PairBatch) -> pa.Array:
-        parts = [each.take(ends) for each in labels for ends in (pairs.sources, pairs.targets)]
-        parts += map(format_numbers, pairs.columns.values())
-        return concatenate_texts(*[part for cell in parts for part in (separator, cell)][1:], "\n")
+        cells = [texts.take(ends) for texts in labels for ends in (pairs.sources, pairs.targets)]
+        return join_cells([*cells, *map(format_numbers, pairs.columns.values())], separator)
 
     return write_pairs(file, job, concatenate_texts(*labels), render)
-
-
-def format_csv_cells(values: Iterable[str], kind: str, exact: bool) -> pa.Array:
-    every, spelled_out, guarded = texts_to_arrow(values), [], 0
-    suspect = pc.match_substring_regex(every, SUSPECT)
-    for text in every.filter(suspect).to_pylist():
-        risky = not exact and bool(FORMULA.match(text)) and not SIGNED_NUMBER.fullmatch(text)
-        guarded += risky
-        spelled_out.append(_quoted("'" + text if risky else text))
-    if guarded:
-        log.warning(
-            "A spreadsheet would take %d of the %s for formulas, so each got a leading '. "
-            "--exact-ids writes them as they are.",
-            guarded,
-            kind,
-        )
-    return pc.replace_with_mask(every, suspect, texts_to_arrow(spelled_out))
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if NEEDS_QUOTES.search(text) else text
 
 
 ROW_GROUP_BYTES = 32 << 20
@@ -100,10 +59,11 @@ DICTIONARY_BYTES = 1 << 20
 
 
 def write_parquet(file: BinaryIO, job: ExportJob) -> int:
+    """Write a row for each pair, with the result's provenance in the file's metadata."""
     result = job.selection.result
-    labels = {"": texts_to_arrow(result.objects)}
+    labels = {"": to_arrow_texts(result.objects)}
     if job.with_names and result.names:
-        labels["_name"] = texts_to_arrow(result.names)
+        labels["_name"] = to_arrow_texts(result.names)
     text_columns = [end + suffix for suffix in labels for end in ("source", "target")]
     # Positions in the labels spare hashing every cell, but each row group then repeats all the labels.
     few_labels = all(each.nbytes <= DICTIONARY_BYTES for each in labels.values())
@@ -116,16 +76,17 @@ def write_parquet(file: BinaryIO, job: ExportJob) -> int:
             return pa.DictionaryArray.from_arrays(positions.astype(np.int32), texts, safe=False)
         return texts.take(positions)
 
-    count, group, group_bytes = 0, [], 0
+    count = group_bytes = 0
+    group = []
     options = {"use_dictionary": text_columns, "write_statistics": ["source", *job.selection.keys]}
     with pq.ParquetWriter(file, schema, store_schema=False, **options) as writer:  # so they read back as plain text
         writer.add_key_value_metadata({"simcore": json.dumps(result.provenance)})
         sources = [each.cast(pa.string()) if few_labels else each for each in labels.values()]
         for pairs in split_batches(job.selection, concatenate_texts(*labels.values())):
-            texts_in = [cells(each, ends) for each in sources for ends in (pairs.sources, pairs.targets)]
+            label_columns = [cells(each, ends) for each in sources for ends in (pairs.sources, pairs.targets)]
             values = [column_to_arrow(column) for column in pairs.columns.values()]
-            group.append(pa.record_batch([*texts_in, *values], schema=schema))
-            group_bytes += sum((each.indices if few_labels else each).nbytes for each in texts_in)
+            group.append(pa.record_batch([*label_columns, *values], schema=schema))
+            group_bytes += sum((each.indices if few_labels else each).nbytes for each in label_columns)
             group_bytes += sum(each.nbytes for each in values)
             count += len(pairs)
             if group_bytes >= ROW_GROUP_BYTES:
@@ -144,13 +105,14 @@ ENTITIES = str.maketrans({sign: f"&#{ord(sign)};" for sign in '&<>"\t\r\n'})
 
 
 def write_graphml(file: BinaryIO, job: ExportJob) -> int:
+    """Write a node for each object, and an edge for each pair."""
     selection, result = job.selection, job.selection.result
     tokens = [NOT_IN_TOKEN.sub(lambda found: f"_x{ord(found[0]):04X}_", text) or "_x_" for text in result.objects]
     # Graph tools look for an attribute called weight.
     weight = {"weight": selection.measures[0]} if len(selection.measures) == 1 else {}
     attributes = {key: key for key in selection.keys} | weight
     tags = {name: "weight" if name in weight else f"e{number}" for number, name in enumerate(attributes)}
-    labels = texts_to_arrow(tokens)
+    labels = to_arrow_texts(tokens)
 
     def render(pairs: PairBatch) -> pa.Array:
         digits = {key: format_numbers(column) for key, column in pairs.columns.items()}
@@ -164,28 +126,30 @@ def write_graphml(file: BinaryIO, job: ExportJob) -> int:
     head = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">',
-        _declared("object", "node", "object", "string"),
-        _declared("label", "node", "label", "string"),
-        _declared("degree", "node", "users", "int"),
-        *([] if result.computed is None else [_declared("computed", "node", "computed", "boolean")]),
+        _declare_attribute("object", "node", "object", "string"),
+        _declare_attribute("label", "node", "label", "string"),
+        _declare_attribute("degree", "node", "users", "int"),
     ]
+    if result.computed is not None:
+        head.append(_declare_attribute("computed", "node", "computed", "boolean"))
     for name, key in attributes.items():
-        head.append(_declared(tags[name], "edge", name, "int" if result.dtype(key).kind == "i" else "double"))
-    write_lines(file, job, [*head, f'<graph edgedefault="{"undirected" if selection.undirected else "directed"}">'])
-    write_lines(file, job, _nodes(job, tokens))
+        head.append(_declare_attribute(tags[name], "edge", name, "int" if result.dtype(key).kind == "i" else "double"))
+    direction = "undirected" if selection.undirected else "directed"
+    write_lines(file, job, [*head, f'<graph edgedefault="{direction}">'])
+    write_lines(file, job, _make_node_lines(job, tokens))
     count = write_pairs(file, job, labels, render)
     write_lines(file, job, ["</graph>", "</graphml>"])
     return count
 
 
-def _declared(tag: str, owner: str, name: str, kind: str) -> str:
+def _declare_attribute(tag: str, owner: str, name: str, kind: str) -> str:
     return f'<key id="{tag}" for="{owner}" attr.name="{name.translate(ENTITIES)}" attr.type="{kind}"/>'
 
 
-def _nodes(job: ExportJob, tokens: list[str]) -> Iterator[str]:
+def _make_node_lines(job: ExportJob, tokens: list[str]) -> Iterator[str]:
     result = job.selection.result
-    ids = _escaped(result.objects, "ids", job.exact_ids)
-    names = ids if result.names is None else _escaped(result.names, "names", job.exact_ids)
+    ids = _escape_for_xml(result.objects, "ids", job.exact_ids)
+    names = ids if result.names is None else _escape_for_xml(result.names, "names", job.exact_ids)
     for position, (token, text, name, degree) in enumerate(zip(tokens, ids, names, result.degrees, strict=True)):
         data = f'<data key="object">{text}</data>'
         data += f'<data key="label">{name or text}</data><data key="degree">{degree}</data>'
@@ -194,7 +158,7 @@ def _nodes(job: ExportJob, tokens: list[str]) -> Iterator[str]:
         yield f'<node id="{token}">{data}</node>'
 
 
-def _escaped(values: Ids, kind: str, exact: bool) -> list[str]:
+def _escape_for_xml(values: Ids, kind: str, exact: bool) -> list[str]:
     unfit = [text for text in values if FORBIDDEN.search(text)]
     if unfit and exact:
         raise InputError(
@@ -206,9 +170,10 @@ def _escaped(values: Ids, kind: str, exact: bool) -> list[str]:
 
 
 def write_matrix_market(file: BinaryIO, job: ExportJob) -> int:
+    """Write one matrix in coordinate form, with the ids as comments."""
     (key,) = job.selection.keys
     size = len(job.selection.result.objects)
-    numbers = texts_to_arrow(map(str, range(1, size + 1)))
+    numbers = to_arrow_texts(map(str, range(1, size + 1)))
 
     def render(pairs: PairBatch) -> pa.Array:
         sources, targets = numbers.take(pairs.sources), numbers.take(pairs.targets)
@@ -216,12 +181,12 @@ def write_matrix_market(file: BinaryIO, job: ExportJob) -> int:
             sources, targets = targets, sources
         return concatenate_texts(sources, " ", targets, " ", format_numbers(pairs.columns[key]), "\n")
 
-    write_lines(file, job, _head(job, key))
+    write_lines(file, job, _make_matrix_market_head(job, key))
     write_lines(file, job, [f"{size} {size} {sum(map(len, job.selection))}"])
     return write_pairs(file, job, numbers, render)
 
 
-def _head(job: ExportJob, key: str) -> Iterator[str]:
+def _make_matrix_market_head(job: ExportJob, key: str) -> Iterator[str]:
     result = job.selection.result
     yield f"%%MatrixMarket matrix coordinate real {'symmetric' if job.selection.undirected else 'general'}"
     yield f"% simcore measure {json.dumps(key)}. The ids of the rows and columns follow."
@@ -235,7 +200,10 @@ TEXT_BYTES_AT_ONCE = 8 << 20
 
 
 def write_npz(file: BinaryIO, job: ExportJob) -> int:
-    """A zip file takes one member at a time, so the pairs are walked once for each of the three arrays."""
+    """Write one matrix as `scipy.sparse.load_npz` reads it, with the ids beside it.
+
+    A zip file takes one member at a time, so the pairs are walked once for each of the three arrays.
+    """
     selection, result = job.selection, job.selection.result
     ((key, dtype),) = selection.dtypes.items()
     size = len(result.objects)
@@ -256,9 +224,9 @@ def write_npz(file: BinaryIO, job: ExportJob) -> int:
         for name, values in whole.items():
             if values is not None:
                 array = np.asarray(values)
-                _add(archive, name, array.dtype, array.shape, [array])
-        _add(archive, "indices", offsets, (count,), (pairs.targets for pairs in selection))
-        _add(archive, "data", dtype, (count,), (pairs.columns[key].values for pairs in selection))
+                _add_array(archive, name, array.dtype, array.shape, [array])
+        _add_array(archive, "indices", offsets, (count,), (pairs.targets for pairs in selection))
+        _add_array(archive, "data", dtype, (count,), (pairs.columns[key].values for pairs in selection))
         _add_texts(archive, "ids", result.objects)
         if job.with_names and result.names:
             _add_texts(archive, "names", result.names)
@@ -269,10 +237,10 @@ def _add_texts(archive: zipfile.ZipFile, name: str, texts: Ids) -> None:
     dtype = np.dtype(f"U{max(map(len, texts), default=0) or 1}")
     step = max(1, TEXT_BYTES_AT_ONCE // dtype.itemsize)
     pieces = (np.array(texts[start : start + step], dtype) for start in range(0, len(texts), step))
-    _add(archive, name, dtype, (len(texts),), pieces)
+    _add_array(archive, name, dtype, (len(texts),), pieces)
 
 
-def _add(
+def _add_array(
     archive: zipfile.ZipFile,
     name: str,
     dtype: np.dtype[Any],
@@ -285,17 +253,19 @@ def _add(
             member.write(piece.astype(dtype, copy=False).tobytes())
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
+    """One format of `export`."""
+
     write: Callable[[BinaryIO, ExportJob], int]
-    """Returns the number of pairs."""
     text: bool
+    """Whether it can be gzipped. Its writer must then write through `write_lines` and `write_pairs`."""
     one_matrix: bool = False
+    """Whether it holds a single measure, without statistics."""
 
 
 FORMATS = {
-    ".csv": Format(write_csv, text=True),
-    ".tsv": Format(write_tsv, text=True),
+    ".csv": Format(partial(write_delimited, separator=","), text=True),
+    ".tsv": Format(partial(write_delimited, separator="\t"), text=True),
     ".parquet": Format(write_parquet, text=False),
     ".mtx": Format(write_matrix_market, text=True, one_matrix=True),
     ".npz": Format(write_npz, text=False, one_matrix=True),
@@ -304,7 +274,7 @@ FORMATS = {
 
 
 def choose_format(output: PathLike) -> tuple[Format, bool]:
-    """The format that a file's name asks for, and whether it is gzipped."""
+    """Return the format that a file's name asks for, and whether it is gzipped."""
     name = os.fspath(output).lower()
     gzip = name.endswith(".gz")
     extension = os.path.splitext(name.removesuffix(".gz"))[1]

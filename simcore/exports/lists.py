@@ -1,16 +1,16 @@
-"""Lists streamed to CSV, TSV or Parquet."""
+"""Writes recommendations to a CSV, TSV or Parquet file, a block of users at a time."""
 
 import os
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from simcore.data.arrow import to_arrow_texts
 from simcore.errors import InputError
-from simcore.exports.formats import format_csv_cells
-from simcore.exports.text import concatenate_texts, text_bytes, texts_to_arrow
+from simcore.exports.text import LINES_AT_ONCE, format_csv_cells, join_cells, text_bytes
 from simcore.recommender.lists import Recommendations
 from simcore.runtime.outputs import PathLike
 
@@ -18,6 +18,7 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 
 
 def choose_separator(output: PathLike) -> str | None:
+    """Return the separator that a file's name asks for, or None for Parquet."""
     extension = os.path.splitext(output)[1].lower()
     if extension not in _SEPARATORS:
         raise InputError(f"The name {output} does not tell a format. End --output in {', '.join(_SEPARATORS)}.")
@@ -25,43 +26,44 @@ def choose_separator(output: PathLike) -> str | None:
 
 
 def write_lists(blocks: Iterable[Recommendations], draft: Path, separator: str | None, exact_ids: bool) -> None:
-    def labels(values: Any, kind: str, integer_type: str | None = None) -> pa.Array:
+    """Write all blocks as one table. Parquet keeps integer ids as integers."""
+
+    def make_cells(texts: Iterable[str], kind: str, integer_type: str | None = None) -> pa.Array:
         if separator is not None:
-            return format_csv_cells(values, kind, exact_ids)
-        return texts_to_arrow(values).cast(integer_type) if integer_type else texts_to_arrow(values)
+            return format_csv_cells(texts, kind, exact_ids)
+        return to_arrow_texts(texts).cast(integer_type or pa.large_string())
 
-    known: dict[str, pa.Array] = {}
-    with draft.open("wb") as file:
-        parquet = None
-        try:
-            for number, lists in enumerate(blocks):
-                if not number:
-                    known = {"": labels(lists.objects, "ids", lists.objects.integer_type)} | (
-                        {"_name": labels(lists.names, "names")} if lists.names else {}
-                    )
-                table = _table(lists, labels(lists.users, "users", lists.user_type), known)
-                if separator is None:
-                    parquet = parquet or pq.ParquetWriter(file, table.schema)
-                    parquet.write_table(table)
-                    continue
-                file.write(b"" if number else (separator.join(table.column_names) + "\n").encode())
-                for batch in table.to_batches(1 << 14):
-                    parts = [part for column in batch.columns for part in (separator, column.cast(pa.large_string()))]
-                    file.write(text_bytes(concatenate_texts(*parts[1:], "\n")))
-        finally:
-            if parquet:
-                parquet.close()
+    with draft.open("wb") as file, ExitStack() as stack:
+        for number, lists in enumerate(blocks):
+            if number == 0:
+                objects = make_cells(lists.objects, "ids", lists.objects.integer_type)
+                names = make_cells(lists.names, "names") if lists.names else None
+            table = _make_table(lists, make_cells(lists.users, "users", lists.user_type), objects, names)
+            if separator is None:
+                if number == 0:
+                    parquet = stack.enter_context(pq.ParquetWriter(file, table.schema))
+                parquet.write_table(table)
+                continue
+            if number == 0:
+                file.write((separator.join(table.column_names) + "\n").encode())
+            for batch in table.to_batches(LINES_AT_ONCE):
+                cells = (column.cast(pa.large_string()) for column in batch.columns)
+                file.write(text_bytes(join_cells(cells, separator)))
 
 
-def _table(lists: Recommendations, users: pa.Array, labels: dict[str, pa.Array]) -> pa.Table:
+def _make_table(lists: Recommendations, users: pa.Array, objects: pa.Array, names: pa.Array | None) -> pa.Table:
+    """Return a row for each listed object. Unlike in `Recommendations.to_arrow`, each reason has its own column."""
     entries = lists.entries
-    columns = {"user": users.take(entries[0]), "rank": entries[1] + 1}
-    for suffix, known in labels.items():
-        columns["name" if suffix else "object"] = known.take(lists.positions[entries])
+    positions = lists.positions[entries]
+    columns = {"user": users.take(entries[0]), "rank": entries[1] + 1, "object": objects.take(positions)}
+    if names is not None:
+        columns["name"] = names.take(positions)
     columns["score"] = lists.scores[entries]
     if lists.with_fill:
         columns["filled"] = columns["score"] == 0
     for number, reasons in enumerate(lists.reasons[entries].T, 1):
-        for suffix, known in labels.items():
-            columns[f"because_{number}{suffix}"] = known.take(pa.array(reasons, mask=reasons < 0))
+        with_nulls = pa.array(reasons, mask=reasons < 0)
+        columns[f"because_{number}"] = objects.take(with_nulls)
+        if names is not None:
+            columns[f"because_{number}_name"] = names.take(with_nulls)
     return pa.table(columns)

@@ -1,10 +1,7 @@
-"""Pairs of objects with their scores and figures, as columns.
+"""Chooses the pairs of a result that go into an export, and streams them as batches of columns.
 
-Which of a measure's pairs an export keeps.
-
-Each pair once, from its earlier object to its later one, whichever of the two rows lists it.
-
-Which pairs of a result go into an export.
+Each measure is cut by itself (`PairFilter`), and a pair is exported if any measure keeps it. With --undirected, the two
+directions of a pair are merged into one, from its earlier object to its later.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -17,7 +14,7 @@ from numpy.typing import NDArray
 
 from simcore.catalog.pair_statistics import PAIR_STATISTICS
 from simcore.catalog.specs import parse_spec
-from simcore.data.csr import Csr, pair_keys
+from simcore.data.csr import Csr, pair_keys, split_pair_keys, top_k_mask
 from simcore.errors import InputError, format_flag
 from simcore.log import log, progress
 from simcore.options.checks import check_number, check_whole
@@ -29,6 +26,8 @@ Index = slice | NDArray[Any]
 
 @dataclass(frozen=True)
 class PairColumn:
+    """One matrix's values for a batch of pairs. `unlisted` marks the pairs for which it has none."""
+
     values: NDArray[Any]
     unlisted: NDArray[np.bool_] | None = None
 
@@ -37,6 +36,7 @@ class PairColumn:
 
     @property
     def gaps(self) -> NDArray[np.bool_]:
+        """`unlisted`, as an array even where every pair is listed."""
         return np.zeros(len(self.values), np.bool_) if self.unlisted is None else self.unlisted
 
 
@@ -58,64 +58,42 @@ class PairBatch:
 
 @dataclass(frozen=True)
 class PairFilter:
-    """Acts on each measure by itself: first the limits, then the top k."""
+    """The cuts of `export`. They act on each measure by itself: first the limits, then the top k."""
 
     top_k: int | None = None
     min_score: float | None = None
     limits: Mapping[str, float] = field(default_factory=dict)
-    """By the name of the figure."""
+    """By the name of the statistic."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "PairFilter":
-        top_k, min_score, limits = options["top_k"], options["min_score"], {}
+        """Return the cuts among the options of `export`, after checking them."""
+        top_k, min_score = options["top_k"], options["min_score"]
+        limits = {}
         if top_k is not None:
             check_whole("--top-k", top_k)
         if min_score is not None:
             check_number("--min-score", min_score, -1e38, 1e38)
-        for figure in PAIR_STATISTICS.values():
-            if figure.option and options[figure.option] is not None:
-                check_number(format_flag(figure.option), options[figure.option], *figure.bounds)
-                limits[figure.name] = float(options[figure.option])
+        for statistic in PAIR_STATISTICS.values():
+            if statistic.option and options[statistic.option] is not None:
+                check_number(format_flag(statistic.option), options[statistic.option], *statistic.bounds)
+                limits[statistic.name] = float(options[statistic.option])
         return cls(top_k, None if min_score is None else float(min_score), limits)
 
-    def kept(self, blocks: Mapping[str, Csr], measure: str, order_key: str) -> NDArray[np.bool_]:
+    def keep_mask(self, blocks: Mapping[str, Csr], measure: str, order_key: str) -> NDArray[np.bool_]:
+        """Mark the entries of a measure that are kept. The top k are chosen by the matrix `order_key`."""
         scores = blocks[measure]
         kept = np.ones(len(scores.data), bool)
         # A Python float takes the type of the array, so 0.7 is met by a stored float32 0.7.
         if self.min_score is not None:
             kept &= scores.data >= self.min_score
-        for figure, limit in self.limits.items():
-            values = blocks[f"{measure}@{figure}"].data
-            kept &= values >= limit if PAIR_STATISTICS[figure].keeps == "min" else values <= limit
+        for statistic, limit in self.limits.items():
+            values = blocks[f"{measure}@{statistic}"].data
+            kept &= values >= limit if PAIR_STATISTICS[statistic].keeps == "min" else values <= limit
         if self.top_k is not None:
             kept &= scores.data > 0
-            kept &= _best(np.where(kept, blocks[order_key].data, -np.inf), scores.indptr, self.top_k)
+            kept &= top_k_mask(scores.indptr, np.where(kept, blocks[order_key].data, -np.inf), self.top_k)
         return kept
-
-
-def _best(values: NDArray[Any], starts: NDArray[np.int64], count: int) -> NDArray[np.bool_]:
-    """Marks the `count` largest of each row's values. Ties go to the earlier.
-
-    Rows within a factor of two in length are padded into one rectangle, where each row's last value to get in is found.
-    """
-    lengths = np.diff(starts)
-    last = np.full(len(lengths), -np.inf, values.dtype)
-    long_rows = np.flatnonzero(lengths > count)
-    classes = np.frexp(lengths[long_rows])[1]
-    for each in np.unique(classes):
-        rows = long_rows[classes == each]
-        width = lengths[rows].max()
-        windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, (0, width)), width)
-        padded = windows[starts[rows]]
-        padded[np.arange(width) >= lengths[rows, None]] = -np.inf
-        padded.partition(-count)
-        last[rows] = padded[:, -count]
-    bars = np.repeat(last, lengths)
-    best, tied = values > bars, np.flatnonzero(values == bars)
-    room = count - np.diff(np.searchsorted(np.flatnonzero(best), starts))
-    tied_starts = np.searchsorted(tied, starts)
-    best[tied[np.arange(len(tied)) < np.repeat(tied_starts[:-1] + room, np.diff(tied_starts))]] = True
-    return best
 
 
 # Pairs that take more than this to sort are collected in several passes over the result.
@@ -123,7 +101,7 @@ SORTED_BYTES = 256 << 20
 
 
 def is_symmetric(measure: str) -> bool | None:
-    """None for a user's own measure, which only its values can tell."""
+    """Tell whether a stored measure is symmetric; None for a user's own, which only its values can tell."""
     try:
         return parse_spec(measure).symmetric
     except InputError:
@@ -131,6 +109,7 @@ def is_symmetric(measure: str) -> bool | None:
 
 
 def asymmetry_error(measure: str) -> InputError:
+    """Return the error for --undirected with this measure."""
     return InputError(
         f"{measure} gives a pair two scores, one in each direction, so it cannot be written once. "
         "Drop --undirected, or choose a symmetric measure, such as jac or sal."
@@ -138,32 +117,37 @@ def asymmetry_error(measure: str) -> InputError:
 
 
 def merge_directions(directed: Callable[[], Iterator[PairBatch]], size: int, column_count: int) -> Iterator[PairBatch]:
-    def turned() -> Iterator[PairBatch]:
-        for pairs in directed():
-            yield PairBatch(
-                np.minimum(pairs.sources, pairs.targets), np.maximum(pairs.sources, pairs.targets), pairs.columns
-            )
+    """Yield each pair once, in order. `directed` starts a new pass over the pairs each time that it is called."""
 
-    counts, most = np.zeros(size, np.int64), SORTED_BYTES // (64 + 24 * column_count)
+    def oriented() -> Iterator[PairBatch]:
+        for pairs in directed():
+            ends = pairs.sources, pairs.targets
+            yield PairBatch(np.minimum(*ends), np.maximum(*ends), pairs.columns)
+
+    max_pairs = SORTED_BYTES // (64 + 24 * column_count)
+    counts = np.zeros(size, np.int64)
     parts: list[PairBatch] = []
     total = 0
-    for pairs in turned():
+    for pairs in oriented():
         np.add.at(counts, pairs.sources, 1)
-        parts = [*parts, pairs] if (total := total + len(pairs)) <= most else []
+        total += len(pairs)
+        parts.append(pairs)
+        if total > max_pairs:
+            parts.clear()
     if parts:
-        yield _once(parts)
+        yield _deduplicate(parts)
     elif total:
-        for first, stop in split_by_cost((counts, most)):
+        for first, stop in split_by_cost((counts, max_pairs)):
             if counts[first:stop].any():
-                yield _once([pairs[(first <= pairs.sources) & (pairs.sources < stop)] for pairs in turned()])
+                yield _deduplicate([pairs[(first <= pairs.sources) & (pairs.sources < stop)] for pairs in oriented()])
 
 
-def _once(parts: list[PairBatch]) -> PairBatch:
-    """Where both rows list a pair, a measure's figures come from the one with more confidence, or else the earlier."""
-    places = np.concatenate([part.sources << 32 | part.targets for part in parts])
-    order = np.argsort(places, kind="stable")
-    places = places[order]
-    firsts = np.flatnonzero(np.diff(places, prepend=-1))
+def _deduplicate(parts: list[PairBatch]) -> PairBatch:
+    """Return each pair once. Where both directions list it, the one with more confidence wins, or else the first."""
+    keys = np.concatenate([pair_keys(part.sources, part.targets) for part in parts])
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     one, other = order[firsts], order[np.append(firsts[1:], len(order)) - 1]  # the same where only one row lists it
     columns = {
         key: PairColumn(
@@ -183,7 +167,7 @@ def _once(parts: list[PairBatch]) -> PairBatch:
             takes_other = takes_other | both & (confidence.values[other] > confidence.values[one])
         chosen[measure] = np.where(takes_other, other, one)
     kept = {key: column[chosen[key.partition("@")[0]]] for key, column in columns.items()}
-    return PairBatch(places[firsts] >> 32, places[firsts] & 0xFFFFFFFF, kept)
+    return PairBatch(*split_pair_keys(keys[firsts]), kept)
 
 
 @dataclass(frozen=True)
@@ -193,60 +177,64 @@ class SelectedPairs:
     result: Result
     measures: list[str]
     keys: list[str]
-    """The matrices that become columns: measures, and figures of them."""
+    """The matrices that become columns: measures, and their statistics."""
     cut: PairFilter
     undirected: bool
 
     @property
     def dtypes(self) -> dict[str, np.dtype[Any]]:
+        """The type of each column."""
         return {key: self.result.dtype(key) for key in self.keys}
 
     def __iter__(self) -> Iterator[PairBatch]:
         if not self.undirected:
-            return self._directed(self.keys)
+            return self._read_directed(self.keys)
         if self._lists_both_ways:
-            return filter(len, (pairs[pairs.sources < pairs.targets] for pairs in self._directed(self.keys)))
+            return filter(len, (pairs[pairs.sources < pairs.targets] for pairs in self._read_directed(self.keys)))
         confidences = [f"{key}@confidence" for key in self.measures if "confidence" in self.result.figures(key)]
         keys = list(dict.fromkeys([*self.measures, *self.keys, *confidences]))
         return (
             PairBatch(pairs.sources, pairs.targets, {key: pairs.columns[key] for key in self.keys})
-            for pairs in merge_directions(partial(self._directed, keys), len(self.result.degrees), len(keys))
+            for pairs in merge_directions(partial(self._read_directed, keys), len(self.result.degrees), len(keys))
         )
 
     @property
     def _lists_both_ways(self) -> bool:
+        """Whether every pair is sure to be stored in both directions, with the same values."""
         result = self.result
         is_whole = result.computed is None and result.candidates is None and "pairs" not in result.provenance
         is_cut = result.provenance.get("top_k") or self.cut.top_k or self.cut.limits
         return is_whole and not is_cut and self.keys == self.measures and all(map(is_symmetric, self.measures))
 
-    def _directed(self, keys: list[str]) -> Iterator[PairBatch]:
-        to_cut = [f"{key}@{figure}" for key in self.measures for figure in self.cut.limits]
+    def _read_directed(self, keys: list[str]) -> Iterator[PairBatch]:
+        to_cut = [f"{key}@{statistic}" for key in self.measures for statistic in self.cut.limits]
         to_cut += map(self.result.order_key, self.measures if self.cut.top_k else ())
         strips = self.result.sparse_strips(list(dict.fromkeys([*self.measures, *keys, *to_cut])))
         computed = self.result.computed
         total = len(self.result.degrees) if computed is None else int(computed.sum())
         with progress("Exporting", total, cheaper="Use --top-k, or fewer --measures.") as advance:
             for rows, blocks in strips:
-                yield from filter(len, [self._pairs(rows, blocks, keys)])
+                yield from filter(len, [self._make_batch(rows, blocks, keys)])
                 advance(len(rows))
 
-    def _pairs(self, rows: NDArray[np.int64], blocks: dict[str, Csr], keys: list[str]) -> PairBatch:
+    def _make_batch(self, rows: NDArray[np.int64], blocks: dict[str, Csr], keys: list[str]) -> PairBatch:
+        """Return the kept pairs of a strip, with a column for each key."""
         uncut = self.cut == PairFilter()
         kept: dict[str, slice | NDArray[np.int64]] = {}
-        places: dict[str, NDArray[np.int64]] = {}  # the source in the high half, the target in the low
+        pairs_of: dict[str, NDArray[np.int64]] = {}  # by measure
         patterns: dict[int, NDArray[np.int64]] = {}
         for key in self.measures:
             block = blocks[key]
             if uncut:
                 if id(block.indices) not in patterns:
                     patterns[id(block.indices)] = pair_keys(np.repeat(rows, np.diff(block.indptr)), block.indices)
-                kept[key], places[key] = slice(None), patterns[id(block.indices)]
+                kept[key], pairs_of[key] = slice(None), patterns[id(block.indices)]
             else:
-                kept[key] = entries = np.flatnonzero(self.cut.kept(blocks, key, self.result.order_key(key)))
+                kept[key] = entries = np.flatnonzero(self.cut.keep_mask(blocks, key, self.result.order_key(key)))
                 lengths = np.diff(np.searchsorted(entries, block.indptr))
-                places[key] = pair_keys(np.repeat(rows, lengths), block.indices[entries])
-        union = _union(list({id(each): each for each in places.values()}.values()))
+                pairs_of[key] = pair_keys(np.repeat(rows, lengths), block.indices[entries])
+        distinct = {id(array): array for array in pairs_of.values()}
+        union = _union(list(distinct.values()))
 
         columns = {}
         for key in keys:
@@ -256,11 +244,11 @@ class SelectedPairs:
                 columns[key] = PairColumn(values)
                 continue
             filled, unlisted = np.zeros(len(union), values.dtype), np.ones(len(union), bool)
-            listed = np.searchsorted(union, places[measure])
+            listed = np.searchsorted(union, pairs_of[measure])
             filled[listed], unlisted[listed] = values, False
             truly_zero = uncut and self.result.complete and key == measure
             columns[key] = PairColumn(filled, None if truly_zero else unlisted)
-        return PairBatch(union >> 32, union & 0xFFFFFFFF, columns)
+        return PairBatch(*split_pair_keys(union), columns)
 
 
 @dataclass(frozen=True)
@@ -277,9 +265,11 @@ class ExportJob:
 def select_pairs(
     result: Result, typed: str | Sequence[str] | None, cut: PairFilter, undirected: bool, one_matrix: bool
 ) -> SelectedPairs:
-    names = ["all"] if typed is None else typed.split(",") if isinstance(typed, str) else list(typed)
+    """Return the pairs of the measures that the user typed. Raise InputError where the options do not fit them."""
+    typed = "all" if typed is None else typed
+    names = typed.split(",") if isinstance(typed, str) else list(typed)
     if names == ["all"]:
-        names = _all_that_fit(result, cut, undirected)
+        names = _expand_all(result, cut, undirected)
     keys = list(dict.fromkeys(result.key(name.strip()) for name in names))
     if "@requested" in keys:
         raise InputError(f"@requested is not a measure. Choose from {', '.join(result.measures)}.")
@@ -289,12 +279,14 @@ def select_pairs(
         raise InputError(f"This format holds one matrix. Choose one of {', '.join(keys)} with --measures.")
     measures = list(dict.fromkeys(key.partition("@")[0] for key in keys))
     if not one_matrix:
-        keys = [key + tail for key in measures for tail in ("", *(f"@{each}" for each in result.figures(key)))]
+        keys = []
+        for key in measures:
+            keys += [key, *(f"{key}@{statistic}" for statistic in result.figures(key))]
     for key in measures:
         if undirected and is_symmetric(key) is False:
             raise asymmetry_error(key)
-        for figure in cut.limits:
-            result.key(f"{key}@{figure}")  # says why, if it is not stored
+        for statistic in cut.limits:
+            result.key(f"{key}@{statistic}")  # says why, if it is not stored
     if result.computed is not None and not result.computed.all():
         counts = result.computed.sum(), len(result.computed)
         log.warning("Only %d of %d rows were computed; the neighbors of the others are unknown.", *counts)
@@ -303,7 +295,8 @@ def select_pairs(
     return SelectedPairs(result, measures, keys, cut, undirected)
 
 
-def _all_that_fit(result: Result, cut: PairFilter, undirected: bool) -> list[str]:
+def _expand_all(result: Result, cut: PairFilter, undirected: bool) -> list[str]:
+    """Return the measures that `all` stands for, and warn of those that it leaves out."""
     names = result.measures
     if "pa" in names and len(names) > 1 and result.layout("pa") == "factor" and cut.top_k is None:
         names = [name for name in names if name != "pa"]

@@ -19,7 +19,7 @@ def mix(x: np.uint64) -> np.uint64:
 
 
 def pair_links(worker: int, cuts: Pointer, count: int, width: int, mirrors: Pointer, partners: Pointer) -> None:
-    """Write the partner of each of `count` links. They fill a table of `width` columns, each reflected at its mirror."""
+    """Write the partner of each of `count` links. They fill `width` columns, each reflected at its mirror."""
     line, column = cuts[worker] // width, cuts[worker] % width
     full_lines_end, longer_columns = count // width * width, count % width
     for position in range(cuts[worker], cuts[worker + 1]):

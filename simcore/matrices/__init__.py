@@ -1,1 +1,6 @@
-"""The similarity job: matrices in memory or in a result file."""
+"""The similarity job behind `compute` and `similarity`.
+
+job.py turns options and a network into a `SimilarityJob`. strips.py computes its rows, a strip at a time, and
+sizes.py estimates how large they will be. run.py runs the strips into a file or into memory, under the header that
+provenance.py makes.
+"""

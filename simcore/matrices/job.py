@@ -1,6 +1,7 @@
-"""A similarity job: checked options first, then the network, then the job that they make together.
+"""The options of a similarity job, and the job that they make with a network.
 
-Adds to a job what --trust, --rank-by and --fdr need, and says what was found.
+`make_job` resolves the chosen rows, columns and pairs. `add_trust_models` then fits what --trust, --rank-by and --fdr
+need. A job is plain data, so it can be sent to a cluster.
 """
 
 import os
@@ -33,12 +34,12 @@ from simcore_fallback.significance import ConfigurationModel
 class OutputOptions(Options):
     """Which scores are kept, and in what form."""
 
-    top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.", least=1)
+    top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.", minimum=1)
     rank_by: Literal["score", "expected"] = option(
         "score", "With --top-k, expected keeps the neighbors that would score best with new users."
     )
     fdr: float | None = option(
-        None, "Keep only pairs that beat chance, at this false discovery rate, such as 0.05.", least=0, most=1
+        None, "Keep only pairs that beat chance, at this false discovery rate, such as 0.05.", minimum=0, maximum=1
     )
     seed: int = option(0, "The seed of the samples that --trust and --rank-by=expected learn from.")
     layout: Literal["sparse", "dense"] = option("sparse", "dense holds every pair, zeros too.")
@@ -51,7 +52,7 @@ class OutputOptions(Options):
     pairs: Any = option(None, "Score only the pairs in this file, two ids a line.")
 
     def __post_init__(self) -> None:
-        if any(self.dtype is kind or (isinstance(self.dtype, np.dtype) and self.dtype == kind) for kind in _FLOATS):
+        if isinstance(self.dtype, np.dtype | type) and self.dtype in (np.float32, np.float64, float):
             object.__setattr__(self, "dtype", np.dtype(self.dtype).name)
         parse_size(self.max_size, "--max-size")
         super().__post_init__()
@@ -62,7 +63,13 @@ class OutputOptions(Options):
         if self.pairs is not None and self.layout == "dense":
             raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
 
+    @property
+    def max_bytes(self) -> int:
+        """--max-size, in bytes."""
+        return parse_size(self.max_size, "--max-size")
+
     def check_lists(self, flag: str) -> None:
+        """Raise InputError unless the result will be top-k lists, which the option `flag` needs."""
         if self.top_k is None or self.layout == "dense" or self.pairs is not None:
             raise InputError(
                 f"{flag} is about each object's K best neighbors. Give it with --top-k=K, "
@@ -70,38 +77,44 @@ class OutputOptions(Options):
             )
 
 
-_FLOATS = (np.float32, np.float64, float)
-
-
 @dataclass(frozen=True, eq=False)
 class SimilarityJob:
+    """All that is needed to compute any strip of a result."""
+
     network: Network
     score_spec: ScoreSpec
     rows: NDArray[np.int64]
-    """Ascending."""
+    """The objects whose rows are computed, ascending."""
     top_k: int | None = None
     dense: frozenset[str] = frozenset()
     """Keys of the measures that are wanted as dense blocks."""
     pairs: Csr | None = None
     """The only pairs to score; one row for each of `rows`."""
     calibration: Calibration = field(default_factory=Calibration)
-    chance: ConfigurationModel | None = None
-    """Only where the neighbors get figures."""
+    null_model: ConfigurationModel | None = None
+    """For `chance` and `log10_p`. It is there only if the neighbors get statistics, as under --trust."""
     discoveries: Discoveries | None = None
+    """What --fdr found."""
 
-    def figures(self, key: str) -> list[PairStatistic]:
-        """Those that are stored for a measure."""
-        forecast = key in self.calibration.forecasters
-        return (
-            []
-            if self.chance is None
-            else [each for each in PAIR_STATISTICS.values() if forecast or not each.is_forecast]
-        )
+    def statistics(self, key: str) -> list[PairStatistic]:
+        """Return the statistics of pairs that are stored for a measure."""
+        if self.null_model is None:
+            return []
+        has_forecasts = key in self.calibration.forecasters
+        return [statistic for statistic in PAIR_STATISTICS.values() if has_forecasts or not statistic.is_forecast]
+
+    @property
+    def needs_lister(self) -> bool:
+        """Whether neighbors get statistics or are chosen by a ranker, either of which needs their overlaps."""
+        return self.null_model is not None or bool(self.calibration.rankers)
 
 
 def make_job(network: Network, selection: Selection, controls: Controls, output: OutputOptions) -> SimilarityJob:
-    objects, index = network.objects, IdIndex(network.objects, network.names)
-    rows, candidates = find_chosen_rows(network, output), None
+    """Return the job for these options, as yet without any model of trust."""
+    objects = network.objects
+    index = IdIndex(objects, network.names)
+    rows = find_chosen_rows(network, output)
+    candidates = None
     if (columns := read_required_ids(index, "--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
         candidates[index.positions(columns, "--columns")] = True
@@ -109,23 +122,23 @@ def make_job(network: Network, selection: Selection, controls: Controls, output:
     dense = frozenset(score_spec.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
     if output.pairs is None:
-        return SimilarityJob(
-            network, score_spec, np.arange(len(objects)) if rows is None else np.unique(rows), top_k, dense
-        )
+        rows = np.arange(len(objects)) if rows is None else np.unique(rows)
+        return SimilarityJob(network, score_spec, rows, top_k, dense)
     if rows is not None or candidates is not None:
         raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
-    sources, pattern = _pattern_of(output.pairs, index)
+    sources, pattern = _read_pairs(output.pairs, index)
     return SimilarityJob(network, score_spec, sources, top_k, pairs=pattern)
 
 
 def find_chosen_rows(network: Network, output: OutputOptions) -> NDArray[np.int64] | None:
-    """In the order given."""
+    """Return the objects of --rows in the order given, or None for all."""
     index = IdIndex(network.objects, network.names)
     rows = read_required_ids(index, "--rows", output.rows, output.rows_file)
     return None if rows is None else index.positions(rows, "--rows")
 
 
-def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], Csr]:
+def _read_pairs(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], Csr]:
+    """Return the sources of --pairs, ascending, and a row of targets for each."""
     if isinstance(pairs, str | os.PathLike):
         pairs = read_id_file(pairs, 2)
         if len(pairs) > 1 and not index.select(list(pairs[0]), "--pairs")[0]:
@@ -143,24 +156,45 @@ def _pattern_of(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], Csr]:
 def add_trust_models(
     job: SimilarityJob, output: OutputOptions, resources: Resources, *, trust: bool = False, resamples: int = 0
 ) -> SimilarityJob:
-    """Fits come from the whole network, so a row is the same whichever others are computed with it."""
-    ranked, given, rate = output.rank_by == "expected", job.score_spec, output.fdr
-    if (trust or ranked or rate) and (solved := [spec.key for spec in given.specs if spec.measure.is_ease]):
-        raise InputError(
-            f"--trust, --rank-by=expected and --fdr judge a pair by its shared users, but {solved[0]} depends on all "
-            "other objects too. Compute it in a run without them."
-        )
+    """Return the job with the models that --trust, --rank-by=expected and --fdr need.
 
-    model = fit_configuration_model(job.network) if trust or rate else None
-    if model and rate:
-        found = find_discoveries(job.network, model, rate, resources)
-        score_spec = replace(given, min_overlaps=find_min_overlaps(model, found.level, resources))
-        job = replace(job, score_spec=score_spec, discoveries=found)
-        say = log.info if found.pairs else log.warning
-        say("%s pairs beat chance at a false discovery rate of %g.", f"{found.pairs:,}" if found.pairs else "No", rate)
+    They are fitted to the whole network, so a row is the same whichever others are computed with it.
+    """
+    score_spec = job.score_spec
+    ranked = output.rank_by == "expected"
+    ease_keys = [spec.key for spec in score_spec.specs if spec.measure.is_ease]
+    if ease_keys and (trust or ranked or output.fdr):
+        raise InputError(
+            f"--trust, --rank-by=expected and --fdr judge a pair by its shared users, but {ease_keys[0]} depends on "
+            "all other objects too. Compute it in a run without them."
+        )
+    null_model = fit_configuration_model(job.network) if trust or output.fdr else None
+    if null_model and output.fdr:
+        discoveries = find_discoveries(job.network, null_model, output.fdr, resources)
+        min_overlaps = find_min_overlaps(null_model, discoveries.level, resources)
+        job = replace(job, score_spec=replace(score_spec, min_overlaps=min_overlaps), discoveries=discoveries)
+        if discoveries.pairs:
+            log.info(f"{discoveries.pairs:,} pairs beat chance at a false discovery rate of {output.fdr:g}.")
+        else:
+            log.warning(f"No pairs beat chance at a false discovery rate of {output.fdr:g}.")
     if job.top_k is None or not (trust or ranked):
         return job
     level = job.discoveries.level if job.discoveries else None
-    whole = make_root_sample(job.network, given, job.top_k, resources, output.seed, level)
-    calibration = calibrate(whole, resamples, ranked=ranked) if trust else Calibration(fit_rankers(whole))
-    return replace(job, calibration=calibration, chance=model if trust else None)
+    root = make_root_sample(job.network, score_spec, job.top_k, resources, output.seed, level)
+    if not trust:
+        return replace(job, calibration=Calibration(fit_rankers(root)))
+    return replace(job, calibration=calibrate(root, resamples, ranked=ranked), null_model=null_model)
+
+
+def choose_attachment_layout(job: SimilarityJob, selection: Selection) -> SimilarityJob:
+    """Decide how an uncut `pa`, which has no zeros, is stored: densely if it was named, and else as the degrees."""
+    score_spec = job.score_spec
+    is_uncut = job.top_k is None and job.pairs is None and not job.dense and score_spec.controls.min_score is None
+    attachment = [spec for spec in score_spec.specs if score_spec.is_dense(spec) and not spec.measure.is_ease]
+    if not (is_uncut and attachment):
+        return job
+    if attachment[0].key not in selection.implied:
+        return replace(job, dense=frozenset([attachment[0].key]))
+    log.info("pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows.")
+    others = tuple(spec for spec in score_spec.specs if spec not in attachment)
+    return replace(job, score_spec=replace(score_spec, specs=others))

@@ -1,4 +1,4 @@
-"""What a caller may say about an input."""
+"""The input options, which every command that reads a network takes. docs/input.md explains them."""
 
 import os
 import re
@@ -13,12 +13,16 @@ from simcore.options.records import Options, option
 TEXT_OPTIONS = "delimiter skip_lines sheet"
 GRID_OPTIONS = "user object rating time header decimal date_order skip_cells list_separator missing"
 
+COMMON_OPTIONS = ("user", "object", "rating", "time", "names")
+"""Those that each command's help shows. `simcore help input` has all."""
+
 
 class Frame(Protocol):
     """A pandas, Polars or Arrow table, or a pandas Series."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The number of rows, and of columns if it has any."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +67,7 @@ class ReadOptions(Options):
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
+        """Return the record of these options. Raise InputError for an unknown name."""
         known = [each.name for each in fields(cls)]
         for name in given:
             if name not in known:
@@ -76,10 +81,11 @@ class ReadOptions(Options):
 
     @property
     def merge_rule(self) -> Literal["merge", "sum", "max", "error"]:
+        """What --duplicates asks for, where the input gives no reason for another rule."""
         return "merge" if self.duplicates == "auto" else self.duplicates
 
     def refuse(self, names: str, kind: str) -> None:
-        """An option that cannot apply is an error, so that nobody believes it did."""
+        """Raise InputError if any of these options, which cannot apply to this `kind` of input, is given."""
         for name in names.split():
             value = getattr(self, name)
             asks_nothing = (name in ("rating", "time") and is_none(value)) or (name, value) == ("duplicates", "merge")
@@ -94,4 +100,5 @@ def spell_option(name: str, value: str) -> str:
 
 
 def is_none(column: str | int | None) -> bool:
+    """Tell whether an option says `none` in place of a column."""
     return isinstance(column, str) and column.lower() == "none"

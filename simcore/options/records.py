@@ -13,9 +13,11 @@ from simcore.errors import format_flag
 from simcore.options.checks import check_typed, parse_size
 
 
-def option(default: Any, help: str, *, least: float | None = None, most: float = math.inf, compare: bool = True) -> Any:
-    """A field of a record. Whole numbers start at 0 unless `least` says otherwise."""
-    return field(default=default, metadata={"help": help, "range": (least, most)}, compare=compare)
+def option(
+    default: Any, help: str, *, minimum: float | None = None, maximum: float = math.inf, compare: bool = True
+) -> Any:
+    """Return a field of a record. Whole numbers start at 0 unless `minimum` says otherwise."""
+    return field(default=default, metadata={"help": help, "range": (minimum, maximum)}, compare=compare)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +32,7 @@ class Options:
 
 
 def plain_value(value: Any) -> Any:
-    """A path or a date as text, which a result file can record and a command can repeat."""
+    """Return a path or a date as text, which a result file can record and a command can repeat."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.isoformat() if isinstance(value, date) else value
@@ -44,10 +46,10 @@ class Controls(Options):
         "none", "Replace the ratings by these weights, for the measures that use ratings."
     )
     shrinkage: float = option(
-        0.0, "Damp pairs with few shared users: a pair with this many keeps half of its score.", least=0, most=1e9
+        0.0, "Damp pairs with few shared users: a pair with this many keeps half of its score.", minimum=0, maximum=1e9
     )
     min_overlap: int = option(0, "Score only pairs with at least this many shared users.")
-    min_score: float | None = option(None, "Keep only scores of at least this.", least=-1e38, most=1e38)
+    min_score: float | None = option(None, "Keep only scores of at least this.", minimum=-1e38, maximum=1e38)
 
     @property
     def use_overlap(self) -> bool:
@@ -60,7 +62,7 @@ class Resources(Options):
     """Where a job runs and what it may use. Memory and threads change no bit of a result."""
 
     memory: str | float = option("1GB", "Working memory, beyond the network itself.")
-    threads: int | None = option(None, "Threads to use; by default, one for each core.", least=1)
+    threads: int | None = option(None, "Threads to use; by default, one for each core.", minimum=1)
     engine: Literal["numba", "numpy"] = option("numba", "numpy is slower, and needs no Numba.")
 
     def __post_init__(self) -> None:
@@ -69,10 +71,11 @@ class Resources(Options):
 
     @property
     def budget(self) -> int:
+        """--memory, in bytes."""
         return parse_size(self.memory, "--memory")
 
     def share(self, parts: int) -> "Resources":
-        """The same, with one of this many equal parts of the memory."""
+        """Return the same resources with one of this many equal parts of the memory."""
         memory = max(1, self.budget // parts)
         return _Share(memory=memory, threads=self.threads, engine=self.engine, whole=self.whole_budget)
 
@@ -83,11 +86,14 @@ class Resources(Options):
 
     @property
     def thread_count(self) -> int:
+        """The number of threads to use."""
         return min(int(self.threads or usable_cores()), 1024)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Share(Resources):
+    """A part of the memory budget, which remembers the whole."""
+
     whole: int
 
     @property
@@ -96,21 +102,30 @@ class _Share(Resources):
 
 
 def usable_cores() -> int:
+    """Return the cores that this process may use, also inside a container."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min([cores, *_cpu_quotas()])
 
 
 @cache
 def _cpu_quotas(root: Path = Path("/")) -> list[int]:
-    """In cores, rounded up: those of this process's control group and of the groups above it, in version 2 or 1."""
-    quotas, groups = [], ["/"]
+    """Return the quotas of this process's control group and of those above it, in cores rounded up."""
+    groups = {Path("/")}
     with suppress(OSError):
-        listed = (line.split(":", 2) for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines())
-        groups += [group for _, kinds, group in listed if {"", "cpu"} & set(kinds.split(","))]
-    for group in {each for path in map(Path, groups) for each in (path, *path.parents)}:
-        for mount, files in (("cgroup", ["cpu.max"]), ("cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])):
+        for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
+            _, controllers, group = line.split(":", 2)
+            if {"", "cpu"} & set(controllers.split(",")):
+                groups |= {Path(group), *Path(group).parents}
+    files_by_mount = {
+        "cgroup": ["cpu.max"],
+        "cgroup/cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"],
+    }  # versions 2 and 1
+    quotas = []
+    for path in groups:
+        for mount, files in files_by_mount.items():
             with suppress(OSError, ValueError):  # no such group, or the quota "max"
-                folder = root / "sys/fs" / mount / group.relative_to("/")
+                folder = root / "sys/fs" / mount / path.relative_to("/")
                 quota, period = (int(word) for file in files for word in (folder / file).read_text().split())
-                quotas += [-(-quota // period)] if quota > 0 else []
+                if quota > 0:
+                    quotas.append(-(-quota // period))
     return quotas

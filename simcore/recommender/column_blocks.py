@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from simcore.data.csr import Csr, Positions, empty_pattern, filter_entries, indptr_from_lengths
-from simcore.engine.user_scoring import make_user_scoring
+from simcore.engine.backends import make_user_scoring
 from simcore.options.records import Resources
 from simcore.recommender.histories import Histories
 from simcore.recommender.row_sources import ComputedRows, EaseRows, MatrixRows, RowSource, Strips, split_objects

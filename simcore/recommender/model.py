@@ -34,13 +34,16 @@ _BUDGET_PARTS_FOR_ROWS = 4
 class Neighborhood(Options):
     """Which similarities take part in the scores, and how. By default, all, as they are."""
 
-    top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.", least=1)
+    top_k: int | None = option(None, "Use only the k best neighbors of each of a user's objects.", minimum=1)
     filter: Literal["none", "similarity", "stability"] = option(
         "none", "Keep for each object only its n most similar, or most stable, sources."
     )
-    top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.", least=1)
+    top_n: int | None = option(None, "The n of --filter; by default, a tenth of the objects.", minimum=1)
     power: float = option(
-        1.0, "Add up the similarities to this power; 0.5 often steadies the lists.", least=MIN_POWER, most=MAX_POWER
+        1.0,
+        "Add up the similarities to this power; 0.5 often steadies the lists.",
+        minimum=MIN_POWER,
+        maximum=MAX_POWER,
     )
 
     def __post_init__(self) -> None:

@@ -16,6 +16,8 @@ from simcore.data.csr import Csr, Positions, entry_rows
 from simcore.data.id_index import History, Mask
 from simcore.data.ids import Ids
 from simcore.data.table import Row, Table
+from simcore.engine.backends import get_backend
+from simcore.options.records import Resources
 from simcore_fallback.ranking import round_scores
 
 MIN_POWER, MAX_POWER = 0.1, 1
@@ -39,6 +41,7 @@ class ListServer:
         read_rows: Callable[[Positions], Csr],
         power: float,
         matrix: Csr | None,
+        resources: Resources,
     ) -> None:
         """`read_rows` gives rows of the matrix. A kernel adds them up if it has the whole `matrix`; else NumPy."""
         self._fill_degrees, self._read_rows, self._power = fill_degrees, read_rows, power
@@ -46,10 +49,8 @@ class ListServer:
         self._objects = list(objects.positions)
         self._names = None if names is None else list(names)
         self._find_best = self._find_best_with_numpy
-        if matrix is not None:
-            from simcore.engine.numba_user_scoring import RequestKernel  # imports Numba
-
-            self._find_best = RequestKernel(matrix._replace(data=signed_power(matrix.data, power))).find_best
+        if matrix is not None and (kernel := get_backend(resources).get_request_kernel()):
+            self._find_best = kernel(matrix._replace(data=signed_power(matrix.data, power))).find_best
 
     def answer(
         self, history: History, excluded: list[int], allowed: Mask | None, length: int, reason_count: int, fill: bool

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from simcore.catalog.specs import MeasureSpec
 from simcore.data.csr import Csr, pair_keys, pattern_from_keys, sum_by_row
 from simcore.data.network import Network
-from simcore.engine.user_scoring import make_user_scoring
+from simcore.engine.backends import make_user_scoring
 from simcore.options.records import Resources
 from simcore.recommender.column_blocks import ColumnBlocks, estimate_dense_cost
 from simcore.recommender.histories import Histories

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import Csr, Positions, filter_entries, indptr_from_lengths, sum_by_row
 from simcore.data.network import Network
+from simcore.engine.backends import make_user_scoring
 from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
-from simcore.engine.user_scoring import make_user_scoring
 from simcore.options.records import Resources
 from simcore.recommender.row_sources import ComputedRows, Strips, apply_power, split_objects
 from simcore_fallback.sampling import mix

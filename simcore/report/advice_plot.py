@@ -1,4 +1,4 @@
-"""Accuracy against popularity for every candidate, and against the mean rank for those that had a chance."""
+"""The plot of `advise`: accuracy against popularity for all candidates, and against the mean rank for the finalists."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ _ROLES = ("contender", "pick", "baseline")
 
 
 def write_advice_plot(rows: Sequence[Row], length: int, path: Path, kind: str) -> None:
+    """Draw the rows that `advise` returns, and write the plot as a png, pdf or svg file."""
     searched = [row for row in rows if row["search_ndcg"]]
     ranked = [row for row in rows if row["mean_rank"] is not None]
 
@@ -24,7 +25,8 @@ def write_advice_plot(rows: Sequence[Row], length: int, path: Path, kind: str) -
         right.set(title="The final round", xlabel="mean rank (lower is more stable)", ylabel=f"NDCG at {length}")
         left.plot(*points(searched, "search_popularity", "search_ndcg"), ".", color=GREY, label="candidate")
         for number, role in enumerate(_ROLES):
-            members, style = [row for row in rows if row["role"] == role], series_style(number) | {"linestyle": "none"}
+            members = [row for row in rows if row["role"] == role]
+            style = series_style(number) | {"linestyle": "none"}
             left.plot(*points(members, "search_popularity", "search_ndcg"), **style)
             right.plot(*points(members, "mean_rank", "validation_ndcg"), label=role, **style)
         use_log_scale(right, "x", [row["mean_rank"] for row in ranked])

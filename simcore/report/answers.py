@@ -13,6 +13,8 @@ from simcore.study.verdict import HOLDING, HOLDING_BEYOND
 
 
 class Answer(NamedTuple):
+    """One question with its answer, and the command and the table that go with it."""
+
     question: str
     short: str
     """The answer itself, in a sentence or two."""
@@ -35,15 +37,22 @@ class InputDescription(NamedTuple):
 
 
 def answer_questions(findings: Findings, source: InputDescription) -> list[Answer]:
-    return [_measure(findings, source), _objects(findings), _enough(findings), _changed(findings)]
+    """Return the four answers: which measure, for which objects, whether the data is enough, and what changed."""
+    return [
+        _answer_which_measure(findings, source),
+        _answer_which_objects(findings),
+        _answer_enough_data(findings),
+        _answer_what_changed(findings),
+    ]
 
 
-def _row_of(findings: Findings, key: str) -> Row:
+def _get_recurrence_row(findings: Findings, key: str) -> Row:
     return next(row for row in findings.verdict.recurrence if row["measure"] == key)
 
 
-def _measure(findings: Findings, source: InputDescription) -> Answer:
-    question, verdict = "Which measure should I use?", findings.verdict
+def _answer_which_measure(findings: Findings, source: InputDescription) -> Answer:
+    question = "Which measure should I use?"
+    verdict = findings.verdict
     rows = [row for row in verdict.recurrence if row["beyond_popularity"] is not None]
     if not rows:
         return Answer(question, "There is no telling: the input is too small to list neighbors from half of it.")
@@ -64,7 +73,7 @@ def _measure(findings: Findings, source: InputDescription) -> Answer:
     if verdict.pick is None:
         short = "None, on this data. No measure's neighbors come back clearly more often than popularity explains."
         return Answer(question, short, detail, table=table)
-    pick = _row_of(findings, verdict.pick)
+    pick = _get_recurrence_row(findings, verdict.pick)
     short = (
         f"Use {format_measure(verdict.pick)}. Of the neighbors that it lists, "
         f"{format_percent(pick['recurrence'])} come back in the "
@@ -97,8 +106,9 @@ def _measure(findings: Findings, source: InputDescription) -> Answer:
     return Answer(question, short, detail, command, table)
 
 
-def _objects(findings: Findings) -> Answer:
-    question, verdict = "For which objects?", findings.verdict
+def _answer_which_objects(findings: Findings) -> Answer:
+    question = "For which objects?"
+    verdict = findings.verdict
     rows = [row for row in verdict.degrees if row["measure"] == verdict.subject]
     known = [row for row in rows if row["recurrence"] is not None]
     if not known:
@@ -106,8 +116,8 @@ def _objects(findings: Findings) -> Answer:
     unit = "links" if findings.network["one_mode"] else "users"
     count, total = verdict.holding_objects
     if verdict.holds_from is not None:
-        held = [row for row in known if row["least_degree"] >= verdict.holds_from]
-        share = sum(row["objects"] * row["recurrence"] for row in held) / count
+        bands = [row for row in known if row["least_degree"] >= verdict.holds_from]
+        share = sum(row["objects"] * row["recurrence"] for row in bands) / count
         short = (
             f"Lists hold up for objects with {verdict.holds_from:,} or more {unit}: {format_percent(share)} of their "
             f"neighbors come back. That is {count:,} of your {total:,} objects."
@@ -132,40 +142,35 @@ def _objects(findings: Findings) -> Answer:
         for row in rows
     )
     detail = (
-        f"This is for {format_measure(verdict.subject)}. Lists hold up where at least half of the "
-        "neighbors come back, and "
-        f"{100 * HOLDING_BEYOND:.0f} in 100 more than with popularity alone. It is measured on halves, so lists from "
-        "the whole input do somewhat better."
+        f"This is for {format_measure(verdict.subject)}. Lists hold up where at least half of the neighbors come back, "
+        f"and {100 * HOLDING_BEYOND:.0f} in 100 more than with popularity alone. It is measured on halves, so lists "
+        "from the whole input do somewhat better."
     )
     return Answer(question, short, detail, table=table)
 
 
-def _enough(findings: Findings) -> Answer:
-    question, verdict = "Is my data enough?", findings.verdict
+def _answer_enough_data(findings: Findings) -> Answer:
+    question = "Is my data enough?"
+    verdict = findings.verdict
     rows = [row for row in verdict.forecast if row["measure"] == verdict.subject]
     if findings.network["one_mode"]:
         return Answer(question, "There is no forecast for a one-mode network, as it cannot gain users alone.")
     if not rows:
         return Answer(question, "No. A quarter of the users lists no neighbor, so there is no trend to carry on.")
-    now, most, half = (
-        rows[0]["recurrence"],
-        rows[-1]["recurrence"],
-        _row_of(findings, verdict.subject)["recurrence"],
-    )
+    now, with_more = rows[0]["recurrence"], rows[-1]["recurrence"]
+    half = _get_recurrence_row(findings, verdict.subject)["recurrence"]
     holding, total = verdict.holding_objects
     if verdict.pick is None:
-        judged = "Not to see past popularity."
+        conclusion = "Not to see past popularity."
     elif not holding:
-        judged = "Not yet."
+        conclusion = "Not yet."
     elif 2 * holding > total and now >= HOLDING:
-        judged = "For most lists, yes."
+        conclusion = "For most lists, yes."
     else:
-        judged = "Only for some objects."
+        conclusion = "Only for some objects."
     short = (
-        f"{judged} Of the neighbors listed from all "
-        f"{rows[0]['users']:,} users, about {format_percent(now)} would come back with as many new "
-        "users. With four times "
-        f"the users, about {format_percent(most)} would."
+        f"{conclusion} Of the neighbors listed from all {rows[0]['users']:,} users, about {format_percent(now)} would "
+        f"come back with as many new users. With four times the users, about {format_percent(with_more)} would."
     )
     table = (
         {"users": f"{rows[0]['users'] // 2:,}", "come back": format_percent(half), "likely range": "measured"},
@@ -182,8 +187,9 @@ def _enough(findings: Findings) -> Answer:
     return Answer(question, short, detail, table=table)
 
 
-def _changed(findings: Findings) -> Answer:
-    question, command = "What really changed?", "simcore compare OLD NEW --changes=changes.csv"
+def _answer_what_changed(findings: Findings) -> Answer:
+    question = "What really changed?"
+    command = "simcore compare OLD NEW --changes=changes.csv"
     detail = "To list the objects whose neighbors changed by more than noise, compare two periods:"
     if "rho_noise" in findings.ranked[0]:
         return Answer(question, describe_drift(findings.ranked, "the earliest and the latest links"), detail, command)
@@ -192,10 +198,11 @@ def _changed(findings: Findings) -> Answer:
 
 
 def describe_drift(rows: list[Row], compared: str = "the two inputs") -> str:
+    """Return two sentences on whether the compared inputs differ by more than noise."""
     kept, is_drift = measure_drift(rows)
     if kept is None:
         return f"There is no telling drift from noise: {compared} have too little in common."
-    judged = (
+    conclusion = (
         f"There is drift between {compared}." if is_drift else f"On the whole, {compared} differ by little but noise."
     )
-    return f"{judged} The typical measure has {kept:.0%} of the rho that it has with the users dealt out at random."
+    return f"{conclusion} The typical measure has {kept:.0%} of the rho that it has with the users dealt out at random."

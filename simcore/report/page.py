@@ -1,4 +1,8 @@
-"""A study's plots as files, and one page that needs nothing beside it."""
+"""Writes a study's plots as files, and report.html, a page that needs nothing beside it.
+
+The page opens with the four answers. Then come the evidence for them, the paper's analysis of scores and of
+recommendations, and the methods. All text goes through `_text`, which escapes it.
+"""
 
 import base64
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -69,16 +73,19 @@ _RANKING_LEGEND = (
 )
 
 
-def _text(tag: str, text: str, kind: str = "") -> str:
-    return f"<{tag}{f' class={kind}' if kind else ''}>{escape(escape_controls(text))}</{tag}>" if text else ""
+def _text(tag: str, text: str, css_class: str = "") -> str:
+    """Return an element that holds this text, or nothing for no text."""
+    attributes = f" class={css_class}" if css_class else ""
+    return f"<{tag}{attributes}>{escape(escape_controls(text))}</{tag}>" if text else ""
 
 
-def _box(kind: str, *parts: str) -> str:
-    return f"<div class={kind}>" + "\n".join(parts) + "</div>"
+def _box(css_class: str, *parts: str) -> str:
+    """Return a div around parts that are already HTML."""
+    return f"<div class={css_class}>" + "\n".join(parts) + "</div>"
 
 
-def _paragraphs(texts: Iterable[str], kind: str = "") -> list[str]:
-    return [_text("p", text, kind) for text in texts]
+def _paragraphs(texts: Iterable[str], css_class: str = "") -> list[str]:
+    return [_text("p", text, css_class) for text in texts]
 
 
 def _table(rows: Sequence[Mapping[str, str]]) -> str:
@@ -90,25 +97,27 @@ def _table(rows: Sequence[Mapping[str, str]]) -> str:
     return _box("wide", "<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>")
 
 
-def _example(row: Row) -> str:
+def _example_table(row: Row) -> str:
     caption = f"<caption>{_text('b', row['name'])}, degree {row['degree']:,}</caption>"
     lines = ["<th>Neighbors in one half</th><th>In the other</th>"]
-    for place in range(max(1, *map(len, row["halves"]))):
-        entries: list[Row] = [half[place] if place < len(half) else {"name": "-"} for half in row["halves"]]
+    for rank in range(max(1, *map(len, row["halves"]))):
+        entries: list[Row] = [half[rank] if rank < len(half) else {"name": "-"} for half in row["halves"]]
         lines.append("".join(_text("td", each["name"], "recurs" if each.get("recurs") else "") for each in entries))
     return f"<table>{caption}" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
-def summarise_input(found: Sequence[Answer]) -> str:
+def _summary_box(answers: Sequence[Answer]) -> str:
     parts = (
         f"<p>{_text('b', f'{number}. {each.question} ')}{_text('span', each.short)}</p>"
         + _text("pre", each.command if number == 1 else "")
-        for number, each in enumerate(found, 1)
+        for number, each in enumerate(answers, 1)
     )
     return _box("answers", *parts)
 
 
 class _Page:
+    """The sections of the page, each as a list of HTML parts. A plot is also written to the folder."""
+
     def __init__(self, findings: Findings, folder: Path) -> None:
         self._findings, self._folder = findings, folder
         self._eta = f"η = {max(findings.options['eta']):g}"
@@ -121,7 +130,8 @@ class _Page:
             files = {kind: render(figure, kind) for kind in ("png", "pdf")}
         for kind, content in files.items():
             (self._folder / f"{name}.{kind}").write_bytes(content)
-        width, data = figure.get_figwidth() * 96, base64.b64encode(files["png"]).decode()
+        width = figure.get_figwidth() * 96
+        data = base64.b64encode(files["png"]).decode()
         # On a phone, a large plot scrolls sideways and stays legible.
         size = f'width="{width:.0f}"' + (" class=large" if width > 704 else "")
         return _box("wide", f'<img alt="{escape(description)}" {size} src="data:image/png;base64,{data}">')
@@ -129,9 +139,12 @@ class _Page:
     def _section(self, name: str, title: str, caption: str) -> list[str]:
         return [_text("h3", title), _text("p", caption), self._plot(name, title)]
 
-    def answers(self, found: Sequence[Answer]) -> list[str]:
-        verdict, body = self._findings.verdict, []
-        for number, (answer, name) in enumerate(zip(found, ("recurrence", "degrees", "forecast", ""), strict=True), 1):
+    def answers(self, answers: Sequence[Answer]) -> list[str]:
+        verdict = self._findings.verdict
+        body = []
+        for number, (answer, name) in enumerate(
+            zip(answers, ("recurrence", "degrees", "forecast", ""), strict=True), 1
+        ):
             body += [_text("h2", f"{number}. {answer.question}"), _text("p", answer.detail or answer.short)]
             if answer.table:
                 body.append(_box("beside", self._plot(name, answer.question), _table(answer.table)))
@@ -141,8 +154,8 @@ class _Page:
                     "objects.csv has the share that comes back for every object.",
                     "Here are the most popular object and a few less so. Neighbors in bold are in both lists.",
                 )
-                body += [*_paragraphs(notes), _box("examples", *map(_example, verdict.examples))]
-        return [*body, _text("pre", found[-1].command)]
+                body += [*_paragraphs(notes), _box("examples", *map(_example_table, verdict.examples))]
+        return [*body, _text("pre", answers[-1].command)]
 
     def scores(self) -> list[str]:
         findings, eta = self._findings, self._eta
@@ -230,14 +243,17 @@ def _gain_row(row: Row) -> dict[str, str]:
 
 
 def write_report(findings: Findings, folder: Path) -> None:
-    network, page = findings.network, _Page(findings, folder)
+    """Write report.html, and each plot as PNG and PDF, to the folder."""
+    network = findings.network
+    page = _Page(findings, folder)
     # The page may be passed on, so it names no folder.
     typed = {key: f"FILE.py:{key}" for key in findings.options["measures"] if key.partition(":")[0] not in CATALOGUE}
-    found = answer_questions(findings, InputDescription(network["file"] or "INPUT", findings.options["input"], typed))
+    answers = answer_questions(findings, InputDescription(network["file"] or "INPUT", findings.options["input"], typed))
     title = f"Can the similarities in {network['file'] or 'this network'} be trusted?"
-    counts = [f"{network[name]:,} {name}" for name in ("users", "objects", "links")][network["one_mode"] :]
-    body = [_text("h1", title), _text("p", ", ".join(counts), "note"), summarise_input(found)]
-    body += [*page.answers(found), *page.scores(), *page.recommendations(), *page.methods()]
+    counted = ("objects", "links") if network["one_mode"] else ("users", "objects", "links")
+    counts = [f"{network[name]:,} {name}" for name in counted]
+    body = [_text("h1", title), _text("p", ", ".join(counts), "note"), _summary_box(answers)]
+    body += [*page.answers(answers), *page.scores(), *page.recommendations(), *page.methods()]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">' + _text("title", title)
     text = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n' + "\n".join(body)
     (folder / "report.html").write_text(text + "\n</body></html>\n", encoding="utf-8")

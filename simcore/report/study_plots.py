@@ -1,12 +1,10 @@
-"""The paper's plots on the stability of similarity. Each function gives a plot, or the reason that there is none.
+"""The plots of a study. Each `plot_` function returns a figure, or the reason that there is none.
 
-Pairs' scores in one sample against the other. Most lie on top of each other at 0, so the plot shows density.
-
-The plots on the stability of recommendations. Each function gives a plot, or the reason for none.
-
-The plots that go with the answers. Each function gives a plot, or the reason that there is none.
+First come the paper's plots on the stability of scores, then those on recommendations, and last the three that go with
+the answers.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -36,30 +34,34 @@ _SERIES_PER_PANEL = 5
 _SYMBOLS = {"mu": "μ", "sigma": "σ", "rho": "ρ"}
 
 
-def explain_missing_plot(findings: Findings) -> str:
+def _explain_missing_plot(findings: Findings) -> str:
+    """Return why no measure has the values that a plot needs."""
     return next((row["reason"] for row in findings.ranked if row["reason"]), "no measure has the figures for it")
 
 
-def wrap_label(key: str) -> str:
+def _wrap_label(key: str) -> str:
+    """Break a long key of a measure before its parameters."""
     return key.replace(":", "\n", 1) if len(key) > 18 else key
 
 
 def _panel_rows(ranked: list[Row]) -> list[list[Row]]:
-    """Few enough series to tell apart in each row of panels. Clusters stay together where they fit."""
+    """Split the measures into rows of panels, few enough to tell apart. Clusters stay together where they fit."""
     rows: list[list[Row]] = []
     for cluster in group_rows((row for row in ranked if row["comparable"]), ["cluster"]):
         if rows and len(rows[-1]) + len(cluster) <= _SERIES_PER_PANEL:
             rows[-1] += cluster
         else:
-            size = -(-len(cluster) // -(-len(cluster) // _SERIES_PER_PANEL))
+            row_count = math.ceil(len(cluster) / _SERIES_PER_PANEL)
+            size = math.ceil(len(cluster) / row_count)
             rows += [cluster[first : first + size] for first in range(0, len(cluster), size)]
     return rows + [[row] for row in ranked if not row["comparable"]]
 
 
 def plot_curves(findings: Findings) -> Figure | str:
+    """Plot μ, σ and ρ against the size of the samples."""
     summary = [row for row in findings.summary if row["network"] == INPUT]
     if all(row["mu"] is None for row in summary):
-        return explain_missing_plot(findings)
+        return _explain_missing_plot(findings)
     series = {group[0]["measure"]: group for group in group_rows(summary, ["measure"])}
     rows = _panel_rows(findings.ranked)
     figure = fixed_figure(10.5, 1.8 * len(rows) + 0.6, left=0.7, right=1.7, bottom=0.5, top=0.1)
@@ -74,7 +76,7 @@ def plot_curves(findings: Findings) -> Figure | str:
                 eta, mean, spread = lines[row["measure"]]
                 # Markers nest, so that series which coincide all stay visible.
                 style = {"markersize": 8 - number * 1.2, "markerfacecolor": "none", **series_style(number)}
-                label = wrap_label(row["measure"]) + ("" if row["comparable"] else "\n(μ and σ not\ncomparable)")
+                label = _wrap_label(row["measure"]) + ("" if row["comparable"] else "\n(μ and σ not\ncomparable)")
                 axes.plot(eta, mean, label=label, linewidth=1.2, **style)
                 axes.fill_between(eta, mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
             axes.set_ylim(axes.get_ylim())
@@ -88,15 +90,15 @@ def plot_curves(findings: Findings) -> Figure | str:
     return figure
 
 
-def plot_clusters(
-    rows: list[Row], places: list[tuple[float, float]], labels: tuple[str, str]
+def _draw_clusters(
+    rows: list[Row], positions: list[tuple[float, float]], labels: tuple[str, str]
 ) -> tuple[Figure, list[tuple[float, float, str]]]:
-    """The measures as points, marked by cluster; and the labels still to place. Equal points share one."""
+    """Plot the measures as points, marked by cluster. Also return the labels to place; equal points share one."""
     figure = new_figure(8, 5.5)
     axes = figure.add_subplot(xlabel=labels[0], ylabel=labels[1])
     names: dict[tuple[float, float], list[str]] = {}
     for cluster in sorted({row["cluster"] for row in rows}):
-        own = [place for row, place in zip(rows, places, strict=True) if row["cluster"] == cluster]
+        own = [position for row, position in zip(rows, positions, strict=True) if row["cluster"] == cluster]
         axes.plot(
             *np.transpose(own),
             linestyle="none",
@@ -105,33 +107,35 @@ def plot_clusters(
             zorder=3,
             **series_style(cluster - 1),
         )
-    for row, (x, y) in zip(rows, places, strict=True):
+    for row, (x, y) in zip(rows, positions, strict=True):
         names.setdefault((float(f"{x:.8g}"), float(f"{y:.8g}")), []).append(row["measure"])
-    for name, values in zip("xy", np.transpose(places), strict=True):
+    for name, values in zip("xy", np.transpose(positions), strict=True):
         use_log_scale(axes, name, values.tolist())
     axes.margins(0.12)
     return figure, [
-        (*place, " = ".join(keys) if len(keys) < 4 else f"{keys[0]} and {len(keys) - 1} more")
-        for place, keys in names.items()
+        (*position, " = ".join(keys) if len(keys) < 4 else f"{keys[0]} and {len(keys) - 1} more")
+        for position, keys in names.items()
     ]
 
 
 def plot_stability_map(findings: Findings) -> Figure | str:
+    """Plot each measure's σ / μ against its μ."""
     rows = [row for row in findings.ranked if row["cluster"] and row["comparable"] and row["mu"]]
     if not rows:
-        return explain_missing_plot(findings)
-    figure, labels = plot_clusters(rows, [(row["mu"], row["sigma"] / row["mu"]) for row in rows], ("μ", "σ / μ"))
+        return _explain_missing_plot(findings)
+    figure, labels = _draw_clusters(rows, [(row["mu"], row["sigma"] / row["mu"]) for row in rows], ("μ", "σ / μ"))
     figure.legend(loc="outside right upper")
     label_points(figure.axes[0], labels)
     return figure
 
 
 def plot_null_models(findings: Findings) -> Figure | str:
+    """Plot each measure's ρ beside that on a reshuffled and on a random network."""
     if findings.options["null_models"] == "none":
         return "it takes --null-models and a random split"
     rows = [row for row in findings.ranked if row["rho"] is not None]
     if not rows:
-        return explain_missing_plot(findings)
+        return _explain_missing_plot(findings)
     figure = new_figure(5.8, 0.25 * len(rows) + 1.1)
     axes = figure.add_subplot(xlabel="ρ")
     legends = {"rho": "the input", "rho_reshuffled": "reshuffled, degrees kept", "rho_random": "random"}
@@ -152,26 +156,29 @@ def plot_null_models(findings: Findings) -> Figure | str:
     return figure
 
 
+# The side of a scatter panel, in cells: for the scores, for the strip of zeros, and between them.
 _CELLS, _ZERO_CELLS, _GAP = 28, 3, 1
 _SIDE = _ZERO_CELLS + _GAP + _CELLS
 _SHADES = LinearSegmentedColormap.from_list("density", ["#E6F0F8", "#7FB8DE", COLOURS[0], "#001A33"])
 
 
 def plot_scatter(findings: Findings) -> Figure | str:
+    """Plot the density of pairs' scores in one sample against the other, with a panel for each measure."""
     rows = [row for row in findings.ranked if f"points {row['measure']}" in findings.scatter]
     if not rows:
-        return explain_missing_plot(findings)
+        return _explain_missing_plot(findings)
     columns = min(len(rows), 5)
     lines = -(-len(rows) // columns)
     figure = fixed_figure(1.95 * columns + 1.6, 2.35 * lines + 0.6, left=0.8, right=1.1, bottom=0.65, top=0.6)
     figure.subplots_adjust(wspace=0.3, hspace=0.5)
-    for place, row in enumerate(rows):
-        key, axes = row["measure"], figure.add_subplot(lines, columns, place + 1)
+    for position, row in enumerate(rows):
+        key = row["measure"]
+        axes = figure.add_subplot(lines, columns, position + 1)
         points = findings.scatter[f"points {key}"]
-        image = _draw(axes, points, logarithmic=row["comparable"] and points.min() >= 0)
+        image = _draw_density(axes, points, logarithmic=row["comparable"] and points.min() >= 0)
         rho = "no ρ" if row["rho"] is None else f"ρ = {row['rho']:.2f}"
         zero = format_percent(float(findings.scatter[f"zero {key}"]))
-        axes.set_title(f"{wrap_label(key)}, {rho}\n{zero} are 0 in one sample", fontsize=8.5)
+        axes.set_title(f"{_wrap_label(key)}, {rho}\n{zero} are 0 in one sample", fontsize=8.5)
     width = figure.get_figwidth()
     bar = figure.colorbar(image, figure.add_axes((1 - 0.85 / width, 0.3, 0.12 / width, 0.4)), label="% of the pairs")
     use_plain_ticks(bar.ax.yaxis)
@@ -180,10 +187,11 @@ def plot_scatter(findings: Findings) -> Figure | str:
     return figure
 
 
-def _draw(axes: Any, points: NDArray[np.float64], logarithmic: bool) -> Any:
-    """On a log scale, the pairs that one sample misses get a strip of their own along each axis."""
+def _draw_density(axes: Any, points: NDArray[np.float64], logarithmic: bool) -> Any:
+    """Draw one panel of density. On a log scale, the pairs that one sample scores 0 get a strip along each axis."""
     scale = np.log10 if logarithmic else np.asarray
-    shown, first = (points > 0, _ZERO_CELLS + _GAP) if logarithmic else (np.isfinite(points), 0)
+    shown = points > 0 if logarithmic else np.isfinite(points)
+    first = _ZERO_CELLS + _GAP if logarithmic else 0
     values = scale(points[shown])
     low, span = values.min(), np.ptp(values) or 1.0
     cells = np.zeros(points.shape, np.int64)
@@ -194,13 +202,15 @@ def _draw(axes: Any, points: NDArray[np.float64], logarithmic: bool) -> Any:
     shading = {"cmap": _SHADES, "norm": LogNorm(0.01, 30), "interpolation": "none"}
     image = axes.imshow(np.ma.masked_equal(shares, 0), origin="lower", extent=(0, _SIDE) * 2, **shading)
     axes.plot([first, _SIDE], [first, _SIDE], color=COLOURS[1], linewidth=0.6)
-    marks = low + span * np.array([0.3, 0.9] if logarithmic else [0.1, 0.5, 0.9])
-    rounded = np.unique(
-        [float(f"{mark:.{1 if logarithmic and span > 1 else 2}g}") for mark in (10**marks if logarithmic else marks)]
-    )
-    places = first + (scale(rounded) - low) / span * (_SIDE - first)
-    ticks = {place: f"{value:g}" for place, value in zip(places, rounded, strict=True) if first <= place <= _SIDE}
-    ticks |= {_ZERO_CELLS / 2: "0"} if logarithmic else {}
+    marks = 10 ** (low + span * np.array([0.3, 0.9])) if logarithmic else low + span * np.array([0.1, 0.5, 0.9])
+    digits = 1 if logarithmic and span > 1 else 2
+    rounded = np.unique([float(f"{mark:.{digits}g}") for mark in marks])
+    positions = first + (scale(rounded) - low) / span * (_SIDE - first)
+    ticks = {
+        position: f"{value:g}" for position, value in zip(positions, rounded, strict=True) if first <= position <= _SIDE
+    }
+    if logarithmic:
+        ticks[_ZERO_CELLS / 2] = "0"
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(list(ticks), list(ticks.values()), fontsize=7.5)
     return image
@@ -222,12 +232,13 @@ _FILTERS = {
 
 
 def plot_mean_rank(findings: Findings) -> Figure | str:
+    """Plot each measure's mean rank against its ρ, with the fitted power law."""
     if not findings.options["ranking"]:
         return "it takes --ranking"
     rows = [row for row in findings.ranked if row["mean_rank"] and (row["rho"] or 0) > 0]
     if not rows:
-        return explain_missing_plot(findings)
-    figure, labels = plot_clusters(rows, [(row["rho"], row["mean_rank"]) for row in rows], ("ρ", "mean rank ⟨R⟩"))
+        return _explain_missing_plot(findings)
+    figure, labels = _draw_clusters(rows, [(row["rho"], row["mean_rank"]) for row in rows], ("ρ", "mean rank ⟨R⟩"))
     axes, fit = figure.axes[0], findings.fit
     if fit and fit["A"]:
         rho = np.geomspace(min(row["rho"] for row in rows), max(row["rho"] for row in rows))
@@ -239,6 +250,7 @@ def plot_mean_rank(findings: Findings) -> Figure | str:
 
 
 def plot_filters(findings: Findings) -> Figure | str:
+    """Plot the mean rank against the n of each top-n filter, with a panel for each measure."""
     unfiltered = {row["measure"]: row["unfiltered"] for row in findings.filter_gains}
     if not unfiltered:
         return "no filter leaves any user a list" if findings.filter_repeats else "it takes --ranking, with filters"
@@ -253,7 +265,8 @@ def plot_filters(findings: Findings) -> Figure | str:
         legend["no filter"] = axes.axhline(plain, color="black", linewidth=1)
         for curve in group_rows(rows, ("protocol", "filter")):
             protocol, name = curve[0]["protocol"], curve[0]["filter"]
-            (colour, marker), (title, line) = _PROTOCOLS[protocol], _FILTERS[name]
+            colour, marker = _PROTOCOLS[protocol]
+            title, line = _FILTERS[name]
             title += "" if protocol == "plain" else f", {protocol}"
             style = {"color": colour, "linestyle": line, "linewidth": 1.1}
             if name == "candidates":
@@ -271,7 +284,7 @@ def plot_filters(findings: Findings) -> Figure | str:
                 )[0]
         use_log_scale(axes, "x", [row["n"] for row in rows if row["n"]])
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-        axes.set_title(wrap_label(key))
+        axes.set_title(_wrap_label(key))
     figure.set_figwidth(max(figure.get_figwidth(), 9))
     figure.set_figheight(figure.get_figheight() + 0.6)
     figure.legend(legend.values(), legend.keys(), loc="outside upper center", ncols=4, handlelength=3)
@@ -285,20 +298,21 @@ _WIDTH = 5.8
 
 
 def plot_recurrence(findings: Findings) -> Figure | str:
+    """Plot the share of each measure's neighbors that come back, and the part that popularity explains."""
     rows = [row for row in findings.verdict.recurrence if row["beyond_popularity"] is not None]
     if not rows:
         return _NO_LISTS
     figure = new_figure(_WIDTH, 0.24 * len(rows) + 1.1)
     axes = figure.add_subplot(xlabel="neighbors that come back")
     own, shuffled = (np.array([row[name] for row in rows]) for name in ("recurrence", "recurrence_reshuffled"))
-    places = np.arange(len(rows))
-    axes.barh(places, np.minimum(own, shuffled), 0.7, color=GREY, label="as with popularity alone")
-    axes.barh(places, np.maximum(own - shuffled, 0), 0.7, shuffled, color=COLOURS[0], label="beyond popularity")
-    for place, share in enumerate(own):
+    positions = np.arange(len(rows))
+    axes.barh(positions, np.minimum(own, shuffled), 0.7, color=GREY, label="as with popularity alone")
+    axes.barh(positions, np.maximum(own - shuffled, 0), 0.7, shuffled, color=COLOURS[0], label="beyond popularity")
+    for position, share in enumerate(own):
         axes.annotate(
-            format_percent(share), (share, place), (3, 0), textcoords="offset points", va="center", fontsize=8
+            format_percent(share), (share, position), (3, 0), textcoords="offset points", va="center", fontsize=8
         )
-    axes.set_yticks(places, [format_measure(row["measure"]) for row in rows])
+    axes.set_yticks(positions, [format_measure(row["measure"]) for row in rows])
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlim=(0, 1.12 * own.max() or 1))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0 if own.max() > 0.1 else 1))
     figure.legend(loc="outside upper center", ncols=2)
@@ -306,6 +320,7 @@ def plot_recurrence(findings: Findings) -> Figure | str:
 
 
 def plot_degrees(findings: Findings) -> Figure | str:
+    """Plot the share of neighbors that come back against the object's degree."""
     verdict = findings.verdict
     rows = [row for row in verdict.degrees if row["measure"] == verdict.subject and row["recurrence"] is not None]
     if not rows:
@@ -327,26 +342,31 @@ def plot_degrees(findings: Findings) -> Figure | str:
 
 
 def plot_forecast(findings: Findings) -> Figure | str:
+    """Plot the share of neighbors that come back against the number of users, measured and forecast."""
     verdict = findings.verdict
-    measured, coming = (
+    measured, forecast = (
         [row for row in rows if row["measure"] == verdict.subject and row["recurrence"] is not None]
         for rows in (verdict.growth, verdict.forecast)
     )
-    if not coming:
+    if not forecast:
         return "there is no forecast"
     figure = new_figure(_WIDTH, 3.3)
     axes = figure.add_subplot(xlabel="users in each sample", ylabel="neighbors that come back")
-    rows = measured + coming
-    shares, last = [row["recurrence"] for row in rows], len(measured) - 1
-    places = np.log2([row["users_factor"] for row in rows])
-    low, high = ([shares[last], *(row[end] for row in coming)] for end in ("low", "high"))
-    axes.fill_between(places[last:], low, high, color=COLOURS[0], alpha=0.15, lw=0)
+    rows = measured + forecast
+    shares = [row["recurrence"] for row in rows]
+    last = len(measured) - 1
+    positions = np.log2([row["users_factor"] for row in rows])
+    low, high = ([shares[last], *(row[end] for row in forecast)] for end in ("low", "high"))
+    axes.fill_between(positions[last:], low, high, color=COLOURS[0], alpha=0.15, lw=0)
     axes.plot(
-        places[last:], shares[last:], linestyle="--", markerfacecolor="white", label="forecast", **series_style(0)
+        positions[last:], shares[last:], linestyle="--", markerfacecolor="white", label="forecast", **series_style(0)
     )
-    axes.plot(places[: last + 1], shares[: last + 1], label="measured", **series_style(0))
-    users, notes = coming[0]["users"], {1: "\n(your input)", 2: "\n(twice)", 4: "\n(four times)"}
-    axes.set_xticks(places, [f"{users * row['users_factor']:,.0f}{notes.get(row['users_factor'], '')}" for row in rows])
+    axes.plot(positions[: last + 1], shares[: last + 1], label="measured", **series_style(0))
+    users = forecast[0]["users"]
+    notes = {1: "\n(your input)", 2: "\n(twice)", 4: "\n(four times)"}
+    axes.set_xticks(
+        positions, [f"{users * row['users_factor']:,.0f}{notes.get(row['users_factor'], '')}" for row in rows]
+    )
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0 if max(high) > 0.2 else 1))
     axes.legend(loc="upper left", reverse=True, title=format_measure(verdict.subject), alignment="left")

@@ -1,4 +1,4 @@
-"""What `stability` and `compare` return."""
+"""What `stability` and `compare` return: tables with a row for each measure, and the rest as attributes."""
 
 from html import escape
 from typing import TYPE_CHECKING
@@ -18,7 +18,8 @@ class StabilityTable(Table):
 
     def __init__(self, findings: Findings, objects: Ids, source: InputDescription) -> None:
         super().__init__(findings.ranked)
-        self.findings, verdict = findings, findings.verdict
+        verdict = findings.verdict
+        self.findings = findings
         self.answers: list[Answer] = answer_questions(findings, source)
         """The four questions, with their answers in plain words."""
         self.pick: str | None = verdict.pick
@@ -50,8 +51,8 @@ class StabilityTable(Table):
         return drawn
 
     def _repr_html_(self) -> str:
-        said = (f"<p><b>{each.question}</b> {escape(each.short)}</p>" for each in self.answers[:3])
-        return "".join(said) + super()._repr_html_()
+        paragraphs = (f"<p><b>{each.question}</b> {escape(each.short)}</p>" for each in self.answers[:3])
+        return "".join(paragraphs) + super()._repr_html_()
 
 
 class ComparisonTable(Table):

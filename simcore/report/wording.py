@@ -1,6 +1,6 @@
-"""Measures and numbers as a reader would say them.
+"""Measures and numbers as a reader would say them, and the paragraphs of a report.
 
-What the paper's figures say about a network, and how they were made. Every sentence comes from the figures.
+Each `describe_` function writes sentences about one part of a study. Every claim in them comes from the findings.
 """
 
 from collections.abc import Iterable, Sequence
@@ -17,7 +17,7 @@ _COLUMNS = (
 
 
 def format_measure(key: str) -> str:
-    """As in "Jaccard (jac)"."""
+    """Return a measure's name and key, as in "Jaccard (jac)"."""
     plain = key.removesuffix(EXPECTED)
     measure = CATALOGUE.get(plain.partition(":")[0])
     if plain != key:
@@ -26,34 +26,41 @@ def format_measure(key: str) -> str:
 
 
 def join_words(words: Iterable[str]) -> str:
+    """Join words as in "a, b and c"."""
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
 
 
 def join_measures(rows: Iterable[Row]) -> str:
+    """Join the measures of these rows."""
     return join_words(row["measure"] for row in rows)
 
 
 def format_percent(share: float | None) -> str:
+    """Return a share as a percentage, with a decimal where it is under 10%."""
     if share is None:
         return "-"
     return f"{share:z.1%}" if abs(share) < 0.0995 and share else f"{share:z.0%}"
 
 
 def format_rounded(value: float | None, spread: float | None = None) -> str:
-    if value is None or isinstance(value, int):
-        return "-" if value is None else f"{value:,}"
-    digits = 0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3
-    return f"{value:z.{digits}f}" + ("" if spread is None else f" ±{spread:.{digits}f}")
+    """Return a value to three decimals, or fewer from 1 up, with ± its spread if there is one."""
+    if value is None:
+        return "-"
+    if isinstance(value, int):
+        return f"{value:,}"
+    decimals = sum(abs(value) < bound for bound in (1, 10, 100))
+    return f"{value:z.{decimals}f}" + ("" if spread is None else f" ±{spread:.{decimals}f}")
 
 
 def format_degree_range(row: Row) -> str:
-    least, most = row["least_degree"], row["most_degree"]
-    return f"{least:,}" if least == most else f"{least:,}-{most:,}"
+    """Return a band of degrees, such as 10-19."""
+    lowest, highest = row["least_degree"], row["most_degree"]
+    return f"{lowest:,}" if lowest == highest else f"{lowest:,}-{highest:,}"
 
 
 def make_measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
-    """The measures as ranked, and the notes that go under them."""
+    """Return the table of ranked measures as text, and the notes that go under it."""
     columns = [name for name in _COLUMNS if name in rows[0] and (name != "mean_rank_error" or rows[0][name])]
     with_spread = ("rho", "rho_noise", "mean_rank")
     shown = [
@@ -89,20 +96,25 @@ _COMPARED = {
 
 
 def describe_scores(findings: Findings) -> list[str]:
-    rows, said = [row for row in findings.ranked if row["rho"] is not None], []
+    """Say which measures' scores are stable, and which are not."""
+    rows = [row for row in findings.ranked if row["rho"] is not None]
+    sentences = []
     if steady := [row for row in rows if row["rho"] >= STEADY]:
-        said.append(f"Scores are much the same in both samples (ρ of {STEADY} or more) for {join_measures(steady)}.")
+        sentences.append(
+            f"Scores are much the same in both samples (ρ of {STEADY} or more) for {join_measures(steady)}."
+        )
     if shaky := [row for row in rows if row["rho"] < SHAKY]:
-        said.append(
+        sentences.append(
             f"They depend mostly on which {findings.split_unit} were sampled (ρ below {SHAKY}) "
             f"for {join_measures(shaky)}."
         )
     for group in group_rows((row for row in findings.ranked if row["rho"] is None), ["reason"]):
-        said.append(f"There is no ρ for {join_measures(group)}: {group[0]['reason']}.")
-    return [*said, "A high ρ is no proof of worth: popularity is stable too."]
+        sentences.append(f"There is no ρ for {join_measures(group)}: {group[0]['reason']}.")
+    return [*sentences, "A high ρ is no proof of worth: popularity is stable too."]
 
 
 def describe_clusters(findings: Findings) -> str:
+    """Say what the clusters mean, and which measures share one."""
     groups = group_rows((row for row in findings.ranked if row["cluster"]), ["cluster"])
     clusters = "; ".join(join_measures(group) for group in groups if len(group) > 1)
     return (
@@ -113,30 +125,34 @@ def describe_clusters(findings: Findings) -> str:
 
 
 def describe_recommendations(findings: Findings) -> list[str]:
-    said, fit = [], findings.fit
+    """Give the range of the mean rank, and how it follows ρ."""
+    fit = findings.fit
+    sentences = []
     if rows := sorted((row for row in findings.ranked if row.get("mean_rank")), key=lambda row: row["mean_rank"]):
         ends = [f"{row['mean_rank']:.3f} for {format_measure(row['measure'])}" for row in (rows[0], *rows[1:][-1:])]
-        said.append(f"The mean rank of recommendations is {', and rises to '.join(ends)}. Chance gives 0.5.")
+        sentences.append(f"The mean rank of recommendations is {', and rises to '.join(ends)}. Chance gives 0.5.")
     if fit and fit["A"]:
-        said.append(
+        sentences.append(
             f"Across measures, ⟨R⟩ ≈ {fit['A']:.3g} ρ^{-fit['B']:.2f}, "
             f"which explains {fit['r_squared']:.0%} of the variance of ln ⟨R⟩."
         )
     elif fit:
-        said.append(f"There is no power law: {fit['reason']}.")
-    return said
+        sentences.append(f"There is no power law: {fit['reason']}.")
+    return sentences
 
 
 def equals_its_controls(gain: Row) -> bool:
+    """Tell whether a filter does no better than keeping all candidates, or n of them at random."""
     controls = gain["all_candidates"], gain["random_n"]
     return all(each is not None and abs(each - gain["mean_rank"]) <= _SAME * gain["mean_rank"] for each in controls)
 
 
 def describe_filters(findings: Findings) -> list[str]:
-    said = [f"The curves rest on {findings.filter_repeats[0]['users']:,} users."]
+    """Say what the top-n filters gain under each protocol."""
+    sentences = [f"The curves rest on {findings.filter_repeats[0]['users']:,} users."]
     literal = [row for row in findings.filter_summary if row["protocol"] == "literal"]
     if empty := [row["n"] for row in literal if not has_enough_users(row)]:
-        said.append(
+        sentences.append(
             f"Eq. 6 as written leaves most users without a list at {len(empty)} of its {len(literal)} points, "
             f"with n up to {max(empty):,}: pairs that score 0 twice take the places."
         )
@@ -154,22 +170,26 @@ def describe_filters(findings: Findings) -> list[str]:
                 f"gain ({span}) owes nothing "
                 "to choosing stable pairs; the table leaves these out."
             )
-        said.append(sentence)
-    return said
+        sentences.append(sentence)
+    return sentences
 
 
 def describe_methods(findings: Findings) -> str:
-    """A paragraph for a paper."""
+    """Return a paragraph of methods, to paste into a paper."""
     options, network = findings.options, findings.network
     etas, repeats, one_mode = options["eta"], options["repeats"], network["one_mode"]
     sides = [("objects", "nodes")] if one_mode else [("users", "users"), ("objects", "objects")]
     size = join_words(f"{network[key]:,} {word}" for key, word in [*sides, ("links", "links")])
     share = f"η = {etas[0]:g}" if len(etas) == 1 else f"η ({len(etas)} values from {etas[0]:g} to {etas[-1]:g})"
     samples = f"two disjoint random samples, each with a share {share} of the {findings.split_unit}"
-    samples += f", in {repeats} repeats" if repeats > 1 else ""
+    if repeats > 1:
+        samples += f", in {repeats} repeats"
     if options["split"] == "time":
         samples = f"the earliest and on the latest share {share} of the rows"
     controls = [f"{name.replace('_', ' ')} {value}" for name, value in findings.controls.items()]
+    splits = f"up to {options['halvings']} splits"
+    if network["objects"] > MAX_LISTED_OBJECTS:
+        splits += f", each on up to {MAX_LISTED_OBJECTS:,} objects drawn by degree"
     parts = [
         f"We assessed the stability of similarity in a network of {size} with simcore {options['version']} "
         f"(seed {options['seed']}), following {PAPER}. The measures were "
@@ -180,12 +200,7 @@ def describe_methods(findings: Findings) -> str:
         "and ρ is the Pearson correlation.",
         f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
         f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
-        f"objects and averaged over up to {options['halvings']} splits"
-        + (
-            f", each on up to {MAX_LISTED_OBJECTS:,} objects drawn by degree."
-            if network["objects"] > MAX_LISTED_OBJECTS
-            else "."
-        ),
+        f"objects and averaged over {splits}.",
         "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
         "link swaps, which keep every degree.",
     ]
@@ -193,12 +208,10 @@ def describe_methods(findings: Findings) -> str:
     if added := [row["measure"] for row in verdict.recurrence if row["measure"] not in options["measures"]]:
         parts.append(f"Recurrence was also measured for {join_words(map(format_measure, added))}.")
     if verdict.pick is not None:
-        tie = (
-            f", and within one standard deviation for {join_words(map(format_measure, verdict.ties))}"
-            if verdict.ties
-            else ""
-        )
-        parts.append(f"The gain over that baseline was largest for {format_measure(verdict.pick)}{tie}.")
+        sentence = f"The gain over that baseline was largest for {format_measure(verdict.pick)}"
+        if verdict.ties:
+            sentence += f", and within one standard deviation for {join_words(map(format_measure, verdict.ties))}"
+        parts.append(sentence + ".")
     if options["ranking"]:
         parts.append(
             "The mean rank ⟨R⟩ is the position, in one sample's ranking and as a share of all objects, of the "

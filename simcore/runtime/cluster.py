@@ -30,23 +30,25 @@ _RESENDS = 5
 
 
 class _SerializedJob:
-    """A job as a worker holds it. Its worker is built on first use, and goes when the job does."""
+    """A job as a Dask worker holds it. What runs its tasks is built on first use, and goes when the job does."""
 
-    def __init__(self, sent: bytes) -> None:
-        self.sent, self.turn, self.worker = sent, threading.Lock(), None
+    def __init__(self, pickled: bytes) -> None:
+        self.pickled = pickled
+        self.lock = threading.Lock()
+        self.worker = None
 
     def __reduce__(self) -> Any:
-        return _SerializedJob, (self.sent,)
+        return _SerializedJob, (self.pickled,)
 
 
-def _perform(parcel: _SerializedJob, wanted_build: str, task: Task[Any]) -> Arrays:
+def _run_on_worker(job: _SerializedJob, wanted_build: str, task: Task[Any]) -> Arrays:
     dask_worker = distributed.get_worker()
     _check_build(dask_worker.address, build_id(), wanted_build)
-    with parcel.turn:
-        if parcel.worker is None:
-            factory, resources = cloudpickle.loads(parcel.sent)
-            parcel.worker = factory(replace(resources, threads=resources.threads or dask_worker.state.nthreads))
-        return run_task(parcel.worker, task)
+    with job.lock:
+        if job.worker is None:
+            factory, resources = cloudpickle.loads(job.pickled)
+            job.worker = factory(replace(resources, threads=resources.threads or dask_worker.state.nthreads))
+        return run_task(job.worker, task)
 
 
 def _check_build(address: str, theirs: str, ours: str) -> None:
@@ -64,11 +66,13 @@ def rounding_digest() -> str:
 
 
 class Cluster:
+    """A connection to a Dask scheduler, from its address or a `Client`. All workers must have this very simcore."""
+
     def __init__(self, scheduler: Any) -> None:
-        self._ours = not isinstance(scheduler, distributed.Client)
-        self._client = _connect(scheduler) if self._ours else scheduler
+        self._owns_client = not isinstance(scheduler, distributed.Client)
+        self._client = _connect(scheduler) if self._owns_client else scheduler
         self._factory: object = None
-        self._parcel: Any = None
+        self._sent_job: Any = None
         self._paused_manager = False
         try:
             self._await_workers()
@@ -82,15 +86,17 @@ class Cluster:
             raise
 
     def close(self) -> None:
-        self._parcel = None
+        """Free the job on the workers, and disconnect unless the client is the caller's."""
+        self._sent_job = None
         if self._paused_manager and self._client.status == "running":
             with suppress(OSError):
                 self._client.amm.start()
-        if self._ours:
+        if self._owns_client:
             self._client.close(timeout=2)
 
     @property
     def worker_count(self) -> int:
+        """The number of workers at this moment."""
         return len(self._client.nthreads())
 
     def _await_workers(self) -> None:
@@ -104,14 +110,14 @@ class Cluster:
             time.sleep(0.2)
 
     def _check_workers(self) -> None:
-        def installed() -> str:  # nested, so that it travels by value to workers that lack simcore
+        def get_build() -> str:  # nested, so that it travels by value to workers that lack simcore
             try:
                 from simcore.version import build_id
             except ImportError:
                 return "missing"
             return build_id()
 
-        for address, theirs in self._client.run(installed, on_error="ignore").items():
+        for address, theirs in self._client.run(get_build, on_error="ignore").items():
             _check_build(address, theirs, build_id())
         if set(self._client.run(rounding_digest).values()) != {rounding_digest()}:
             log.warning("The cluster's processors round powers differently, so scores may differ in the last bit.")
@@ -119,31 +125,32 @@ class Cluster:
     def results(
         self, factory: Callable[[Resources], Worker], resources: Resources, tasks: Sequence[Task[Worker]]
     ) -> Generator[Arrays, None, None]:
+        """Yield the result of each task, in order. If all workers that held the job die, it is sent again."""
         done = resends = 0
         while resends < _RESENDS:
             try:
-                if self._parcel is None or self._factory is not factory:
+                if self._sent_job is None or self._factory is not factory:
                     self._await_workers()
-                    parcel = _SerializedJob(cloudpickle.dumps((factory, resources)))
-                    self._parcel, self._factory = (
-                        self._client.scatter(parcel, broadcast=True, hash=False),
-                        factory,
-                    )
+                    job = _SerializedJob(cloudpickle.dumps((factory, resources)))
+                    self._sent_job = self._client.scatter(job, broadcast=True, hash=False)
+                    self._factory = factory
                 for arrays in self._in_order(tasks[done:]):
-                    done, resends = done + 1, 0
+                    done += 1
+                    resends = 0
                     yield arrays
                 return
             except (CancelledError, FutureCancelledError, OSError) as error:
                 if self._client.status != "running":
                     raise SimcoreError("The connection to the Dask scheduler was lost.") from error
-                self._parcel, resends = None, resends + 1  # every worker that held the job has died
+                self._sent_job = None  # every worker that held the job has died
+                resends += 1
             except distributed.KilledWorker as error:
                 raise SimcoreError("Workers keep dying on one task. Lower --memory, or give them more.") from error
         raise SimcoreError("The cluster keeps losing its workers. See their logs.")
 
     def _in_order(self, tasks: Sequence[Task[Any]]) -> Iterator[Arrays]:
         futures = (
-            self._client.submit(_perform, self._parcel, build_id(), task, pure=False, priority=-number)
+            self._client.submit(_run_on_worker, self._sent_job, build_id(), task, pure=False, priority=-number)
             for number, task in enumerate(tasks)
         )
         return results_in_order(futures, lambda: _TASKS_PER_WORKER * max(1, self.worker_count) - 1)

@@ -1,4 +1,7 @@
-"""Output that appears whole or not at all, written by one run at a time."""
+"""Makes an output appear whole or not at all, written by one run at a time, and never over an input.
+
+A run locks its target, fills a hidden draft beside it, and then renames the draft. Start with `atomic_output`.
+"""
 
 import errno
 import hashlib
@@ -34,6 +37,7 @@ class PendingOutput:
     """What a new file gets in this folder."""
 
     def publish(self) -> None:
+        """Put the finished draft in the target's place."""
         try:
             with self.draft.open("r+b") as draft:
                 os.fsync(draft.fileno())
@@ -67,7 +71,7 @@ def atomic_output(target: PathLike, *, force: bool, inputs: Iterable[PathLike | 
 
 
 def start_draft(draft: Path, target: PathLike, *, is_folder: bool = False) -> int:
-    """Makes it, empty and private. Returns the mode for `give_access`: what a new file or folder gets here."""
+    """Create the draft, empty and private. Return the mode that a new file or folder gets here."""
     private, usual = (0o700, 0o777) if is_folder else (0o600, 0o666)
     try:
         (draft.mkdir if is_folder else draft.touch)(private if os.path.exists(target) else usual, exist_ok=False)
@@ -80,7 +84,7 @@ def start_draft(draft: Path, target: PathLike, *, is_folder: bool = False) -> in
 
 
 def copy_permissions(draft: Path, replaced: Path, mode: int | None = None) -> None:
-    """Lets those read a finished draft who could read what it replaces. If there is nothing, it gets `mode`."""
+    """Let those read a finished draft who could read what it replaces. If there is nothing, it gets `mode`."""
     with suppress(OSError):
         if not replaced.exists():
             if mode is not None:
@@ -98,38 +102,40 @@ def copy_permissions(draft: Path, replaced: Path, mode: int | None = None) -> No
 
 
 def refuse_inputs(target: PathLike, inputs: Iterable[PathLike | None]) -> None:
-    """An output file or folder may not be an input, hold one, or lie where it would be read as part of one.
+    """Raise InputError if an output is an input, holds one, or lies where it would be read as part of one.
 
     An input is a file, a folder, a pattern, or - for standard input.
     """
-    place = Path(os.path.realpath(target))
+    output = Path(os.path.realpath(target))
     for name in map(os.fsdecode, filter(None, inputs)):
-        path, shown = Path(os.path.realpath(name)), "standard input" if name == "-" else f"input {name}"
-        if _is_standard_input(place) if name == "-" else _is_same(place, path):
+        path = Path(os.path.realpath(name))
+        shown = "standard input" if name == "-" else f"input {name}"
+        is_the_input = _is_standard_input(output) if name == "-" else _is_same(output, path)
+        if is_the_input:
             raise InputError(f"The output {target} is the {shown}, which is never replaced. Choose another name.")
-        if name != "-" and place in path.parents:
+        if name != "-" and output in path.parents:
             raise InputError(f"The output {target} holds the {shown}. Name a new or empty folder.")
-        if name != "-" and _is_part(place, path):
+        if name != "-" and _is_part(output, path):
             raise InputError(f"The output {target} would be read as part of the {shown}. Write it somewhere else.")
 
 
-def _is_standard_input(place: Path) -> bool:
+def _is_standard_input(output: Path) -> bool:
     try:
-        return os.path.samestat(os.fstat(sys.stdin.fileno()), place.stat())
+        return os.path.samestat(os.fstat(sys.stdin.fileno()), output.stat())
     except (OSError, ValueError, AttributeError):  # no such file, or no real stream
         return False
 
 
-def _is_part(place: Path, source: Path) -> bool:
-    """Of a folder or a pattern."""
+def _is_part(output: Path, source: Path) -> bool:
+    """Tell whether a path lies in this folder, or matches this pattern."""
     if os.path.exists(source):
-        return os.path.isdir(source) and any(_is_same(source, each) for each in place.parents)
-    return matches_pattern(place, source)
+        return os.path.isdir(source) and any(_is_same(source, each) for each in output.parents)
+    return matches_pattern(output, source)
 
 
-def matches_pattern(place: PurePath, pattern: PurePath) -> bool:
+def matches_pattern(output: PurePath, pattern: PurePath) -> bool:
     """Tell whether an absolute pattern matches this path, or a folder above it."""
-    paths = (place, *place.parents)
+    paths = (output, *output.parents)
     if "**" in pattern.parts:
         return any(fnmatch(each.as_posix(), pattern.as_posix().replace("**/", "*")) for each in paths)
     return any(each.match(str(pattern)) for each in paths)
@@ -168,7 +174,7 @@ def lock_output(target: PathLike) -> Iterator[Path]:
 
 
 def hidden_path(target: PathLike, role: str) -> Path:
-    """A hidden path that is the same for every run aimed at `target`, through whatever link."""
+    """Return a hidden path that is the same for every run aimed at `target`, through whatever link."""
     folder, name = os.path.split(os.path.realpath(target))
     if len(os.fsencode(name)) > LONGEST_PLAIN_NAME:
         name = hashlib.sha256(os.fsencode(name)).hexdigest()

@@ -1,6 +1,6 @@
-"""Finished tasks, kept beside the output so that a stopped job can carry on.
+"""Runs a job's tasks in order, in this process or on a cluster, and keeps checkpoints.
 
-Gives the results of tasks in order: saved ones from disk, others from this process or a cluster.
+Finished tasks are saved beside the output, so that a stopped job can carry on when the same command is run again.
 """
 
 import hashlib
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 # A job that ends within this many seconds saves nothing.
 GRACE_SECONDS = 5.0
 # A tenth of what an ordinary disk takes in a second. Work that yields more is cheaper to redo than to save.
-MOST_BYTES_PER_SECOND = 40e6
+MAX_BYTES_PER_SECOND = 40e6
 
 
 class Checkpoints:
@@ -43,7 +43,7 @@ class Checkpoints:
         self._resumed = folder.is_dir()
         self._started = time.monotonic()
         self._bytes = 0
-        self._said = False
+        self._announced = False
 
     @cached_property
     def _job(self) -> str:
@@ -53,30 +53,34 @@ class Checkpoints:
         return self.folder / f"{self._job}-{_digest(task)}.npz"
 
     def has(self, task: Task[Any]) -> bool:
+        """Tell whether an earlier run saved this task's result."""
         return self._resumed and self._path(task).exists()
 
     def load(self, task: Task[Any]) -> Arrays | None:
+        """Return a saved result, or None if it is damaged."""
         path = self._path(task)
         try:
             with path.open("rb") as file, np.load(file) as saved:
                 damaged = saved.zip.testzip()
                 arrays = {name: saved[name] for name in saved.files}
+            # The array without a name lists the file's own name and its arrays.
             if damaged or str(arrays.pop("")) != repr((path.name, list(arrays))):
                 raise ValueError
         except Exception:  # damage can surface as almost any error of zipfile or NumPy
             log.warning("A saved part is damaged, and is computed again.")
             return None
-        if not self._said:
-            self._said = True
+        if not self._announced:
+            self._announced = True
             log.info("Carrying on from the work saved in %s.", self.folder)
         return arrays
 
     def save_if_worthwhile(self, task: Task[Any], arrays: Arrays) -> None:
-        """Saves the result if that pays."""
-        elapsed, size = time.monotonic() - self._started, sum(array.nbytes for array in arrays.values())
+        """Save the result, unless the job is still short or the result is cheaper to compute again."""
+        elapsed = time.monotonic() - self._started
+        size = sum(array.nbytes for array in arrays.values())
         if elapsed < GRACE_SECONDS and not self._resumed:
             return
-        if self._bytes + size > MOST_BYTES_PER_SECOND * elapsed:
+        if self._bytes + size > MAX_BYTES_PER_SECOND * elapsed:
             return
         path = self._path(task)
         draft = path.with_suffix(".draft")
@@ -100,7 +104,7 @@ class Checkpoints:
 
 @contextmanager
 def use_checkpoints(target: PathLike, describe_job: Callable[[], object]) -> Iterator[Checkpoints]:
-    """Keeps the work beside `target`. Success removes the saved work; a stop says where it is."""
+    """Yield the checkpoints beside `target`. Success removes them, and a stop says where they are."""
     saved = Checkpoints(hidden_path(target, "saved"), describe_job)
     try:
         yield saved
@@ -119,7 +123,7 @@ def _digest(value: object) -> str:
 
 @contextmanager
 def connect_cluster(scheduler: Any) -> Iterator["Cluster | None"]:
-    """The cluster at an address or behind a Dask client; None for no scheduler."""
+    """Yield the cluster at an address or behind a Dask client; None for no scheduler."""
     if scheduler is None:
         yield None
         return
@@ -132,6 +136,8 @@ def connect_cluster(scheduler: Any) -> Iterator["Cluster | None"]:
 
 
 class Runner(Generic[Worker]):
+    """Runs the tasks of one job. `factory` makes the job's worker, the object whose methods are the tasks."""
+
     def __init__(
         self,
         factory: Callable[[Resources], Worker],
@@ -139,34 +145,44 @@ class Runner(Generic[Worker]):
         cluster: "Cluster | None" = None,
         saved: "Checkpoints | None" = None,
     ) -> None:
-        self._factory, self.resources, self.cluster, self._saved = factory, resources, cluster, saved
+        self.resources = resources
+        self.cluster = cluster
+        self._factory = factory
+        self._saved = saved
 
     @cached_property
     def worker(self) -> Worker:
+        """The worker in this process."""
         return self._factory(self.resources)
 
     def results(self, tasks: Sequence[Task[Worker]], *, ahead: bool = False) -> Generator[Arrays, None, None]:
-        """With `ahead`, the next task runs while the caller works on this result. Tasks must then be short."""
-        saved = self._saved
-        for is_kept, some in groupby(tasks, lambda task: saved is not None and saved.has(task)):
-            run = list(some)
-            if saved and is_kept:  # no other task runs meanwhile, so the worker is free to redo a damaged part
-                for task in run:
-                    yield from [arrays] if (arrays := saved.load(task)) is not None else self._fresh([task], False)
-            else:
-                yield from self._fresh(run, ahead)
+        """Yield the result of each task, from a checkpoint if there is one.
 
-    def _fresh(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
-        results = (
-            self.cluster.results(self._factory, self.resources, tasks) if self.cluster else self._here(tasks, ahead)
-        )
+        With `ahead`, the next task runs while the caller works on this result. Tasks must then be short.
+        """
+        saved = self._saved
+        for is_saved, group in groupby(tasks, lambda task: saved is not None and saved.has(task)):
+            if not (saved and is_saved):
+                yield from self._compute(list(group), ahead)
+                continue
+            for task in group:  # no other task runs meanwhile, so the worker is free to redo a damaged part
+                if (arrays := saved.load(task)) is not None:
+                    yield arrays
+                else:
+                    yield from self._compute([task], False)
+
+    def _compute(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
+        if self.cluster:
+            results = self.cluster.results(self._factory, self.resources, tasks)
+        else:
+            results = self._run_locally(tasks, ahead)
         with closing(results):
             for task, arrays in zip(tasks, results, strict=True):
                 if self._saved:
                     self._saved.save_if_worthwhile(task, arrays)
                 yield arrays
 
-    def _here(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
+    def _run_locally(self, tasks: Sequence[Task[Worker]], ahead: bool) -> Generator[Arrays, None, None]:
         if not ahead:
             yield from (run_task(self.worker, task) for task in tasks)
             return

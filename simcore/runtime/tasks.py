@@ -1,6 +1,7 @@
-"""A task is a method of a job's worker, with its arguments. Its result is a pure function of the job.
+"""Tasks, and how work is cut into them.
 
-Cuts rows into strips that fit the memory budget and take about a second each.
+A task is a method of a job's worker, with its arguments. Its result is named arrays, and a pure function of the job, so
+it can be saved, or computed on another machine.
 """
 
 import json
@@ -33,15 +34,17 @@ class Task(Generic[Worker]):
 
 
 def run_task(worker: Worker, task: Task[Worker]) -> Arrays:
+    """Return the task's result from this worker."""
     return task.method(worker, *task.arguments, **task.options)
 
 
 def encode_json(value: Any) -> Arrays:
-    """For a task whose result is small and plain. JSON keeps every bit of a float."""
+    """Return a small and plain value as a task's result. JSON keeps every bit of a float."""
     return {"json": np.frombuffer(json.dumps(value, allow_nan=False).encode(), np.uint8)}
 
 
 def decode_json(arrays: Arrays) -> Any:
+    """Return the value that `encode_json` was given."""
     return json.loads(arrays["json"].tobytes())
 
 
@@ -50,9 +53,9 @@ UPDATES_PER_ROW = 1000
 
 
 def split_by_cost(*limits: tuple[NDArray[np.int64] | NDArray[np.float64], float]) -> Iterator[tuple[int, int]]:
-    """Runs (first, stop) whose costs stay within every limit, each given as (cost of each row, most).
+    """Yield runs of rows, as (first, stop), whose costs stay within every limit.
 
-    A row that passes a limit by itself is a run of its own.
+    A limit is the cost of each row, and the most that a run may cost. A row that passes a limit is a run of its own.
     """
     running = [(np.cumsum(costs), most) for costs, most in limits]
     first = 0

@@ -39,7 +39,7 @@ class HoldoutOptions(Options):
     test_subset: bool | None = option(
         None, "Whether --test marks links of INPUT, which then leave training; by default, if all of them are in it."
     )
-    test_share: float = option(0.1, "The share of the links to hold out.", least=1e-6, most=0.99)
+    test_share: float = option(0.1, "The share of the links to hold out.", minimum=1e-6, maximum=0.99)
     include_seen: bool = option(False, "Let lists hold what the user already has, so that repeat purchases count.")
 
     def __post_init__(self) -> None:

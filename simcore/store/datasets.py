@@ -1,11 +1,13 @@
-"""A dataset that is written from front to back, in whole chunks.
+"""Writes the datasets of a result file: the header's columns at once, and the matrices' arrays as they grow.
 
-A header into the file: its marks, /obs and /uns.
+A growing array is written in whole chunks, past HDF5's own cache and filters. So the file does not depend on how the
+rows were cut into strips, and gzip can use all threads.
 """
 
 import math
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -18,7 +20,6 @@ from numpy.typing import NDArray
 from simcore.data.ids import Ids
 from simcore.errors import InputError
 from simcore.runtime import hdf5
-from simcore.runtime.threads import OrderedPool
 from simcore.store import checksums, schema
 from simcore.store.schema import CHECKSUM_ATTRIBUTE, Header, mark_encoding, to_storable
 
@@ -27,7 +28,7 @@ LARGEST_CHUNK = 4 << 20
 # To read one row is to inflate its whole chunk.
 LARGEST_GZIP_CHUNK = 256 << 10
 # Each dataset holds back less than one chunk; this bounds them all together.
-HELD_BYTES = 24 << 20
+BUFFERED_BYTES = 24 << 20
 GZIP_LEVEL = 1
 
 
@@ -36,24 +37,25 @@ class Storage:
     """What all the datasets of one file share."""
 
     file: h5py.File
-    backlog: OrderedPool
+    threads: Executor
     gzip: bool
     dataset_count: int
     check: Callable[[], None]
     """Raises if writing must stop."""
 
-    def chunk_bytes(self, most_bytes: int) -> int:
+    def chunk_bytes(self, max_bytes: int) -> int:
+        """Return the chunk size for a dataset of at most this many bytes."""
         largest = LARGEST_GZIP_CHUNK if self.gzip else LARGEST_CHUNK
         # The last chunk is padded, so it should be a small part of the whole.
-        wanted = min(largest, most_bytes // 64, HELD_BYTES // self.dataset_count)
+        wanted = min(largest, max_bytes // 64, BUFFERED_BYTES // self.dataset_count)
         return max(SMALLEST_CHUNK, 1 << wanted.bit_length() >> 1)
 
 
 class GrowingArray:
-    """Whole chunks go to the file straight from the caller's array; only the remainder is copied.
+    """A dataset that is written from front to back.
 
-    The dataset is created with its first chunk, so one that ends before that gets its exact size.
-    The caller's arrays are in use until the backlog is settled.
+    Whole chunks go to the file straight from the caller's array, and only the remainder is buffered. The dataset is
+    created with its first chunk, so one that ends before that gets its exact size. `with_gaps` allows `skip_to`.
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class GrowingArray:
         storage: Storage,
         path: str,
         dtype: np.dtype[Any],
-        most_shape: tuple[int, ...],
+        max_shape: tuple[int, ...],
         *,
         with_gaps: bool = False,
     ) -> None:
@@ -69,119 +71,117 @@ class GrowingArray:
         self._storage = storage
         self._path = path
         self._dtype = np.dtype(dtype).newbyteorder("<")
-        self._most_shape = most_shape
-        self._row_shape = most_shape[1:]
+        self._max_shape = max_shape
+        self._row_shape = max_shape[1:]
         row_bytes = max(1, self._dtype.itemsize * math.prod(self._row_shape))
-        chunk_bytes = storage.chunk_bytes(most_shape[0] * row_bytes)
+        chunk_bytes = storage.chunk_bytes(max_shape[0] * row_bytes)
         self._chunk_rows = 1 if with_gaps else max(1, chunk_bytes // row_bytes)
         self._piece_rows = self._chunk_rows * max(1, checksums.PIECE_BYTES // (self._chunk_rows * row_bytes))
         # Shuffling helps with ascending integers, and hinders with scores, which repeat whole.
         self._shuffled = storage.gzip and self._dtype.kind == "i"
-        self._checksums, self._bytes = checksums.RunningChecksum(), 0
+        self._checksums = checksums.RunningChecksum()
         self._dataset: h5py.Dataset | None = None
-        self._held = self._new_chunk()
+        self._buffer = np.empty((self._chunk_rows, *self._row_shape), self._dtype)
 
     def append(self, values: NDArray[Any]) -> None:
+        """Add these rows at the end."""
         start = 0
         while start < len(values):
             # Pieces end on chunk borders, and bound the copy that a change of type needs.
-            stop = start + self._piece_rows - self._held_rows
+            stop = start + self._piece_rows - self._buffered_rows
             self._append_piece(np.ascontiguousarray(values[start:stop], self._dtype))
             start = stop
 
     def skip_to(self, length: int) -> None:
         """Leave whole chunks unwritten. They take no room, read as 0 and are not in the checksum."""
-        assert not self._held_rows and length % self._chunk_rows == 0
+        assert not self._buffered_rows
+        assert length % self._chunk_rows == 0
         self.length = length
 
     def copy(self, path: str) -> "GrowingArray":
-        self._storage.backlog.drain()
+        """Return a new array at `path` with the same rows so far."""
         self._storage.check()
-        twin = GrowingArray(self._storage, path, self._dtype, self._most_shape)
+        copy = GrowingArray(self._storage, path, self._dtype, self._max_shape)
         if self._dataset is not None:
-            written = self.length - self._held_rows
+            written = self.length - self._buffered_rows
             for start in range(0, written, self._piece_rows):
-                twin.append(self._dataset[start : min(start + self._piece_rows, written)])
-        twin.append(self._held[: self._held_rows].copy())
-        return twin
+                copy.append(self._dataset[start : min(start + self._piece_rows, written)])
+        copy.append(self._buffer[: self._buffered_rows].copy())
+        return copy
 
     def finish(self) -> h5py.Dataset:
-        held = self._held_rows
-        if self.length == held:
-            chunked = held > 0 and (self._storage.gzip or bool(self._row_shape))
-            values = self._held[:held]
-            options = self._chunking(held) if chunked else {}
+        """Write the last rows and the checksums, and return the dataset."""
+        buffered = self._buffered_rows
+        if self.length == buffered:
+            chunked = buffered > 0 and (self._storage.gzip or bool(self._row_shape))
+            values = self._buffer[:buffered]
+            options = self._chunk_options(buffered) if chunked else {}
             self._dataset = self._storage.file.create_dataset(self._path, data=values, **options)
         else:
-            self._dataset = self._grown(self.length)
-            if held:
-                self._held[held:] = 0
-                self._store(self._held, self.length - held)
-        self._storage.backlog.drain()
+            self._dataset = self._resize(self.length)
+            if buffered:
+                self._buffer[buffered:] = 0
+                self._write_chunks([self._buffer], self.length - buffered)
         self._checksums.record(self._dataset)
         return self._dataset
 
     @property
-    def _held_rows(self) -> int:
+    def _buffered_rows(self) -> int:
         return self.length % self._chunk_rows
 
-    def _new_chunk(self) -> NDArray[Any]:
-        return np.empty((self._chunk_rows, *self._row_shape), self._dtype)
-
     def _append_piece(self, piece: NDArray[Any]) -> None:
-        self._storage.backlog.add(partial(checksums.checksum_blocks, piece, self._bytes), self._checksums.add)
-        self._bytes += piece.nbytes
+        checksum_done = self._storage.threads.submit(self._checksums.extend, piece)
         self._storage.check()
-        if self._held_rows + len(piece) >= self._chunk_rows:
-            self._grown(self.length + len(piece))
-        while len(piece):
-            held = self._held_rows
-            part, piece = piece[: self._chunk_rows - held], piece[self._chunk_rows - held :]
-            if len(part) == self._chunk_rows:
-                self._store(part, self.length)
-            else:
-                self._held[held : held + len(part)] = part
-                if held + len(part) == self._chunk_rows:
-                    self._store(self._held, self.length - held)
-                    if self._storage.gzip:  # a thread is still reading the old one
-                        self._held = self._new_chunk()
-            self.length += len(part)
+        buffered, size = self._buffered_rows, self._chunk_rows
+        first_row = self.length - buffered
+        self.length += len(piece)
+        chunks = []
+        if buffered and buffered + len(piece) >= size:
+            self._buffer[buffered:], piece = piece[: size - buffered], piece[size - buffered :]
+            chunks.append(self._buffer)
+            buffered = 0
+        whole_rows = len(piece) // size * size
+        chunks += [piece[start : start + size] for start in range(0, whole_rows, size)]
+        if chunks:
+            self._resize(self.length)
+            self._write_chunks(chunks, first_row)
+        self._buffer[buffered : buffered + len(piece) - whole_rows] = piece[whole_rows:]
+        checksum_done.result()
 
-    def _store(self, chunk: NDArray[Any], row: int) -> None:
-        write = partial(self._write_chunk, row)
+    def _write_chunks(self, chunks: Sequence[NDArray[Any]], first_row: int) -> None:
+        dataset = self._dataset
+        assert dataset is not None
+        encoded: Iterable[bytes | memoryview] = (chunk.data.cast("B") for chunk in chunks)
         if self._storage.gzip:
-            self._storage.backlog.add(partial(_deflated, chunk, self._shuffled), write)
-        else:
-            write(chunk.data.cast("B"))
+            encoded = self._storage.threads.map(partial(_deflate, shuffled=self._shuffled), chunks)
+        for number, data in enumerate(encoded):
+            dataset.id.write_direct_chunk((first_row + number * self._chunk_rows, *(0 for _ in self._row_shape)), data)
 
-    def _write_chunk(self, row: int, data: bytes | memoryview) -> None:
-        assert self._dataset is not None
-        self._dataset.id.write_direct_chunk((row, *(0 for _ in self._row_shape)), data)
-
-    def _grown(self, rows: int) -> h5py.Dataset:
+    def _resize(self, rows: int) -> h5py.Dataset:
         if self._dataset is None:
             self._dataset = self._storage.file.create_dataset(
                 self._path,
                 (0, *self._row_shape),
                 self._dtype,
                 maxshape=(None, *self._row_shape),
-                **self._chunking(self._chunk_rows),
+                **self._chunk_options(self._chunk_rows),
             )
         self._dataset.id.set_extent((rows, *self._row_shape))
         return self._dataset
 
-    def _chunking(self, rows: int) -> dict[str, Any]:
+    def _chunk_options(self, rows: int) -> dict[str, Any]:
         filters = {"compression": "gzip", "compression_opts": GZIP_LEVEL, "shuffle": self._shuffled}
         return {"chunks": (rows, *self._row_shape), **(filters if self._storage.gzip else {})}
 
 
-def _deflated(chunk: NDArray[Any], shuffled: bool) -> bytes:
+def _deflate(chunk: NDArray[Any], shuffled: bool) -> bytes:
     if shuffled:
         chunk = np.ascontiguousarray(chunk.view(np.uint8).reshape(-1, chunk.itemsize).T)
     return zlib.compress(chunk.data, GZIP_LEVEL)
 
 
 def check_storable(header: Header) -> None:
+    """Raise InputError for an id or a name that HDF5 cannot hold."""
     for name, texts in (("id", header.objects), ("name", header.names)):
         if texts is not None and not texts.packed[1].all():
             text = next(text for text in texts if "\0" in text)
@@ -189,6 +189,7 @@ def check_storable(header: Header) -> None:
 
 
 def write_header(storage: Storage, header: Header) -> None:
+    """Write all but the matrices: the file's attributes, the objects' columns under /obs, and the provenance."""
     file = storage.file
     mark_encoding(file, "anndata")
     file.attrs[schema.NAME_ATTRIBUTE] = schema.FORMAT_NAME
@@ -203,7 +204,7 @@ def write_header(storage: Storage, header: Header) -> None:
         "candidate": header.candidates,
     }
     present = {name: column for name, column in columns.items() if column is not None}
-    obs = _frame(file, "obs", list(present))
+    obs = _create_frame(file, "obs", list(present))
     _write_empty_parts(file, len(header.objects))
     for name, column in {"id": header.objects, **present}.items():
         if isinstance(column, Ids):
@@ -225,8 +226,8 @@ def write_header(storage: Storage, header: Header) -> None:
 
 
 def _write_empty_parts(file: h5py.File, size: int) -> None:
-    """A result has no variables. AnnData's specification requires /var all the same, and `concat_on_disk` the rest."""
-    mark_encoding(_frame(file, "var", []).create_dataset("id", (0,), h5py.string_dtype()), "string-array")
+    """Write what AnnData requires and a result does not have: /var, /X and four empty groups."""
+    mark_encoding(_create_frame(file, "var", []).create_dataset("id", (0,), h5py.string_dtype()), "string-array")
     for path in ("layers", "obsm", "varm", "varp"):
         mark_encoding(file.create_group(path), "dict")
     matrix = file.create_group("X")
@@ -236,7 +237,7 @@ def _write_empty_parts(file: h5py.File, size: int) -> None:
         matrix.create_dataset(name, (length,), dtype, fillvalue=0)  # never written, so it takes no room
 
 
-def _frame(file: h5py.File, name: str, columns: list[str]) -> h5py.Group:
+def _create_frame(file: h5py.File, name: str, columns: list[str]) -> h5py.Group:
     frame = file.create_group(name)
     mark_encoding(frame, "dataframe")
     frame.attrs["_index"] = "id"

@@ -1,135 +1,145 @@
-"""A result held in memory. Its arrays are read-only, so threads can share it."""
+"""A result held in memory, collected from a stream of strips or loaded from a file.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+Its arrays are read-only, so threads can share it.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from simcore.data.csr import Positions, Strip, indptr_from_lengths
+from simcore.data.csr import Block, Csr, Strip
 from simcore.store import schema
-from simcore.store.matrix_writers import check_strip_order, dense_block, group_by_pattern, sparse_block
+from simcore.store.matrix_writers import SparseWriter, check_strip_order, dense_block
 from simcore.store.result_file import ResultFile
-from simcore.store.schema import Header, SizeLimit, to_storable
+from simcore.store.schema import Header, size_limit_error, to_storable
 from simcore.store.stored_matrices import DenseMatrix, SparseMatrix, StoredMatrix, StoredPattern, computed_rows
 
 
 class MemoryStore:
-    """Has the members of a `ResultFile`. Those that describe the file are kept from the one it was loaded from."""
+    """Has the members of a `ResultFile`. Those that describe a file are kept from the one that it was loaded from.
 
-    def __init__(self, origin: Header | ResultFile, matrices: dict[str, StoredMatrix], size: int) -> None:
-        self.path: str | None = origin.path if isinstance(origin, ResultFile) else None
-        self.format_version = origin.format_version if isinstance(origin, ResultFile) else schema.FORMAT_VERSION
-        self.bytes = size
+    A sparse block has a row for every object, and a dense one only the computed rows.
+    """
+
+    def __init__(self, origin: Header | ResultFile, blocks: dict[str, Block]) -> None:
         self.provenance = {name: to_storable(value) for name, value in origin.provenance.items()}
-        self.measures, self.objects, self.names = list(origin.measures), origin.objects, origin.names
+        self.measures = list(origin.measures)
+        self.objects = origin.objects
+        self.names = origin.names
         self.has_names = self.names is not None
-        self.degrees = _frozen(np.array(origin.degrees, np.int64))
-        self.computed, self.candidates = (
-            None if marks is None else _frozen(marks.copy()) for marks in (origin.computed, origin.candidates)
-        )
-        self.keys, self._matrices = list(matrices), matrices
+        self.degrees = _freeze(np.array(origin.degrees, np.int64))
+        self.computed = None if origin.computed is None else _freeze(origin.computed.copy())
+        self.candidates = None if origin.candidates is None else _freeze(origin.candidates.copy())
+        self.keys = list(blocks)
+
+        self._matrices: dict[str, StoredMatrix] = {}
+        patterns: dict[int, StoredPattern] = {}
+        for key, block in blocks.items():
+            if isinstance(block, Csr):
+                pattern = StoredPattern(_freeze(block.indptr), _freeze(block.indices))
+                self._matrices[key] = SparseMatrix(patterns.setdefault(id(block.indices), pattern), _freeze(block.data))
+            else:
+                scores = self._matrices.get(key.partition("@")[0])
+                assert not isinstance(scores, SparseMatrix)
+                rows = computed_rows(len(self.degrees), self.computed)
+                self._matrices[key] = DenseMatrix(_freeze(block), rows, scores)
+
+        self.path: str | None = None
+        self.format_version = schema.FORMAT_VERSION
+        self.bytes = sum(pattern.indices[:].nbytes for pattern in patterns.values())
+        self.bytes += sum(matrix.values[:].nbytes for matrix in self._matrices.values())
+        if isinstance(origin, ResultFile):
+            self.path, self.format_version, self.bytes = origin.path, origin.format_version, origin.bytes
 
     def matrix(self, key: str) -> StoredMatrix:
+        """Return the matrix with this key."""
         return self._matrices[key]
 
     def damaged(self) -> list[str]:
+        """Return nothing: all was checked when it was loaded."""
         return []
 
     def close(self) -> None:
-        """There is nothing to give back."""
+        """Do nothing, as there is no file."""
 
 
 def load_file(file: ResultFile) -> MemoryStore:
-    rows = computed_rows(len(file.degrees), file.computed)
-    patterns: dict[StoredPattern, StoredPattern] = {}
-    matrices: dict[str, StoredMatrix] = {}
+    """Read and check all matrices of a file."""
+    patterns: dict[StoredPattern, Csr] = {}
+    blocks: dict[str, Block] = {}
     for key in file.keys:
-        stored = file.matrix(key)
-        values = _frozen(stored.values[:])
-        if isinstance(stored, DenseMatrix):
-            matrices[key] = _dense(key, values, rows, matrices)
+        matrix = file.matrix(key)
+        if isinstance(matrix, DenseMatrix):
+            blocks[key] = matrix.values[:]
             continue
-        if stored.pattern not in patterns:
-            columns = stored.pattern.indices[:].astype(np.int32, copy=False)
-            patterns[stored.pattern] = StoredPattern(_frozen(stored.pattern.indptr), _frozen(columns))
-        matrices[key] = SparseMatrix(patterns[stored.pattern], values)
-    return MemoryStore(file, matrices, file.bytes)
+        pattern = matrix.pattern
+        if pattern not in patterns:
+            patterns[pattern] = Csr(pattern.indptr, pattern.indices[:].astype(np.int32, copy=False))
+        blocks[key] = patterns[pattern]._replace(data=matrix.values[:])
+    return MemoryStore(file, blocks)
 
 
-class _Growing:
-    """A bytearray grows in place, so no matrix is ever held twice."""
+def collect_strips(header: Header, strips: Iterable[Strip], max_bytes: int | None = None) -> dict[str, Block]:
+    """Join the strips into the blocks that a `MemoryStore` takes. Raise InputError if they grow past `max_bytes`."""
+    size = len(header.objects)
+    row_count = len(computed_rows(size, header.computed))
+    is_single_strip = False
 
-    def __init__(self, dtype: DTypeLike, start: NDArray[Any] | None = None) -> None:
-        self._dtype, self._bytes = np.dtype(dtype), bytearray(b"" if start is None else start.data)
-        self._whole: NDArray[Any] | None = None
+    def make_array(path: str, dtype: DTypeLike, max_shape: tuple[int, ...] = ()) -> _MemoryArray:
+        if path.endswith("/indptr"):
+            return _MemoryArray(np.int64, lambda: False)
+        return _MemoryArray(np.int32 if path.endswith("/indices") else dtype, lambda: is_single_strip)
 
-    def add(self, more: NDArray[Any], is_all: bool) -> None:
-        more = np.ascontiguousarray(more, self._dtype).reshape(-1)
-        if is_all:  # no later strip can reuse it, so it needs no copy
-            self._whole = more
-        else:
-            self._bytes += more.view(np.uint8).data
-
-    @property
-    def array(self) -> NDArray[Any]:
-        """Nothing can be added while this is held."""
-        return _frozen(np.frombuffer(self._bytes, self._dtype) if self._whole is None else self._whole)
-
-
-@dataclass
-class _Pattern:
-    """The places of the entries, for the matrices that have agreed on them so far."""
-
-    keys: list[str]
-    lengths: NDArray[np.int64]
-    columns: _Growing
-
-
-def collect_strips(header: Header, strips: Iterable[Strip], limit: SizeLimit | None = None) -> MemoryStore:
-    size, held_bytes = len(header.objects), 0
-    rows = computed_rows(size, header.computed)
-    sparse = [spec.key for spec in header.matrices if not spec.dense]
-    values = {spec.key: _Growing(spec.dtype) for spec in header.matrices}
-    patterns = [_Pattern(sparse, np.zeros(size, np.int64), _Growing(np.int32))] if sparse else []
+    sparse = SparseWriter(make_array, [spec for spec in header.matrices if not spec.dense], size)
+    dense = {spec.key: make_array("", spec.dtype) for spec in header.matrices if spec.dense}
     for strip in check_strip_order(header, strips):
-        blocks = {key: sparse_block(strip, key) for key in sparse}
-        for pattern in list(patterns):
-            pattern.keys, *others = group_by_pattern(pattern.keys, blocks)
-            for keys in others:
-                patterns.append(_Pattern(keys, pattern.lengths.copy(), _Growing(np.int32, pattern.columns.array)))
-                held_bytes += pattern.columns.array.nbytes
-        additions = [(pattern.columns, blocks[pattern.keys[0]].indices) for pattern in patterns]
-        for key, array in values.items():
-            additions.append((array, blocks[key].data if key in blocks else dense_block(strip, key, size)))
-        held_bytes += sum(more.nbytes for _, more in additions)
-        if limit and held_bytes > limit.bytes:
-            raise limit.error()
-        for array, more in additions:
-            array.add(more, len(strip.rows) == len(rows))
-        for pattern in patterns:
-            pattern.lengths[strip.rows] = np.diff(blocks[pattern.keys[0]].indptr)
+        is_single_strip = len(strip.rows) == row_count
+        sparse.add(strip)
+        for key, array in dense.items():
+            array.append(dense_block(strip, key, size).reshape(-1))
+        arrays = chain(dense.values(), sparse.data.values(), (pattern.indices for pattern in sparse.patterns))
+        if max_bytes and sum(array.finish().nbytes for array in arrays) > max_bytes:
+            raise size_limit_error(max_bytes)
 
-    shared: dict[str, StoredPattern] = {}
-    for pattern in patterns:
-        shared |= dict.fromkeys(
-            pattern.keys, StoredPattern(_frozen(indptr_from_lengths(pattern.lengths)), pattern.columns.array)
-        )
-    matrices: dict[str, StoredMatrix] = {}
-    for key, array in values.items():
-        if key in shared:
-            matrices[key] = SparseMatrix(shared[key], array.array)
+    blocks: dict[str, Block] = {key: Csr(*arrays) for key, *arrays in sparse.finish()}
+    blocks |= {key: array.finish().reshape(row_count, size) for key, array in dense.items()}
+    return {spec.key: blocks[spec.key] for spec in header.matrices}
+
+
+class _MemoryArray:
+    """A `GrowingArray` in memory. A bytearray grows in place, so no matrix is ever held twice.
+
+    Where `is_only_part()` is true, the appended array is kept without a copy.
+    """
+
+    def __init__(self, dtype: DTypeLike, is_only_part: Callable[[], bool]) -> None:
+        self.length = 0
+        self._dtype = np.dtype(dtype)
+        self._is_only_part = is_only_part
+        self._buffer = bytearray()
+        self._only_part: NDArray[Any] | None = None
+
+    def append(self, values: NDArray[Any]) -> None:
+        values = np.ascontiguousarray(values, self._dtype)
+        self.length += len(values)
+        if self._is_only_part():
+            self._only_part = values
         else:
-            matrices[key] = _dense(key, array.array.reshape(len(rows), size), rows, matrices)
-    return MemoryStore(header, matrices, held_bytes)
+            self._buffer += values.view(np.uint8).data
+
+    def copy(self, path: str) -> "_MemoryArray":
+        copy = _MemoryArray(self._dtype, self._is_only_part)
+        copy.append(self.finish())
+        return copy
+
+    def finish(self) -> NDArray[Any]:
+        """Return the values. Nothing can be appended while they are held."""
+        return np.frombuffer(self._buffer, self._dtype) if self._only_part is None else self._only_part
 
 
-def _dense(key: str, values: NDArray[Any], rows: Positions, earlier: dict[str, StoredMatrix]) -> DenseMatrix:
-    scores = earlier.get(key.partition("@")[0])
-    return DenseMatrix(values, rows, scores if isinstance(scores, DenseMatrix) else None)
-
-
-def _frozen(array: NDArray[Any]) -> NDArray[Any]:
+def _freeze(array: NDArray[Any]) -> NDArray[Any]:
     array.flags.writeable = False
     return array

@@ -1,4 +1,8 @@
-"""A result file opened for reading: each way in which it can be wrong becomes one clear error."""
+"""Opens a result file, and reads its parts on demand.
+
+All that is read is checked. Each way in which a file can be wrong, from a missing file to a flipped bit, becomes one
+clear InputError.
+"""
 
 import os
 import weakref
@@ -19,7 +23,6 @@ from simcore.runtime.hdf5 import TextHeaps, open_hdf5
 from simcore.runtime.outputs import PathLike
 from simcore.store import schema
 from simcore.store.checksums import CheckedArray
-from simcore.store.schema import Provenance
 from simcore.store.stored_matrices import DenseMatrix, SparseMatrix, StoredMatrix, StoredPattern, computed_rows
 
 # What h5py and NumPy raise on bytes that are not what they should be.
@@ -38,116 +41,123 @@ class ResultFile:
             with self._reading("its header"):
                 self._heaps = opened.enter_context(TextHeaps(self.path))
                 self.bytes = self._heaps.size
-                self.format_version, self._paths = self._marks()
-            self.provenance: Provenance = {
-                path.removeprefix("uns/simcore/"): self._scalar(path)
+                self.format_version, self._paths = self._read_contents()
+            self.provenance: dict[str, Any] = {
+                path.removeprefix("uns/simcore/"): self._read_scalar(path)
                 for path in self._paths
                 if path.startswith("uns/simcore/")
             }
             with self._reading("its header"):
                 self.measures: list[str] = self.provenance.pop("measures").split(",")
-                self.degrees: NDArray[np.int64] = self._column("obs/degree")
-            self.computed, self.candidates = (
-                self._column(path) if path in self._paths else None for path in ("obs/computed", "obs/candidate")
-            )
+                self.degrees: NDArray[np.int64] = self._read_column("obs/degree")
+            self.computed = self._read_column("obs/computed") if "obs/computed" in self._paths else None
+            self.candidates = self._read_column("obs/candidate") if "obs/candidate" in self._paths else None
             self.close = weakref.finalize(self, opened.pop_all().close)
         stored = dict.fromkeys(path.split("/")[1] for path in self._paths if path.startswith("obsp/"))
-        self._homes = {schema.current_key(key, self.format_version): f"obsp/{key}" for key in stored}
-        self.keys, self.has_names = list(self._homes), "obs/name" in self._paths
+        self._matrix_paths = {schema.current_key(key, self.format_version): f"obsp/{key}" for key in stored}
+        self.keys = list(self._matrix_paths)
+        self.has_names = "obs/name" in self._paths
 
     @cached_property
     def objects(self) -> Ids:
-        return self._texts("obs/id")
+        """The ids of the objects."""
+        return self._read_texts("obs/id")
 
     @cached_property
     def names(self) -> Ids | None:
-        return self._texts("obs/name") if self.has_names else None
+        """Their display names, if the file has any."""
+        return self._read_texts("obs/name") if self.has_names else None
 
     def matrix(self, key: str) -> StoredMatrix:
+        """Return the matrix with this key. None of its values is read yet."""
         if key not in self._matrices:
-            with self._reading(f"/{self._homes[key]}"):
-                self._matrices[key] = self._dense(key) if self._homes[key] in self._paths else self._sparse(key)
+            with self._reading(f"/{self._matrix_paths[key]}"):
+                self._matrices[key] = (
+                    self._open_dense(key) if self._matrix_paths[key] in self._paths else self._open_sparse(key)
+                )
         return self._matrices[key]
 
     def damaged(self) -> list[str]:
-        """The datasets that are missing, unreadable or unlike their checksums."""
-        sound, failed = set(), []
+        """Return the paths of the datasets that are missing, unreadable or unlike their checksums."""
+        intact = set()
+        failed = []
         self._check_open()
         for path in self._paths:
             try:
                 dataset = self._file[path]
-                if dataset in sound:  # a hard link
+                if dataset in intact:  # a hard link
                     continue
                 if dataset.ndim == 0:
-                    self._scalar(path)
+                    self._read_scalar(path)
                 elif dataset.dtype == object:
-                    self._texts(path)
+                    self._read_texts(path)
                 else:
-                    self._array(path).check()
-                sound.add(dataset)
+                    self._open_array(path).check()
+                intact.add(dataset)
             except SIGNS_OF_DAMAGE:
                 failed.append(f"/{path}")
         return failed
 
-    def _dense(self, key: str) -> DenseMatrix:
+    def _open_dense(self, key: str) -> DenseMatrix:
         size, measure = len(self.degrees), key.partition("@")[0]
-        if self._file[self._homes[key]].shape != (size, size):
+        if self._file[self._matrix_paths[key]].shape != (size, size):
             raise ValueError("The matrix has the wrong shape.")
-        scores = None if measure == key else self._dense(measure)
-        return DenseMatrix(self._array(self._homes[key]), computed_rows(size, self.computed), scores)
+        scores = None if measure == key else self._open_dense(measure)
+        return DenseMatrix(self._open_array(self._matrix_paths[key]), computed_rows(size, self.computed), scores)
 
-    def _sparse(self, key: str) -> SparseMatrix:
-        home, size = self._homes[key], len(self.degrees)
-        shared = self._file[f"{home}/indptr"], self._file[f"{home}/indices"]
+    def _open_sparse(self, key: str) -> SparseMatrix:
+        path, size = self._matrix_paths[key], len(self.degrees)
+        shared = self._file[f"{path}/indptr"], self._file[f"{path}/indices"]
         if shared not in self._patterns:
-            pattern = StoredPattern(self._array(f"{home}/indptr"), self._array(f"{home}/indices", size))
+            pattern = StoredPattern(self._open_array(f"{path}/indptr"), self._open_array(f"{path}/indices", size))
             self._patterns.setdefault(shared, pattern)
-        pattern, values = self._patterns[shared], self._array(f"{home}/data")
-        starts = pattern.indptr
-        if len(starts) != size + 1 or starts[0] < 0 or np.any(starts[1:] < starts[:-1]):
+        pattern, values = self._patterns[shared], self._open_array(f"{path}/data")
+        indptr = pattern.indptr
+        if len(indptr) != size + 1 or indptr[0] < 0 or np.any(indptr[1:] < indptr[:-1]):
             raise ValueError("The offsets do not ascend.")
-        if not starts[-1] == len(pattern.indices) == len(values):
+        if not indptr[-1] == len(pattern.indices) == len(values):
             raise ValueError("The arrays differ in length.")
         return SparseMatrix(pattern, values)
 
-    def _array(self, path: str, bound: int | None = None) -> CheckedArray:
+    def _open_array(self, path: str, bound: int | None = None) -> CheckedArray:
         dataset = self._file[path]
         rows = np.flatnonzero(self.computed) if dataset.ndim == 2 and self.computed is not None else None
         return CheckedArray(dataset, partial(self._reading, f"/{path}"), rows, bound)
 
-    def _column(self, path: str) -> NDArray[Any]:
+    def _read_column(self, path: str) -> NDArray[Any]:
         with self._reading(f"/{path}"):
-            values = self._array(path)[:]
+            values = self._open_array(path)[:]
         values.flags.writeable = False
         return values
 
-    def _texts(self, path: str) -> Ids:
+    def _read_texts(self, path: str) -> Ids:
         with self._reading(f"/{path}"):
             dataset = self._file[path]
             offsets, data = self._heaps.texts(dataset)
-            _expect(dataset, np.insert(data, offsets[1:], 0))
+            _check_sum(dataset, np.insert(data, offsets[1:], 0))
             return Ids(len(offsets) - 1, (offsets, data), as_text=schema.TEXT_ATTRIBUTE in dataset.attrs)
 
-    def _scalar(self, path: str) -> Any:
+    def _read_scalar(self, path: str) -> Any:
         with self._reading(f"/{path}"):
             dataset = self._file[path]
             if dataset.dtype == object:
                 text = self._heaps.text(dataset)
-                _expect(dataset, np.frombuffer(text + b"\0", np.uint8))
+                _check_sum(dataset, np.frombuffer(text + b"\0", np.uint8))
                 return text.decode()
             value = np.asarray(dataset[()])
-            _expect(dataset, value)
+            _check_sum(dataset, value)
             return value.item()
 
     @contextmanager
     def _reading(self, part: str) -> Iterator[None]:
+        """Turn any sign of damage into the error that names this part of the file."""
         self._check_open()
         try:
             yield
         except InputError:
             raise
         except SIGNS_OF_DAMAGE as error:
-            raise self._damage(part) from error
+            raise self._damage_error(part) from error
 
     def _check_open(self) -> None:
         if not self._file:
@@ -166,15 +176,15 @@ class ResultFile:
             if isinstance(error, OSError) and error.errno:
                 raise InputError(f"Cannot read {self.path}: {os.strerror(error.errno)}.") from error
             if not h5py.is_hdf5(self.path):
-                raise self._foreign("is not an HDF5 file") from error
+                raise self._not_a_result_error("is not an HDF5 file") from error
             if "truncated" in str(error):
                 raise InputError(f"{self.path} is truncated. Copy or compute it again.") from error
-            raise self._damage("its header") from error
+            raise self._damage_error("its header") from error
 
-    def _marks(self) -> tuple[int, list[str]]:
-        """The format's version, and the paths of the datasets."""
+    def _read_contents(self) -> tuple[int, list[str]]:
+        """Return the format's version, and the paths of the datasets."""
         if schema.NAME_ATTRIBUTE not in self._file.attrs:
-            raise self._foreign("is an HDF5 file, but not a simcore result")
+            raise self._not_a_result_error("is an HDF5 file, but not a simcore result")
         version = int(self._file.attrs[schema.VERSION_ATTRIBUTE])
         if version > schema.FORMAT_VERSION:
             raise InputError(
@@ -191,18 +201,18 @@ class ResultFile:
                 node = self._file["obsp"][name]
                 values = node.get("data", node) if isinstance(node, h5py.Group) else node
                 if schema.CHECKSUM_ATTRIBUTE in values.attrs:
-                    raise self._damage("its header")
+                    raise self._damage_error("its header")
         if any(path not in self._file for path in listed) or any(path.count("/") > 2 for path in paths):
-            raise self._damage("its header")
+            raise self._damage_error("its header")
         return version, paths
 
-    def _damage(self, part: str) -> InputError:
+    def _damage_error(self, part: str) -> InputError:
         return InputError(f"{self.path} is damaged in {part}. Copy or compute it again.")
 
-    def _foreign(self, finding: str) -> InputError:
+    def _not_a_result_error(self, finding: str) -> InputError:
         return InputError(f"{self.path} {finding}. Give a file made by `simcore compute`.")
 
 
-def _expect(dataset: h5py.Dataset, values: NDArray[Any]) -> None:
+def _check_sum(dataset: h5py.Dataset, values: NDArray[Any]) -> None:
     if zlib.adler32(hdf5.view_bytes(values).data) != dataset.attrs[schema.CHECKSUM_ATTRIBUTE]:
         raise ValueError("A checksum differs.")

@@ -1,8 +1,6 @@
-"""The names and marks of the result file, as docs/file-format.md specifies them.
+"""The layout of a result file, as docs/file-format.md specifies it, and the keys of its matrices.
 
-All that is known of a result before its first strip.
-
-From what a user typed to a measure or a figure of a result.
+A result file is an AnnData file. `Header` is all that is known of one before its first strip.
 """
 
 import json
@@ -29,6 +27,9 @@ CHECKSUM_ATTRIBUTE = "adler32"
 BLOCKS_ATTRIBUTE = "adler32-blocks"
 TEXT_ATTRIBUTE = "simcore-text"
 
+REQUESTED = "@requested"
+"""The key of the matrix that records the pairs of --pairs."""
+
 ENCODING_VERSIONS = {
     "anndata": "0.1.0",
     "dataframe": "0.2.0",
@@ -42,7 +43,10 @@ ENCODING_VERSIONS = {
 
 
 def current_key(stored: str, version: int) -> str:
-    """Format 1 gave the name `confidence` to the share of half-samples that listed a pair, which is no probability."""
+    """Return the key that a stored matrix has today.
+
+    Format 1 gave the name `confidence` to the share of half-samples that listed a pair, which is no probability.
+    """
     return stored.replace("@confidence", "@resample_share") if version == 1 else stored
 
 
@@ -52,11 +56,10 @@ def mark_encoding(node: h5py.HLObject, encoding: str) -> None:
     node.attrs["encoding-version"] = ENCODING_VERSIONS[encoding]
 
 
-Provenance = dict[str, Any]
-
-
 @dataclass(frozen=True)
 class MatrixSpec:
+    """One matrix that a result will have."""
+
     key: str
     dense: bool
     dtype: np.dtype[Any]
@@ -65,11 +68,14 @@ class MatrixSpec:
 
     @property
     def index_dtype(self) -> np.dtype[Any]:
+        """The type of its `indptr` and `indices`."""
         return index_dtype(self.max_entries)
 
 
 @dataclass(frozen=True, eq=False)
 class Header:
+    """All of a result but the values of its matrices."""
+
     objects: Ids
     degrees: NDArray[np.int64]
     names: Ids | None
@@ -83,21 +89,16 @@ class Header:
     """Which columns were scored; None for all."""
 
 
-@dataclass(frozen=True)
-class SizeLimit:
-    """The size of a result is only estimated beforehand, so the limit is held while it grows."""
-
-    bytes: int
-
-    def error(self) -> InputError:
-        return InputError(
-            f"The result grew past --max-size={format_size(self.bytes)}, and was given up. "
-            "Keep fewer neighbors with --top-k, name fewer --measures, or raise the limit."
-        )
+def size_limit_error(max_bytes: int) -> InputError:
+    """Return the error for a result that grew too large. Beforehand, its size is only estimated."""
+    return InputError(
+        f"The result grew past --max-size={format_size(max_bytes)}, and was given up. "
+        "Keep fewer neighbors with --top-k, name fewer --measures, or raise the limit."
+    )
 
 
 def to_storable(value: object) -> str | int | float:
-    """A value of the provenance as it reads back from a file."""
+    """Return a value of the provenance as it would read back from a file."""
     if np.asarray(value).dtype.kind in "biuf":
         return np.asarray(value).item()
     # File names need not be valid Unicode, and a seed may pass 64 bits.
@@ -105,21 +106,22 @@ def to_storable(value: object) -> str | int | float:
 
 
 def index_dtype(entries: int) -> np.dtype[Any]:
+    """Return the narrowest type of SciPy's that can count this many entries."""
     return np.dtype(np.int32 if entries < 2**31 else np.int64)
 
 
 def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:
-    """The stored key that a typed name means."""
+    """Return the stored key that a typed name means. Raise InputError if there is none, or several."""
     if typed in measures:
         return typed
     from simcore.catalog.specs import canonical_key
 
-    held = f"It holds {', '.join(measures)}."
+    held = ", ".join(measures)
     try:
         key = canonical_key(typed)
     except InputError as error:
         if ":" in typed:  # the fault may lie in a parameter
-            raise InputError(f"{error.message} {path} holds {', '.join(measures)}.") from None
+            raise InputError(f"{error.message} {path} holds {held}.") from None
         key = typed
     if key in measures:
         return key
@@ -128,16 +130,16 @@ def find_measure(path: str, typed: str, measures: Sequence[str]) -> str:
     if len(settings) > 1:
         raise InputError(f"{path} holds several settings of {name}: {', '.join(settings)}. Name one in full.")
     if not settings:
-        raise InputError(f"{path} has no measure {typed!r}. {held}{suggest_nearest(typed, measures)}")
+        raise InputError(f"{path} has no measure {typed!r}. It holds {held}.{suggest_nearest(typed, measures)}")
     return settings[0]
 
 
 def missing_statistic_error(
-    path: str, key: str, figure: str, held: Sequence[str], provenance: Mapping[str, Any]
+    path: str, key: str, name: str, held: Sequence[str], provenance: Mapping[str, Any]
 ) -> InputError:
-    """Says why a figure is not stored, and how to get it."""
-    if figure not in PAIR_STATISTICS:
-        remedy = f"The figures are {', '.join(PAIR_STATISTICS)}.{suggest_nearest(figure, PAIR_STATISTICS)}"
+    """Return the error that says why a statistic of pairs is not stored, and how to get it."""
+    if name not in PAIR_STATISTICS:
+        remedy = f"The figures are {', '.join(PAIR_STATISTICS)}.{suggest_nearest(name, PAIR_STATISTICS)}"
     elif reason := json.loads(provenance.get("trust", "{}")).get(key, {}).get("missing"):
         remedy = f"It is missing: {reason.removesuffix('.')}."
     elif "resample_share" in held:
@@ -147,4 +149,4 @@ def missing_statistic_error(
         )
     else:
         remedy = "Compute it with --top-k and --trust."
-    return InputError(f"{path} holds no {figure} for {key}. {remedy}")
+    return InputError(f"{path} holds no {name} for {key}. {remedy}")

@@ -32,9 +32,9 @@ class ComparisonOptions(Options):
         "shared", "Compare the objects linked in both samples, those with the paper's mean, or all."
     )
     ranking: bool = option(False, "Also measure how stable the recommendations are.")
-    length: int = option(50, "The length of a list of recommendations.", least=1)
+    length: int = option(50, "The length of a list of recommendations.", minimum=1)
     sample_users: int | None = option(
-        None, "Rank for this many users, drawn by the seed; by default, for all.", least=2
+        None, "Rank for this many users, drawn by the seed; by default, for all.", minimum=2
     )
     seed: int = option(0, "The seed of everything that is drawn.")
 
@@ -49,7 +49,7 @@ class StudyDesign(Options):
     """Which samples a study draws."""
 
     eta: str | float | Iterable[float] = option("0.05,0.1,...,0.5", "Each sample's share of the input, up to 0.5.")
-    repeats: int = option(20, "Splits at each eta.", least=1)
+    repeats: int = option(20, "Splits at each eta.", minimum=1)
     split: Literal["random", "users", "time"] = option(
         "random", "Split the links at random, or the users; or compare the earliest links with the latest."
     )

@@ -142,11 +142,10 @@ def _to_json(value: object) -> object:
 
 def write_csv(rows: Sequence[Row], path: Path, columns: Sequence[str] = ()) -> None:
     """Write a small table. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
-    from simcore.exports.formats import FORMULA, SIGNED_NUMBER
+    from simcore.exports.text import guard_formula  # pyarrow is slow to import
 
     def guard(value: object) -> object:
-        risky = isinstance(value, str) and FORMULA.match(value) and not SIGNED_NUMBER.fullmatch(value)
-        return f"'{value}" if risky else value
+        return guard_formula(value) if isinstance(value, str) else value
 
     columns = columns or list(dict.fromkeys(name for row in rows for name in row))
     # Quotes also hold where a spreadsheet parts cells at semicolons or tabs.

@@ -8,10 +8,10 @@ import numpy as np
 
 from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Arrays, Positions, indptr_from_lengths, pair_keys, pattern_from_keys, split_pair_keys
+from simcore.engine.backends import make_user_scoring
 from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
 from simcore.engine.similarity import Engine
-from simcore.engine.user_scoring import make_user_scoring
 from simcore.options.records import Resources
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.splits import RandomStream

@@ -65,7 +65,8 @@ def test_the_pick_follows_the_rule_and_beats_the_baselines(advice):
     near = [row for row in finalists if best - row["validation_ndcg"] <= row["validation_error"]]
     assert [row for row in advice if row["pick"]] == [min(near, key=lambda row: row["mean_rank"])] == advice[:1]
     (popularity,) = (row for row in advice if row["measure"] == "popularity")
-    assert advice[0]["ndcg"] > popularity["ndcg"] and advice[0]["coverage"] > 2 * popularity["coverage"]
+    assert advice[0]["ndcg"] > popularity["ndcg"]
+    assert advice[0]["coverage"] > 2 * popularity["coverage"]
     assert len(advice.to_arrow()) == len({row["recommender"] for row in advice})
 
 
@@ -108,14 +109,16 @@ def test_the_latest_rows_have_no_say_in_the_choice(tmp_path):
         simcore.advise(write(tmp_path / "log.csv", each), "md", length=5, split="time", **COLUMNS)
         for each in (rows, rows[:cut] + swapped)
     )
-    assert before_the_test(first) == before_the_test(second) and first[0]["ndcg"] != second[0]["ndcg"]
+    assert before_the_test(first) == before_the_test(second)
+    assert first[0]["ndcg"] != second[0]["ndcg"]
 
 
 def test_links_held_out_at_random_have_no_say_in_the_choice():
     held_out = Splitter(NETWORK, 0).draw_for_links(NETWORK, 0, RandomStream.TEST) > 0.9
     fewer = NETWORK.filter_links(~held_out | (np.arange(NETWORK.link_count) % 2 == 0))
     first, second = (simcore.advise(each, "hc,cos", length=5) for each in (NETWORK, fewer))
-    assert before_the_test(first) == before_the_test(second) and first[0]["ndcg"] != second[0]["ndcg"]
+    assert before_the_test(first) == before_the_test(second)
+    assert first[0]["ndcg"] != second[0]["ndcg"]
     (reference,) = (row for row in first if row["recommender"] == "sal")
     assert reference["ndcg"] in [row["ndcg"] for row in simcore.evaluate(NETWORK, "sal", length=5, repeats=1)]
 
@@ -127,9 +130,11 @@ def test_the_printed_command_gives_the_lists_that_were_scored(tmp_path, capsys, 
     words = ["advise", train, f"--test={test}", "--length=4", *(f"--{k}={v}" for k, v in COLUMNS.items()), *flags]
     assert run([*words, f"--figure={tmp_path / 'advice.svg'}"]) == 0
     command = capsys.readouterr().out.splitlines()[-1]
-    assert (tmp_path / "advice.svg").stat().st_size and run([*words, "--json"]) == 0
+    assert (tmp_path / "advice.svg").stat().st_size
+    assert run([*words, "--json"]) == 0
     pick = json.loads(capsys.readouterr().out)[0]
-    assert command.strip() == pick["command"] and run([*arguments_of(command), "--json"]) == 0
+    assert command.strip() == pick["command"]
+    assert run([*arguments_of(command), "--json"]) == 0
     wanted = {(who, what) for _, what, who in rows[-900:]}
     if "--include-seen" not in flags:
         wanted -= {(who, what) for _, what, who in rows[:-900]}
@@ -157,7 +162,8 @@ def test_the_command_holds_every_setting():
 def test_set_parameters_stay_and_filters_come_on_request():
     rows = simcore.advise(NETWORK, "diffusion:alpha=0.3,ease:lambda=7", length=5, filters=True)
     tuned = [row["measure"] for row in rows if row["role"] != "baseline"]
-    assert all(key.startswith(("diffusion:alpha=0.3:", "ease:lambda=7:")) for key in tuned) and len(set(tuned)) > 6
+    assert all(key.startswith(("diffusion:alpha=0.3:", "ease:lambda=7:")) for key in tuned)
+    assert len(set(tuned)) > 6
     assert {row["filter"] for row in rows} == {"none", "similarity", "stability"}
 
 
@@ -195,7 +201,8 @@ def test_it_says_when_nothing_beats_popularity_and_when_ease_does_not_fit(caplog
         rows = simcore.advise(
             tables_of(random_network(3, 200, 60))[0].astype(float), "cn,ease", length=5, memory="90kB"
         )
-    assert "most popular objects" in caplog.text and "ease does not fit" in caplog.text
+    assert "most popular objects" in caplog.text
+    assert "ease does not fit" in caplog.text
     assert rows[0]["measure"] == "cn"
 
 

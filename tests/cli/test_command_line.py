@@ -13,8 +13,10 @@ import pytest
 
 import simcore
 from simcore.catalog.specs import parse_measures
+from simcore.cli.arguments import call_with_fire
 from simcore.cli.commands import SUMMARIES, find_command
 from simcore.cli.main import run
+from simcore.errors import SWITCHES
 from simcore.options.checks import parse_size
 from tests.networks import T, random_network, written
 from tests.processes import SAMPLE
@@ -50,7 +52,8 @@ def test_the_main_job(cli):
     assert "network_sha256" in cli("info t.h5").out
     assert [row["measure"] for row in json.loads(cli("info --json t.h5").out)][:3] == ["cos", "pc", "cn"]
     assert all(row["ok"] for row in json.loads(cli("verify t.h5 links.csv --json").out))
-    assert "c / (k_a + k_b - c)" in cli("measures").out and len(json.loads(cli("measures --json").out)) == 27
+    assert "c / (k_a + k_b - c)" in cli("measures").out
+    assert len(json.loads(cli("measures --json").out)) == 27
     assert cli("--version").out == f"simcore {simcore.__version__}\n"
     cli("export t.h5 t.csv --measures=jac --top-k=1")
 
@@ -74,18 +77,65 @@ def test_the_other_tables(cli):
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_help_has_an_example_and_every_option_and_starts_no_job(cli, tmp_path, name):
     page = cli([name, "links.csv", "out", "--bad", "--help"]).out
-    assert f"Example:\n  simcore {name}" in page and max(map(len, page.splitlines())) <= 100
-    for parameter in inspect.signature(getattr(simcore, name)).parameters:
+    assert f"Example:\n  simcore {name}" in page
+    assert max(map(len, page.splitlines())) <= 100
+    parameters = inspect.signature(getattr(simcore, name)).parameters
+    if "delimiter" in parameters:
+        assert "--rating" in page
+        assert "--delimiter" not in page
+        assert "simcore help input" in page
+        page += cli("help input").out
+    for parameter in parameters:
         assert f"--{parameter.replace('_', '-')}" in page or parameter.upper() in page
-    assert name in cli("--help").out and os.listdir(tmp_path) == ["links.csv"]
+    assert name in cli("--help").out
+    assert os.listdir(tmp_path) == ["links.csv"]
 
 
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_each_example_is_a_valid_command_line(name):
-    from simcore.cli.commands import bind_arguments
+    command, calls = find_command(name), []
+    call_with_fire(command, command.example.split()[2:], lambda *arguments, **options: calls.append(arguments))
+    assert [len(arguments) for arguments in calls] == [len(command.arguments)]
 
-    command = find_command(name)
-    assert len(bind_arguments(command, command.example.split()[2:])[0]) == len(command.arguments)
+
+@pytest.mark.parametrize(
+    ("line", "arguments", "options"),
+    [
+        ("neighbors r.h5 007 --top-k 1e3", ("r.h5", "007"), {"top_k": 1000}),
+        ("neighbors --id=[1] r.h5", ("r.h5", "[1]"), {}),
+        ("neighbors --file=- -5", ("-", "-5"), {}),
+        ("neighbors r.h5 -- --odd=id", ("r.h5", "--odd=id"), {}),
+        ("neighbors r.h5 a --measures=cn", ("r.h5", "a"), {"measure": "cn"}),
+        (
+            "compute --force - out --measure=True --user-column=2",
+            ("-", "out"),
+            {"force": True, "measures": "True", "user": "2"},
+        ),
+        ("stability a b --object-column=x --compared-objects=all", ("a", "b"), {"object": "x", "objects": "all"}),
+    ],
+)
+def test_fire_binds_words_as_typed(line, arguments, options):
+    name, *words = line.split()
+    calls = []
+    call_with_fire(find_command(name), words, lambda *given, **named: calls.append((given, named)))
+    assert calls == [(arguments, options)]
+
+
+def test_python_takes_the_same_aliases():
+    links = [("ann", "tea"), ("ann", "jam"), ("bob", "tea")]
+    assert simcore.compute(links, measure="cn").measures == ["cn"]
+    assert simcore.similarity(links, measures="cn").sum() == 2
+    for call in (
+        lambda: simcore.compute(links, None, "cn", measure="jac"),
+        lambda: simcore.compute(links, measure="cn", measures="jac"),
+    ):
+        with pytest.raises(simcore.InputError, match="only one"):
+            call()
+
+
+def test_messages_know_every_switch():
+    options = [option for name in SUMMARIES for option in find_command(name).options.values()]
+    assert {option.name for option in options if option.annotation is bool} - {"json"} == set(SWITCHES.split())
 
 
 @pytest.mark.parametrize(
@@ -120,7 +170,8 @@ def test_each_example_is_a_valid_command_line(name):
 )
 def test_bad_usage_gets_one_error_and_leaves_nothing(cli, tmp_path, line, message):
     said = cli(line, status=2).err
-    assert message in said.splitlines()[-1] and said.count("Error") == 1
+    assert message in said.splitlines()[-1]
+    assert said.count("Error") == 1
     assert os.listdir(tmp_path) == ["links.csv"]
 
 
@@ -226,7 +277,8 @@ def test_a_terminal_gets_a_bar_with_the_time_left():
     shown = os.read(ours, 10_000).decode()
     os.close(ours)
     os.close(theirs)
-    assert "50%" in shown and "left" in shown
+    assert "50%" in shown
+    assert "left" in shown
     assert not subprocess.run([sys.executable, "-c", code], capture_output=True).stderr
 
 

@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import simcore
-from simcore.api.export import export
+from simcore import export
 from simcore.catalog.pair_statistics import PAIR_STATISTICS
 from simcore.errors import InputError
 from simcore.exports import pairs, text
@@ -316,7 +316,7 @@ FULL_DISK = """
 import resource, sys
 from simcore.catalog.pair_statistics import PAIR_STATISTICS as FIGURES
 from simcore.errors import SimcoreError
-from simcore.api.export import export
+from simcore import export
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 for output in sys.argv[2:]:

@@ -25,7 +25,8 @@ def run(program, **variables):
     done = subprocess.run(
         [sys.executable, "-B", "-c", program], cwd=ROOT, env=os.environ | variables, capture_output=True, text=True
     )
-    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
     return done.stdout.strip()
 
 
@@ -49,7 +50,7 @@ def test_a_damaged_file_is_compiled_again_and_replaced(tmp_path):
 def test_only_a_whole_file_of_the_right_name_is_read(tmp_path, monkeypatch, content):
     from simcore.kernels.jit import compiler
 
-    monkeypatch.setattr(compiler, "_folder", lambda: tmp_path)
+    monkeypatch.setattr(compiler, "_cache_folder", lambda: tmp_path)
     compiler.write_cached_code("other", b"code")
     (tmp_path / "kernel").write_bytes((tmp_path / "other").read_bytes() if content is None else content)
     assert (compiler.read_cached_code("other"), compiler.read_cached_code("kernel")) == (b"code", None)

@@ -127,6 +127,8 @@ def test_columns_far_apart_come_out_in_order():
 @given(st.lists(st.sampled_from([1, 1, 1, 7, 10**6]), max_size=60), st.integers(1, 40))
 def test_batches_cover_the_rows_and_part_the_heavy_ones(costs, batches):
     cuts = make_queue(np.arange(len(costs)), np.array(costs), batches).cuts
-    assert cuts[0] == 0 and cuts[-1] == len(costs) and np.all(np.diff(cuts) >= 0)
+    assert cuts[0] == 0
+    assert cuts[-1] == len(costs)
+    assert np.all(np.diff(cuts) >= 0)
     for first, stop in itertools.pairwise(cuts):
         assert sum(costs[first + 1 : stop]) <= sum(costs) / batches

@@ -26,7 +26,8 @@ def test_the_worked_network(tmp_path, engine):
     with simcore.open(tmp_path / "t.h5") as result:
         assert result.measures == THE_FIFTEEN
         matrices = np.stack([result.matrix(measure).toarray() for measure in THE_FIFTEEN], axis=-1)
-    assert np.isfinite(matrices).all() and not matrices.diagonal().any()
+    assert np.isfinite(matrices).all()
+    assert not matrices.diagonal().any()
     for pair, values in TABLE.items():
         np.testing.assert_allclose(matrices[pair], values, atol=1e-6)
 
@@ -77,7 +78,8 @@ def test_no_self_and_no_padding_among_neighbors(tmp_path, engine):
 )
 def test_edge_values(tmp_path, engine, text, measure, value):
     found = computed(simcore.read(written(tmp_path, text)), measure, engine=engine, dtype="float64")[0, 1]
-    assert found == pytest.approx(value, rel=1e-12, abs=0) and (measure != "pc" or abs(found) <= 1)
+    assert found == pytest.approx(value, rel=1e-12, abs=0)
+    assert measure != "pc" or abs(found) <= 1
 
 
 @pytest.mark.parametrize("rating", [0.1, 4.7, 1e9 / 3])

@@ -114,7 +114,8 @@ def test_lists_are_sums_of_its_rows(options):
 def test_studies_and_evaluations_take_it(tmp_path):
     study = simcore.stability(NETWORK, tmp_path / "study", "ease:lambda=20,cn", ranking=True, eta=0.5, repeats=1)
     row = next(row for row in study if row["measure"].startswith("ease"))
-    assert row["rho"] is not None and row["mean_rank"] is not None
+    assert row["rho"] is not None
+    assert row["mean_rank"] is not None
     assert simcore.compare(NETWORK, NETWORK, "ease")[0]["rho"] == pytest.approx(1)
     for options in ({}, {"filter": "similarity"}, {"filter": "stability"}, {"top_k": 5}):
         assert all(row["ndcg"] > 0 for row in simcore.evaluate(NETWORK, "ease", repeats=1, **options))

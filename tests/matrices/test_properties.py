@@ -31,7 +31,8 @@ def test_symmetric_measures_are_symmetric(measure, network):
 def test_the_normalised_counts_are_ordered(network):
     chain = [exact(network, measure) for measure in ("jac", "hdi", "sor", "sal", "hpi")]
     for lower, upper in zip(chain, [*chain[1:], 1], strict=True):
-        assert np.all(lower >= 0) and np.all(lower <= upper * (1 + 1e-9))
+        assert np.all(lower >= 0)
+        assert np.all(lower <= upper * (1 + 1e-9))
 
 
 @given(networks(), st.sampled_from([-3.0, 0.1, 1e40, 1e-40]))

@@ -153,7 +153,8 @@ def test_filters_work_on_columns(network, measure, engine, resources):
         for n, source in zip([*counts, 10**6], top_n(order, counts, resources), strict=True):
             np.testing.assert_array_equal(as_matrix(source, count), ranking.top_n(scores, delta, twice, n))
     at_random = as_matrix(top_n(RandomOrder(order, np.uint64(1), resources), [4], resources)[0], count) != 0
-    assert np.all(at_random <= twice) and np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
+    assert np.all(at_random <= twice)
+    assert np.array_equal(at_random.sum(axis=0), np.minimum(twice.sum(axis=0), 4))
     for n, source in zip(
         counts, top_n(SimilarityOrder(network, score_spec, resources), counts, resources), strict=False
     ):

@@ -36,7 +36,8 @@ def test_seen_objects_never_appear_and_empty_lists_are_counted(tmp_path, caplog)
     caplog.set_level(logging.INFO, "simcore")
     lists = simcore.recommend(written(tmp_path, T), "cn", users=["u1", "u6"], length=3)
     assert list(lists) == [{"user": "u1", "rank": 1, "object": "d", "score": 2, "because": ["a", "c"]}]
-    assert lists.empty_users == ["u6"] and "1 of them had nothing" in caplog.text
+    assert lists.empty_users == ["u6"]
+    assert "1 of them had nothing" in caplog.text
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -47,7 +48,8 @@ def test_ties_do_not_flatter_a_metric(tmp_path, engine):
 
 def test_a_node_is_not_recommended_to_itself():
     lists = simcore.recommend(simcore.read(networkx.cycle_graph(3), one_mode=True), "cn")
-    assert len(lists) == 0 and len(lists.empty_users) == 3
+    assert len(lists) == 0
+    assert len(lists.empty_users) == 3
 
 
 def test_a_stored_result_and_a_new_history_give_the_same_lists(tmp_path):
@@ -153,7 +155,8 @@ def test_a_sample_of_users_states_its_error():
     drawn = [
         simcore.compare(*samples, "jac", ranking=True, length=5, sample_users=150, seed=seed)[0] for seed in range(30)
     ]
-    assert exact["mean_rank_error"] == 0 and {row["users"] for row in drawn} == {150}
+    assert exact["mean_rank_error"] == 0
+    assert {row["users"] for row in drawn} == {150}
     actual = np.sqrt(np.mean([(row["mean_rank"] - exact["mean_rank"]) ** 2 for row in drawn]))
     assert np.mean([row["mean_rank_error"] for row in drawn]) == pytest.approx(actual, rel=0.35)
 
@@ -189,7 +192,8 @@ def test_a_power_out_of_range_is_refused(power):
 def test_disliked_objects_were_seen_too(measure, options):
     lists = simcore.recommend(NETWORK, measure, min_rating=4, **options)
     links = tables_of(NETWORK)[0]
-    assert len(lists) > 100 and not any(links[int(row["user"]), int(row["object"])] for row in lists)
+    assert len(lists) > 100
+    assert not any(links[int(row["user"]), int(row["object"])] for row in lists)
 
 
 def test_a_node_is_not_recommended_to_itself_from_an_older_result(tmp_path):

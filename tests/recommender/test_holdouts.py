@@ -69,17 +69,20 @@ def test_the_history_baseline_offers_the_most_repeated_first(tmp_path):
     early = [("u", "a", 1), ("u", "b", 2), ("u", "b", 3), ("v", "a", 4), ("w", "a", 5), ("w", "c", 6)]
     log = log_of(tmp_path, [*early, ("u", "b", 7), ("w", "a", 7)])
     rows = simcore.evaluate(log, "cn", split="time", test_share=0.25, length=1, include_seen=True)
-    assert rows[0]["measure"] == "history" and rows[0]["precision"] == 1
+    assert rows[0]["measure"] == "history"
+    assert rows[0]["precision"] == 1
 
 
 def test_a_test_file_is_a_subset_or_a_later_period(tmp_path):
     training = written(tmp_path, "u: a b. v: a b c")
     subset = first_test(training, test=written(tmp_path, "u: b. v: c", "subset.csv"))
-    assert pairs_of(subset.training) == {("u", "a"), ("v", "a"), ("v", "b")} and subset.held_out.link_count == 2
+    assert pairs_of(subset.training) == {("u", "a"), ("v", "a"), ("v", "b")}
+    assert subset.held_out.link_count == 2
     later = written(tmp_path, "u: b c", "later.csv")
     for include_seen, expected in ((False, {("u", "c")}), (True, {("u", "b"), ("u", "c")})):
         found = first_test(training, test=later, include_seen=include_seen)
-        assert found.training.link_count == 5 and pairs_of(found.held_out) == expected
+        assert found.training.link_count == 5
+        assert pairs_of(found.held_out) == expected
 
 
 @pytest.mark.parametrize(
@@ -122,7 +125,8 @@ def test_a_one_mode_link_is_counted_once(caplog):
     caplog.set_level(logging.INFO, "simcore")
     graph = networkx.karate_club_graph()
     simcore.evaluate(graph, "cn", one_mode=True, test=networkx.Graph(list(graph.edges)[::10]))
-    assert "8 links leave training" in caplog.text and "Held out 8 links" in caplog.text
+    assert "8 links leave training" in caplog.text
+    assert "Held out 8 links" in caplog.text
     simcore.evaluate(graph, "cn", one_mode=True, test_share=0.5, repeats=1)
     assert f"Held out {first_test(graph, one_mode=True, test_share=0.5).held_out.link_count // 2} links" in caplog.text
 
@@ -158,12 +162,14 @@ def test_differences_are_paired_by_user(engine, capsys, tmp_path):
             gaps = values - found[0][name]
             assert row[f"{name}_difference"] == pytest.approx(row[name] - rows[0][name])
             assert row[f"{name}_difference_error"] == pytest.approx(gaps.std(ddof=1) / np.sqrt(len(gaps)))
-    assert "auc" not in rows[0] and rows[-1]["ndcg_difference_error"] > 0
+    assert "auc" not in rows[0]
+    assert rows[-1]["ndcg_difference_error"] > 0
 
 
 def test_the_terminal_shows_the_differences(capsys):
     assert run(["evaluate", "data/imports.csv", "--measures=cn,md", "--repeats=2"]) == 0
-    assert "user_recall" in (shown := capsys.readouterr().out) and "standard error" in shown
+    assert "user_recall" in (shown := capsys.readouterr().out)
+    assert "standard error" in shown
 
 
 def test_what_was_disliked_takes_no_place_in_a_list(tmp_path):

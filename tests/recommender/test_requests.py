@@ -116,7 +116,8 @@ def test_lists_convert_as_tables_do(tmp_path):
     options = {"names": {"001": "<b>One"}, "length": 60, "fill": True}
     lists = simcore.recommend(frame, **options)
     assert lists.to_pandas().to_dict("records") == [row | {"user": int(row["user"])} for row in lists]
-    assert lists.to_arrow().column_names == list(lists[0]) and "<table>" in lists._repr_html_()
+    assert lists.to_arrow().column_names == list(lists[0])
+    assert "<table>" in lists._repr_html_()
     assert simcore.recommend(frame, only=[]).to_arrow().num_rows == 0
     simcore.recommend(frame, output=tmp_path / "lists.parquet", **options)
     assert pyarrow.parquet.read_table(tmp_path / "lists.parquet")["filled"] == lists.to_arrow()["filled"]

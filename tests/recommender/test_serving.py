@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import simcore
 from simcore import InputError, Result
-from simcore.store.in_memory import collect_strips
+from simcore.store.in_memory import MemoryStore, collect_strips
 from simcore_fallback.ranking import round_scores
 from tests.store.files import header_of, scores, strips_of, write
 
@@ -22,7 +22,7 @@ MD = np.float32([[0, 0.5, 0.25, 0, 0], [1, 0, 0, 0, 2], [0, 0, 0, 4, 0], [0, 8, 
 
 def in_memory(matrices, **options):
     header = header_of(matrices, **options)
-    return Result(collect_strips(header, strips_of(header, matrices, 100)))
+    return Result(MemoryStore(header, collect_strips(header, strips_of(header, matrices, 100))))
 
 
 def by_definition(matrix, degrees, weights, barred, only, length, fill, power):

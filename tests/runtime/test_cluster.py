@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import simcore
-from benchmarks.faults import stored_values
-from benchmarks.local_cluster import LocalCluster
 from simcore.runtime.runner import connect_cluster
 from tests.networks import random_network
+from tests.processes import skip_plots
+from tests.runtime.local_cluster import LocalCluster
+from tests.store.files import stored_values
 
 pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -53,12 +54,13 @@ def test_compute(tmp_path, address, options):
 
 
 def test_stability_through_a_client(tmp_path, cluster, address, monkeypatch):
-    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
+    skip_plots(monkeypatch)
     options = {"measures": "pc,hc", "eta": "0.2,0.5", "repeats": 2, "ranking": True, "filter_repeats": 1}
     simcore.stability(NETWORK, tmp_path / "here", **options)
     simcore.stability(NETWORK, tmp_path / "there", scheduler=cluster.client, **options)
     here, there = (json.loads((tmp_path / name / "study.json").read_text()) for name in ("here", "there"))
-    assert here == there and cluster.client.status == "running"
+    assert here == there
+    assert cluster.client.status == "running"
 
 
 def test_recommend_and_advise(tmp_path, address):
@@ -70,7 +72,7 @@ def test_recommend_and_advise(tmp_path, address):
 
 
 def after_third_strip(monkeypatch, action):
-    from simcore.api import compute
+    from simcore.matrices import run as compute
 
     strips, unflattened = [], compute.from_arrays
 
@@ -94,14 +96,16 @@ def test_workers_may_die_and_join_midway(tmp_path, cluster, address, monkeypatch
 
     expected = stored(tmp_path)
     strips = after_third_strip(monkeypatch, upheaval)
-    assert stored(tmp_path, scheduler=address) == expected and len(strips) > 20
+    assert stored(tmp_path, scheduler=address) == expected
+    assert len(strips) > 20
 
 
 def test_workers_keep_the_job_and_the_scheduler_is_left_as_it_was(tmp_path, cluster, address, monkeypatch):
     managing = []
     after_third_strip(monkeypatch, lambda: managing.append(cluster.client.amm.running()))
     stored(tmp_path, scheduler=address)
-    assert managing == [False] and cluster.client.amm.running()
+    assert managing == [False]
+    assert cluster.client.amm.running()
 
 
 def test_a_job_gives_up_only_after_losses_without_progress(tmp_path, address, monkeypatch):

@@ -16,7 +16,7 @@ import simcore
 from simcore.cli.main import run
 from simcore.options.command_lines import format_command
 from simcore.runtime.outputs import matches_pattern
-from tests.processes import SAMPLE, python
+from tests.processes import SAMPLE, python, skip_plots
 
 COMMANDS = {
     "out.h5": "compute links.csv out.h5 --measures=cn --top-k=2 --engine=numpy",
@@ -69,7 +69,7 @@ def test_an_output_that_cannot_replace_an_open_file_is_kept(monkeypatch, capsys,
 
 @pytest.mark.parametrize("held", ["study.json", "degrees.csv", "summary.csv", "filters.csv"])
 def test_a_study_is_replaced_whole_or_not_at_all(monkeypatch, held):
-    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
+    skip_plots(monkeypatch)
     options = {"eta": 0.5, "repeats": 1, "engine": "numpy", "force": True}
     simcore.stability("links.csv", "study", "cn", **options)
     Path("study/filters.csv").write_text("from a run with more options")

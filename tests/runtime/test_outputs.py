@@ -13,7 +13,7 @@ import pytest
 import simcore
 from simcore.cli.main import run
 from simcore.runtime.outputs import atomic_output
-from tests.processes import ROOT, SAMPLE
+from tests.processes import ROOT, SAMPLE, skip_plots
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX modes and locks")
 
@@ -32,7 +32,7 @@ READERS = [name for name in WRITERS if name != "export"]
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.page.write_report", lambda *arguments: None)
+    skip_plots(monkeypatch)
     (tmp_path / "links.csv").write_text("".join(SAMPLE.read_text().splitlines(keepends=True)[:400]))
     simcore.compute("links.csv", "result.h5", "cn", engine="numpy")
     before = os.umask(0o022)
@@ -53,12 +53,15 @@ def mode(path):
 def test_a_new_output_has_the_usual_mode_and_a_replaced_one_keeps_its_own(name, tmp_path, monkeypatch):
     drafts, fsync, target = [], os.fsync, tmp_path / WRITERS[name][1]
     monkeypatch.setattr(os, "fsync", lambda file: drafts.extend(map(mode, tmp_path.glob(".*-draft"))) or fsync(file))
-    assert write(name) == 0 and mode(target) == (0o755 if target.is_dir() else 0o644)
+    assert write(name) == 0
+    assert mode(target) == (0o755 if target.is_dir() else 0o644)
     files = list(target.iterdir()) if target.is_dir() else [target]
     for file in files:
         file.chmod(0o600)
-    assert write(name) == 0 and {mode(file) for file in files} == {0o600}
-    assert drafts and not any(each & 0o077 for each in drafts)
+    assert write(name) == 0
+    assert {mode(file) for file in files} == {0o600}
+    assert drafts
+    assert not any(each & 0o077 for each in drafts)
 
 
 @pytest.mark.parametrize("wanted", [0o640, 0o664, 0o444])
@@ -76,7 +79,8 @@ def test_rights_are_not_handed_to_another_group(monkeypatch):
     os.chown("result.h5", -1, 12345)
     os.chmod("result.h5", 0o640)
     monkeypatch.setattr(os, "chown", lambda *arguments: None)
-    assert write("compute", output="result.h5") == 0 and mode("result.h5") == 0o600
+    assert write("compute", output="result.h5") == 0
+    assert mode("result.h5") == 0o600
 
 
 @pytest.mark.parametrize("name", [name for name in READERS if name != "stability"])
@@ -97,7 +101,8 @@ def test_no_output_goes_where_it_would_be_read_as_input(name, input, capsys):
     os.symlink("parts", "link")
     shutil.copy("links.csv", "parts")
     assert write(name, input, f"parts/{WRITERS[name][1]}") == 2
-    assert "as part of the input" in capsys.readouterr().err and os.listdir("parts") == ["links.csv"]
+    assert "as part of the input" in capsys.readouterr().err
+    assert os.listdir("parts") == ["links.csv"]
 
 
 @pytest.mark.parametrize("function", [simcore.compute, simcore.recommend])

@@ -36,21 +36,25 @@ def test_a_second_run_compiles_nothing(tmp_path):
     assert "Compiling" not in python(COMMAND + without_the_compiler, *arguments).stderr
 
 
-SPLIT = """
-import logging, numpy as np, simcore, simcore.sampling.splits as s
+RESHUFFLE = """
+import logging, numpy as np, simcore
+from simcore.options.records import Resources
+from simcore.sampling.null_models import reshuffle
 logging.basicConfig(level="INFO")
-network = simcore.read(np.ones((20, 20)))
-print(s.Splitter(network, 0).split_links(network, 0)[0].link_objects.tolist())
+network = simcore.read(np.eye(20))
+print(reshuffle(network, 0, 0, Resources(threads=1)).link_objects.tolist())
 """
 
 
 def test_an_edit_to_a_kernel_or_its_helpers_is_never_hidden_by_the_cache(tmp_path):
     shutil.copytree(ROOT / "simcore", tmp_path / "simcore", ignore=shutil.ignore_patterns("__pycache__"))
-    code = SPLIT + "print(simcore.__file__)"
+    code = RESHUFFLE + "print(simcore.__file__)"
     options = {"cwd": tmp_path, "NUMBA_CACHE_DIR": tmp_path / "cache", "PYTHONDONTWRITEBYTECODE": 1}
     before = set((tmp_path / "simcore").rglob("*"))
     first, second = python(code, **options), python(code, **options)
-    assert str(tmp_path) in first.stdout and "Compiling" in first.stderr and "Compiling" not in second.stderr
+    assert str(tmp_path) in first.stdout
+    assert "Compiling" in first.stderr
+    assert "Compiling" not in second.stderr
     # Nothing is written beside the source, so a read-only install works.
     assert set((tmp_path / "simcore").rglob("*")) == before
     for name in ("kernels/jit/pointers.py", "kernels/jit/compiler.py", "kernels/sampling.py"):
@@ -61,8 +65,9 @@ def test_an_edit_to_a_kernel_or_its_helpers_is_never_hidden_by_the_cache(tmp_pat
 
 def test_kernels_run_without_any_writable_cache(tmp_path):
     (tmp_path / "file").touch()
-    done = python(SPLIT, NUMBA_CACHE_DIR=tmp_path / "file" / "cache")
-    assert done.stdout == python(SPLIT).stdout and "NUMBA_CACHE_DIR" in done.stderr
+    done = python(RESHUFFLE, NUMBA_CACHE_DIR=tmp_path / "file" / "cache")
+    assert done.stdout == python(RESHUFFLE).stdout
+    assert "NUMBA_CACHE_DIR" in done.stderr
 
 
 BITS = """

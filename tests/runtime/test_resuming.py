@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import simcore
-from benchmarks.faults import stored_values
 from simcore.runtime import runner
 from tests.networks import random_network
-from tests.processes import SAMPLE, python
+from tests.processes import SAMPLE, python, skip_plots
+from tests.store.files import stored_values
 
 NETWORK = random_network(0, 150, 60, 0.15)
 
@@ -65,9 +65,9 @@ class Tasks:
 @pytest.fixture
 def tasks(monkeypatch, tmp_path):
     monkeypatch.setattr(runner, "GRACE_SECONDS", 0)
-    monkeypatch.setattr(runner, "MOST_BYTES_PER_SECOND", 1e15)
+    monkeypatch.setattr(runner, "MAX_BYTES_PER_SECOND", 1e15)
     monkeypatch.setattr("simcore.api.evaluate.cache_home", lambda: tmp_path / "broken")
-    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
+    skip_plots(monkeypatch)
     return Tasks(monkeypatch)
 
 
@@ -91,7 +91,8 @@ def test_damaged_parts_are_redone(tmp_path, tasks, harm):
     with np.load(one) as saved:
         content[content.index(saved["data md"].tobytes())] ^= harm == "flip"
     one.write_bytes({"flip": content, "cut": content[:-30], "empty": b"", "swap": other.read_bytes()}[harm])
-    assert tasks.of(compute, tmp_path / "broken") == whole and tasks.count == total - 3
+    assert tasks.of(compute, tmp_path / "broken") == whole
+    assert tasks.count == total - 3
 
 
 def test_damaged_parts_share_the_one_worker(tmp_path, tasks, monkeypatch):
@@ -102,7 +103,8 @@ def test_damaged_parts_share_the_one_worker(tmp_path, tasks, monkeypatch):
     workers, perform = [], runner.run_task
     monkeypatch.setattr(runner, "run_task", lambda worker, task: workers.append(worker) or perform(worker, task))
     tasks.of(compute, tmp_path)
-    assert len(workers) > 4 and len(set(map(id, workers))) == 1
+    assert len(workers) > 4
+    assert len(set(map(id, workers))) == 1
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,8 @@ def test_damaged_parts_share_the_one_worker(tmp_path, tasks, monkeypatch):
 def test_work_saved_for_another_job_is_never_mixed_in(tmp_path, tasks, change):
     whole, total = tasks.of(compute, tmp_path / "whole", **change), tasks.count
     tasks.of(compute, tmp_path / "broken", stop_at=4)
-    assert tasks.of(compute, tmp_path / "broken", **change) == whole and tasks.count == total
+    assert tasks.of(compute, tmp_path / "broken", **change) == whole
+    assert tasks.count == total
 
 
 def test_work_saved_for_another_function_of_that_name_is_never_mixed_in(tmp_path, tasks):
@@ -135,12 +138,13 @@ def test_work_saved_for_another_function_of_that_name_is_never_mixed_in(tmp_path
     assert tasks.of(compute, tmp_path / "broken", **measure(2)) == whole
 
 
-@pytest.mark.parametrize(("name", "value"), [("GRACE_SECONDS", 1e6), ("MOST_BYTES_PER_SECOND", 0)])
+@pytest.mark.parametrize(("name", "value"), [("GRACE_SECONDS", 1e6), ("MAX_BYTES_PER_SECOND", 0)])
 def test_short_jobs_and_those_bound_by_writing_save_nothing(tmp_path, tasks, monkeypatch, caplog, name, value):
     monkeypatch.setattr(runner, name, value)
     caplog.set_level(logging.WARNING)
     tasks.of(compute, tmp_path, stop_at=4)
-    assert not list(tmp_path.iterdir()) and not caplog.text
+    assert not list(tmp_path.iterdir())
+    assert not caplog.text
 
 
 SIGNALLED = """
@@ -168,14 +172,17 @@ def test_a_signal_leaves_the_older_output_and_the_same_command_carries_on(tmp_pa
     older = path.read_bytes()
     with simcore.open(path) as reader:
         stopped = python(SIGNALLED, int(getattr(signal, name)), "compute", SAMPLE, path, *words, check=False)
-        assert stopped.returncode == (-9 if name == "SIGKILL" else 1) and "Traceback" not in stopped.stderr
+        assert stopped.returncode == (-9 if name == "SIGKILL" else 1)
+        assert "Traceback" not in stopped.stderr
         assert name == "SIGKILL" or "saved in" in stopped.stderr
         assert path.read_bytes() == older
         assert (
             "Carrying on" in python("from simcore.cli.main import main; main()", "compute", SAMPLE, path, *words).stderr
         )
-        assert reader.measures == ["cn"] and not reader.damaged()
-    assert stored_values(path) == expected and [each.name for each in tmp_path.iterdir()] == ["out.h5"]
+        assert reader.measures == ["cn"]
+        assert not reader.damaged()
+    assert stored_values(path) == expected
+    assert [each.name for each in tmp_path.iterdir()] == ["out.h5"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file sizes")
@@ -187,5 +194,8 @@ def test_a_full_disk_gives_one_error_and_leaves_the_older_output(tmp_path, room)
     limited = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}));"
     limited += "from simcore.cli.main import main; main()"
     done = python(limited, "compute", SAMPLE, path, "--force", check=False)
-    assert done.returncode == 1 and done.stderr.count("Error") == 1 and "Could not write" in done.stderr
-    assert path.read_bytes() == older and [each.name for each in tmp_path.iterdir()] == ["out.h5"]
+    assert done.returncode == 1
+    assert done.stderr.count("Error") == 1
+    assert "Could not write" in done.stderr
+    assert path.read_bytes() == older
+    assert [each.name for each in tmp_path.iterdir()] == ["out.h5"]

@@ -1,5 +1,9 @@
 """Result files built straight from dense arrays."""
 
+import hashlib
+from pathlib import Path
+
+import h5py
 import numpy as np
 
 from simcore.data.csr import Csr, Strip
@@ -61,3 +65,18 @@ def overwrite(path, offset, data):
     with open(path, "r+b") as file:
         file.seek(offset)
         file.write(data)
+
+
+def stored_values(path: Path) -> dict[str, str]:
+    """A hash of every matrix array in a result file."""
+    hashes = {}
+
+    def add(name, item):
+        if isinstance(item, h5py.Dataset):
+            hashes[name] = hashlib.sha256(item[()].tobytes()).hexdigest()
+
+    with h5py.File(path) as file:
+        for key, matrix in file["obsp"].items():
+            for name, item in matrix.items() if isinstance(matrix, h5py.Group) else [("", matrix)]:
+                add(f"{key}/{name}", item)
+    return hashes

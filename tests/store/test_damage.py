@@ -68,13 +68,13 @@ def test_a_flipped_bit_fails_every_question_that_reads_it(tmp_path, version, gzi
 
 @pytest.mark.parametrize("dense", [[], ["md"]])
 def test_one_row_reads_only_its_blocks(tmp_path, monkeypatch, dense):
-    read, unchecked = [], CheckedArray._unchecked
+    read, unchecked = [], CheckedArray._read_unchecked
 
     def counted(*arguments):
         read.append(unchecked(*arguments))
         return read[-1]
 
-    monkeypatch.setattr(CheckedArray, "_unchecked", counted)
+    monkeypatch.setattr(CheckedArray, "_read_unchecked", counted)
     assert len(simcore.neighbors(write(tmp_path / "a.h5", {"md": MD}, dense=dense), "60")) == 10
     assert 0 < sum(each.nbytes for each in read) < 6000 < MD.nbytes / 9
 

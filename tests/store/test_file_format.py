@@ -24,7 +24,8 @@ def nodes(request, tmp_path, monkeypatch):
     with h5py.File(write("result.h5", matrices, gzip=request.param, **options)) as file:
         paths = ["/"]
         file.visit_links(lambda path: paths.append(f"/{path}"))
-        assert set(file) > EMPTY and file["X"].attrs["shape"].tolist() == [400, 0]
+        assert set(file) > EMPTY
+        assert file["X"].attrs["shape"].tolist() == [400, 0]
         yield {path: file[path] for path in paths if path.split("/")[1] not in EMPTY}
 
 

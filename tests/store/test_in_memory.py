@@ -85,7 +85,9 @@ def test_a_miss_looks_for_suggestions_only_when_they_are_read(monkeypatch):
 @pytest.mark.parametrize("measures", ["cn", "jac,md"])
 def test_max_size_holds_where_the_estimate_is_low(tmp_path, monkeypatch, to_file, measures):
     links = scipy.sparse.block_diag([np.ones((2, 10))] * 30 + [np.ones((1, 400))], "csr")
-    monkeypatch.setattr("simcore.matrices.strips.SizeEstimator._stored", lambda self, rows, *rest: np.ones(len(rows)))
+    monkeypatch.setattr(
+        "simcore.matrices.sizes.SizeEstimator._measure_rows", lambda self, rows, *rest: np.ones(len(rows))
+    )
     with pytest.raises(InputError, match="grew past max_size"):
         simcore.compute(links, tmp_path / "a.h5" if to_file else None, measures, max_size="1.1MB")
     assert os.listdir(tmp_path) == []

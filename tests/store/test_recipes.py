@@ -71,7 +71,8 @@ def test_networkx(layout):
 def test_h5dump(layout):
     overview, row = code_blocks(PAGE, "h5dump", "sh")
     listing = output_of("sh", "-ec", overview)
-    assert "/obsp/md" in listing and '"json"' in listing
+    assert "/obsp/md" in listing
+    assert '"json"' in listing
     output_of("h5dump", "result.h5")
     if layout != "dense":
         columns, scores = (line.split() for line in output_of("sh", "-ec", row).splitlines())

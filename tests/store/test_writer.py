@@ -15,7 +15,7 @@ from simcore.data.csr import Csr, Strip
 from simcore.errors import InputError, SimcoreError
 from simcore.result import Result
 from simcore.store import checksums, datasets
-from simcore.store.in_memory import collect_strips
+from simcore.store.in_memory import MemoryStore, collect_strips
 from simcore.store.writer import write_result
 from tests.store.files import header_of, scores, strips_of, write
 
@@ -61,7 +61,7 @@ def test_a_file_reads_back_as_written(
         patch.setattr(checksums, "BLOCK_BYTES", block)
         write(folder / "a.h5", matrices, strip_rows=strip_rows, gzip=gzip, threads=2, **options)
         header = header_of(matrices, **options)
-        in_memory = Result(collect_strips(header, strips_of(header, matrices, strip_rows)))
+        in_memory = Result(MemoryStore(header, collect_strips(header, strips_of(header, matrices, strip_rows))))
         in_memory.save(folder / "saved.h5")
         for result in (Result(folder / "a.h5"), Result(folder / "a.h5").load(), in_memory):
             assert result.damaged() == []
@@ -192,13 +192,12 @@ def test_an_error_of_the_stream_is_not_blamed_on_the_disk(tmp_path):
 def test_ctrl_c_during_a_write_is_not_swallowed(tmp_path, monkeypatch):
     sent = []
 
-    def interrupt(values, before):
+    def interrupt(checksum, values):
         if values.dtype == np.float32 and not sent:
             sent.append(True)
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        return []
 
-    monkeypatch.setattr(checksums, "checksum_blocks", interrupt)
+    monkeypatch.setattr(checksums.RunningChecksum, "extend", interrupt)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
@@ -238,7 +237,8 @@ def test_a_full_disk_gives_one_clear_error(tmp_path):
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
     (message,) = set(run.stdout.splitlines())
-    assert "File too large" in message and "top_k" in message
+    assert "File too large" in message
+    assert "top_k" in message
 
 
 def test_writing_and_reading_import_nothing_heavy(tmp_path):

@@ -20,7 +20,7 @@ from simcore.sampling.null_models import reshuffle
 from simcore.sampling.splits import Splitter
 from simcore.study import recurrence
 from tests.networks import computed
-from tests.processes import arguments_of
+from tests.processes import arguments_of, skip_plots
 from tests.study.communities import communities
 
 NETWORK = communities(0)
@@ -73,11 +73,13 @@ def test_a_sample_of_objects_stands_for_all(study, monkeypatch):
     monkeypatch.setattr(recurrence, "MAX_LISTED_OBJECTS", 60)
     sampled = simcore.stability(NETWORK, measures="jac", **QUICK)
     (whole,) = (row["recurrence"] for row in study if row["measure"] == "jac")
-    assert sampled[0]["recurrence"] != whole and sampled[0]["recurrence"] == pytest.approx(whole, abs=0.03)
+    assert sampled[0]["recurrence"] != whole
+    assert sampled[0]["recurrence"] == pytest.approx(whole, abs=0.03)
 
 
 def test_the_verdict_goes_to_what_is_stable_beyond_popularity(study):
-    assert study[0]["measure"] == "pa" and study.pick == study.recurrence[0]["measure"] != "pa"
+    assert study[0]["measure"] == "pa"
+    assert study.pick == study.recurrence[0]["measure"] != "pa"
     assert {"llr", "llr@expected"} < {row["measure"] for row in study.recurrence if row["beyond_popularity"] > 0.1}
     assert study.objects[0]["measure"] in ("cn", "jac", "hc")
     own = [row for row in study.degrees if row["measure"] == study.objects[0]["measure"]]
@@ -87,7 +89,9 @@ def test_the_verdict_goes_to_what_is_stable_beyond_popularity(study):
 @pytest.mark.parametrize("draw", [7, 8])
 def test_popularity_alone_wins_nothing(draw):
     found = simcore.stability(reshuffle(NETWORK, 0, draw, Resources()), **QUICK)
-    assert found.pick is None and found.holds_from is None and not found.command
+    assert found.pick is None
+    assert found.holds_from is None
+    assert not found.command
 
 
 def test_the_forecast_from_a_quarter_of_the_users_beats_no_change(study):
@@ -111,7 +115,8 @@ def test_a_split_by_user():
 def test_a_one_mode_network_is_halved_by_link_and_has_no_forecast():
     graph = networkx.planted_partition_graph(8, 12, 0.8, 0.01, seed=0)
     found = simcore.stability(graph, measures="cn", one_mode=True, **QUICK)
-    assert found[0]["beyond_popularity"] > 0.2 and not found.forecast
+    assert found[0]["beyond_popularity"] > 0.2
+    assert not found.forecast
     with pytest.raises(simcore.InputError, match="one-mode"):
         simcore.stability(graph, one_mode=True, split="users")
 
@@ -125,8 +130,10 @@ def test_the_share_of_popularity_has_its_error():
 def test_without_a_folder_nothing_is_written_and_plots_can_be_drawn(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     found = simcore.stability(NETWORK, measures="jac", **QUICK)
-    assert found.plot("forecast")._repr_png_().startswith(b"\x89PNG") and not list(tmp_path.iterdir())
-    assert isinstance(found, simcore.Table) and found.to_pandas()["recurrence"][0] == found[0]["recurrence"]
+    assert found.plot("forecast")._repr_png_().startswith(b"\x89PNG")
+    assert not list(tmp_path.iterdir())
+    assert isinstance(found, simcore.Table)
+    assert found.to_pandas()["recurrence"][0] == found[0]["recurrence"]
     for name, remedy in (
         ("null_models", "null_models"),
         ("mean_rank", "ranking"),
@@ -148,17 +155,21 @@ def test_the_printed_command_runs_and_ids_stay_text(tmp_path, monkeypatch, capsy
     assert run(["stability", *words, "--user=2", "--object=1"]) == 0
     printed = capsys.readouterr().out
     (command,) = (line for line in printed.splitlines() if "simcore compute" in line)
-    assert printed.startswith("1. Which measure") and "--shrinkage=2" in command
-    assert run(arguments_of(command)) == 0 and set(simcore.open("neighbors.h5").objects) == set(ids)
+    assert printed.startswith("1. Which measure")
+    assert "--shrinkage=2" in command
+    assert run(arguments_of(command)) == 0
+    assert set(simcore.open("neighbors.h5").objects) == set(ids)
     with open("study/objects.csv", newline="") as file:
         assert {row["object"] for row in csv.DictReader(file)} == {f"'{each}" if "=" in each else each for each in ids}
     page = Path("study/report.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;" in page and "<script>" not in page and "Jaccard" in page
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+    assert "Jaccard" in page
     assert "private" not in page + Path("study/study.json").read_text()
 
 
 def test_a_folder_of_the_first_release_can_be_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr("simcore.report.page.write_report", lambda findings, folder: None)
+    skip_plots(monkeypatch)
     folder = shutil.copytree(Path(__file__).with_name("released"), tmp_path / "study")
     for plot in ("scatter", "curves", "map", "null_models", "mean_rank", "filters"):
         for name in (f"{plot}.png", f"{plot}.pdf", "report.html"):
@@ -167,9 +178,11 @@ def test_a_folder_of_the_first_release_can_be_replaced(tmp_path, monkeypatch):
     options = {name: before["options"][name] for name in ("measures", "eta", "repeats", "ranking", "filter_repeats")}
     simcore.stability(Path(__file__).parents[1] / "store" / "released" / "links.csv", folder, force=True, **options)
     after = json.loads((folder / "study.json").read_text())
-    assert before.keys() <= after.keys() and after["format_version"] == 1
+    assert before.keys() <= after.keys()
+    assert after["format_version"] == 1
     for old, new in zip(before["repeats"], after["repeats"], strict=True):
-        assert old.keys() == new.keys() and (old["network"] != "input" or old == pytest.approx(new))
+        assert old.keys() == new.keys()
+        assert old["network"] != "input" or old == pytest.approx(new)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import simcore
-from benchmarks.answers import swapped
 from simcore.cli.main import run
 from simcore.data.alignment import sample_links, sample_users
 from simcore.options.records import Resources
@@ -18,7 +17,7 @@ from simcore.sampling.permutations import Permuter
 from simcore.sampling.splits import Splitter
 from simcore.study.drift import measure_drift
 from tests.networks import networks, tables_of
-from tests.study.communities import communities
+from tests.study.communities import communities, swapped
 
 NETWORK = communities(1, users=2000)
 
@@ -44,7 +43,8 @@ PAIRS = pairs_of(NETWORK) | {"the same ids for other users": (NETWORK, communiti
 def test_noise_is_not_flagged_and_swapped_objects_are(kind):
     first, second = PAIRS[kind]
     same = simcore.compare(first, second, "jac", changes=True, deals=4)
-    assert len(same.changes) <= 1 and not measure_drift(same)[1]
+    assert len(same.changes) <= 1
+    assert not measure_drift(same)[1]
     for name in ("rho", "recurrence"):
         assert same[0][name] == pytest.approx(same[0][f"{name}_noise"], abs=0.05)
     # One object of each of six groups.
@@ -56,7 +56,8 @@ def test_noise_is_not_flagged_and_swapped_objects_are(kind):
 def test_drift_everywhere_is_called_drift():
     first, second = PAIRS["other users"]
     found = simcore.compare(first, swapped(second, np.arange(0, 144, 2)), "jac,cn", changes=True)
-    assert measure_drift(found)[1] and len(found.changes) > 36
+    assert measure_drift(found)[1]
+    assert len(found.changes) > 36
 
 
 @settings(max_examples=40)
@@ -74,7 +75,8 @@ def test_one_mode_links_are_dealt_whole():
     halves = Splitter(network, 0).split_links(network, 0)
     for dealt, half in zip(Permuter(halves, 0, Resources()).permute(0), halves, strict=True):
         links = tables_of(dealt)[0]
-        assert np.array_equal(links, links.T) and dealt.link_count == half.link_count
+        assert np.array_equal(links, links.T)
+        assert dealt.link_count == half.link_count
         assert not np.array_equal(links, tables_of(half)[0])
     assert not simcore.compare(*halves, "cn", changes=True).changes
 

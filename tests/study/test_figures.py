@@ -91,7 +91,9 @@ def test_bystanders_do_not_inflate_mu(tmp_path, engine):
 @given(networks(), rules)
 def test_identical_samples_agree_exactly(network, rule):
     for mu, sigma, rho in figures(network, network, objects=rule).values():
-        assert mu in (0, None) and sigma in (0, None) and rho in (1, None)
+        assert mu in (0, None)
+        assert sigma in (0, None)
+        assert rho in (1, None)
 
 
 @given(networks(shapes=SHAPES[3:]).filter(usable), rules)
@@ -139,7 +141,9 @@ def test_sums_stay_accurate_over_very_many_pairs():
 )
 def test_a_missing_figure_has_its_reason(tmp_path, first, second, reason):
     (row,) = simcore.compare(written(tmp_path, first, "1.csv"), written(tmp_path, second, "2.csv"), "cn")
-    assert row["rho"] is None and row["cluster"] is None and reason in row["reason"]
+    assert row["rho"] is None
+    assert row["cluster"] is None
+    assert reason in row["reason"]
 
 
 def test_an_own_measure_joins_the_cluster_of_its_like():

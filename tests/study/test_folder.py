@@ -52,7 +52,9 @@ def test_a_whole_study(tmp_path):
     (direct,) = simcore.compare(*Splitter(NETWORK, 0).split_links(NETWORK, 1), "hc", ranking=True, length=5)
     assert [direct["mu"], direct["mean_rank"]] == pytest.approx([float(own[1]["mu"]), float(own[1]["mean_rank"])])
     study = record(folder)
-    assert study["ranked"] == rows and study["options"]["seed"] == 0 and study["fit"]["measures"] >= 3
+    assert study["ranked"] == rows
+    assert study["options"]["seed"] == 0
+    assert study["fit"]["measures"] >= 3
     assert {(row["filter"], row["protocol"]) for row in study["filter_repeats"]} == {
         ("similarity", "plain"),
         ("stability", "literal"),
@@ -93,10 +95,10 @@ def test_a_tiny_network_gets_reasons_and_no_nan(tmp_path, text):
     )
     assert all(row["reason"] for row in rows if row["rho"] is None or row["mean_rank"] is None)
     page = re.sub(r'src="data[^"]*"', "", (tmp_path / "s" / "report.html").read_text(encoding="utf-8"))
-    assert "<img src=x>" not in page and "There is no" in page
-    assert not re.search(r"\bnan\b", page + (tmp_path / "s" / "summary.csv").read_text(), re.I) and record(
-        tmp_path / "s"
-    )
+    assert "<img src=x>" not in page
+    assert "There is no" in page
+    assert not re.search(r"\bnan\b", page + (tmp_path / "s" / "summary.csv").read_text(), re.I)
+    assert record(tmp_path / "s")
 
 
 @pytest.mark.usefixtures("without_figures")
@@ -148,7 +150,8 @@ def test_crowded_labels_do_not_overlap():
     places = np.random.default_rng(0).normal(0.8, 0.01, (20, 2))
     label_points(axes, [(x, y, f"measure {number}") for number, (x, y) in enumerate(places)])
     boxes = [label.get_window_extent() for label in axes.texts]
-    assert len(boxes) == 20 and not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert len(boxes) == 20
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
 
 
 def test_the_power_law_is_a_line_through_the_logarithms():
@@ -169,4 +172,5 @@ def test_a_split_by_time_cuts_rows_before_it_merges_them():
     rows = [(*link, time) for time, links in ((16e8, early), (17e8, late)) for link in links]
     log = pandas.DataFrame(rows, columns=["user", "item", "timestamp"])
     (row,) = simcore.stability(log, measures="cn", eta=0.5, split="time")
-    assert [row["compared_objects"], row["mu"], row["rho"]] == pytest.approx([3, 0, 1]) and "rho_noise" in row
+    assert [row["compared_objects"], row["mu"], row["rho"]] == pytest.approx([3, 0, 1])
+    assert "rho_noise" in row

@@ -34,7 +34,8 @@ def links_of(network):
 def test_samples_never_overlap_and_grow_with_eta(network, eta, seed, repeat, threads):
     splitter = Splitter(network, seed)
     small, large = (list(map(links_of, splitter.split_links(network, repeat, share))) for share in (eta, 0.5))
-    assert not (large[0] & large[1]).any() and np.array_equal(large[0] | large[1], links_of(network))
+    assert not (large[0] & large[1]).any()
+    assert np.array_equal(large[0] | large[1], links_of(network))
     assert all(np.all(part <= whole) for part, whole in zip(small, large, strict=True))
     plain = Splitter(network, seed).split_links(network, repeat, eta)
     np.testing.assert_array_equal(small, list(map(links_of, plain)))
@@ -89,7 +90,8 @@ def test_null_models_keep_what_they_should(network, seed):
     np.testing.assert_array_equal(shuffled.object_degrees, network.object_degrees)
     for model in (shuffled, random):
         links = links_of(model)
-        assert links.sum() == model.link_count == network.link_count and links.shape == links_of(network).shape
+        assert links.sum() == model.link_count == network.link_count
+        assert links.shape == links_of(network).shape
         assert not network.one_mode or (np.array_equal(links, links.T) and not links.diagonal().any())
         if network.ratings is not None:
             np.testing.assert_array_equal(np.sort(model.ratings), np.sort(network.ratings))
@@ -126,7 +128,8 @@ def test_engines_and_threads_draw_the_same_null_models(network, draw, threads, a
 )
 def test_every_network_with_these_degrees_is_as_likely(network, count):
     drawn = Counter(reshuffle(network, 0, draw, Resources()).link_objects.tobytes() for draw in range(15 * count))
-    assert len(drawn) == count and scipy.stats.chisquare(list(drawn.values())).pvalue > 0.001
+    assert len(drawn) == count
+    assert scipy.stats.chisquare(list(drawn.values())).pvalue > 0.001
 
 
 def test_a_reshuffle_moves_the_links_of_a_hub_too():

@@ -53,7 +53,9 @@ def test_forecasts_hold_with_fresh_users(measure, options):
     )
     assert np.mean((confidence - recurs) ** 2) < recurs.var()
     assert expected.mean() == pytest.approx(fresh.mean(), rel=0.2)
-    assert np.mean((expected - fresh) ** 2) < np.mean((figure(result, key) - fresh) ** 2) or key == "pa"
+    # The degrees that pa multiplies are steady, so its score is already as good a forecast as there is.
+    allowed = 1.5 if key == "pa" else 1
+    assert np.mean((expected - fresh) ** 2) < allowed * np.mean((figure(result, key) - fresh) ** 2)
     # With an fdr half of the fresh scores are 0, which is also their `low`.
     assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < (0.995 if "fdr" in options else 0.99)
     assert np.all((low <= expected) & (expected <= high))
@@ -63,8 +65,11 @@ def test_forecasts_hold_with_fresh_users(measure, options):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_high_stays_within_reach_of_expected_where_hardly_a_pair_comes_back(engine):
     result = simcore.compute(tastes(0, 300, 6000), measures="md", top_k=5, resamples=1, engine=engine)
-    ratios = figure(result, "md", "high") / figure(result, "md", "expected")
-    assert 49 < ratios.max() < 51
+    expected, high = figure(result, "md", "expected"), figure(result, "md", "high")
+    fresh = simcore.similarity(tastes(1, 300, 6000), "md")[result.matrix("md").nonzero()]
+    assert np.mean(fresh == 0) > 0.8
+    assert np.mean(fresh <= high) > 0.94
+    assert np.max(high / expected) < 51
 
 
 def test_neighbors_ranked_by_expected_score_better_with_fresh_users():
