@@ -123,7 +123,7 @@ def predict(forecaster: Forecaster, features: Values, scores: Values) -> Values:
 
 
 def _apply_layer(weights: Values, inputs: Values) -> Values:
-    """Return the weighted sums. This is no matrix product, whose rounding would depend on how many pairs come at once."""
+    """Return the weighted sums. A matrix product's rounding would depend on how many pairs come at once."""
     sums = np.repeat(weights[:, -1:], inputs.shape[1], axis=1)
     for weight, values in zip(weights.T, inputs, strict=False):
         sums += weight[:, None] * values

@@ -19,7 +19,11 @@ def round_scores(scores: Values) -> Values:
 
 def user_scores(links: Values, similarity: Values) -> Values:
     """Return each user's score for each object, and NaN for the objects that the user has."""
-    return np.where(links, np.nan, round_scores(links @ similarity))
+    scores = np.zeros(links.shape)
+    # Row by row, as the engines add them: where terms of either sign cancel, the order decides what is left.
+    for owners, row in zip(links.T, similarity, strict=True):
+        scores += owners[:, None] * row
+    return np.where(links, np.nan, round_scores(scores))
 
 
 def top_list(scores: Values, length: int) -> list[int]:

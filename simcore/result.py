@@ -13,8 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simcore.data.csr import Csr, Positions, Strip
-from simcore.data.id_index import By, IdIndex
-from simcore.data.id_lists import Id, IdList
+from simcore.data.id_index import By, Id, IdIndex, IdList
 from simcore.data.ids import Ids
 from simcore.data.table import Table
 from simcore.errors import InputError, short_repr

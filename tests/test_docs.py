@@ -43,8 +43,9 @@ def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, cap
 def test_examples_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    skip_plots(monkeypatch)
-    run_commands(page)
+    with monkeypatch.context() as patch:
+        skip_plots(patch)
+        run_commands(page)
     for code in blocks(page, "python"):
         exec(code, {})
 

@@ -14,10 +14,9 @@ from simcore.catalog.specs import MeasureList, parse_measures, parse_spec
 from simcore.data.table import Table
 from simcore.engine.backends import engine_name
 from simcore.log import log
-from simcore.matrices.job import OutputOptions, add_trust_models, choose_attachment_layout, make_job
+from simcore.matrices.job import OutputOptions, StripMaker, add_trust_models, choose_attachment_layout, make_job
 from simcore.matrices.provenance import make_provenance
 from simcore.matrices.run import compute_in_memory, compute_matrices, compute_to_file, fingerprint_job
-from simcore.matrices.strips import StripMaker
 from simcore.options.checks import check_whole, format_size
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources

@@ -10,7 +10,7 @@ import numpy as np
 from simcore.catalog.specs import MeasureList, parse_one_measure
 from simcore.data.alignment import reindex
 from simcore.data.csr import Positions
-from simcore.data.id_lists import IdList
+from simcore.data.id_index import IdList
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.engine.similarity import make_score_spec

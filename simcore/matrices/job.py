@@ -1,7 +1,8 @@
-"""The options of a similarity job, and the job that they make with a network.
+"""A similarity job: its options, the plain data that they make with a network, and its worker.
 
 `make_job` resolves the chosen rows, columns and pairs. `add_trust_models` then fits what --trust, --rank-by and --fdr
-need. A job is plain data, so it can be sent to a cluster.
+need. `StripMaker` computes the job's strips, in this process or on a cluster's workers. A strip is some consecutive
+rows of every matrix of the result. Under --trust, each statistic of the listed pairs is a further matrix.
 """
 
 import os
@@ -13,19 +14,30 @@ from numpy.typing import NDArray
 
 from simcore.catalog.pair_statistics import PAIR_STATISTICS, PairStatistic
 from simcore.catalog.specs import Selection
-from simcore.data.csr import Csr, indptr_from_lengths
-from simcore.data.id_index import IdIndex
-from simcore.data.id_lists import IdList, id_text
+from simcore.data.csr import (
+    Arrays,
+    Block,
+    Csr,
+    Positions,
+    filter_entries,
+    indptr_from_lengths,
+    slice_rows,
+    to_arrays,
+    top_k_mask,
+)
+from simcore.data.id_index import IdIndex, IdList, id_text
 from simcore.data.network import Network
 from simcore.engine.score_spec import ScoreSpec
-from simcore.engine.similarity import make_score_spec
+from simcore.engine.similarity import Engine, make_score_spec
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import parse_size
 from simcore.options.records import Controls, Options, Resources, option
 from simcore.readers.inputs import read_id_file, read_required_ids
 from simcore.runtime.outputs import PathLike
+from simcore.store.schema import REQUESTED
 from simcore.trust.calibration import Calibration, calibrate, fit_rankers, make_root_sample
+from simcore.trust.neighbor_lists import NeighborLister, compute_pair_statistics
 from simcore.trust.significance import Discoveries, find_discoveries, find_min_overlaps, fit_configuration_model
 from simcore_fallback.significance import ConfigurationModel
 
@@ -198,3 +210,48 @@ def choose_attachment_layout(job: SimilarityJob, selection: Selection) -> Simila
     log.info("pa is non-zero everywhere, so the file holds its factor, the degrees; simcore rebuilds its rows.")
     others = tuple(spec for spec in score_spec.specs if spec not in attachment)
     return replace(job, score_spec=replace(score_spec, specs=others))
+
+
+class StripMaker:
+    """The worker of a similarity job. `strip` is its task."""
+
+    def __init__(self, job: SimilarityJob, resources: Resources) -> None:
+        self.job = job
+        if job.top_k is not None and job.needs_lister:
+            self.lister = NeighborLister(job.network, job.score_spec, job.top_k, resources)
+            self.engine = self.lister.engine
+        else:
+            top_only = job.top_k is not None and job.pairs is None
+            self.engine = Engine(job.network, job.score_spec, resources, top_only=top_only)
+
+    def strip(self, first: int, stop: int) -> Arrays:
+        """Return the job's rows from `first` up to `stop`."""
+        job = self.job
+        rows = job.rows[first:stop]
+        if job.pairs is not None:
+            return to_arrays(self._score_given_pairs(rows, slice_rows(job.pairs, first, stop)))
+        if job.needs_lister:
+            return to_arrays(self._list_with_statistics(rows))
+        return to_arrays(self.engine.compute_blocks(rows, job.top_k, job.dense))
+
+    def _list_with_statistics(self, rows: Positions) -> dict[str, Block]:
+        job = self.job
+        blocks: dict[str, Block] = {}
+        for key, lists in self.lister.list_neighbors(rows, job.calibration.rankers).items():
+            blocks[key] = Csr(lists.indptr, lists.indices, lists.scores)
+            if job.null_model is not None:
+                forecaster = job.calibration.forecasters.get(key)
+                statistics = compute_pair_statistics(lists, forecaster, job.null_model, self.lister.resources)
+                for name, values in statistics.items():
+                    blocks[f"{key}@{name}"] = Csr(lists.indptr, lists.indices, values)
+        return blocks
+
+    def _score_given_pairs(self, rows: Positions, pattern: Csr) -> dict[str, Block]:
+        top_k = self.job.top_k
+        blocks: dict[str, Block] = {}
+        for key, pairs in self.engine.score_pairs(rows, dict.fromkeys(self.job.score_spec.keys, pattern)).items():
+            scores = pairs.values
+            kept = scores != 0 if top_k is None else (scores > 0) & top_k_mask(pattern.indptr, scores, top_k)
+            blocks[key] = filter_entries(pattern._replace(data=scores), kept)
+        blocks[REQUESTED] = pattern._replace(data=np.ones(len(pattern.indices), np.int8))
+        return blocks

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from simcore.log import log
-from simcore.matrices.job import OutputOptions, SimilarityJob
+from simcore.matrices.job import OutputOptions, SimilarityJob, StripMaker
 from simcore.matrices.sizes import SizeEstimator
-from simcore.matrices.strips import StripMaker
 from simcore.store.schema import REQUESTED, Header, MatrixSpec
 from simcore.trust.calibration import SelfCheck, estimate_recurrence
 from simcore.version import VERSION

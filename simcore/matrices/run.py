@@ -15,10 +15,9 @@ import numpy as np
 from simcore.data.csr import Csr, Strip, from_arrays
 from simcore.engine.backends import working_threads
 from simcore.log import log, progress
-from simcore.matrices.job import OutputOptions, SimilarityJob, find_chosen_rows
+from simcore.matrices.job import OutputOptions, SimilarityJob, StripMaker, find_chosen_rows
 from simcore.matrices.provenance import make_header, summarise_trust
 from simcore.matrices.sizes import SizeEstimator
-from simcore.matrices.strips import StripMaker
 from simcore.options.records import Resources
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task

@@ -13,7 +13,7 @@ import numpy as np
 
 from simcore.data.csr import Csr, Positions
 from simcore.errors import InputError
-from simcore.matrices.strips import StripMaker
+from simcore.matrices.job import StripMaker
 from simcore.options.checks import format_size
 from simcore.runtime.tasks import split_by_cost
 from simcore.trust.neighbor_lists import pool_size

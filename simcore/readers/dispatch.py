@@ -19,8 +19,7 @@ from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import GRID_OPTIONS, TEXT_OPTIONS, ReadOptions
 from simcore.readers.file_sets import find_file_set, format_names, get_paths
-from simcore.readers.networks import apply_orientation_and_window, drop_unused_values
-from simcore.readers.summary import record_counts, report_input
+from simcore.readers.networks import apply_orientation_and_window, drop_unused_values, record_counts, report_input
 
 if TYPE_CHECKING:
     from simcore.readers.grid import Grid

@@ -296,6 +296,7 @@ def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
         return False
     if len(find_roles(cells)) > 1:
         return True
+    below = [row for row in below if len(row.cells) >= len(cells)]
     alike = unlike = False
     for column, cell in enumerate(cells):
         values = [row.cells[column] for row in below]

@@ -10,8 +10,7 @@ from dataclasses import fields
 from typing import Any
 
 from simcore.data.filters import filter_network, report_filters
-from simcore.data.id_index import By, IdIndex, missing_id_error
-from simcore.data.id_lists import IdList, id_text
+from simcore.data.id_index import By, IdIndex, IdList, id_text, missing_id_error
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.options.read_options import ReadOptions

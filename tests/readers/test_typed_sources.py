@@ -221,7 +221,10 @@ def test_other_files_are_named_for_what_they_are(tmp_path):
     pd.DataFrame(RECORDS).to_pickle(tmp_path / "pickle")
     simcore.compute(ROWS, tmp_path / "result.h5ad", engine="numpy")
     assert is_result(tmp_path / "result.h5ad")
-    for name in ("SQLite", "MATLAB.mat", "HDF5", "Feather", "pickle", "result.h5ad"):
+    np.save(tmp_path / "NumPy.npy", np.eye(2))
+    (tmp_path / "old.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    (tmp_path / "7z").write_bytes(b"7z\xbc\xaf\x27\x1c" + bytes(26))
+    for name in ("SQLite", "MATLAB.mat", "HDF5", "Feather", "pickle", "result.h5ad", "NumPy.npy", "old.xls", "7z"):
         with pytest.raises(InputError, match=f"is an? (Python |simcore )?{name.split('.')[0]}"):
             read(tmp_path / name)
 
@@ -234,3 +237,16 @@ def test_parquet_keeps_to_the_threads(tmp_path, monkeypatch):
     simcore.similarity(tmp_path / "links", threads=2, engine="numpy")
     assert asked
     assert not any(each["use_threads"] for each in asked)
+
+
+@pytest.mark.parametrize("top", ["#a,b,c", "# a,b,c", "a,b,c", "A title\n\na,b,c", "#note\n#a,b,c", "%a,b,c"])
+@pytest.mark.parametrize("rows", ["u1,x,3\nu2,y", "u1,x\nu2,y,3", "u1,x,3\nu2\nu3,z,1", "u1,x,3\nu2,y,1,9"])
+def test_rows_of_unequal_length_under_any_header_give_a_network_or_a_message(tmp_path, top, rows):
+    (tmp_path / "links.csv").write_text(f"{top}\n{rows}\n")
+    try:
+        assert "x" in list(read(tmp_path / "links.csv").objects)
+    except InputError as error:
+        message = str(error)
+    else:
+        return
+    assert "links.csv" in message

@@ -77,11 +77,11 @@ def test_mean_rank(network, measure, controls, length, engine, resources, tuning
         (row,) = simcore.compare(*samples, measure, ranking=True, length=length, engine=engine, **controls, **resources)
     links = [tables_of(sample)[0] for sample in samples]
     scores = [scores_of(sample, measure, engine=engine, **controls)[0] for sample in samples]
-    assert [row["mean_rank"]] == near([ranking.mean_rank(links, scores, length)], 0.01 if measure == "pc" else 1e-9)
+    assert [row["mean_rank"]] == near([ranking.mean_rank(links, scores, length)], 1e-9)
     users = np.flatnonzero(links[0].any(axis=1) & links[1].any(axis=1))
     common = [len(set.intersection(*(set(ranking.top_list(each[user], length)) for each in scores))) for user in users]
     assert row["users"] == len(users)
-    assert measure == "pc" or row["overlap"] == (pytest.approx(np.mean(common) / length) if common else None)
+    assert row["overlap"] == (pytest.approx(np.mean(common) / length) if common else None)
 
 
 @settings(max_examples=80)

@@ -54,7 +54,7 @@ def test_a_network():
 def test_a_word_after_a_switch_is_no_file(tmp_path, monkeypatch, capsys, name):
     monkeypatch.chdir(tmp_path)
     for option in find_command(name).options.values():
-        for word in ("false", "True", "no", "0", "off") if bool in option.kinds else ():
+        for word in ("false", "True", "no", "0", "off") if bool in option.types else ():
             assert run([name, str(SAMPLE), option.flag, word]) == 2
             assert f"{option.flag}={word}" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
