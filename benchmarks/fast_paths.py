@@ -14,18 +14,18 @@ from simcore.engine import bipartite_index
 
 SOME_ROWS = {"rows": range(0, 10_000, 50)}
 PATHS = [
-    ("The triangle, counts", {"gram_cache_gain": 0}, "sal", {}, ["ML-1M shape", "ML-10M shape"]),
-    ("The triangle, users' weights", {"gram_cache_gain": 0}, "md", {}, ["anime", "ML-1M shape"]),
-    ("The triangle, star ratings", {"gram_cache_gain": 0}, "cos", {}, ["anime", "ML-1M shape"]),
-    ("The triangle, any values", {"gram_cache_gain": 0}, "cos", {"weighting": "bm25"}, ["ML-1M shape"]),
+    ("The Gram cache, counts", {"gram_cache_gain": 0}, "sal", {}, ["ML-1M shape", "ML-10M shape"]),
+    ("The Gram cache, users' weights", {"gram_cache_gain": 0}, "md", {}, ["anime", "ML-1M shape"]),
+    ("The Gram cache, star ratings", {"gram_cache_gain": 0}, "cos", {}, ["anime", "ML-1M shape"]),
+    ("The Gram cache, any values", {"gram_cache_gain": 0}, "cos", {"weighting": "bm25"}, ["ML-1M shape"]),
     ("Star ratings as bytes", {"max_doubled_rating": 0}, "cos", {}, ["anime", "ML-1M shape"]),
     ("Bit rows, for 200 rows alone", {"head_updates": 1e9}, "sal", SOME_ROWS, ["ML-10M shape"]),
-    ("Bit rows and the triangle", {"head_updates": 1e9, "gram_cache_gain": 0}, "sal", {}, ["anime"]),
-    ("Sums side by side, in `compare`", {"interleaved_sums": 99}, "all", None, ["ML-1M shape", "Gowalla"]),
-    ("Sums side by side, in heavy rows", {"interleaved_updates": 1e9}, "all", {}, ["ML-10M shape"]),
-    ("Listing a light row", {"dense_share": 0}, "sal", {}, ["Last.fm", "Gowalla"]),
+    ("Bit rows and the Gram cache", {"head_updates": 1e9, "gram_cache_gain": 0}, "sal", {}, ["anime"]),
+    ("Interleaved sums, in `compare`", {"interleaved_sums": 99}, "all", None, ["ML-1M shape", "Gowalla"]),
+    ("Interleaved sums, in dense rows", {"interleaved_updates": 1e9}, "all", {}, ["ML-10M shape"]),
+    ("Sparse accumulators", {"dense_share": 0}, "sal", {}, ["Last.fm", "Gowalla"]),
     ("Ordering a row once", {"in_order_measures": 99}, WITHOUT_RATINGS, {}, ["anime", "Gowalla"]),
-    ("One row for twins", {"identical_share": 2}, "sal", {}, ["Last.fm", "Epinions"]),
+    ("One row for identical objects", {"identical_share": 2}, "sal", {}, ["Last.fm", "Epinions"]),
 ]
 
 

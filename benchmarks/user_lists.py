@@ -81,14 +81,14 @@ def fast_paths(dense="ML-1M shape", sparse="Gowalla"):
             mock.patch("simcore.recommender.model.two_step_is_cheaper", lambda _: False),
         ),
         (
-            "Reading the sums whole",
+            "Dense accumulators",
             sparse,
             "`jac`, top-1000",
             partial(bare, measure="jac", top_k=1000),
             mock.patch.object(numba_user_scoring, "DENSE_SHARE", 1.0),
         ),
         (
-            "Listing the columns met",
+            "Sparse accumulators",
             sparse,
             "`jac`, top-100",
             partial(bare, measure="jac", top_k=100),

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simcore.data.arrow import is_text, to_arrow_texts, to_numpy_flags, view_text_bytes, with_nulls
+from simcore.data.events import units_per_second
 from simcore.options.read_options import ReadOptions
 
 ROLES = ("user", "object", "rating", "time")
@@ -32,7 +33,6 @@ _DATE = re.compile(
 )
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d{6})?")
 _FLAG = re.compile(rf"[01]([.,]0+)?|{'|'.join(TRUTH_VALUES)}", re.IGNORECASE)
-_MIN_SECONDS, _MAX_SECONDS = 1e8, 4.1e9  # the years 1973 and 2100
 _SAMPLED_CELLS = 100
 
 # Within a role, a name of an earlier group wins over one of a later group.
@@ -105,11 +105,6 @@ def is_time(cell: str) -> bool:
     except ValueError:
         return False
     return bool(units_per_second(value)) or is_compact_date(cell)
-
-
-def units_per_second(count: float) -> int:
-    """Return the units per second that put this count since 1970 between 1973 and 2100, or 0 if none does."""
-    return next((units for units in (1, 10**3, 10**6, 10**9) if _MIN_SECONDS <= count / units < _MAX_SECONDS), 0)
 
 
 def cell_shape(cell: str) -> str:

@@ -1,8 +1,9 @@
-"""The last step of reading: from `Events` to a `Network`, shaped by the options.
+"""The last step of reading: from `Events` to a `Network`, shaped by the options, with a summary of what was read.
 
 --since and --until cut the events, --transpose and --one-mode orient them, and --duplicates merges their repeats. A
-source that is already a network is taken apart into events for this. What needs pyarrow is imported late, so that a
-matrix is read without it.
+source that is already a network is taken apart into events for this. The summary goes to the log and into
+`Network.source`, and from there into result files. What needs pyarrow is imported late, so that a matrix is read
+without it.
 """
 
 from dataclasses import replace

@@ -15,10 +15,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simcore.data.arrow import is_text, to_numpy_floats
+from simcore.data.events import units_per_second
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
-from simcore.readers.cells import is_compact_date, is_date, is_number, units_per_second
+from simcore.readers.cells import is_compact_date, is_date, is_number
 from simcore.readers.grid import Locator
 from simcore.readers.ratings import NumericChunk, TextChunk, ValueChunk
 

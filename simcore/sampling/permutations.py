@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from simcore.data.alignment import link_keys, sample_links
 from simcore.data.csr import Positions, pattern_from_keys, search_sorted_keys, split_pair_keys, sum_by_row
+from simcore.data.events import units_per_second
 from simcore.data.network import Network
 from simcore.options.records import Resources
 from simcore.sampling.null_models import link_ends
@@ -142,8 +143,6 @@ def _find_sessions(
     samples: tuple[Network, Network], pooled_keys: NDArray[np.int64], users: NDArray[np.bool_]
 ) -> _Sessions | None:
     """Return the sessions of the marked users, or None if the times do not show whole sessions."""
-    from simcore.readers.cells import units_per_second
-
     if any(sample.times is None or np.isnan(sample.times).any() for sample in samples):
         return None
     keys, times, sides = _pool_rows(samples, users)
