@@ -11,8 +11,6 @@ from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-import numpy as np
-
 from simcore.errors import InputError, short_repr, suggest_nearest
 
 
@@ -42,6 +40,8 @@ def check_word(flag: str, value: Any, words: Collection[str]) -> None:
 
 def check_switch(flag: str, value: Any) -> None:
     """Refuse anything but True and False: as a condition, "no" would be taken for yes."""
+    import numpy as np  # not at the top, so that --help starts without it
+
     if not isinstance(value, bool | np.bool_):
         raise _refusal(flag, value, "true or false.")
 

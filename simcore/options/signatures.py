@@ -11,8 +11,6 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import fields
 from typing import Any, Literal, TypeVar, cast, get_origin
 
-import numpy as np
-
 from simcore.errors import InputError, flags_to_keywords, format_flag, suggest_nearest
 from simcore.options.checks import check_typed, union_members
 
@@ -79,6 +77,8 @@ def _is_choice(annotation: Any) -> bool:
 
 def _to_plain(value: Any) -> Any:
     """Convert NumPy's scalars, which overflow and are no bools, and iterators, which can be read only once."""
+    import numpy as np  # not at the top, so that --help starts without it
+
     if isinstance(value, np.generic):
         return value.item() if not isinstance(value, np.datetime64) else str(value)
     is_stream = hasattr(value, "read") or hasattr(value, "__arrow_c_stream__")

@@ -106,6 +106,10 @@ def test_the_fallback_stands_alone():
     )
 
 
+def test_the_overview_needs_not_even_numpy():
+    assert python(COMMAND + "assert status == 0 and 'numpy' not in sys.modules", "--help").returncode == 0
+
+
 def test_light_commands_import_nothing_heavy(tmp_path):
     simcore.compute(SAMPLE, tmp_path / "out.h5", "jac", top_k=3)
     check = COMMAND + "assert status == 0 and not {'numba', 'scipy', 'pyarrow', 'matplotlib'} & set(sys.modules)"
