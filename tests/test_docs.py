@@ -6,7 +6,6 @@ import shutil
 
 import pytest
 
-import simcore
 from simcore.catalog.measures import CATALOGUE
 from simcore.cli.main import run
 from tests.processes import ROOT, skip_plots
@@ -73,7 +72,7 @@ def test_the_page_of_measures_lists_the_catalogue():
         for each in measure.parameters:
             assert f"`{each.name}` ({each.default:g}; {each.minimum:g} to {each.maximum:g})" in rows[name]
         assert measure.parameters or set(re.findall("`(.*?)`", rows[name])) <= set(measure.aliases)
-    assert len(simcore.measures()) == 27
+    assert f"{len(CATALOGUE)} " in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 def test_links_lead_somewhere():

@@ -92,11 +92,9 @@ class SearchSpace(NamedTuple):
 
 def make_search_space(spec: MeasureSpec, object_count: int) -> SearchSpace:
     """Return the space for a network with this many linked objects. A parameter that the user set is not tuned."""
-    parameters = zip(spec.measure.parameters, spec.parameters, strict=True)
-    fixed = {parameter.name for parameter, value in parameters if value != parameter.default}
 
     def drop_fixed(settings: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in settings.items() if name not in fixed}
+        return {name: value for name, value in settings.items() if name not in spec.given}
 
     plain = Candidate(spec.key)
     if spec.measure.is_ease:

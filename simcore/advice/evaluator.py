@@ -68,7 +68,7 @@ class Evaluator:
             )
             for holdout in (problem.test, self.get_validation_holdout(0))
         ]
-        rows = problem.validation.network.fingerprint, repr(problem.validation.filters)
+        rows = problem.validation.network.fingerprint, repr(problem.validation.input_filters)
         measures = [spec.fingerprint for spec in problem.specs]
         return holdouts, rows, problem.test.training.one_mode, measures, problem.length, problem.seed
 
@@ -107,7 +107,7 @@ class Evaluator:
     @cached_property
     def _halves(self) -> tuple[Network, Network]:
         validation = self.problem.validation
-        training = filter_network(validation.network, validation.filters)
+        training = filter_network(validation.network, validation.input_filters)
         return Splitter(training, self.problem.seed).split_links(training, 0)
 
     def _make_comparison(self, user_count: int) -> RankComparison:

@@ -44,7 +44,7 @@ class ModelSelection:
         self._object_count = int(np.count_nonzero(validation.training.object_degrees))
         self._spaces = [make_search_space(spec, self._object_count) for spec in runner.worker.problem.specs]
         self._baselines = [REFERENCE, POPULARITY, HISTORY] if validation.include_seen else [REFERENCE, POPULARITY]
-        self._advance: Callable[[float], object] = float
+        self._advance: Callable[[float], object] = lambda work: None  # until `run` opens its progress bar
 
     def run(self, with_filters: bool) -> tuple[Candidate, list[Row]]:
         """Return the pick, and rows for it, the other finalists, the baselines, and then all that dropped out."""
@@ -129,7 +129,10 @@ class ModelSelection:
 
 
 def choose_finalists(search: Search, tuned: Sequence[Candidate]) -> list[Candidate]:
-    """Return the best, and those that more users might show to be as good: first other measures, then runners-up."""
+    """Return the best, and those that more users might show to be as good: first other measures, then runners-up.
+
+    A finalist is within two standard errors of the best, and lists at least half as many distinct objects.
+    """
     ranked = search.rank(search.trials)
     best = search.trials[ranked[0]]
     min_coverage = _MIN_SHARE_OF_COVERAGE * best.metrics["coverage"]

@@ -73,7 +73,7 @@ def evaluate(
     if holdout_options.test is not None and holdout_options.split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
     holdouts = read_holdouts(input, options, holdout_options)
-    network = filter_network(holdouts.network, holdouts.filters)
+    network = filter_network(holdouts.network, holdouts.input_filters)
     models = [Model(spec, controls, neighborhood) for spec in make_score_spec([network], selection, controls).specs]
     repeats = repeats if holdout_options.is_random else 1
     return Table(evaluate_models(holdouts, network, repeats, models, int(length), sample_users, seed, resources))
@@ -153,8 +153,8 @@ def advise(
 
 def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -> HoldoutSplitter:
     """Read the input, and the file of --test if there is one, with the input options among `options`."""
-    filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
-    settings = float(chosen.test_share), chosen.include_seen, filters
+    input_filters = ReadOptions(**{name: options[name] for name in FILTER_OPTIONS if name in options})
+    settings = float(chosen.test_share), chosen.include_seen, input_filters
     if chosen.test is not None:
         from simcore.readers.held_out import read_with_test
 

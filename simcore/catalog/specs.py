@@ -11,7 +11,7 @@ import re
 import runpy
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Number
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, cast
@@ -41,6 +41,8 @@ class MeasureSpec:
     """The user's own function, if the measure is one."""
     file: str | None = None
     """Where the user said that the function is."""
+    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The names of the parameters that the user set, even if to their defaults."""
 
     @property
     def measure(self) -> Measure:
@@ -148,7 +150,8 @@ def parse_spec(text: str) -> MeasureSpec:
         value = values[parameter.name]
         if not parameter.optional or value != parameter.default:
             key += f":{parameter.name}={value!r}".removesuffix(".0")
-    return MeasureSpec(key, measure.name, tuple(values.values()))
+    given = frozenset(setting.partition("=")[0].strip() for setting in settings)
+    return MeasureSpec(key, measure.name, tuple(values.values()), given=given)
 
 
 def canonical_key(text: str) -> str:

@@ -1,6 +1,6 @@
 """The commands, with their flags and their help pages.
 
-Nothing here is written twice: a command's flags come from the signature of its Python function, and its help from the
+A command's flags come from the signature of its Python function, and its help from the
 docstring and the option records.
 """
 
@@ -27,7 +27,7 @@ SUMMARIES = {
     "advise": "find which measure and settings to use",
     "info": "show what a result file holds and how it was made",
     "verify": "check a result file against its input",
-    "export": "write a result as CSV, Parquet, Matrix Market, .npz or GraphML",
+    "export": "write a result as a table, a matrix or a graph, for other tools",
     "measures": "list the measures, with their formulas",
 }
 _WIDTH = 100

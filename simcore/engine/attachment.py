@@ -64,9 +64,9 @@ class PreferentialAttachment:
         positions = np.argsort(self._best_first)
         # A row is no neighbor of itself, so the columns after it move up by one.
         positions_in_row = positions[pattern.indices] - (positions[sources] < positions[pattern.indices])
-        inside = (values > 0) & (positions_in_row < k)
+        in_top_k = (values > 0) & (positions_in_row < k)
         totals = np.tile(self._sum_rows(rows)[:, None], 2)
-        return PairScores(values, np.zeros(len(values), np.int32), inside, totals)
+        return PairScores(values, np.zeros(len(values), np.int32), in_top_k, totals)
 
     def _compute_scores(self, rows: Positions, columns: NDArray[Any]) -> NDArray[Any]:
         scores = np.empty(np.broadcast_shapes(rows.shape, columns.shape), self._dtype)

@@ -123,7 +123,7 @@ class Ease:
             cells = np.searchsorted(indptr, entries, "right") - 1, self._positions[pattern.indices[entries]]
             result.values[entries] = scores[cells]
             if k:
-                result.inside[entries] = dense_top_k_mask(scores, k)[cells]
+                result.in_top_k[entries] = dense_top_k_mask(scores, k)[cells]
             if self._score_spec.controls.use_overlap:
                 result.overlaps[entries] = self._read_overlaps(rows[part], self.objects)[cells]
             result.totals[part] = np.transpose([terms.sum(axis=1, dtype=float) for terms in (scores, np.abs(scores))])

@@ -153,7 +153,7 @@ class NumbaRows:
             columns=np.concatenate([patterns[key].indices for key in keys]),
             values=np.empty(offsets[-1], self._score_spec.dtype),
             overlaps=np.empty(offsets[-1], np.int32),
-            inside=np.zeros(offsets[-1], np.bool_),
+            in_top_k=np.zeros(offsets[-1], np.bool_),
             with_totals=with_totals,
             totals=np.zeros((len(keys), len(rows), 2)),
         )
@@ -161,7 +161,7 @@ class NumbaRows:
         results = {}
         for index, key in enumerate(keys):
             pairs = slice(offsets[index], offsets[index + 1])
-            results[key] = PairScores(out.values[pairs], out.overlaps[pairs], out.inside[pairs], out.totals[index])
+            results[key] = PairScores(out.values[pairs], out.overlaps[pairs], out.in_top_k[pairs], out.totals[index])
         return results
 
     def run_kernel(self, kernel: Kernel, rows: Positions, out: object) -> None:

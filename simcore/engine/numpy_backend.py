@@ -158,7 +158,7 @@ class NumpyRows:
                 result.values[entries][present] = scores[positions]
                 result.overlaps[entries][present] = row.c[positions]
                 if k:
-                    result.inside[entries] = np.isin(wanted, row.columns[select_top_k(scores, k)])
+                    result.in_top_k[entries] = np.isin(wanted, row.columns[select_top_k(scores, k)])
                 result.totals[i] = scores.sum(dtype=np.float64), np.abs(scores).sum(dtype=np.float64)
         return results
 

@@ -87,7 +87,11 @@ class SampleComparison:
     def _sum_over_pairs(
         self, included: NDArray[np.bool_], scales: NDArray[np.float64] | None
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        """Do as a `PairSummer`, for all measures."""
+        """Return seven sums over the included pairs for each measure, and each row's number of pairs.
+
+        Without scales they start with Σ s and Σ |s| of each sample. With them, x and y are the two normalised scores,
+        e is their distance less that of two zeros, and the sums are Σe, Σe², Σx, Σy, Σx², Σy² and Σxy.
+        """
         sums = np.zeros((len(self.score_spec.specs), 7))
         sums[self._others], sizes = self._sum_others(included, None if scales is None else scales[self._others])
         for index, both in self._eases.items():

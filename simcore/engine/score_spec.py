@@ -86,7 +86,7 @@ class PairScores(NamedTuple):
     """The score of each pair."""
     overlaps: NDArray[np.int32]
     """c for each pair."""
-    inside: NDArray[np.bool_]
+    in_top_k: NDArray[np.bool_]
     """Whether each pair is in its row's top k."""
     totals: NDArray[np.float64]
     """Σ s and Σ |s| for each full row."""

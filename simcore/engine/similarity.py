@@ -81,7 +81,7 @@ class Engine:
         self._check_range({key: block.data for key, block in blocks.items()})
         return blocks
 
-    def top_rows(self, rows: Positions, top_k: int | None = None, *, overlaps: bool = False) -> dict[str, Csr]:
+    def compute_rows(self, rows: Positions, top_k: int | None = None, *, overlaps: bool = False) -> dict[str, Csr]:
         """Return the same as `sparse_rows`, for all measures."""
         blocks = self.sparse_rows(rows, top_k, overlaps=overlaps)
         for key, measure in self._dense_measures.items():
@@ -108,7 +108,7 @@ class Engine:
     ) -> dict[str, PairScores]:
         """Return the scores of given pairs. Each measure's pattern has the columns for each of `rows`.
 
-        `inside` and `totals` need `with_totals`. `overlaps` are 0 for a measure that scores pairs without shared users.
+        `in_top_k` and `totals` need `with_totals`. `overlaps` are 0 for a measure that needs no shared user.
         """
         k = min(int(top_k), len(self.degrees))
         results = self._rows.score_pairs(rows, patterns, k, with_totals) if self._sparse_specs else {}

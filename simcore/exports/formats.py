@@ -39,13 +39,13 @@ from simcore.store.schema import index_dtype
 
 def write_delimited(file: BinaryIO, job: ExportJob, separator: str) -> int:
     """Write a line for each pair, as CSV or TSV."""
-    result = job.selection.result
+    result = job.pairs.result
     headings = ["source", "target"]
     labels = [format_csv_cells(result.objects, "ids", job.exact_ids)]
     if job.with_names and result.names:
         headings += ["source_name", "target_name"]
         labels.append(format_csv_cells(result.names, "names", job.exact_ids))
-    write_lines(file, job, [separator.join(map(quote_cell, headings + job.selection.keys))])
+    write_lines(file, job, [separator.join(map(quote_cell, headings + job.pairs.keys))])
 
     def render(pairs: PairBatch) -> pa.Array:
         cells = [texts.take(ends) for texts in labels for ends in (pairs.sources, pairs.targets)]
@@ -60,7 +60,7 @@ DICTIONARY_BYTES = 1 << 20
 
 def write_parquet(file: BinaryIO, job: ExportJob) -> int:
     """Write a row for each pair, with the result's provenance in the file's metadata."""
-    result = job.selection.result
+    result = job.pairs.result
     labels = {"": to_arrow_texts(result.objects)}
     if job.with_names and result.names:
         labels["_name"] = to_arrow_texts(result.names)
@@ -69,7 +69,7 @@ def write_parquet(file: BinaryIO, job: ExportJob) -> int:
     few_labels = all(each.nbytes <= DICTIONARY_BYTES for each in labels.values())
     kind = pa.dictionary(pa.int32(), pa.string()) if few_labels else pa.large_string()
     fields = [(name, kind) for name in text_columns]
-    schema = pa.schema(fields + [(key, pa.from_numpy_dtype(dtype)) for key, dtype in job.selection.dtypes.items()])
+    schema = pa.schema(fields + [(key, pa.from_numpy_dtype(dtype)) for key, dtype in job.pairs.dtypes.items()])
 
     def cells(texts: pa.Array, positions: NDArray[Any]) -> pa.Array:
         if few_labels:
@@ -78,11 +78,11 @@ def write_parquet(file: BinaryIO, job: ExportJob) -> int:
 
     count = group_bytes = 0
     group = []
-    options = {"use_dictionary": text_columns, "write_statistics": ["source", *job.selection.keys]}
+    options = {"use_dictionary": text_columns, "write_statistics": ["source", *job.pairs.keys]}
     with pq.ParquetWriter(file, schema, store_schema=False, **options) as writer:  # so they read back as plain text
         writer.add_key_value_metadata({"simcore": json.dumps(result.provenance)})
         sources = [each.cast(pa.string()) if few_labels else each for each in labels.values()]
-        for pairs in split_batches(job.selection, concatenate_texts(*labels.values())):
+        for pairs in split_batches(job.pairs, concatenate_texts(*labels.values())):
             label_columns = [cells(each, ends) for each in sources for ends in (pairs.sources, pairs.targets)]
             values = [column_to_arrow(column) for column in pairs.columns.values()]
             group.append(pa.record_batch([*label_columns, *values], schema=schema))
@@ -106,7 +106,7 @@ ENTITIES = str.maketrans({sign: f"&#{ord(sign)};" for sign in '&<>"\t\r\n'})
 
 def write_graphml(file: BinaryIO, job: ExportJob) -> int:
     """Write a node for each object, and an edge for each pair."""
-    selection, result = job.selection, job.selection.result
+    selection, result = job.pairs, job.pairs.result
     tokens = [NOT_IN_TOKEN.sub(lambda found: f"_x{ord(found[0]):04X}_", text) or "_x_" for text in result.objects]
     # Graph tools look for an attribute called weight.
     weight = {"weight": selection.measures[0]} if len(selection.measures) == 1 else {}
@@ -147,7 +147,7 @@ def _declare_attribute(tag: str, owner: str, name: str, kind: str) -> str:
 
 
 def _make_node_lines(job: ExportJob, tokens: list[str]) -> Iterator[str]:
-    result = job.selection.result
+    result = job.pairs.result
     ids = _escape_for_xml(result.objects, "ids", job.exact_ids)
     names = ids if result.names is None else _escape_for_xml(result.names, "names", job.exact_ids)
     for position, (token, text, name, degree) in enumerate(zip(tokens, ids, names, result.degrees, strict=True)):
@@ -171,24 +171,24 @@ def _escape_for_xml(values: Ids, kind: str, exact: bool) -> list[str]:
 
 def write_matrix_market(file: BinaryIO, job: ExportJob) -> int:
     """Write one matrix in coordinate form, with the ids as comments."""
-    (key,) = job.selection.keys
-    size = len(job.selection.result.objects)
+    (key,) = job.pairs.keys
+    size = len(job.pairs.result.objects)
     numbers = to_arrow_texts(map(str, range(1, size + 1)))
 
     def render(pairs: PairBatch) -> pa.Array:
         sources, targets = numbers.take(pairs.sources), numbers.take(pairs.targets)
-        if job.selection.undirected:  # the format wants the lower triangle
+        if job.pairs.undirected:  # the format wants the lower triangle
             sources, targets = targets, sources
         return concatenate_texts(sources, " ", targets, " ", format_numbers(pairs.columns[key]), "\n")
 
     write_lines(file, job, _make_matrix_market_head(job, key))
-    write_lines(file, job, [f"{size} {size} {sum(map(len, job.selection))}"])
+    write_lines(file, job, [f"{size} {size} {sum(map(len, job.pairs))}"])
     return write_pairs(file, job, numbers, render)
 
 
 def _make_matrix_market_head(job: ExportJob, key: str) -> Iterator[str]:
-    result = job.selection.result
-    yield f"%%MatrixMarket matrix coordinate real {'symmetric' if job.selection.undirected else 'general'}"
+    result = job.pairs.result
+    yield f"%%MatrixMarket matrix coordinate real {'symmetric' if job.pairs.undirected else 'general'}"
     yield f"% simcore measure {json.dumps(key)}. The ids of the rows and columns follow."
     for position, text in enumerate(result.objects):
         name = f" {json.dumps(result.names[position])}" if job.with_names and result.names else ""
@@ -204,7 +204,7 @@ def write_npz(file: BinaryIO, job: ExportJob) -> int:
 
     A zip file takes one member at a time, so the pairs are walked once for each of the three arrays.
     """
-    selection, result = job.selection, job.selection.result
+    selection, result = job.pairs, job.pairs.result
     ((key, dtype),) = selection.dtypes.items()
     size = len(result.objects)
     lengths = np.zeros(size + 1, np.int64)

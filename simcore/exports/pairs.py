@@ -255,8 +255,10 @@ class SelectedPairs:
 class ExportJob:
     """What the writer of a format is given."""
 
-    selection: SelectedPairs
+    pairs: SelectedPairs
+    """Iterate over it for the batches of pairs."""
     exact_ids: bool
+    """Whether texts are written as they are, even where a spreadsheet would run them."""
     with_names: bool
     gzip: bool
     threads: int

@@ -79,21 +79,24 @@ def split_batches(stream: Iterable[PairBatch], labels: pa.Array) -> Iterator[Pai
 
 
 def write_lines(file: BinaryIO, job: ExportJob, lines: Iterable[str]) -> None:
-    """Write lines that are made in Python, such as a heading."""
+    """Write lines that are made in Python, such as a heading. Each gets a newline."""
     remaining = iter(lines)
     while some := list(islice(remaining, LINES_AT_ONCE)):
         file.write(_compress("\n".join([*some, ""]).encode(), job.gzip))
 
 
 def write_pairs(file: BinaryIO, job: ExportJob, labels: pa.Array, render: Callable[[PairBatch], pa.Array]) -> int:
-    """Write the line that `render` makes of each pair, and return their number. `labels` only sizes the batches."""
+    """Write the text that `render` makes of each pair, with its own newline, and return their number.
+
+    `labels` only sizes the batches. A value that a measure lacks for a pair is null in `format_numbers`.
+    """
 
     def encode(pairs: PairBatch) -> tuple[int, bytes | memoryview]:
         return len(pairs), _compress(text_bytes(render(pairs)), job.gzip)
 
     total = 0
     with ThreadPoolExecutor(job.threads) as threads:
-        futures = (threads.submit(encode, pairs) for pairs in split_batches(job.selection, labels))
+        futures = (threads.submit(encode, pairs) for pairs in split_batches(job.pairs, labels))
         for count, data in results_in_order(futures, 2 * job.threads):
             file.write(data)
             total += count

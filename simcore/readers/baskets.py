@@ -29,8 +29,8 @@ from simcore.readers.cells import (
     find_role,
     find_roles,
     get_missing_texts,
+    has_user_and_object_labels,
     is_row_number,
-    names_both_ids,
 )
 from simcore.readers.grid import ColumnBatch, Grid, GridRow, Locator, strip_empty_cells
 from simcore.readers.headers import skip_comments
@@ -208,7 +208,7 @@ def _is_list_header(grid: Grid, rows: list[GridRow]) -> bool:
 def _is_plain_header(rows: list[GridRow]) -> bool:
     """Return whether the first row is like `user, items`, or like `Item1, Item2` above cells of another shape."""
     stems = [_strip_number(cell) for cell in rows[0].cells if cell]
-    if names_both_ids(stems) and all(map(find_role, stems)):
+    if has_user_and_object_labels(stems) and all(map(find_role, stems)):
         return True
     numbered = _find_numbered_columns(rows[0].cells)
     if not numbered or len(rows) < 2 or len(rows[0].cells) < max(len(row.cells) for row in rows):

@@ -61,7 +61,8 @@ _FAMILIAR_WORDS = {
     for rank, group in enumerate(groups)
     for word in group.split()
 }
-_LINK_END_RANK = 4  # the rank that `find_role` gives `source` and `target`
+# A label's rank is twice the number of its group above, plus 1 if it ends in a word such as `name`.
+_LINK_END_RANK = 2 * _FAMILIAR_WORDS["target"][1]
 _PHRASE_RANK = 10  # a phrase such as `user_rating` ranks behind every single word
 _ID_ENDINGS = ("id", "idx", "index", "key", "no", "number", "code", "node")
 _NAME_ENDINGS = ("name", "title")
@@ -105,6 +106,11 @@ def is_time(cell: str) -> bool:
     except ValueError:
         return False
     return bool(units_per_second(value)) or is_compact_date(cell)
+
+
+def has_digits(cell: str) -> bool:
+    """Return whether there is a digit in the cell."""
+    return re.search(r"\d", cell) is not None
 
 
 def cell_shape(cell: str) -> str:
@@ -170,12 +176,17 @@ def find_role(label: str) -> tuple[str, int] | None:
     return None
 
 
+def is_plainest_label(label: str, role: str) -> bool:
+    """Return whether the label is one of the surest for this role, such as `user_id` or `rating`."""
+    return find_role(label) == (role, 0)
+
+
 def find_roles(labels: list[str]) -> set[str]:
     """Return the roles that these labels name."""
     return {match[0] for match in map(find_role, labels) if match}
 
 
-def names_both_ids(labels: list[str]) -> bool:
+def has_user_and_object_labels(labels: list[str]) -> bool:
     """Return whether the labels name a user and an object."""
     return find_roles(labels) >= {"user", "object"}
 
@@ -206,13 +217,13 @@ def is_timestamp(label: str) -> bool:
     return bool({"timestamp", "datetime", "unixtime", "epoch", "ts"} & {*words, "".join(words)})
 
 
-def may_count_time(label: str, labels: list[str]) -> bool:
+def may_label_numeric_time(label: str, labels: list[str]) -> bool:
     """Return whether small numbers below a label are times. Not so for `watch_time`, or `date` beside `month`."""
     words = split_label(label)
     return not any(map(_is_date_part, labels)) and (len(words) == 1 or words[-1] in ("date", "at"))
 
 
-def may_name_rating(label: str) -> bool:
+def may_label_rating(label: str) -> bool:
     """Return whether the label is a count, a phrase with `rating`, or a made-up one such as `V3`."""
     words = split_label(label)
     made_up = re.fullmatch(r"(column|col|field|var|[vxfc])?\d+", "".join(words))
@@ -224,18 +235,20 @@ def cannot_be_rating(label: str) -> bool:
     return is_row_number(label) or split_label(label)[-1] in _ID_ENDINGS or _is_date_part(label)
 
 
-def names_count(label: str) -> bool:
+def is_quantity_label(label: str) -> bool:
     """Return whether the label names a quantity."""
     return not {"quantity", "qty", "count", "cnt", "units"}.isdisjoint(split_label(label))
 
 
-def names_opinion(label: str) -> bool:
+def is_opinion_label(label: str) -> bool:
     """Return whether the label names a judgement, such as a score, and no quantity."""
     words = {word.removesuffix("s") for word in split_label(label)}
-    return not names_count(label) and not words.isdisjoint({"rating", "score", "star", "feedback", "grade", "vote"})
+    return not is_quantity_label(label) and not words.isdisjoint(
+        {"rating", "score", "star", "feedback", "grade", "vote"}
+    )
 
 
-def names_outcome(label: str) -> bool:
+def is_outcome_label(label: str) -> bool:
     """Return whether a label such as `clicked`, `is_click` or `y_true` says if a link exists."""
     words = [word for word in split_label(label) if word not in ("is", "has", "was", "true", "ground", "flag")]
     return bool(words) and set(words) <= set(OUTCOME_WORDS.split())

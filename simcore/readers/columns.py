@@ -16,21 +16,22 @@ from simcore.readers.cells import (
     cannot_be_rating,
     find_role,
     find_roles,
+    has_user_and_object_labels,
     is_date,
     is_flag,
     is_link_end,
     is_mostly,
     is_number,
+    is_outcome_label,
+    is_plainest_label,
     is_remark,
     is_row_number,
     is_time,
     is_timestamp,
-    may_count_time,
-    may_name_rating,
-    names_both_ids,
-    names_outcome,
+    may_label_numeric_time,
+    may_label_rating,
 )
-from simcore.readers.headers import Heading
+from simcore.readers.headers import Preview
 
 _MAX_LISTED_LABELS = 12
 _SAMPLED_ROWS = 50  # that are searched for text before a grid is taken for a table of numbers
@@ -41,14 +42,14 @@ _OTHER_LAYOUTS = (
 )
 
 
-def choose_columns(heading: Heading, name: str, options: ReadOptions) -> "ColumnChoice":
+def choose_columns(preview: Preview, name: str, options: ReadOptions) -> "ColumnChoice":
     """Give each role its column. `name` is what messages call the input."""
-    if heading.width < 2:
+    if preview.width < 2:
         raise InputError(
-            f"{name} has one column only, starting {short_repr(heading.cells(0)[0])}. A link needs a user and "
+            f"{name} has one column only, starting {short_repr(preview.cells(0)[0])}. A link needs a user and "
             "an object: name the --delimiter, or give --format=baskets."
         )
-    choice = ColumnChoice(heading, name, options)
+    choice = ColumnChoice(preview, name, options)
     choice.take_given()
     choice.refuse_matrix()
     choice.take_familiar()
@@ -65,9 +66,9 @@ def choose_columns(heading: Heading, name: str, options: ReadOptions) -> "Column
 class ColumnChoice:
     """The columns that have been given a role so far. Its steps stand in the order in which they are taken."""
 
-    def __init__(self, heading: Heading, name: str, options: ReadOptions) -> None:
-        self.heading = heading
-        self.labels = heading.labels or []
+    def __init__(self, preview: Preview, name: str, options: ReadOptions) -> None:
+        self.preview = preview
+        self.labels = preview.labels or []
         self.name = name
         self.options = options
         self.columns: dict[str, int] = {}
@@ -81,18 +82,18 @@ class ColumnChoice:
             typed = getattr(self.options, role)
             if typed is None or self._is_declined(role):
                 continue
-            column = find_column(self.heading, self.name, role, typed)
+            column = find_column(self.preview, self.name, role, typed)
             for other, used in self.columns.items():
                 if used == column:
-                    label = self.heading.column_label(column)
+                    label = self.preview.column_label(column)
                     raise InputError(f"--{other} and --{role} both name {label}. Change one.")
             self.columns[role] = column
 
     def refuse_matrix(self) -> None:
         """Stop if all cells are 0 or 1. This goes before the labels: a one-hot column may well be called `book`."""
-        if self.columns or (is_mostly(find_role, self.labels) and names_both_ids(self.labels)):
+        if self.columns or (is_mostly(find_role, self.labels) and has_user_and_object_labels(self.labels)):
             return
-        if self._is_binary([row.cells for row in self.heading.sample]):
+        if self._is_binary([row.cells for row in self.preview.sample]):
             advice = "If each column is an object, give --format=matrix."
             self._refuse("it looks like a matrix of zeros and ones", advice)
 
@@ -117,7 +118,7 @@ class ColumnChoice:
         labels = self.labels
         if role == "time":
             sure = [column for column in columns if is_timestamp(labels[column]) or self._holds_times(column)]
-            return sure or [column for column in columns if may_count_time(labels[column], labels)]
+            return sure or [column for column in columns if may_label_numeric_time(labels[column], labels)]
         if role == "rating" and self.options.rating is None:
             for column in filter(self._holds_times, columns):
                 log.warning(
@@ -131,11 +132,11 @@ class ColumnChoice:
         """Give a role to the column of the lowest rank, preferring a full column to a mostly empty one."""
         # Any column of times will do, but a surer label for another role is not overruled.
         rivals = [column for column in ranks if role == "time" or ranks[column] == min(ranks.values())]
-        full = self.heading.prefer_full(rivals)
+        full = self.preview.prefer_full(rivals)
         best_rank = min(ranks[column] for column in full)
         best = [column for column in full if ranks[column] == best_rank]
         if role == "time":
-            best = [max(best, key=self.heading.share_filled)]
+            best = [max(best, key=self.preview.share_filled)]
         is_unwanted = is_none(getattr(self.options, role))
         passed = [self.labels[column] for column in rivals if column not in full and ranks[column] <= best_rank]
         if passed and not is_unwanted:
@@ -147,12 +148,12 @@ class ColumnChoice:
 
     def refuse_table(self) -> None:
         """Stop if distinct ids in the first column stand beside several columns of numbers."""
-        heading = self.heading
+        preview = self.preview
         if self.columns.keys() - {"user"} or self.options.user is not None:
             return
-        columns = [column for column in range(1, heading.width) if not is_remark(heading.column_label(column))]
-        body = [[row.cells[column] for column in columns] for row in heading.sample]
-        first = heading.cells(0)
+        columns = [column for column in range(1, preview.width) if not is_remark(preview.column_label(column))]
+        body = [[row.cells[column] for column in columns] for row in preview.sample]
+        first = preview.cells(0)
         is_binary = self._is_binary(body)
         is_numeric = is_binary or all(is_number(cell) for cells in body[:_SAMPLED_ROWS] for cell in cells if cell)
         has_distinct_users = len(set(first)) == len(first) > 1
@@ -169,12 +170,12 @@ class ColumnChoice:
         if not self.labels or self.options.rating is not None:
             return
         free = self._free_columns()
-        outcomes = [column for column in free if names_outcome(self.labels[column])]
-        outcomes = list(filter(self.heading.holds_flags, outcomes))
+        outcomes = [column for column in free if is_outcome_label(self.labels[column])]
+        outcomes = list(filter(self.preview.holds_flags, outcomes))
         if not outcomes or len(free) <= len(self._open_id_roles()):
             return
         if "rating" in self.columns:
-            if find_role(self.labels[self.columns["rating"]]) == ("rating", 0):
+            if is_plainest_label(self.labels[self.columns["rating"]], "rating"):
                 return
             outcomes.append(self.columns["rating"])
         if len(outcomes) > 1:
@@ -188,7 +189,7 @@ class ColumnChoice:
             return
         candidates = self._find_id_candidates()
         if self.labels:
-            candidates = [column for column in candidates if not self.heading.holds_mostly(is_date, column)]
+            candidates = [column for column in candidates if not self.preview.holds_mostly(is_date, column)]
         elif len(roles) == 2 and candidates[:2] != self._free_columns()[:2]:
             self._refuse("one of its first two columns is empty")
         chosen, others = candidates[: len(roles)], candidates[len(roles) :]
@@ -207,17 +208,17 @@ class ColumnChoice:
         if self.labels:
             if last_id <= 2 and self.columns.get("rating") == last_id + 1:
                 return False  # ids and then a rating is the usual order, whatever follows
-            others = [column for column in others if not self.heading.holds_mostly(_FRACTION.fullmatch, column)]
-            if all(map(self.heading.is_full, chosen)):
-                others = list(filter(self.heading.is_full, others))
+            others = [column for column in others if not self.preview.holds_mostly(_FRACTION.fullmatch, column)]
+            if all(map(self.preview.is_full, chosen)):
+                others = list(filter(self.preview.is_full, others))
         if len(others) != 1:
             return bool(others)
         is_rating = "rating" not in self.columns and others[0] > last_id and self._may_be_rating(others[0])
         return not (is_rating or self._is_declined("rating"))
 
     def _check_guessed_ids(self, column: int) -> None:
-        cells = self.heading.cells(column)
-        label = self.heading.column_label(column)
+        cells = self.preview.cells(column)
+        label = self.preview.column_label(column)
         if (is_mostly(_FRACTION.fullmatch, cells) and not self.options.list_separator) or is_mostly(is_date, cells):
             advice = _OTHER_LAYOUTS
             if any("," in cell for cell in cells):
@@ -229,48 +230,48 @@ class ColumnChoice:
 
     def refuse_sparse_ids(self) -> None:
         """Stop where a guess would drop most rows for want of an id, and a full column could serve instead."""
-        heading = self.heading
+        preview = self.preview
         for role in ID_ROLES:
             column = self.columns[role]
-            label = heading.column_label(column)
-            if getattr(self.options, role) is not None or heading.is_full(column) or find_role(label) == (role, 0):
+            label = preview.column_label(column)
+            if getattr(self.options, role) is not None or preview.is_full(column) or is_plainest_label(label, role):
                 continue
-            rivals = [rival for rival in self._find_id_candidates() if not heading.holds_mostly(is_date, rival)]
-            if self.labels and any(map(heading.is_full, rivals)):
+            rivals = [rival for rival in self._find_id_candidates() if not preview.holds_mostly(is_date, rival)]
+            if self.labels and any(map(preview.is_full, rivals)):
                 self._refuse(f"{short_repr(label)} is mostly empty, so another column may hold the {role}")
 
     def take_time_by_content(self) -> None:
         """Take a column of times if none was found by its label, or only a mostly empty one."""
-        heading = self.heading
-        candidates = [column for column in self._free_columns() if column < heading.width - heading.optional_cells]
+        preview = self.preview
+        candidates = [column for column in self._free_columns() if column < preview.width - preview.optional_cells]
         if "time" in self.columns:
-            if self.options.time is not None or heading.is_full(self.columns["time"]):
+            if self.options.time is not None or preview.is_full(self.columns["time"]):
                 return
-            candidates = list(filter(heading.is_full, candidates))
+            candidates = list(filter(preview.is_full, candidates))
         # Among many labelled columns, a long number is as likely an id as a time.
-        test = is_date if self.labels and heading.width > len(ROLES) else is_time
-        candidates = [column for column in candidates if heading.holds_mostly(test, column)]
+        test = is_date if self.labels and preview.width > len(ROLES) else is_time
+        candidates = [column for column in candidates if preview.holds_mostly(test, column)]
         if candidates:
-            self.columns["time"] = max(candidates, key=heading.share_filled)
+            self.columns["time"] = max(candidates, key=preview.share_filled)
 
     def take_rating_by_content(self) -> None:
         """Take the only column that is left as the rating, or note the columns of numbers that are left out."""
         if "rating" in self.columns or self._is_declined("rating"):
             return
-        heading, labels = self.heading, self.labels
+        preview, labels = self.preview, self.labels
         rest = [column for column in self._free_columns() if not self._holds_times(column)]
-        rest = [column for column in rest if any(heading.cells(column))] or rest[:1]
+        rest = [column for column in rest if any(preview.cells(column))] or rest[:1]
         if labels:
             rest = [column for column in rest if not (cannot_be_rating(labels[column]) or find_role(labels[column]))]
-        rest = heading.prefer_full(rest)
+        rest = preview.prefer_full(rest)
         numeric = list(filter(self._may_be_rating, rest))
-        is_alone = len(rest) == len(numeric) == 1 and heading.width <= len(ROLES) + 1
-        if is_alone and (not labels or may_name_rating(labels[rest[0]])):
+        is_alone = len(rest) == len(numeric) == 1 and preview.width <= len(ROLES) + 1
+        if is_alone and (not labels or may_label_rating(labels[rest[0]])):
             self.columns["rating"] = rest[0]
-        elif len(rest) == 1 and heading.holds_flags(rest[0]):
+        elif len(rest) == 1 and preview.holds_flags(rest[0]):
             self.columns["rating"] = rest[0]
             self.rating_in_doubt = True
-        elif unread := [heading.column_label(column) for column in numeric if any(heading.cells(column))]:
+        elif unread := [preview.column_label(column) for column in numeric if any(preview.cells(column))]:
             note_unread_ratings(self.name, unread)
 
     def drop_declined_roles(self) -> None:
@@ -282,29 +283,29 @@ class ColumnChoice:
         return role not in ID_ROLES and is_none(getattr(self.options, role))
 
     def _free_columns(self) -> list[int]:
-        return [column for column in range(self.heading.width) if column not in self.columns.values()]
+        return [column for column in range(self.preview.width) if column not in self.columns.values()]
 
     def _open_id_roles(self) -> list[str]:
         return [role for role in ID_ROLES if role not in self.columns]
 
     def _holds_times(self, column: int) -> bool:
-        return self.heading.holds_mostly(is_time, column)
+        return self.preview.holds_mostly(is_time, column)
 
     def _is_binary(self, rows: list[list[str]]) -> bool:
         """Return whether all filled cells are 0 or 1, in too many rows for that to be chance."""
-        min_rows = 2 if self.labels and self.heading.width > 2 else 5
+        min_rows = 2 if self.labels and self.preview.width > 2 else 5
         return len(rows) >= min_rows and all(is_flag(cell) for cells in rows for cell in cells if cell)
 
     def _may_be_rating(self, column: int) -> bool:
-        filled = [cell for cell in self.heading.cells(column) if cell]
-        if not filled or self.heading.holds_flags(column):
+        filled = [cell for cell in self.preview.cells(column) if cell]
+        if not filled or self.preview.holds_flags(column):
             return True
         return is_mostly(is_number, filled) or (len(filled) == 2 and any(map(is_number, filled)))
 
     def _find_id_candidates(self) -> list[int]:
         """Return the free columns that could hold ids. Row numbers and notes count only for want of others."""
         labels = self.labels
-        columns = [column for column in self._free_columns() if any(self.heading.cells(column))]
+        columns = [column for column in self._free_columns() if any(self.preview.cells(column))]
         if not labels:
             return columns
         columns = [column for column in columns if not find_roles([labels[column]]) & {"rating", "time"}]
@@ -318,24 +319,28 @@ class ColumnChoice:
         first = [self.labels[column] for column in columns[:2]]
         later = [self.labels[column] for column in columns[2:]]
         has_rival = any(find_role(label) and not is_link_end(label) for label in later)
-        return names_both_ids(list(filter(is_link_end, first))) and not has_rival and set(given) <= set(columns[:2])
+        return (
+            has_user_and_object_labels(list(filter(is_link_end, first)))
+            and not has_rival
+            and set(given) <= set(columns[:2])
+        )
 
     def _refuse_rivals(self, role: str, columns: list[int]) -> NoReturn:
-        rivals = _format_labels([self.heading.column_label(column) for column in columns])
+        rivals = _format_labels([self.preview.column_label(column) for column in columns])
         remedy = "--rating, or give --rating=none" if role == "rating" else "--user and --object"
         raise InputError(f"{self.name}: each of the columns {rivals} could hold the {role}. Choose with {remedy}.")
 
     def _refuse(self, reason: str, advice: str = _OTHER_LAYOUTS) -> NoReturn:
-        shown = self.heading.labels or self.heading.sample[0].cells
+        shown = self.preview.labels or self.preview.sample[0].cells
         raise InputError(
             f"{self.name}: {reason}. Its first row is {_format_labels(shown)}. For a list of links, name the "
             f"columns with --user and --object. {advice}"
         )
 
 
-def find_column(heading: Heading, name: str, role: str, typed: str | int) -> int:
+def find_column(preview: Preview, name: str, role: str, typed: str | int) -> int:
     """Return the column, from 0, that the option for a role names by its label or by its number from 1."""
-    labels = heading.labels or []
+    labels = preview.labels or []
     text = str(typed).strip()
     matches = [column for column, label in enumerate(labels) if label == text]
     if not matches:
@@ -345,12 +350,12 @@ def find_column(heading: Heading, name: str, role: str, typed: str | int) -> int
         raise InputError(f"{name} has {len(matches)} columns named {text!r}. Give --{role} as a number.")
     if matches:
         return matches[0]
-    if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= heading.width:
+    if text.isdecimal() and len(text) < 10 and 1 <= int(text) <= preview.width:
         return int(text) - 1
     known = f"Its columns are {_format_labels(labels)}" if labels else "It has no header"
     raise InputError(
         f"{name} has no column {text!r} for --{role}. {known}; "
-        f"numbers run from 1 to {heading.width}.{suggest_nearest(text, labels)}"
+        f"numbers run from 1 to {preview.width}.{suggest_nearest(text, labels)}"
     )
 
 

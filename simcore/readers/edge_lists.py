@@ -23,7 +23,7 @@ from simcore.options.read_options import ReadOptions, spell_option
 from simcore.readers.cells import ID_ROLES, blank_out, get_missing_texts
 from simcore.readers.columns import choose_columns, note_unread_ratings
 from simcore.readers.grid import ColumnBatch, Grid, Locator
-from simcore.readers.headers import Heading, find_heading
+from simcore.readers.headers import Preview, make_preview
 from simcore.readers.id_columns import (
     encode_id_chunk,
     flatten_lists,
@@ -106,11 +106,11 @@ class _Chunks:
 
 def read_edges(grid: Grid, options: ReadOptions) -> Network:
     """Read a grid with one link a row."""
-    heading = find_heading(grid, options)
-    choice = choose_columns(heading, grid.name, options)
+    preview = make_preview(grid, options)
+    choice = choose_columns(preview, grid.name, options)
     columns = choice.columns
-    labels = {role: heading.column_label(column) for role, column in columns.items()}
-    chunks, events = _read_chunks(grid, heading, columns, options)
+    labels = {role: preview.column_label(column) for role, column in columns.items()}
+    chunks, events = _read_chunks(grid, preview, columns, options)
     _check_ids(events, grid, columns, labels, options)
     if chunks.ratings:
         from_text = grid.delimiter is not None or grid.holds_text(columns["rating"])
@@ -138,18 +138,18 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         del labels["time"]
 
     source: dict[str, str | int] = {f"{role}_column": label for role, label in labels.items()}
-    source["header"] = "yes" if heading.labels else "no"
+    source["header"] = "yes" if preview.labels else "no"
     source.update(rows=chunks.row_count + chunks.dropped_count, missing_ids=chunks.dropped_count)
     return replace(network, source={**source, **network.source})
 
 
-def _read_chunks(grid: Grid, heading: Heading, columns: dict[str, int], options: ReadOptions) -> tuple[_Chunks, Events]:
+def _read_chunks(grid: Grid, preview: Preview, columns: dict[str, int], options: ReadOptions) -> tuple[_Chunks, Events]:
     """Convert all batches. The ids come back as events, and the ratings and times are still in the chunks."""
     chunks = _Chunks()
     threads = min(thread_count(), _MAX_THREADS)
     with ThreadPoolExecutor(threads) as pool:
-        batches = grid.batches(heading.sample[0].line, heading.width, list(columns.values()))
-        convert = partial(_convert_batch, grid=grid, roles=list(columns), labels=heading.labels, options=options)
+        batches = grid.batches(preview.sample[0].line, preview.width, list(columns.values()))
+        convert = partial(_convert_batch, grid=grid, roles=list(columns), labels=preview.labels, options=options)
         for batch_chunks in results_in_order((pool.submit(convert, batch) for batch in batches), 2 * threads):
             chunks.extend(batch_chunks)
             if chunks.text_bytes > LOOSE_TEXT_BYTES:

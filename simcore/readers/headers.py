@@ -21,11 +21,12 @@ from simcore.readers.cells import (
     cell_shape,
     find_role,
     find_roles,
+    has_digits,
+    has_user_and_object_labels,
     is_date,
     is_flag,
     is_mostly,
     is_number,
-    names_both_ids,
 )
 from simcore.readers.delimited import RARE_COMMENT_MARKS
 from simcore.readers.grid import Grid, GridRow
@@ -38,7 +39,7 @@ _UNNAMED = re.compile(r"Unnamed: \d+")  # what pandas calls a column without a l
 
 
 @dataclass(frozen=True)
-class Heading:
+class Preview:
     """The labels of a grid's columns, and a sample of the rows below them."""
 
     labels: list[str] | None
@@ -80,7 +81,7 @@ class Heading:
         return [column for column in columns if self.is_full(column)] or columns
 
 
-def find_heading(grid: Grid, options: ReadOptions) -> Heading:
+def make_preview(grid: Grid, options: ReadOptions) -> Preview:
     """Return the header of a grid, if it has one, and its first rows of data."""
     rows = skip_comments(grid, options)
     if not rows:
@@ -97,17 +98,17 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
     if options.header is not False and (joined := _join_header_rows(rows, width)):
         log.info(f"{grid.locate(rows[0].line)}: read a header of several rows.")
         joined_labels, rows = joined
-        return Heading(joined_labels, _fit_rows(grid, rows, width), width)
-    heading = _equalize_widths(grid, rows, width, options)
-    first = GridRow(heading.sample[0].line, heading.sample[0].cells[: heading.width])
-    below = heading.sample[1:]
-    if comments and (labels := _read_comment_as_header(grid, comments[-1], heading.sample, heading.width, options)):
-        return replace(heading, labels=labels)
+        return Preview(joined_labels, _fit_rows(grid, rows, width), width)
+    preview = _equalize_widths(grid, rows, width, options)
+    first = GridRow(preview.sample[0].line, preview.sample[0].cells[: preview.width])
+    below = preview.sample[1:]
+    if comments and (labels := _read_comment_as_header(grid, comments[-1], preview.sample, preview.width, options)):
+        return replace(preview, labels=labels)
     header = grid.labelled or options.header
     if header is None:
         header = _is_header(grid, first, below, options)
     if not header:
-        return heading
+        return preview
     if not below and grid.labelled:
         raise InputError(f"{grid.name} has no rows. Give one link a row.")
     if not below:
@@ -115,7 +116,7 @@ def find_heading(grid: Grid, options: ReadOptions) -> Heading:
             f"{grid.name} has a header, {short_repr(', '.join(first.cells))}, and no rows below it. "
             "If that row is a link, give --header=false."
         )
-    return replace(heading, labels=first.cells, sample=below)
+    return replace(preview, labels=first.cells, sample=below)
 
 
 def skip_comments(grid: Grid, options: ReadOptions) -> list[GridRow]:
@@ -132,19 +133,19 @@ def skip_comments(grid: Grid, options: ReadOptions) -> list[GridRow]:
     if count == len(rows):
         return list(dropwhile(lambda row: not _TAG.match(row.cells[0]), rows))
     last = rows[count - 1].cells
-    if count and last[0] == "#" and len(last) == len(rows[count].cells) and names_both_ids(last):
+    if count and last[0] == "#" and len(last) == len(rows[count].cells) and has_user_and_object_labels(last):
         count -= 1  # it is the header, and `#` labels a column of row numbers
     comments, data = rows[:count], rows[count:]
     tags = [row for row in comments if _TAG.match(row.cells[0])]
     if not holds_lists:
         tags = [row for row in tags if len(row.cells) == len(data[0].cells)]
-    if not tags or names_both_ids(data[0].cells):
+    if not tags or has_user_and_object_labels(data[0].cells):
         return data
     if not holds_lists and tags[-1] == comments[-1]:
         labels = grid.strip_comment_mark(tags[-1])
         if _has_known_labels(labels, options):
             return data
-        if len(tags) == 1 and (options.format == "table" or _is_unlike_rows(labels, data)):
+        if len(tags) == 1 and (options.format == "table" or _looks_like_header(labels, data)):
             return data
     if any(_TAG.match(row.cells[0]) for row in data):
         return rows[rows.index(tags[0]) :]
@@ -164,7 +165,7 @@ def _skip_rare_comments(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
     if count == len(rows):
         return rows
     data = rows[count].cells
-    while count and not names_both_ids(data):
+    while count and not has_user_and_object_labels(data):
         cells = rows[count - 1].cells
         opening, space, _ = (grid.delimiter or ",").join(cells).partition(" ")
         if (space and opening in RARE_COMMENT_MARKS) or len(cells) != len(data) or not any(cells[1:]):
@@ -176,7 +177,7 @@ def _skip_rare_comments(grid: Grid, rows: list[GridRow]) -> list[GridRow]:
 def _count_title_rows(rows: list[GridRow], width: int) -> int:
     """Return how many rows stand above the table, whose rows have `width` cells."""
     for count, row in enumerate(rows[:_MAX_TITLE_ROWS]):
-        if len(row.cells) >= width - 1 and names_both_ids(row.cells) and not any(map(is_number, row.cells)):
+        if len(row.cells) >= width - 1 and has_user_and_object_labels(row.cells) and not any(map(is_number, row.cells)):
             # Rows of data above a header are no title.
             full = [other for other in rows[:count] if len(other.cells) == width and all(other.cells)]
             if not full or (len(full) < 3 and rows[count - 1].line < row.line - 1):
@@ -190,13 +191,13 @@ def _count_title_rows(rows: list[GridRow], width: int) -> int:
             is_prose = width > 2 and all(" " in other.cells[0] for other in above)
             has_blank_line = bool(above) and above[-1].line < row.line - 1
             are_lone_cells = all(other.cells[0] and not any(other.cells[1:]) for other in above)
-            if above and (are_lone_cells or has_blank_line) and _is_unlike_rows(row.cells, below):
+            if above and (are_lone_cells or has_blank_line) and _looks_like_header(row.cells, below):
                 return count
             return count if are_lone_cells and (is_prose or has_blank_line) and below else 0
     return 0
 
 
-def _equalize_widths(grid: Grid, rows: list[GridRow], width: int, options: ReadOptions) -> Heading:
+def _equalize_widths(grid: Grid, rows: list[GridRow], width: int, options: ReadOptions) -> Preview:
     """Return the rows at one width, starting from the commonest, as if they had no header.
 
     Where the grid allows it, a row may lack its last cells. It is refused later if these are needed.
@@ -216,7 +217,7 @@ def _equalize_widths(grid: Grid, rows: list[GridRow], width: int, options: ReadO
     advice = "" if is_header else _advise_skipping(rows)
     fitted = _fit_rows(grid, [first, *below], width, advice)
     min_width = min(len(row.cells) for row in [first, *below])
-    return Heading(None, fitted, width, optional_cells=max(width - min_width, 0))
+    return Preview(None, fitted, width, optional_cells=max(width - min_width, 0))
 
 
 def _has_row_names(rows: list[GridRow], options: ReadOptions) -> bool:
@@ -253,12 +254,12 @@ def _read_comment_as_header(
         return labels
     if options.format in ("table", "matrix") and _TAG.match(comment.cells[0]) and grid.delimiter != " ":
         return labels if not any(first[1:]) or any(map(is_number, first[1:])) else None
-    wanted = options.header or (grid.delimiter != " " and _is_unlike_rows(labels, rows))
-    return labels if wanted and _is_unlike_rows(first, rows[1:]) is False else None
+    wanted = options.header or (grid.delimiter != " " and _looks_like_header(labels, rows))
+    return labels if wanted and _looks_like_header(first, rows[1:]) is False else None
 
 
 def _has_known_labels(cells: list[str], options: ReadOptions) -> bool:
-    return names_both_ids(cells) or _is_named_by_option(cells, options)
+    return has_user_and_object_labels(cells) or _is_named_by_option(cells, options)
 
 
 def _is_named_by_option(cells: list[str], options: ReadOptions) -> bool:
@@ -275,7 +276,7 @@ def _is_header(grid: Grid, first: GridRow, below: list[GridRow], options: ReadOp
         return not any(is_number(cell) or cell.lower() in ("true", "false") for cell in first.cells)
     if options.format == "table" or _is_named_by_option(first.cells, options):
         return True
-    evidence = _is_unlike_rows(first.cells, below)
+    evidence = _looks_like_header(first.cells, below)
     text = short_repr(", ".join(first.cells))
     if evidence and len(below) < _FEW_ROWS and all(first.cells) and not find_roles(first.cells):
         log.warning(f"{grid.locate(first.line)}: read {text} as a header. Otherwise give --header=false.")
@@ -290,8 +291,12 @@ def _is_header(grid: Grid, first: GridRow, below: list[GridRow], options: ReadOp
     return False
 
 
-def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
-    """Return whether a row is unlike the rows below it, as a header is, or None if nothing tells."""
+def _looks_like_header(cells: list[str], below: list[GridRow]) -> bool | None:
+    """Return whether a row looks like a header, or None if nothing tells.
+
+    A number, a date or an empty rest says no, and two familiar labels say yes. Otherwise each cell is compared with the
+    column below it, by its type and its pattern of digits.
+    """
     if any(is_number(cell) or is_date(cell) or cell in NULL_TEXTS for cell in cells) or not any(cells[1:]):
         return False
     if len(find_roles(cells)) > 1:
@@ -304,20 +309,20 @@ def _is_unlike_rows(cells: list[str], below: list[GridRow]) -> bool | None:
             continue
         shapes = {cell_shape(value) for value in values if value}
         coded = 2 * sum(map(str.isdigit, cell)) > len(cell)  # such as 043935806X among numbers
-        if cell in values or coded or ("9" in cell_shape(cell) and cell_shape(cell) in shapes):
+        if cell in values or coded or (has_digits(cell) and cell_shape(cell) in shapes):
             alike = True
         elif any(is_mostly(test, values) and not test(cell) for test in (is_number, is_date, is_flag)):
             if find_role(cell):
                 return True
             unlike = True
-        elif len(shapes) == 1 and "9" in min(shapes) and len(values) > 1:
+        elif len(shapes) == 1 and has_digits(min(shapes)) and len(values) > 1:
             unlike = True
     if alike or unlike:
         return not alike
     # Codes with digits above others are data; but `node1, node2` above words may well be a header.
     filled = [column for column, cell in enumerate(cells) if cell]
     rows = [cells, *(row.cells for row in below[:_FEW_ROWS])]
-    has_codes = any(all("9" in cell_shape(row[column]) for row in rows) for column in filled)
+    has_codes = any(all(has_digits(row[column]) for row in rows) for column in filled)
     return False if has_codes else None
 
 
@@ -340,7 +345,7 @@ def _join_header_rows(rows: list[GridRow], width: int) -> tuple[list[str], list[
 def _is_lower_row(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
     """Return whether `lower` labels several columns of numbers, one of which has no label of its own in `upper`."""
     spanned = {n for n in range(1, len(upper)) if lower[n] and upper[n] in ("", upper[n - 1])}
-    if not spanned or names_both_ids(upper):
+    if not spanned or has_user_and_object_labels(upper):
         return False
     numeric = [n for n in range(1, len(lower)) if lower[n] and is_mostly(_is_value, [cells[n] for cells in below])]
     if len(numeric) < 2 or spanned.isdisjoint(numeric):

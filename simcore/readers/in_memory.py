@@ -28,7 +28,7 @@ from simcore.readers.arrow_tables import (
     make_table_grid,
     to_arrow_column,
 )
-from simcore.readers.cells import names_both_ids
+from simcore.readers.cells import has_user_and_object_labels
 from simcore.readers.grid import Grid
 from simcore.readers.id_columns import validate_labels
 from simcore.readers.networks import build_network
@@ -140,7 +140,7 @@ def _make_list_grid(rows: Sequence[Any], options: ReadOptions) -> tuple[Grid, Re
             "Give --format=edges, --format=matrix or --format=baskets."
         )
     labels = getattr(rows[0], "_fields", None)
-    named = all(isinstance(cell, str) for cell in rows[0]) and names_both_ids(list(rows[0]))
+    named = all(isinstance(cell, str) for cell in rows[0]) and has_user_and_object_labels(list(rows[0]))
     if options.header or (options.header is None and (named or options.format == "table")):
         labels, rows = rows[0], rows[1:]
     return _make_column_grid([[row[n] for row in rows] for n in range(len(labels or rows[0]))], labels, options)

@@ -19,7 +19,7 @@ from simcore.readers.cells import find_role, find_roles, is_date, is_mostly, is_
 from simcore.readers.columns import find_column
 from simcore.readers.files import open_grid
 from simcore.readers.grid import Grid, GridRow
-from simcore.readers.headers import Heading
+from simcore.readers.headers import Preview
 
 _NAME_WORDS = ("name", "title", "label", "description")
 
@@ -86,12 +86,12 @@ def _read_entries(grid: Grid, network: Network, typed: str | int | None) -> Iter
     width = len(first.cells)
     has_header = grid.labelled or first.cells[0] not in network.objects
     body = [GridRow(row.line, row.cells + [""] * width) for row in head[has_header:]]
-    heading = Heading(first.cells if has_header else None, body, width)
+    preview = Preview(first.cells if has_header else None, body, width)
     if typed is None:
-        name_column = _choose_name_column(heading, grid)
+        name_column = _choose_name_column(preview, grid)
     else:
-        name_column = find_column(heading, grid.name, "name-column", typed)
-    id_column = _choose_id_column(heading, name_column, grid, network)
+        name_column = find_column(preview, grid.name, "name-column", typed)
+    id_column = _choose_id_column(preview, name_column, grid, network)
     # A first row that names no object does no harm, whether it is a header or not.
     skips_first = grid.labelled or first.cells[id_column] not in network.objects
     for row in grid.rows(first.line + 1 if skips_first else first.line):
@@ -106,9 +106,9 @@ def _read_entries(grid: Grid, network: Network, typed: str | int | None) -> Iter
         yield grid.locate(row.line), cells[id_column], cells[name_column]
 
 
-def _choose_name_column(heading: Heading, grid: Grid) -> int:
+def _choose_name_column(preview: Preview, grid: Grid) -> int:
     """Return the column of names. `title` and `product_name` go before `brand_name`, and that before column 2."""
-    labels = heading.labels or []
+    labels = preview.labels or []
     joined = ["".join(split_label(label)) for label in labels]
     claims = {
         column: (text != word and "object" not in find_roles([labels[column]]), rank)
@@ -116,28 +116,28 @@ def _choose_name_column(heading: Heading, grid: Grid) -> int:
         for column, text in enumerate(joined)
         if text.endswith(word)
     }
-    claims = {column: claims[column] for column in heading.prefer_full(list(claims))}
+    claims = {column: claims[column] for column in preview.prefer_full(list(claims))}
     best = [column for column, claim in claims.items() if claim == min(claims.values())] or [1]
     if len(best) > 1:
         doubt = f"each of {', '.join(short_repr(labels[column]) for column in best)} could hold the names"
-    elif not claims and is_mostly(lambda cell: is_number(cell) or is_date(cell), heading.cells(1)):
-        doubt = f"its second column holds numbers or dates, such as {short_repr(next(filter(None, heading.cells(1))))}"
+    elif not claims and is_mostly(lambda cell: is_number(cell) or is_date(cell), preview.cells(1)):
+        doubt = f"its second column holds numbers or dates, such as {short_repr(next(filter(None, preview.cells(1))))}"
     else:
         return best[0]
     raise InputError(f"{grid.name}: {doubt}. Choose the column of names with --name-column.")
 
 
-def _choose_id_column(heading: Heading, name_column: int, grid: Grid, network: Network) -> int:
+def _choose_id_column(preview: Preview, name_column: int, grid: Grid, network: Network) -> int:
     """Return the column of object ids. Stop if it is that of the users, who often have the same numbers."""
     sides = [network.source.get("user_column"), network.source.get("object_column")]
     user_label, object_label = sides[::-1] if network.source.get("transposed") == "yes" else sides
-    labels = heading.labels or ["?"] * heading.width
+    labels = preview.labels or ["?"] * preview.width
 
     def score(column: int) -> tuple[bool, bool, int]:
-        known = bool(labels[column]) and any(cell in network.objects for cell in heading.cells(column))
+        known = bool(labels[column]) and any(cell in network.objects for cell in preview.cells(column))
         return known, known and labels[column] == object_label, -column
 
-    others = [column for column in range(heading.width) if column != name_column]
+    others = [column for column in range(preview.width) if column != name_column]
     by_label = grid.labelled or any(map(find_role, labels)) or labels[name_column].lower().endswith(_NAME_WORDS)
     column = max(others, key=score) if by_label else others[0]
     if not network.one_mode and labels[column] == user_label:

@@ -25,7 +25,7 @@ from simcore.readers.cells import find_roles, is_number
 from simcore.readers.file_sets import FileSet
 from simcore.readers.files import open_part
 from simcore.readers.grid import ColumnBatch, Grid, GridRow, strip_empty_cells
-from simcore.readers.headers import find_heading, skip_comments
+from simcore.readers.headers import make_preview, skip_comments
 
 # A line's number also says which file it is in: it is offset by this much for each file. The head has no offset.
 _LINES_PER_PART = 2**40
@@ -123,7 +123,7 @@ class MultiFileGrid(Grid):
         if not keys or self._options.format not in ("auto", "edges"):
             return []
         first_row = lead.head[0].cells
-        if not lead.labelled and find_heading(lead, replace(self._options, format="edges")).labels != first_row:
+        if not lead.labelled and make_preview(lead, replace(self._options, format="edges")).labels != first_row:
             fault = f"{self.name}: no header was found in the files, so the folders' {', '.join(keys)} is no column."
             if find_roles(keys) & {"user", "object"} and self._options.user is None:
                 raise InputError(f"{fault} Give --header=true if they have one; else name --user and --object.")

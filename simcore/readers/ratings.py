@@ -23,7 +23,7 @@ from simcore.data.network import RANGE, is_out_of_range
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, spell_option
-from simcore.readers.cells import TRUTH_VALUES, names_count, names_opinion, unwrap_formula
+from simcore.readers.cells import TRUTH_VALUES, is_opinion_label, is_quantity_label, unwrap_formula
 from simcore.readers.grid import Locator
 
 _MAX_ADVISED_LENGTH = 80  # of a text that a message advises for --missing
@@ -235,7 +235,11 @@ def refuse_returns(events: Events, repeat_count: int, name: str, label: str) -> 
     a purchase of ten.
     """
     assert events.ratings is not None
-    if not repeat_count or names_opinion(label) or not (names_count(label) or _look_like_returns(events, repeat_count)):
+    if (
+        not repeat_count
+        or is_opinion_label(label)
+        or not (is_quantity_label(label) or _look_like_returns(events, repeat_count))
+    ):
         return
     row = int(np.argmax(events.ratings < 0))
     user, target = events.users[events.link_users[row]], events.objects[events.link_objects[row]]

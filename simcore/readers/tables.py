@@ -34,7 +34,7 @@ from simcore.readers.cells import (
     is_row_number,
 )
 from simcore.readers.grid import Grid, GridRow, Locator
-from simcore.readers.headers import Heading, find_heading
+from simcore.readers.headers import Preview, make_preview
 from simcore.readers.id_columns import validate_labels
 from simcore.readers.networks import apply_orientation_and_window
 from simcore.readers.ratings import join_ratings, parse_rating_chunk
@@ -53,13 +53,13 @@ def read_table(grid: Grid, options: ReadOptions) -> Network:
     options.refuse("duplicates", f"--format={options.format}")
     if options.format == "table" and options.header is False:
         raise InputError("A table needs its header. For numbers without labels give --format=matrix.")
-    heading = find_heading(grid, options)
-    labels = heading.labels
-    has_users = options.format == "table" and not _is_one_hot(heading)
-    if labels and options.format == "matrix" and (is_row_number(labels[0]) or _holds_text(heading, 0)):
+    preview = make_preview(grid, options)
+    labels = preview.labels
+    has_users = options.format == "table" and not _is_one_hot(preview)
+    if labels and options.format == "matrix" and (is_row_number(labels[0]) or _holds_text(preview, 0)):
         raise InputError(f"{grid.name}: the first column seems to hold the users. Give --format=table.")
-    columns = _choose_object_columns(grid, heading, int(has_users))
-    events, user_rows = _read_cells(grid, heading, columns, options)
+    columns = _choose_object_columns(grid, preview, int(has_users))
+    events, user_rows = _read_cells(grid, preview, columns, options)
     if options.missing != "none":
         _refuse_margins(events, grid, user_rows, columns, labels, has_users, options)
     if labels:
@@ -74,31 +74,31 @@ def read_table(grid: Grid, options: ReadOptions) -> Network:
     return apply_orientation_and_window(replace(merge_events(events), source={"layout": options.format}), options)
 
 
-def _is_one_hot(heading: Heading) -> bool:
+def _is_one_hot(preview: Preview) -> bool:
     """Return whether the first column is an object too. Zeros and ones that repeat cannot be the users' labels."""
-    cells = [cell.lower().removesuffix(".0") for cell in heading.cells(0)]
-    label = heading.labels[0] if heading.labels else ""
+    cells = [cell.lower().removesuffix(".0") for cell in preview.cells(0)]
+    label = preview.labels[0] if preview.labels else ""
     if is_row_number(label) or "user" in find_roles([label]):
         return False
     return set(cells) <= {"true", "false"} or (set(cells) <= {"0", "1", ""} and len(set(cells)) < len(cells))
 
 
-def _choose_object_columns(grid: Grid, heading: Heading, first: int) -> list[int]:
+def _choose_object_columns(grid: Grid, preview: Preview, first: int) -> list[int]:
     """Return the columns from `first` on, less those that describe the users in words, such as `taxonomy`."""
-    columns = list(range(first, heading.width))
-    described = {column for column in columns if heading.labels and _holds_text(heading, column)}
+    columns = list(range(first, preview.width))
+    described = {column for column in columns if preview.labels and _holds_text(preview, column)}
     others = [column for column in columns if column not in described]
-    if not described or not any(any(heading.cells(column)) for column in others):
+    if not described or not any(any(preview.cells(column)) for column in others):
         return columns
-    passed = ", ".join(short_repr(heading.column_label(column)) for column in sorted(described))
+    passed = ", ".join(short_repr(preview.column_label(column)) for column in sorted(described))
     log.warning(f"{grid.name}: passed over what holds text and not numbers: {passed}.")
     return others
 
 
-def _holds_text(heading: Heading, column: int) -> bool:
+def _holds_text(preview: Preview, column: int) -> bool:
     """Return whether a column has words or dates, and no number at all."""
     cells = []
-    for row in heading.sample:
+    for row in preview.sample:
         cell = row.cells[column]
         if is_number(cell) or is_flag(cell):
             return False
@@ -107,15 +107,15 @@ def _holds_text(heading: Heading, column: int) -> bool:
     return is_mostly(lambda cell: _WORDS.fullmatch(cell) or is_date(cell), cells)
 
 
-def _read_cells(grid: Grid, heading: Heading, columns: list[int], options: ReadOptions) -> tuple[Events, list[GridRow]]:
+def _read_cells(grid: Grid, preview: Preview, columns: list[int], options: ReadOptions) -> tuple[Events, list[GridRow]]:
     """Return an event for each filled cell in these columns, and each user's row, cut down to its first cell."""
     blanks = {"", "0", "0.0", "false", *get_missing_texts(options, of_ids=False)}
     user_rows = []
     degrees = []
     positions = array("i")
     texts = []
-    for row in grid.rows(heading.sample[0].line):
-        grid.check_width(row, heading.width)
+    for row in grid.rows(preview.sample[0].line):
+        grid.check_width(row, preview.width)
         cells = row.cells
         filled = [position for position, column in enumerate(columns) if cells[column] not in blanks]
         user_rows.append(GridRow(row.line, cells[:1]))
@@ -133,7 +133,7 @@ def _read_cells(grid: Grid, heading: Heading, columns: list[int], options: ReadO
     if not ratings.any():
         raise InputError(f"{grid.name} has no links: no cell holds a number but 0. Check --format and --delimiter.")
     object_count = len(columns)
-    while heading.labels and not heading.labels[columns[object_count - 1]] and object_count > link_objects.max() + 1:
+    while preview.labels and not preview.labels[columns[object_count - 1]] and object_count > link_objects.max() + 1:
         object_count -= 1  # a delimiter at the end of each line
     events = Events(Ids(len(user_rows)), Ids(object_count), link_users, link_objects, ratings)
     events.keep(ratings != 0)

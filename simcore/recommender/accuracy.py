@@ -89,7 +89,7 @@ class HoldoutEvaluator:
         length = min(self._length, scorer.width)
         discounts = 1 / np.log2(np.arange(length) + 2)
         ranks = np.empty(len(targets.indices))
-        gains, hits = np.empty((2, user_count))
+        dcg, hits = np.empty((2, user_count))
         times_listed = np.zeros(scorer.width, np.int64)
         for first, stop in split_users([(scorer, histories)], _BYTES_PER_LISTED_OBJECT * length, self._resources):
             block, block_targets = histories.slice_users(first, stop), slice_rows(targets, first, stop)
@@ -99,14 +99,15 @@ class HoldoutEvaluator:
                 lists = scorer.top_n(block, length)
             is_hit = _mark_hits(lists.objects, block_targets)
             hits[first:stop] = is_hit.sum(axis=1)
-            gains[first:stop] = (is_hit * discounts).sum(axis=1)
+            dcg[first:stop] = (is_hit * discounts).sum(axis=1)
             times_listed += np.bincount(lists.objects.ravel() + 1, minlength=scorer.width + 1)[1:]
 
         target_counts = np.diff(targets.indptr)
+        ideal_dcg = np.cumsum(discounts)[np.minimum(target_counts, length) - 1]  # every held-out link has a gain of 1
         by_user = {
             "precision": hits / self._length,
             "user_recall": hits / target_counts,
-            "ndcg": gains / np.cumsum(discounts)[np.minimum(target_counts, length) - 1],
+            "ndcg": dcg / ideal_dcg,
         }
         metrics: Row = dict.fromkeys(METRICS)
         if self._with_ranks:

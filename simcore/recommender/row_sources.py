@@ -67,7 +67,7 @@ class ComputedRows:
 
     def rows(self, objects: Positions) -> Csr:
         """Return the rows of these objects, all at once."""
-        return apply_power(self._engine.top_rows(objects, self.top_k)[self._score_spec.keys[0]], self._power)
+        return apply_power(self._engine.compute_rows(objects, self.top_k)[self._score_spec.keys[0]], self._power)
 
     def strips(self, objects: Positions) -> Strips:
         """Yield the rows in strips that fit the budget, and take about a second each."""

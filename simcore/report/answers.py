@@ -9,7 +9,7 @@ from simcore.report.wording import format_degree_range, format_measure, format_p
 from simcore.study.drift import measure_drift
 from simcore.study.findings import Findings
 from simcore.study.recurrence import EXPECTED, LENGTH
-from simcore.study.verdict import HOLDING, HOLDING_BEYOND
+from simcore.study.verdict import MIN_RELIABLE_GAIN, MIN_RELIABLE_RECURRENCE
 
 
 class Answer(NamedTuple):
@@ -114,7 +114,7 @@ def _answer_which_objects(findings: Findings) -> Answer:
     if not known:
         return Answer(question, "For none: no object has a neighbor in a half of the input.")
     unit = "links" if findings.network["one_mode"] else "users"
-    count, total = verdict.holding_objects
+    count, total = verdict.reliable_objects
     if verdict.holds_from is not None:
         bands = [row for row in known if row["least_degree"] >= verdict.holds_from]
         share = sum(row["objects"] * row["recurrence"] for row in bands) / count
@@ -143,7 +143,7 @@ def _answer_which_objects(findings: Findings) -> Answer:
     )
     detail = (
         f"This is for {format_measure(verdict.subject)}. Lists hold up where at least half of the neighbors come back, "
-        f"and {100 * HOLDING_BEYOND:.0f} in 100 more than with popularity alone. It is measured on halves, so lists "
+        f"and {100 * MIN_RELIABLE_GAIN:.0f} in 100 more than with popularity alone. It is measured on halves, so lists "
         "from the whole input do somewhat better."
     )
     return Answer(question, short, detail, table=table)
@@ -159,12 +159,12 @@ def _answer_enough_data(findings: Findings) -> Answer:
         return Answer(question, "No. A quarter of the users lists no neighbor, so there is no trend to carry on.")
     now, with_more = rows[0]["recurrence"], rows[-1]["recurrence"]
     half = _get_recurrence_row(findings, verdict.subject)["recurrence"]
-    holding, total = verdict.holding_objects
+    reliable, total = verdict.reliable_objects
     if verdict.pick is None:
         conclusion = "Not to see past popularity."
-    elif not holding:
+    elif not reliable:
         conclusion = "Not yet."
-    elif 2 * holding > total and now >= HOLDING:
+    elif 2 * reliable > total and now >= MIN_RELIABLE_RECURRENCE:
         conclusion = "For most lists, yes."
     else:
         conclusion = "Only for some objects."

@@ -28,7 +28,7 @@ from simcore.report.plot_style import (
 from simcore.report.wording import format_degree_range, format_measure, format_percent
 from simcore.study.design import INPUT, NULL_MODELS
 from simcore.study.findings import Findings, has_enough_users
-from simcore.study.verdict import HOLDING
+from simcore.study.verdict import MIN_RELIABLE_RECURRENCE
 
 _SERIES_PER_PANEL = 5
 _SYMBOLS = {"mu": "μ", "sigma": "σ", "rho": "ρ"}
@@ -334,7 +334,7 @@ def plot_degrees(findings: Findings) -> Figure | str:
         mean, spread = np.array([[row[name], row[f"{name}_sd"] or 0] for row in rows], float).T
         axes.plot(mean, label=label, **style)
         axes.fill_between(range(len(rows)), mean - spread, mean + spread, color=style["color"], alpha=0.15, lw=0)
-    axes.axhline(HOLDING, color="#555555", linestyle=":", linewidth=1)
+    axes.axhline(MIN_RELIABLE_RECURRENCE, color="#555555", linestyle=":", linewidth=1)
     axes.set_xticks(range(len(rows)), [format_degree_range(row) for row in rows], rotation=35, ha="right")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper left")

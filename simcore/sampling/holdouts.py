@@ -76,7 +76,7 @@ class HoldoutSplitter:
     share: float
     """The share of the links to hold out."""
     include_seen: bool = False
-    filters: ReadOptions = field(default_factory=ReadOptions)
+    input_filters: ReadOptions = field(default_factory=ReadOptions)
     """--min-rating and the limits on degrees."""
     fixed: tuple[Network, Network] | None = None
     """The only split, unless splits are drawn at random. See `_split`."""
@@ -84,11 +84,11 @@ class HoldoutSplitter:
 
     def holdout(self, splitter: Splitter, repeat: int = 0) -> Holdout:
         """Return one hold-out. Every object of the input is in it, so that all are ranked."""
-        rows, held_out = self._split(splitter, repeat)
-        filtered = filter_network(rows, self.filters)
+        unfiltered, held_out = self._split(splitter, repeat)
+        filtered = filter_network(unfiltered, self.input_filters)
         training = pad_network(filtered, self.network, held_out)
         held_out = reindex(held_out, training.users, training.objects)
-        seen = rows if filtered.link_count < rows.link_count else None
+        seen = unfiltered if filtered.link_count < unfiltered.link_count else None
         return Holdout(training, held_out, self.include_seen, _count_rows(filtered), seen)
 
     def for_validation(self, splitter: Splitter, by_time: bool = False) -> "HoldoutSplitter":
@@ -112,8 +112,8 @@ class HoldoutSplitter:
 
     def keep_liked(self, held_out: Network) -> Network:
         """Return the held-out links that pass --min-rating. Only those count as hits."""
-        if self.filters.min_rating is not None:
-            held_out = filter_by_rating(held_out, self.filters.min_rating)
+        if self.input_filters.min_rating is not None:
+            held_out = filter_by_rating(held_out, self.input_filters.min_rating)
         if not held_out.link_count:
             raise InputError("No held-out link passes --min-rating. Lower it, or hold out more.")
         return held_out

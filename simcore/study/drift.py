@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Csr, Positions, entry_rows, slice_rows
-from simcore.data.network import Network
 from simcore.data.table import Row, average_rows
 from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
@@ -24,10 +23,10 @@ from simcore.errors import InputError
 from simcore.options.records import Controls, Resources
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.permutations import Permuter
+from simcore.sampling.splits import Samples
 from simcore.study.recurrence import DegreeBands, SampleLister, recurrence_share, sort_neighbors, tally_recurrence
 from simcore.study.verdict import object_label
 
-Samples = tuple[Network, Network]
 Floats = NDArray[np.float64]
 CHANGE_PERMUTATIONS = 24
 CHANGE_COLUMNS = ("object", "name", "degree_a", "degree_b", "change", "change_noise", "z", "lost", "gained")
@@ -107,7 +106,8 @@ def find_changed_objects(
     if not len(objects):
         return []
     nearness = ScoreSpec((parse_spec("sal"),), Controls(shrinkage=_PROFILE_SHRINKAGE), "float32")
-    neighbors = Engine(permuter.pooled, nearness, resources, top_only=True).top_rows(objects, _PROFILE_LENGTH)["sal"]
+    engine = Engine(permuter.pooled, nearness, resources, top_only=True)
+    neighbors = engine.compute_rows(objects, _PROFILE_LENGTH)["sal"]
     # Each statistic has a row for the inputs, and then one for each permutation.
     statistics = np.empty((3, CHANGE_PERMUTATIONS + 1, len(objects)))
     for number in range(CHANGE_PERMUTATIONS + 1):

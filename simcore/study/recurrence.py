@@ -58,7 +58,7 @@ _PAIRS_PER_BAND, _MIN_DRAWN_PER_BAND = 1e6, 40
 _MAX_SUBSAMPLE_UPDATES, _MIN_SUBSAMPLE = 5e7, 500
 _ROWS_AT_ONCE = 10_000
 # The constants of the forecast were chosen on public networks; docs/stability.md gives their record.
-_DRIFT_KEPT = 0.75
+_SIZE_EFFECT_KEPT = 0.75
 _PRIOR_PAIRS = 3
 _MARGIN_PER_DOUBLING, _MARGIN_OF_STEP = 0.03, 0.3
 _NORMAL = NormalDist()
@@ -86,7 +86,7 @@ class SampleLister:
         score_spec = self._select(keys)
         by_score = {}
         if score_spec.specs:
-            by_score = Engine(sample, score_spec, self.resources, top_only=True).top_rows(rows, LENGTH)
+            by_score = Engine(sample, score_spec, self.resources, top_only=True).compute_rows(rows, LENGTH)
         return {key: by_score[key] if key in by_score else self._list_by_expected(sample, key, rows) for key in keys}
 
     def _select(self, keys: Sequence[str]) -> ScoreSpec:
@@ -221,7 +221,7 @@ def forecast_recurrence(whole: Tally, halves: Tally, quarters: Tally) -> list[Ro
     """Return a forecast for each of the FACTORS, from stacks of tallies on all, half and a quarter of the users.
 
     More users help in two ways. Listed pairs come to share more users, and such pairs recur more often: this is known
-    up to the whole input, whose own lists show their overlaps. And at a given overlap, recurrence drifts with the size:
+    up to the whole input, whose own lists show their overlaps. And at a given overlap, recurrence changes with size:
     this is seen from a quarter to a half, and carried on. The two make the step of each doubling, on the probit scale,
     where recurrence grows nearly in a line. There is no forecast if a quarter of the users lists nothing.
     """
@@ -231,8 +231,8 @@ def forecast_recurrence(whole: Tally, halves: Tally, quarters: Tally) -> list[Ro
         return []
     of_halves = _probit(recurrence_share(halves) or 0)
     gain_by_overlap = _probit(_apply_rates(halves, whole)) - of_halves
-    drift = of_halves - _probit(_apply_rates(quarters, halves))
-    step = max(0.0, gain_by_overlap + _DRIFT_KEPT * drift)
+    size_effect = of_halves - _probit(_apply_rates(quarters, halves))
+    step = max(0.0, gain_by_overlap + _SIZE_EFFECT_KEPT * size_effect)
     rows = []
     for doublings, factor in enumerate(FACTORS, 1):
         middle = of_halves + doublings * step

@@ -1,7 +1,7 @@
 """The tasks of a study, their order, and how their results come together.
 
 Each task works on one split, and runs in this process or on a cluster's worker. There are two rounds. The first
-measures the paper's figures and picks a measure. The second looks more closely at that measure.
+measures the paper's figures and recurrence, and picks a measure by recurrence. The second looks closely at that one.
 """
 
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json, encode_json
 from simcore.sampling.null_models import make_random_network, reshuffle
 from simcore.sampling.permutations import Permuter
-from simcore.sampling.splits import Splitter, TimeSplitter
+from simcore.sampling.splits import Samples, Splitter, TimeSplitter
 from simcore.study import verdict
 from simcore.study.curves import CURVE_USERS, PROTOCOLS, compute_filter_curves
 from simcore.study.design import (
@@ -38,7 +38,7 @@ from simcore.study.design import (
     Study,
     StudyDesign,
 )
-from simcore.study.drift import Samples, compare_similarities, compare_with_noise, default_permutation_count
+from simcore.study.drift import compare_similarities, compare_with_noise, default_permutation_count
 from simcore.study.findings import Findings, add_ranking, collect_findings
 from simcore.study.recurrence import (
     EXPECTED,

@@ -21,8 +21,8 @@ from simcore.study.recurrence import (
     summarise_repeats,
 )
 
-HOLDING, HOLDING_BEYOND = 0.5, 0.1
-"""Lists hold up where recurrence reaches the first, and passes the reshuffle's by the second."""
+MIN_RELIABLE_RECURRENCE, MIN_RELIABLE_GAIN = 0.5, 0.1
+"""Lists are reliable where recurrence reaches the first, and passes the reshuffle's by the second."""
 # A measure must pass the reshuffle by this much, and by this many standard deviations.
 _MIN_GAIN, _MIN_DEVIATIONS = 0.003, 3
 _ROUNDING = 1e-12
@@ -37,7 +37,10 @@ class Verdict:
     pick: str | None
     """The measure that recurs most beyond popularity. None if none does so by more than noise."""
     subject: str
-    """The measure that the other answers are about: the pick, or else the best of those that the user named."""
+    """The measure that the other answers are about: the best of those that the user named, or of all.
+
+    It can differ from the pick, because `llr` is always tried beside the named measures.
+    """
     holds_from: int | None
     """The degree from which the subject's lists hold up."""
     recurrence: list[Row]
@@ -61,11 +64,11 @@ class Verdict:
         return tied
 
     @property
-    def holding_objects(self) -> tuple[int, int]:
+    def reliable_objects(self) -> tuple[int, int]:
         """How many objects have lists that hold up under the subject, and how many objects there are."""
         bands = [row for row in self.degrees if row["measure"] == self.subject]
-        holding = [row for row in bands if self.holds_from is not None and row["least_degree"] >= self.holds_from]
-        count = sum(row["objects"] for row in holding if row["recurrence"] is not None)
+        reliable = [row for row in bands if self.holds_from is not None and row["least_degree"] >= self.holds_from]
+        count = sum(row["objects"] for row in reliable if row["recurrence"] is not None)
         return count, sum(row["objects"] for row in bands)
 
 
@@ -84,7 +87,7 @@ def choose_measure(rows: list[Row], named: Sequence[str]) -> tuple[str | None, s
 
 
 def _find_winners(rows: list[Row]) -> list[str]:
-    """Return the measures that pass the reshuffle by more than one reshuffle differs from the next."""
+    """Return the measures that pass the reshuffle by over three standard deviations between splits."""
     # All the lists of `pa` are one list, so it leads or trails by the luck of a few objects.
     rows = [row for row in rows if row["measure"] != "pa" and row["recurrence"]]
     rows = [row for row in rows if row["beyond_popularity"] is not None]
@@ -125,7 +128,7 @@ def find_reliable_degree(bands: list[Row]) -> int | None:
     for position, band in enumerate(known):
         upwards = known[position:]
         mean = np.average([row["recurrence"] for row in upwards], weights=[row["objects"] for row in upwards])
-        if min(band["recurrence"], mean) >= HOLDING and band["beyond_popularity"] >= HOLDING_BEYOND:
+        if min(band["recurrence"], mean) >= MIN_RELIABLE_RECURRENCE and band["beyond_popularity"] >= MIN_RELIABLE_GAIN:
             return int(band["least_degree"])
     return None
 

@@ -155,7 +155,7 @@ def _list_and_label(listing: Sample, labelling: Sample, row_count: float, ranker
     examples = {}
     for key, lists in all_lists.items():
         entries, pattern = drawn[key], patterns[key]
-        recurs = fresh[key].inside
+        recurs = fresh[key].in_top_k
         if rankers:
             fresh_pattern = Csr(fresh_lists[key].indptr, fresh_lists[key].indices)
             _, recurs = search_sorted_keys(entry_keys(fresh_pattern), entry_keys(pattern))

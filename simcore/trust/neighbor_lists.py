@@ -39,7 +39,7 @@ class NeighborLister:
         """Return the lists of these rows by measure: chosen by the rankers or, without any, by score."""
         if rankers:
             return {key: self._keep_best(pool, rankers[key]) for key, pool in self.list_candidates(rows).items()}
-        blocks = self.engine.top_rows(rows, self.k, overlaps=True)
+        blocks = self.engine.compute_rows(rows, self.k, overlaps=True)
         keys = self.engine.score_spec.keys
         return {key: self._make_lists(rows, blocks[key], blocks[f"{key}@overlap"].data) for key in keys}
 
@@ -47,10 +47,10 @@ class NeighborLister:
         """Return the pools from which rankers choose."""
         score_spec = self.engine.score_spec
         dense_keys = [spec.key for spec in score_spec.specs if not score_spec.needs_shared_user(spec)]
-        patterns = self._shrunk_engine.top_rows(rows, pool_size(self.k))
+        patterns = self._shrunk_engine.compute_rows(rows, pool_size(self.k))
         # With a minimum score, or for `pa`, shrunk scores alone could leave a row shorter than it need be.
         if widened := dense_keys if score_spec.controls.min_score is None else score_spec.keys:
-            plain = self.engine.top_rows(rows, self.k)
+            plain = self.engine.compute_rows(rows, self.k)
             for key in widened:
                 either = np.union1d(entry_keys(patterns[key]), entry_keys(plain[key]))
                 patterns[key] = pattern_from_keys(either, np.arange(len(rows)))

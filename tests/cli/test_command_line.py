@@ -12,6 +12,7 @@ import h5py
 import pytest
 
 import simcore
+from simcore.catalog.measures import CATALOGUE
 from simcore.catalog.specs import parse_measures
 from simcore.cli.arguments import call_with_fire
 from simcore.cli.commands import SUMMARIES, find_command
@@ -53,7 +54,7 @@ def test_the_main_job(cli):
     assert [row["measure"] for row in json.loads(cli("info --json t.h5").out)][:3] == ["cos", "pc", "cn"]
     assert all(row["ok"] for row in json.loads(cli("verify t.h5 links.csv --json").out))
     assert "c / (k_a + k_b - c)" in cli("measures").out
-    assert len(json.loads(cli("measures --json").out)) == 27
+    assert len(json.loads(cli("measures --json").out)) == len(CATALOGUE)
     assert cli("--version").out == f"simcore {simcore.__version__}\n"
     cli("export t.h5 t.csv --measures=jac --top-k=1")
 

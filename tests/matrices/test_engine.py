@@ -26,7 +26,7 @@ def test_least_overlaps_act_before_the_cut_and_overlaps_come_with_it(engine, net
     rows, shared = np.arange(len(classes)), computed(network, "cn")
     with tuned(tuning):
         made = Engine(network, ScoreSpec(parse_measures(measures).specs, min_overlaps=least), Resources(engine=engine))
-        full, top = made.top_rows(rows), made.top_rows(rows, k, overlaps=True)
+        full, top = made.compute_rows(rows), made.compute_rows(rows, k, overlaps=True)
     for key in measures.split(","):
         expected = computed(network, key, dtype="float64", engine=engine) * (shared >= least.table[classes][:, classes])
         assert full[key].data.all()
@@ -41,7 +41,7 @@ def test_threads_share_an_engine(engine, objects):
     shared = Engine(network, ScoreSpec(parse_measures("jac,cos").specs), Resources(engine=engine, threads=1))
 
     def answer(k):
-        return [block.data.tobytes() + block.indices.tobytes() for block in shared.top_rows(rows, k).values()]
+        return [block.data.tobytes() + block.indices.tobytes() for block in shared.compute_rows(rows, k).values()]
 
     asked = [5, None, 50] * 4
     with ThreadPoolExecutor(4) as threads:

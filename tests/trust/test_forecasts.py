@@ -10,7 +10,7 @@ import scipy.sparse
 import simcore
 from simcore.catalog.pair_statistics import PAIR_STATISTICS
 from simcore.cli.output import format_neighbors
-from simcore.matrices import strips
+from simcore.matrices import job
 from simcore.trust import neighbor_lists
 from simcore.trust.calibration import calibration_error
 from tests.networks import ENGINES
@@ -170,13 +170,13 @@ def test_ease_is_refused_with_the_reason(asked):
 
 @pytest.mark.parametrize("name", PAIR_STATISTICS)
 def test_verify_catches_a_wrong_figure(name, monkeypatch):
-    right = strips.compute_pair_statistics
+    right = job.compute_pair_statistics
 
     def wrong(*arguments):
         figures = right(*arguments)
         return figures | {name: figures[name] + (1 if name == "overlap" else np.float32(0.02))}
 
-    monkeypatch.setattr(strips, "compute_pair_statistics", wrong)
+    monkeypatch.setattr(job, "compute_pair_statistics", wrong)
     verdict = simcore.verify(simcore.compute(SMALL, measures="jac", top_k=5, resamples=1), SMALL, sample=5)
     assert verdict.checks[-1]["fault"].endswith(f"wrong {name}")
 

@@ -64,7 +64,7 @@ class GivenPairs(NamedTuple):
     columns: Array
     values: Array
     overlaps: Array
-    inside: Array
+    in_top_k: Array
     """Whether each pair is in its row's top k. It needs `with_totals`."""
     with_totals: bool
     totals: Array
@@ -181,7 +181,7 @@ def score_given_pairs(
                 _, cut, last = select_top_k(work, size, dense, graph.object_at, out.k)
                 keys = as_integers(out.values)
                 for position in range(start, stop):
-                    out.inside[position] = keys[position] + (out.columns[position] <= last) > cut
+                    out.in_top_k[position] = keys[position] + (out.columns[position] <= last) > cut
         if dense:
             clear_dense(graph, scoring, work, 0)
 
