@@ -3,7 +3,7 @@
 An overlap is taken to be binomial, with the mean and the variance that the model gives it. The test works from a
 histogram of the p-values, and not from a list of them. A pair passes once at least `needed` = p * per_p pairs do. Each
 value of `needed` up to 2**17 has a bin to itself. Beyond, a bin is at most 1 part in 65,536 wide, and counts as its
-largest value.
+largest value. A second histogram, by the logarithm of p, gives the rank of each p-value, and so its q-value.
 """
 
 import math
@@ -16,6 +16,7 @@ from .strips import StripEngine
 
 NEVER = 2**31 - 1
 """An overlap that no pair reaches."""
+MIN_MEAN_SHARE = 1e-3
 _log_gamma = np.vectorize(math.lgamma, otypes=[float])
 
 
@@ -34,22 +35,26 @@ class ConfigurationModel(NamedTuple):
     """Of a link, by class and then by node."""
     variances: Values
     """Σ p (1 - p) over all users, by class."""
+    corrections: Values
+    """For each node, its users over Σ p (1 - p) over all objects. It says what knowing a user's degree takes away."""
 
 
 def fit_binomials(model: ConfigurationModel, a: Values, b: Values) -> tuple[Values, Values]:
     """Return the mean and the success probability θ of the overlap, for each of these pairs of classes."""
     a, b = np.minimum(a, b), np.maximum(a, b)
-    mean, squares, vq, wp = np.zeros((4, len(a)))
-    for users, of_node in zip(model.users, model.probabilities.T, strict=True):
+    mean, squares, vq, wp, excess = np.zeros((5, len(a)))
+    for users, correction, of_node in zip(model.users, model.corrections, model.probabilities.T, strict=True):
         p, q = of_node[a], of_node[b]
         both = users * p * q
         mean += both
         squares += both * p * q
         vq += both * (1 - p)
         wp += both * (1 - q)
+        excess += correction * p * (1 - p) * q * (1 - q)
     # This is the mean less the variance given both objects' degrees, in a form where nothing cancels.
     fixed = squares + vq**2 / model.variances[a].clip(1e-300) + wp**2 / model.variances[b].clip(1e-300)
-    return mean, (fixed / mean.clip(1e-300)).clip(1e-9, 1 - 1e-9)
+    # A user's degree is known too, so having one object makes every other a little less likely. θ stays the same.
+    return np.maximum(mean - excess, MIN_MEAN_SHARE * mean), (fixed / mean.clip(1e-300)).clip(1e-9, 1 - 1e-9)
 
 
 def compute_log_tails(overlaps: Values, mean: Values, theta: Values) -> Values:
@@ -91,6 +96,10 @@ def compute_p_values(
 
 
 BIN_BITS = 16
+# The bins for q-values cover -log10 p from 2**-10 to 2**30, each doubling in 2**14 steps.
+Q_SHIFT = 23 - 14
+FIRST_Q_BIN = (127 - 10) << 14
+Q_BINS = 40 << 14
 _PAIRS_AT_ONCE = 2**15
 
 
@@ -102,6 +111,7 @@ class HistogramScale(NamedTuple):
     level: float
     """No larger p-value can pass."""
     bin_count: int
+    """The bins for the test itself. After them come Q_BINS for the q-values."""
 
 
 def find_bins(needed: Values) -> Values:
@@ -109,6 +119,13 @@ def find_bins(needed: Values) -> Values:
     needed = np.ceil(needed).clip(1).astype(np.int64)
     shift = (np.frexp(needed - 1)[1].astype(np.int64) - BIN_BITS - 1).clip(0)
     return (shift << BIN_BITS) + ((needed - 1) >> shift) + 1
+
+
+def find_q_bins(log10_p: Values) -> Values:
+    """Return each p-value's bin for the q-values: the leading bits of -log10 p as a float32. Smaller p come later."""
+    return ((-log10_p).astype(np.float32).view(np.int32) >> Q_SHIFT).clip(
+        FIRST_Q_BIN, FIRST_Q_BIN + Q_BINS - 1
+    ) - FIRST_Q_BIN
 
 
 def count_discoveries(bins: Values) -> tuple[int, int]:
@@ -134,7 +151,7 @@ def linked_by_falling_degree(model: ConfigurationModel) -> Values:
 
 def tally_p_values(engine: StripEngine, rows: Values, model: ConfigurationModel, scale: HistogramScale) -> Values:
     """Return the histogram of the p-values of these rows' pairs with earlier objects."""
-    bins = np.zeros(scale.bin_count, np.int64)
+    bins = np.zeros(scale.bin_count + Q_BINS, np.int64)
     keys: list[Values] = []  # each holds a pair's two classes and its overlap, which fix its p-value
     size = 0
     for position in rows:
@@ -147,8 +164,11 @@ def tally_p_values(engine: StripEngine, rows: Values, model: ConfigurationModel,
         if size >= _PAIRS_AT_ONCE or position == rows[-1]:
             distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
             mean, theta = fit_binomials(model, *np.divmod(distinct >> 31, model.class_count))
-            p = np.exp(compute_log_tails(distinct & NEVER, mean, theta))
-            np.add.at(bins, find_bins(p[p <= scale.level] * scale.per_p), counts[p <= scale.level])
+            logs = compute_log_tails(distinct & NEVER, mean, theta)
+            may_pass = np.exp(logs) <= scale.level
+            logs, counts = logs[may_pass], counts[may_pass]
+            np.add.at(bins, find_bins(np.exp(logs) * scale.per_p), counts)
+            np.add.at(bins, scale.bin_count + find_q_bins(logs / math.log(10)), counts)
             keys, size = [], 0
     return bins
 

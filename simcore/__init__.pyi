@@ -21,6 +21,7 @@ from simcore.data.table import Table as Table
 from simcore.errors import InputError as InputError
 from simcore.errors import SimcoreError as SimcoreError
 from simcore.options.read_options import Frame
+from simcore.options.read_options import Groups
 from simcore.recommender.lists import Recommendations
 from simcore.report.tables import ComparisonTable
 from simcore.report.tables import StabilityTable
@@ -198,7 +199,8 @@ def compare(
 def compute(
     input: Any, output: None = None, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
     resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
+    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
@@ -224,15 +226,17 @@ def compute(
         output: The result file. In Python, leave it out to get the result in memory.
         measures: Names with commas between; `simcore measures` lists them.
         force: Replace the output if it exists.
-        trust: With top_k, say of each neighbor whether it would come back with new users, and whether it
+        trust: With top_k, say of each neighbor whether it would come back in a fresh sample, and whether it
             beats chance.
-        resamples: How many ways of halving the users trust=True learns from; by default 1 to 6, by the network's
+        resamples: How many ways of halving the users trust=True learns from; by default 1 to 128, by the network's
             size. It implies trust=True.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
         top_k: Keep each row's k largest positive scores; by default, all scores.
-        rank_by: With top_k, expected keeps the neighbors that would score best with new users.
+        rank_by: With top_k, expected keeps the neighbors that would score best in a fresh sample.
         fdr: Keep only pairs that beat chance, at this false discovery rate, such as 0.05.
+        split: Whether forecasts are about new users or the next period; by default the latter, if there are times.
+        groups: Groups of users who are not independent, such as one customer's baskets: a column of the input, or a file with a user and a group a line; in Python also a dict or a Series.
         seed: The seed of the samples that trust=True and rank_by='expected' learn from.
         layout: dense holds every pair, zeros too.
         dtype: The precision of the scores.
@@ -290,7 +294,8 @@ def compute(
 def compute(
     input: Any, output: PathLike, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
     resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
+    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
@@ -404,7 +409,8 @@ def export(
 ) -> None:
     r"""Write a result as a table, a matrix or a graph, for other tools.
 
-    The cuts by overlap, confidence, expected, low and log10_p need a result computed with trust=True.
+    The cuts by confidence, expected and low need a result computed with trust=True; those by overlap and log10_p, one
+    with trust=True or `fdr`.
 
     Args:
         file: A result made by `simcore compute`.
@@ -415,9 +421,9 @@ def export(
         top_k: Keep each object's K best neighbors in each measure, among those that the other cuts leave.
         min_score: Keep scores of at least this.
         min_overlap: Keep pairs with at least this many shared users.
-        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back with fresh users.
-        min_expected: Keep neighbors whose expected score with fresh users is at least this.
-        min_low: Keep neighbors that would score at least this with fresh users 19 times in 20.
+        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back in a fresh sample.
+        min_expected: Keep neighbors whose expected score in a fresh sample is at least this.
+        min_low: Keep neighbors that would score at least this in a fresh sample 19 times in 20.
         max_log10_p: Keep pairs whose log10 of the p-value is at most this: -3 is 1 in 1,000.
         undirected: Write each pair once, if either of its objects lists it. For symmetric measures.
         with_names: Write the display names as well as the ids.
@@ -439,14 +445,14 @@ def export(
 def info(
     file: PathLike | Result,
 ) -> dict[str, Any]:
-    r"""Show what a result file holds and how it was made.
+    r"""Show what a result file holds and how it was made, with a paragraph of methods.
 
     Args:
         file: A result file; in Python also a `Result`.
 
     Returns:
         A dict with the file's name, size and format version, its `provenance` (the input and the options that made
-        it), and under `measures` a row for each matrix.
+        it), under `measures` a row for each matrix, and under `methods` a paragraph to paste into a paper.
 
     Example:
         simcore info similar.h5
@@ -690,11 +696,12 @@ def recommend(
 @overload
 def similarity(
     input: Any, measure: SeveralMeasures, *, top_k: int | None = None, rank_by: Literal['score', 'expected'] = 'score',
-    fdr: float | None = None, seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse',
-    dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
-    rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
-    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    fdr: float | None = None, split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None,
+    seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -714,8 +721,10 @@ def similarity(
         input: A network, a users x objects matrix, or anything else that `simcore.read` takes.
         measure: A measure's name, your own function of c, k_a and k_b, or a list of these.
         top_k: Keep each row's k largest positive scores; by default, all scores.
-        rank_by: With top_k, expected keeps the neighbors that would score best with new users.
+        rank_by: With top_k, expected keeps the neighbors that would score best in a fresh sample.
         fdr: Keep only pairs that beat chance, at this false discovery rate, such as 0.05.
+        split: Whether forecasts are about new users or the next period; by default the latter, if there are times.
+        groups: Groups of users who are not independent, such as one customer's baskets: a column of the input, or a file with a user and a group a line; in Python also a dict or a Series.
         seed: The seed of the samples that trust=True and rank_by='expected' learn from.
         layout: dense holds every pair, zeros too.
         dtype: The precision of the scores.
@@ -773,7 +782,8 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: OneMeasure = 'jac', *, layout: Literal['sparse'] = 'sparse', top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
+    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
@@ -795,7 +805,8 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: OneMeasure = 'jac', *, layout: Literal['dense'], top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
+    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
@@ -817,7 +828,8 @@ def similarity(
 @overload
 def similarity(
     input: Any, measure: MeasureList = 'jac', *, top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None, seed: int = 0,
+    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
+    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
@@ -838,15 +850,15 @@ def similarity(
 ) -> Any: ...
 
 def stability(
-    input: Any, folder: PathLike | None = None, measures: MeasureList = 'all', *, force: bool = False,
-    scheduler: Any = None, eta: str | float | Iterable[float] = '0.05,0.1,...,0.5', repeats: int = 20,
-    split: Literal['random', 'users', 'time'] = 'random', null_models: Literal['largest', 'all', 'none'] = 'largest',
-    filter_repeats: int = 2, objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False,
-    length: int = 50, sample_users: int | None = None, seed: int = 0,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
+    input: Any, folder: PathLike | None = None, measures: MeasureList = 'all', *, groups: Groups | None = None,
+    force: bool = False, scheduler: Any = None, eta: str | float | Iterable[float] = '0.05,0.1,...,0.5',
+    repeats: int = 20, split: Literal['random', 'users', 'time'] = 'random',
+    null_models: Literal['largest', 'all', 'none'] = 'largest', filter_repeats: int = 2,
+    objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False, length: int = 50,
+    sample_users: int | None = None, seed: int = 0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -864,6 +876,8 @@ def stability(
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
         folder: Where the tables, the plots and report.html go. In Python, leave it out to write nothing.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        groups: Keep each group of users in one half, when neighbors are looked up again: a column of the input, or a
+            file with a user and a group a line; in Python also a dict or a Series.
         force: Replace an earlier study in the folder. Other content is never replaced.
         scheduler: The address of a Dask scheduler to run on.
         eta: Each sample's share of the input, up to 0.5.
@@ -923,11 +937,12 @@ def stability(
 
 def verify(
     file: PathLike | Result, input: Any, *, sample: int = 100, seed: int = 0, measures: MeasureList | None = None,
-    user: str | int | None = None, object: str | int | None = None, rating: str | int | None = None,
-    time: str | int | None = None, format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto',
-    delimiter: str | None = None, header: bool | None = None, skip_lines: int | None = None,
-    skip_cells: int | None = None, list_separator: str | None = None, missing: str | None = None,
-    encoding: str | None = None, decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    groups: Groups | None = None, user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
     date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
     member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
     until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
@@ -945,6 +960,7 @@ def verify(
         sample: How many rows to recompute.
         seed: The seed that picks them.
         measures: Check only these. A measure of your own must be given here again.
+        groups: The `groups` that it was computed with, unless those were a column of the input.
         user: The column of users, by name or by number from 1.
         object: The column of objects, by name or by number from 1.
         rating: The column of ratings, or none to read no ratings.

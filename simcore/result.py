@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simcore.catalog.methods import describe_methods
+from simcore.catalog.pair_statistics import describe_forecasts
 from simcore.data.csr import Csr, Positions, Strip
 from simcore.data.id_index import By, Id, IdIndex, IdList
 from simcore.data.ids import Ids
@@ -162,7 +164,8 @@ class Result:
             cells["name"] = [names[position] for position in positions]
         cells |= {heading: _to_python_numbers(blocks[stored].data[best]) for heading, stored in keys.items()}
         rows = (dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True))
-        return Table(rows, {"object": self.objects}, list(cells))
+        caption = describe_forecasts(self.provenance) if "confidence" in cells else ""
+        return Table(rows, {"object": self.objects}, list(cells), caption)
 
     def recommend(
         self,
@@ -302,6 +305,7 @@ class Result:
             "names": self._store.has_names,
             "measures": matrices,
             "provenance": {name: value for name, value in self.provenance.items() if name != "trust_model"},
+            "methods": describe_methods(self.provenance, self.measures),
         }
 
     def damaged(self) -> list[str]:

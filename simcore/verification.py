@@ -13,22 +13,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import MeasureSpec
+from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.catalog.specs import MeasureSpec, parse_spec
 from simcore.data.csr import Csr, Positions
+from simcore.data.groups import hash_groups, merge_groups
 from simcore.data.network import Network
 from simcore.engine.numpy_backend import make_settings, make_strip_engine
+from simcore.engine.score_spec import ScoreSpec
+from simcore.log import log
 from simcore.options.records import Controls, Resources
 from simcore.result import Result
-from simcore.store.schema import REQUESTED
+from simcore.store.schema import REQUESTED, TRUST_VERSION
 from simcore.trust.calibration import Calibration
 from simcore.trust.neighbor_lists import (
+    NeighborLister,
     compute_pair_statistics,
     compute_sort_keys,
-    mean_user_degrees,
     pool_controls,
     pool_size,
 )
-from simcore.trust.significance import fit_configuration_model
+from simcore.trust.significance import find_min_overlaps, fit_configuration_model
 from simcore_fallback.forecasts import NeighborLists
 from simcore_fallback.significance import ConfigurationModel, compute_p_values
 from simcore_fallback.strips import RowPairs
@@ -79,7 +83,17 @@ class RowChecker:
         self._top_k = int(recorded["top_k"])
         self._precision = _PRECISION[recorded["dtype"]]
         self._engine = make_strip_engine(network, self._controls, _NUMPY.budget)
-        self._calibration = Calibration.from_text(recorded.get("trust_model", "[{},{}]"), recorded["dtype"])
+        self._has_groups = hash_groups(network) == recorded.get("groups_sha256", "")
+        self._is_current = recorded.get("trust_version") == TRUST_VERSION
+        has_times = recorded.get("times_sha256") in (None, network.times_fingerprint)
+        self._calibration = Calibration()
+        if self._is_current and self._has_groups and has_times and "trust_model" in recorded:
+            self._calibration = Calibration.from_text(recorded["trust_model"], recorded["dtype"])
+        if not self._has_groups:
+            log.warning("Give the result's --groups to check its forecasts and its tests against chance too.")
+        elif "trust_model" in recorded and not (self._is_current and has_times):
+            cause = "the input has other times" if self._is_current else "an earlier simcore made them"
+            log.warning(f"The forecasts are checked only against their checksums, as {cause}.")
 
     def find_faults(self, specs: Sequence[MeasureSpec], rows: Positions) -> dict[tuple[str, str], str | None]:
         """Return the first fault of each check and measure, or None. A row is computed once for all of them."""
@@ -105,6 +119,8 @@ class RowChecker:
                 yield f"{ids[row]}: {len(stored.indices)} neighbors stored, {minimum} expected"
             if spec.key in self._calibration.rankers:
                 reference.must = self._find_surely_chosen(spec, row, stored, reference)
+            elif "rank_by" in self._result.provenance:
+                reference.must[:] = False  # without its ranker, there is no telling which it should have chosen
             else:
                 reference.keep_best(k)
         found = np.zeros(len(ids))
@@ -116,22 +132,18 @@ class RowChecker:
     def _statistic_faults(self, spec: MeasureSpec, row: int) -> Iterator[str]:
         key = spec.key
         stored = self._read_row(key, row)
+        if not len(stored.indices) or not self._network.object_degrees[[row, *stored.indices]].all():
+            return
         reference = self._compute_reference(spec, row, self._controls)
         lists = self._make_lists(key, row, stored.indices, stored.data, reference)
-        if not len(stored.indices) or not lists.degrees[[row, *stored.indices]].all():
-            return
-        statistics = compute_pair_statistics(lists, self._calibration.forecasters.get(key), self._null_model, _NUMPY)
-        for name, right_values in statistics.items():
-            if name not in self._result.figures(key):
-                continue
-            values = self._read_row(f"{key}@{name}", row).data
-            gaps = np.abs(values - right_values)
-            if name == "low":  # a signed measure's drops to 0 at a quarter of `high`, and rounding may decide
-                high = self._read_row(f"{key}@high", row).data
-                gaps[np.isclose(4 * np.maximum(values, right_values), high, _STATISTIC_PRECISION, 0)] = 0
-            sizes = np.abs(right_values) + (stored.data if name in ("expected", "low", "high") else 0.01)
-            tolerance = 0 if name == "overlap" else _STATISTIC_PRECISION
-            if np.any(gaps > tolerance * sizes):
+        right = compute_pair_statistics(lists, self._calibration.forecasters.get(key), self._null_model, None, _NUMPY)
+        found = {name: self._read_row(f"{key}@{name}", row).data for name in self._result.figures(key)}
+        if "log10_q" in found:  # it depends on all other pairs, so only its bounds are known
+            right["log10_q"] = found["log10_q"].clip(found["log10_p"], math.log10(self._result.provenance["fdr"]))
+        for name in sorted(found.keys() & (right if self._has_groups else ["overlap"])):
+            sizes = np.abs(right[name]) + (np.abs(stored.data) if name in ("expected", "low", "high") else 0.01)
+            tolerance = 0 if PAIR_STATISTICS[name].is_count else _STATISTIC_PRECISION
+            if np.any(np.abs(found[name] - right[name]) > tolerance * sizes):
                 yield f"{self._network.objects[row]}: wrong {name}"
 
     def _read_row(self, key: str, row: int) -> Csr:
@@ -139,11 +151,22 @@ class RowChecker:
 
     @cached_property
     def _null_model(self) -> ConfigurationModel:
-        return fit_configuration_model(self._network)
+        model = fit_configuration_model(merge_groups(self._network))
+        # The first formula took no account of the users' degrees being known.
+        return model if self._is_current else model._replace(corrections=np.zeros_like(model.corrections))
 
     @cached_property
-    def _activities(self) -> NDArray[np.float64]:
-        return mean_user_degrees(self._engine.row_updates, self._network.object_degrees)
+    def _lister(self) -> NeighborLister:
+        """What gives a list its features. It is asked for no score."""
+        recorded = self._result.provenance
+        score_spec = ScoreSpec((parse_spec("cn"),))
+        has_models = bool(self._calibration.rankers or self._calibration.forecasters)
+        if "fdr_level" in recorded and has_models:
+            score_spec = replace(
+                score_spec, min_overlaps=find_min_overlaps(self._null_model, recorded["fdr_level"], _NUMPY)
+            )
+        k = min(self._top_k, len(self._network.objects)) if has_models else 0
+        return NeighborLister(self._network, score_spec, k, _NUMPY, by_time=recorded.get("fresh_sample") == "time")
 
     def _compute_pairs(self, position: int, is_dense: bool) -> RowPairs:
         allowed = self._result.candidates
@@ -166,20 +189,24 @@ class RowChecker:
         reference = _ReferenceRow(scores, errors, overlaps)
         if controls.min_score is not None:
             reference.keep_from(controls.min_score)
-        if (level := self._result.provenance.get("fdr_level")) is not None:
-            log10_p = compute_p_values(self._null_model, np.full(len(row.columns), position), row.columns, row.c)[1]
-            excess = log10_p - (math.log10(level) if level else -math.inf)
-            reference.must[row.columns] &= excess < -1e-6
-            reference.may[row.columns] &= excess < 1e-6
+        if (level := self._result.provenance.get("fdr_level")) is None:
+            return reference
+        if not self._has_groups:
+            reference.must[:] = False
+            return reference
+        pairs = Csr(np.array([0, len(row.columns)]), row.columns.astype(np.int32))
+        shared = self._lister.count_group_overlaps(np.array([position]), pairs, row.c)
+        log10_p = compute_p_values(self._null_model, np.full(len(shared), position), row.columns, shared)[1]
+        excess = log10_p - (math.log10(level) if level else -math.inf)
+        reference.must[row.columns] &= excess < -1e-6
+        reference.may[row.columns] &= excess < 1e-6
         return reference
 
     def _make_lists(
         self, key: str, row: int, columns: NDArray[Any], scores: NDArray[Any], reference: _ReferenceRow
     ) -> NeighborLists:
-        degrees = self._network.object_degrees
-        scores = scores.clip(np.finfo(scores.dtype).tiny)
-        entries = np.array([0, len(columns)]), columns, scores, reference.overlaps[columns], scores
-        lists = NeighborLists(np.array([row]), *entries, min(self._top_k, len(degrees)), degrees, self._activities)
+        block = Csr(np.array([0, len(columns)]), columns, scores.clip(np.finfo(scores.dtype).tiny))
+        lists = self._lister.make_lists(np.array([row]), block, reference.overlaps[columns])
         ranker = self._calibration.rankers.get(key)
         return lists if ranker is None else lists._replace(sort_keys=compute_sort_keys(lists, ranker, _NUMPY))
 

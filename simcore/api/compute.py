@@ -21,7 +21,7 @@ from simcore.options.checks import check_whole, format_size
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import make_records, with_options
-from simcore.readers.inputs import get_recorded_options, list_protected_paths, read_input
+from simcore.readers.inputs import get_recorded_options, list_protected_paths, read_grouped_input
 from simcore.result import Result
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
@@ -54,9 +54,9 @@ def compute(
         output: The result file. In Python, leave it out to get the result in memory.
         measures: Names with commas between; `simcore measures` lists them.
         force: Replace the output if it exists.
-        trust: With --top-k, say of each neighbor whether it would come back with new users, and whether it
+        trust: With --top-k, say of each neighbor whether it would come back in a fresh sample, and whether it
             beats chance.
-        resamples: How many ways of halving the users --trust learns from; by default 1 to 6, by the network's
+        resamples: How many ways of halving the users --trust learns from; by default 1 to 128, by the network's
             size. It implies --trust.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
@@ -75,11 +75,12 @@ def compute(
     if trust or resamples:
         output_options.check_lists("--trust" if trust else "--resamples")
     trust = bool(trust or resamples or output_options.rank_by == "expected")
+    output_options.check_use(trust)
     inputs = list_protected_paths(locals())
     with ExitStack() as stack:
         target = None if output is None else stack.enter_context(atomic_output(output, force=force, inputs=inputs))
         cluster = stack.enter_context(connect_cluster(scheduler))
-        job = make_job(read_input(input, options), selection, controls, output_options)
+        job = make_job(read_grouped_input(input, options), selection, controls, output_options)
         keys = job.score_spec.keys
         # The network is hashed while `engine_name` imports Numba. Each takes a few tenths of a second.
         with ThreadPoolExecutor(1) as thread:
@@ -136,7 +137,8 @@ def similarity(input: Any, measure: MeasureList = "jac", **options: Any) -> Any:
     """
     selection = parse_measures(measure)
     output, controls, resources = make_records(options, OutputOptions, Controls, Resources)
-    job = make_job(read_input(input, options), selection, controls, output)
+    output.check_use(trust=False)
+    job = make_job(read_grouped_input(input, options), selection, controls, output)
     matrices = compute_matrices(add_trust_models(job, output, resources), output, resources)
     several = len(selection.specs) > 1 or not (isinstance(measure, str) or callable(measure))
     return matrices if several else matrices[job.score_spec.keys[0]]

@@ -35,14 +35,14 @@ def open(file: PathLike) -> Result:
 
 
 def info(file: PathLike | Result) -> dict[str, Any]:
-    """Show what a result file holds and how it was made.
+    """Show what a result file holds and how it was made, with a paragraph of methods.
 
     Args:
         file: A result file; in Python also a `Result`.
 
     Returns:
         A dict with the file's name, size and format version, its `provenance` (the input and the options that made
-        it), and under `measures` a row for each matrix.
+        it), under `measures` a row for each matrix, and under `methods` a paragraph to paste into a paper.
 
     Example:
         simcore info similar.h5
@@ -107,7 +107,8 @@ def export(
 ) -> None:
     """Write a result as a table, a matrix or a graph, for other tools.
 
-    The cuts by overlap, confidence, expected, low and log10_p need a result computed with --trust.
+    The cuts by confidence, expected and low need a result computed with --trust; those by overlap and log10_p, one
+    with --trust or --fdr.
 
     Args:
         file: A result made by `simcore compute`.
@@ -118,9 +119,9 @@ def export(
         top_k: Keep each object's K best neighbors in each measure, among those that the other cuts leave.
         min_score: Keep scores of at least this.
         min_overlap: Keep pairs with at least this many shared users.
-        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back with fresh users.
-        min_expected: Keep neighbors whose expected score with fresh users is at least this.
-        min_low: Keep neighbors that would score at least this with fresh users 19 times in 20.
+        min_confidence: Keep neighbors that are at least this likely, from 0 to 1, to come back in a fresh sample.
+        min_expected: Keep neighbors whose expected score in a fresh sample is at least this.
+        min_low: Keep neighbors that would score at least this in a fresh sample 19 times in 20.
         max_log10_p: Keep pairs whose log10 of the p-value is at most this: -3 is 1 in 1,000.
         undirected: Write each pair once, if either of its objects lists it. For symmetric measures.
         with_names: Write the display names as well as the ids.
@@ -154,4 +155,4 @@ def export(
         except OSError as error:
             raise write_error(target.target, error) from error
         target.publish()
-    log.info("Wrote %s pairs to %s.", f"{count:,}", output)
+    log.info("%s", f"Wrote {count:,} pairs to {output}. {selection.caption}".rstrip())

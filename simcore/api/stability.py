@@ -14,10 +14,17 @@ from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.checks import check_whole
-from simcore.options.read_options import ReadOptions
-from simcore.options.records import Controls, Resources
+from simcore.options.read_options import Groups, ReadOptions
+from simcore.options.records import Controls, Resources, plain_value
 from simcore.options.signatures import make_records, with_options
-from simcore.readers.inputs import get_read_options, get_recorded_options, list_protected_paths, read_input
+from simcore.readers.inputs import (
+    get_read_options,
+    get_recorded_options,
+    is_group_column,
+    list_protected_paths,
+    read_grouped_input,
+    read_input,
+)
 from simcore.recommender.model import Model
 from simcore.report.answers import InputDescription
 from simcore.report.tables import ComparisonTable, StabilityTable
@@ -29,6 +36,7 @@ from simcore.study.design import ComparisonOptions, Study, StudyDesign
 from simcore.study.findings import add_ranking, rank_and_cluster
 from simcore.study.folder import atomic_folder, write_csv, write_tables
 from simcore.study.schedule import StudyTasks, compare_rankings, run_study
+from simcore.trust.samples import describe_dependent_users, get_random_kind
 from simcore.version import VERSION
 
 # What one permutation for --changes costs, as a share of one comparison.
@@ -41,6 +49,7 @@ def stability(
     folder: PathLike | None = None,
     measures: MeasureList = "all",
     *,
+    groups: Groups | None = None,
     force: bool = False,
     scheduler: Any = None,
     **options: Any,
@@ -51,6 +60,8 @@ def stability(
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
         folder: Where the tables, the plots and report.html go. In Python, leave it out to write nothing.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
+        groups: Keep each group of users in one half, when neighbors are looked up again: a column of the input, or a
+            file with a user and a group a line; in Python also a dict or a Series.
         force: Replace an earlier study in the folder. Other content is never replaced.
         scheduler: The address of a Dask scheduler to run on.
 
@@ -71,7 +82,9 @@ def stability(
         inputs = list_protected_paths(locals())
         target = None if folder is None else stack.enter_context(atomic_folder(folder, force, inputs))
         cluster = stack.enter_context(connect_cluster(scheduler))
-        network = read_input(input, options)
+        network = read_grouped_input(input, options | {"groups": groups})
+        if sign := describe_dependent_users(network):
+            log.warning("%s", sign)
         score_spec = make_score_spec([network], selection, controls)
         study = Study(network, score_spec, comparison, design.split)
         if design.split == "time":
@@ -80,7 +93,9 @@ def stability(
         engine = engine_name(resources)
         settings = asdict(design) | {"halvings": design.recurrence_splits} | asdict(comparison) | asdict(controls)
         settings |= {"measures": score_spec.keys, "engine": engine, "version": VERSION}
-        settings["input"] = get_recorded_options(options)
+        settings |= {"input": get_recorded_options(options), "fresh_sample": get_random_kind(network)}
+        if groups is not None:
+            settings["input"]["groups"] = groups if is_group_column(groups) else "GROUPS"
         checkpoints = None
         if folder is not None:
             checkpoints = stack.enter_context(use_checkpoints(folder, lambda: (study.fingerprint, engine)))
@@ -94,7 +109,10 @@ def stability(
             target.publish()
             log.info("Wrote %s.", target.target / "report.html")
     path = os.fspath(input) if isinstance(input, str | os.PathLike) else "INPUT"
-    source = InputDescription(path, get_read_options(options), {spec.key: spec.typed for spec in score_spec.specs})
+    reading = get_read_options(options)
+    if groups is not None:
+        reading["groups"] = plain_value(groups) if isinstance(groups, str | int | os.PathLike) else "GROUPS"
+    source = InputDescription(path, reading, {spec.key: spec.typed for spec in score_spec.specs})
     return StabilityTable(findings, network.objects, source)
 
 

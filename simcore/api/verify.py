@@ -16,10 +16,10 @@ from simcore.data.table import Row, Table
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import check_whole
-from simcore.options.read_options import ReadOptions
+from simcore.options.read_options import Groups, ReadOptions
 from simcore.options.signatures import with_options
 from simcore.readers.file_sets import get_paths
-from simcore.readers.inputs import get_read_options, read_input, read_unfiltered
+from simcore.readers.inputs import get_read_options, read_grouped_input, read_unfiltered
 from simcore.result import Result, open_result
 from simcore.runtime.outputs import PathLike
 from simcore.verification import RowChecker
@@ -48,6 +48,7 @@ def verify(
     sample: int = 100,
     seed: int = 0,
     measures: MeasureList | None = None,
+    groups: Groups | None = None,
     **options: Any,
 ) -> Verification:
     """Check a result: every checksum, and sampled rows against the NumPy reference. Exit 1 on a mismatch.
@@ -60,6 +61,7 @@ def verify(
         sample: How many rows to recompute.
         seed: The seed that picks them.
         measures: Check only these. A measure of your own must be given here again.
+        groups: The --groups that it was computed with, unless those were a column of the input.
 
     Returns:
         A verdict that is true if all checks passed. Its `checks` are rows with `check`, `measure`, `ok` and `fault`.
@@ -76,7 +78,10 @@ def verify(
             return Verification(Table([_make_row("checksums", None, f"damaged: {', '.join(damaged)}")]))
         specs = _choose_specs(result, measures)
         checks = [_make_row("checksums", None, None)]
-        network = _read_as_recorded(input, result.provenance, get_read_options(options))
+        if groups is None and not isinstance(input, Network):
+            groups = result.provenance.get("groups_column")
+        grouping = {"groups": groups} if "groups" in result.provenance else {}
+        network = _read_as_recorded(input, result.provenance, get_read_options(options) | grouping)
         same = network.fingerprint == result.provenance["network_sha256"]
         checks.append(_make_row("network", None, None if same else "the file was made from another network"))
         if same:
@@ -91,14 +96,14 @@ def _read_as_recorded(input: Any, provenance: dict[str, Any], given: dict[str, A
     The rules for columns, zeros and totals have changed between releases, and a file records their outcome.
     """
     if isinstance(input, Network):
-        return read_input(input, given)
+        return read_grouped_input(input, given)
     recorded = json.loads(provenance["read_options"])
     if any(path == "-" or Path(path).is_fifo() for path in get_paths(input)):  # a pipe can be read only once
-        return read_input(input, recorded | given)
+        return read_grouped_input(input, recorded | given)
     chosen = _recorded_choices(provenance) | recorded
-    attempts = [(read_input, recorded), (read_input, chosen)]
+    attempts = [(read_grouped_input, recorded), (read_grouped_input, chosen)]
     for options in (chosen, {"missing": "none"} | chosen):  # the latter keeps what looks like totals
-        attempts.append((read_input if "input_absent_rows" in provenance else _read_with_zeros, options))
+        attempts.append((read_grouped_input if "input_absent_rows" in provenance else _read_with_zeros, options))
     outcomes: list[Network | InputError] = []
     for read, options in attempts:
         try:

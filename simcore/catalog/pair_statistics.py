@@ -4,9 +4,19 @@ Each statistic is stored as a matrix named `<measure>@<statistic>`. The trust pa
 cut by them.
 """
 
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+
+FreshSample = Literal["users", "groups", "time", "links"]
+FRESH_SAMPLES: dict[str, tuple[str, str, str]] = {
+    "users": ("with as many new users again", "half of the users", "the other half"),
+    "groups": ("with as many new groups again", "half of the groups", "the other half"),
+    "time": ("in the next period, with as many rows again", "the earlier half of the rows", "the later half"),
+    "links": ("with as many new links again", "half of the links", "the other half"),
+}
+"""For each kind of fresh sample, the words for it, and for the two halves that stand in for data and fresh sample."""
 
 
 class PairStatistic(NamedTuple):
@@ -19,7 +29,7 @@ class PairStatistic(NamedTuple):
     """The limits that make sense for that cut."""
     is_count: bool = False
     is_forecast: bool = False
-    """Whether it is a claim about fresh users, and so is missing where the network is too small to calibrate it."""
+    """Whether it is a claim about a fresh sample, and so is missing where the network cannot calibrate it."""
 
     def dtype(self, scores: str) -> np.dtype[Any]:
         """Return the type in which it is stored, beside scores of this type."""
@@ -36,7 +46,9 @@ PAIR_STATISTICS = {
     for statistic in (
         # The number of users who have both objects.
         PairStatistic("overlap", "min", (0, 2**31), is_count=True),
-        # With fresh users: the probability of being listed again, the mean score, and the score's 5% and 95% points.
+        # With --groups, the number of groups that have both. `chance` and the tests are then about this number.
+        PairStatistic("group_overlap", is_count=True),
+        # In a fresh sample: the probability of being listed again, the mean score, and the score's 5% and 95% points.
         PairStatistic("confidence", "min", (0, 1), is_forecast=True),
         PairStatistic("expected", "min", is_forecast=True),
         PairStatistic("low", "min", is_forecast=True),
@@ -44,5 +56,20 @@ PAIR_STATISTICS = {
         # The overlap that popularity and activity alone would give, and log10 of the p-value of the real one.
         PairStatistic("chance"),
         PairStatistic("log10_p", "max", (-1e38, 0)),
+        # With --fdr, log10 of the smallest false discovery rate at which the pair passes.
+        PairStatistic("log10_q"),
     )
 }
+FORECASTS = [name for name, statistic in PAIR_STATISTICS.items() if statistic.is_forecast]
+
+
+def get_fresh_sample(provenance: Mapping[str, Any]) -> str:
+    """Return the kind of fresh sample that a result's forecasts are about. Older results had only random ones."""
+    return str(provenance.get("fresh_sample", "links" if provenance.get("one_mode") else "users"))
+
+
+def describe_forecasts(provenance: Mapping[str, Any]) -> str:
+    """Return a sentence that says what a result's forecasts are about, or nothing if it has none."""
+    if "trust" not in provenance:
+        return ""
+    return f"The forecasts say what would be seen {FRESH_SAMPLES[get_fresh_sample(provenance)][0]}."

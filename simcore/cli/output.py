@@ -92,18 +92,18 @@ def flatten_info(info: dict[str, Any]) -> list[Row]:
 
 
 def format_info(info: dict[str, Any]) -> str:
-    """Return a line for each fact of `info`, and the table of measures."""
+    """Return a line for each fact of `info`, the table of measures, and the paragraph of methods."""
     facts = {"file": info["file"], "size": format_size(info["bytes"])}
     facts |= {name: info[name] for name in ("format_version", "computed_rows", "candidates", "names")}
     facts |= info["provenance"]
     width = max(map(len, facts))
     lines = [f"{format_cell(name):{width}}  {format_cell(value)}" for name, value in facts.items()]
-    return "\n".join([*lines, "", format_table(info["measures"])])
+    return "\n".join([*lines, "", format_table(info["measures"]), "", _wrap(info["methods"])]).rstrip()
 
 
 _FORECASTS = """\
-With as many new users again, `confidence` is how likely each is to be listed again, and `expected` is its
-likely score, which 9 times in 10 falls from `low` to `high`."""
+`confidence` is how likely each is to be listed again, and `expected` is its likely score, which 9 times
+in 10 falls from `low` to `high`."""
 _CHANCE = """\
 `overlap` users have both objects, where popularity alone would give `chance`. `by_luck` is how often
 luck would give that many: among thousands of pairs, some are always 1 in 1,000."""
@@ -116,7 +116,8 @@ def format_neighbors(rows: Table) -> str:
         return ""
     if "log10_p" not in rows[0]:
         return format_table(rows)
-    notes = [_FORECASTS, _CHANCE] if "confidence" in rows[0] else [_CHANCE]
+    notes = [rows.caption, _FORECASTS] if "confidence" in rows[0] else []
+    notes.append(_CHANCE.replace("`overlap` users", "`groups` groups") if "group_overlap" in rows[0] else _CHANCE)
     return "\n".join([format_table([_format_neighbor(row) for row in rows]), "", *notes])
 
 
@@ -130,6 +131,7 @@ def _format_neighbor(row: Row) -> Row:
         shown |= {name: format_cell(row[name], digits) for name in ("expected", "low", "high")}
     shown |= {
         "overlap": row["overlap"],
+        **({"groups": row["group_overlap"]} if "group_overlap" in row else {}),
         "chance": format_cell(row["chance"], 2),
         "by_luck": _format_odds(row["log10_p"]),
     }
@@ -220,6 +222,8 @@ _ROWS: dict[str, Callable[[Any], Any]] = {"info": flatten_info, "verify": lambda
 def print_outcome(command: str, outcome: Any, as_json: bool) -> None:
     """Print what the command's function returned."""
     if as_json:
+        if caption := getattr(outcome, "caption", ""):
+            log.info("%s", caption)
         print(json.dumps(_ROWS.get(command, list)(outcome), indent=2, allow_nan=False))
     elif command in _FORMATTERS and (text := _FORMATTERS[command](outcome)):
         print(text)

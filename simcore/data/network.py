@@ -105,6 +105,8 @@ class Network:
     """The rows of repeated pairs, if they have times. Whatever changes the links must renew or drop these."""
     padding: tuple[int, int] = field(default=(0, 0), kw_only=True)
     """How many of the last users and objects were only added to be ranked, and count in no formula."""
+    user_groups: NDArray[np.int32] | None = field(default=None, kw_only=True)
+    """Under --groups, the position of the first user of each user's group. See data/groups.py."""
     _checked_values: tuple[object, ...] | None = field(default=(), kw_only=True)
     """The fields that have been checked, so that `replace` checks only what it changes. None vouches for all."""
 

@@ -78,15 +78,20 @@ class Table(list[Row]):
     """
 
     def __init__(
-        self, rows: Iterable[Row] = (), ids: "Mapping[str, Ids | str | None] | None" = None, columns: Sequence[str] = ()
+        self,
+        rows: Iterable[Row] = (),
+        ids: "Mapping[str, Ids | str | None] | None" = None,
+        columns: Sequence[str] = (),
+        caption: str = "",
     ) -> None:
         """`ids` gives, for a column of ids or of lists of ids, the `Ids` that they are from or its `integer_type`.
 
-        `columns` heads a table with no rows.
+        `columns` heads a table with no rows. `caption` says what a reader must know of the figures.
         """
         super().__init__(rows)
         self._id_types = {name: getattr(each, "integer_type", each) for name, each in (ids or {}).items()}
         self._columns = columns
+        self.caption = caption
 
     @property
     def columns(self) -> list[str]:
@@ -126,7 +131,7 @@ class Table(list[Row]):
         return part
 
     def _repr_html_(self) -> str:
-        return format_html(self)
+        return format_html(self) + (f"<p>{html.escape(self.caption)}</p>" if self.caption else "")
 
 
 def arrow_to_pandas(table: "pa.Table") -> "pd.DataFrame":

@@ -26,7 +26,13 @@ from simcore.options.records import Resources
 from simcore.runtime.tasks import UPDATES_PER_ROW, split_by_cost
 from simcore_fallback.forecasts import Forecaster, NeighborLists
 from simcore_fallback.links import Values
-from simcore_fallback.significance import ConfigurationModel, HistogramScale, linked_by_falling_degree, order_by_class
+from simcore_fallback.significance import (
+    Q_BINS,
+    ConfigurationModel,
+    HistogramScale,
+    linked_by_falling_degree,
+    order_by_class,
+)
 
 # Two samples' rows are summed in batches that the work alone fixes, and those pairwise. So threads change no bit,
 # and rounding errors do not pile up.
@@ -128,7 +134,7 @@ def tally_p_values(
     network: Network, model: ConfigurationModel, scale: HistogramScale, resources: Resources, split_rows: RowSplitter
 ) -> NDArray[np.int64]:
     """Return the histogram of the p-values of all pairs."""
-    affordable = resources.budget // _HISTOGRAM_BUDGET_PARTS // (8 * scale.bin_count)
+    affordable = resources.budget // _HISTOGRAM_BUDGET_PARTS // (8 * (scale.bin_count + Q_BINS))
     workers = max(1, min(resources.thread_count, affordable))
     counter = make_rows(network, ScoreSpec((parse_spec("cn"),)), replace(resources, threads=workers))
     class_at = model.classes[counter.object_at]
@@ -145,7 +151,7 @@ def tally_p_values(
         used=np.zeros(significance.SLOTS * size + 2 * workers, np.int64),
         batches=_make_tail_batches(workers),
         pending=np.zeros(workers * significance.BATCH, np.int64),
-        bins=np.zeros((workers, scale.bin_count), np.int64),
+        bins=np.zeros((workers, scale.bin_count + Q_BINS), np.int64),
     )
     rows = linked_by_falling_degree(model)
     for part in split_rows(counter.row_updates[rows], counter.updates_per_second * workers):

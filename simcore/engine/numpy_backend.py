@@ -57,7 +57,7 @@ def compute_forecasts(lists: NeighborLists, forecaster: Forecaster, resources: R
     result = np.empty((4, len(lists.indices)), lists.scores.dtype)
     for entries, part in _split_lists(lists):
         features = forecasts.compute_features(part, np.arange(len(part.indices)))
-        result[:, entries] = forecasts.predict(forecaster, features, part.scores)
+        result[:, entries] = forecasts.predict(forecaster, features, forecasts.count_independent(part), part.scores)
     return result
 
 
@@ -66,7 +66,7 @@ def compute_p_values(lists: NeighborLists, model: ConfigurationModel, resources:
     result = np.empty((2, len(lists.indices)), lists.scores.dtype)
     for entries, part in _split_lists(lists):
         sources = np.repeat(part.rows, np.diff(part.indptr))
-        result[:, entries] = significance.compute_p_values(model, sources, part.indices, part.overlaps)
+        result[:, entries] = significance.compute_p_values(model, sources, part.indices, part.group_overlaps)
     return result
 
 
@@ -76,7 +76,7 @@ def tally_p_values(
     """Return the histogram of the p-values of all pairs. It takes the rows in the parts that `split_rows` yields."""
     engine = make_strip_engine(network, Controls(), resources.budget)
     rows = significance.linked_by_falling_degree(model)
-    bins = np.zeros(scale.bin_count, np.int64)
+    bins = np.zeros(scale.bin_count + significance.Q_BINS, np.int64)
     for part in split_rows(engine.row_updates[rows], NumpyRows.updates_per_second):
         bins += significance.tally_p_values(engine, rows[part], model, scale)
     return bins

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureSpec
-from simcore.data.csr import Csr, Positions
+from simcore.data.csr import Csr, Positions, filter_entries, top_k_mask
 from simcore.options.records import Controls
 
 PairSummer = Callable[[NDArray[np.bool_], NDArray[np.float64] | None], tuple[NDArray[np.float64], Positions]]
@@ -43,7 +43,7 @@ class ScoreSpec:
     transposed: bool = False
     """Whether row a holds s(b,a)."""
     min_overlaps: MinOverlaps | None = None
-    """The overlaps that --fdr demands."""
+    """The overlaps that --fdr demands. If the network has groups, they count those; see group_tests.py."""
 
     @property
     def uses_overlap(self) -> bool:
@@ -97,6 +97,13 @@ def make_empty_scores(pattern: Csr, dtype: str) -> PairScores:
     size = len(pattern.indices)
     totals = np.zeros((len(pattern.indptr) - 1, 2))
     return PairScores(np.zeros(size, dtype), np.zeros(size, np.int32), np.zeros(size, np.bool_), totals)
+
+
+def keep_scored(pattern: Csr, pairs: PairScores, top_k: int | None) -> tuple[Csr, NDArray[np.bool_]]:
+    """Return the given pairs that do not score 0, or each row's top k; and which of the pairs those are."""
+    scores = pairs.values
+    kept = scores != 0 if top_k is None else (scores > 0) & top_k_mask(pattern.indptr, scores, top_k)
+    return filter_entries(pattern._replace(data=scores), kept), kept
 
 
 def dense_top_k_mask(scores: NDArray[Any], k: int) -> NDArray[np.bool_]:

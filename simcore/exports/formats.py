@@ -136,6 +136,7 @@ def write_graphml(file: BinaryIO, job: ExportJob) -> int:
         head.append(_declare_attribute(tags[name], "edge", name, "int" if result.dtype(key).kind == "i" else "double"))
     direction = "undirected" if selection.undirected else "directed"
     write_lines(file, job, [*head, f'<graph edgedefault="{direction}">'])
+    write_lines(file, job, [f"<desc>{selection.caption}</desc>"] if selection.caption else [])
     write_lines(file, job, _make_node_lines(job, tokens))
     count = write_pairs(file, job, labels, render)
     write_lines(file, job, ["</graph>", "</graphml>"])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.catalog.pair_statistics import FORECASTS, PAIR_STATISTICS, describe_forecasts
 from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Csr, pair_keys, split_pair_keys, top_k_mask
 from simcore.errors import InputError, format_flag
@@ -185,6 +185,12 @@ class SelectedPairs:
     def dtypes(self) -> dict[str, np.dtype[Any]]:
         """The type of each column."""
         return {key: self.result.dtype(key) for key in self.keys}
+
+    @property
+    def caption(self) -> str:
+        """What kind of fresh sample the forecasts are about, if any is written or cut by."""
+        names = {key.partition("@")[2] for key in self.keys} | self.cut.limits.keys()
+        return "" if names.isdisjoint(FORECASTS) else describe_forecasts(self.result.provenance)
 
     def __iter__(self) -> Iterator[PairBatch]:
         if not self.undirected:

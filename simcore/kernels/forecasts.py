@@ -10,13 +10,26 @@ import numpy as np
 from simcore.kernels.jit.compiler import device_function
 from simcore.kernels.jit.pointers import Pointer, at, part
 from simcore.kernels.jit.simd import LANES, filled, load, store
-from simcore_fallback.forecasts import FEATURES, HIGHEST_OVER_MEAN, LARGEST_RATIO, UNITS, Forecaster, NeighborLists
+from simcore_fallback.forecasts import (
+    ABSENT_UNTIL,
+    FEATURES,
+    HIGHEST_OVER_MEAN,
+    LARGEST_RATIO,
+    LOWEST_OVER_MEAN,
+    MAX_EXTRA_FEATURES,
+    OUTPUTS,
+    PRESENT_FROM,
+    UNITS,
+    Forecaster,
+    NeighborLists,
+)
 
 BLOCK = 128
-# The rows of a block: the hidden units, the features in the reference's order, the outputs, and 1 / sqrt(c).
+# The rows of a block: the hidden units, the features in the reference's order, the outputs, and the noise.
 C, PER_C, KA, PER_KA, KB, PER_KB, RARITY, BEYOND_COUNTS, ACTIVITY_A, ACTIVITY_B = range(UNITS, UNITS + 10)
 MARGIN, SURE_MARGIN, OVER_MEAN, ROW_SPREAD, ROW_C = range(UNITS + 10, UNITS + FEATURES)
-CONFIDENCE, MEAN, LOW, HIGH, NOISE, BLOCK_ROWS = range(UNITS + FEATURES, UNITS + FEATURES + 6)
+EXTRAS = UNITS + FEATURES
+CONFIDENCE, MEAN, LOW, HIGH, PRESENCE, NOISE, BLOCK_ROWS = (EXTRAS + MAX_EXTRA_FEATURES + row for row in range(7))
 _LOGARITHMS = (C, KA, KB, ACTIVITY_A, ACTIVITY_B, BEYOND_COUNTS, SURE_MARGIN, OVER_MEAN, ROW_C)
 _f32 = np.float32
 
@@ -46,8 +59,8 @@ def forecast_rows(
             _load_pairs(lists, row, summary, entry, size, at(block, block_size))
             entry, block_size = entry + size, block_size + size
             if block_size == BLOCK or entry == lists.indptr[cuts[worker + 1]]:
-                _compute_features(forecaster, block)
-                _run_network(forecaster, block)
+                _compute_features(forecaster, FEATURES + lists.extra_count, block)
+                _run_network(forecaster, FEATURES + lists.extra_count, block)
                 first = entry - block_size
                 _write_forecasts(forecaster, block, block_size, at(lists.scores, first), at(forecasts, first), stride)
                 block_size = 0
@@ -82,6 +95,10 @@ def _load_pairs(
         block[KB * BLOCK + i], block[ACTIVITY_B * BLOCK + i] = lists.degrees[column], lists.activities[column]
     for i in range(size):
         block[C * BLOCK + i] = max(_f32(lists.overlaps[first + i]), _f32(0.5))
+        block[NOISE * BLOCK + i] = max(_f32(min(lists.overlaps[first + i], lists.group_overlaps[first + i])), _f32(0.5))
+    for extra in range(lists.extra_count):
+        for i in range(size):
+            block[(EXTRAS + extra) * BLOCK + i] = lists.extra_features[(first + i) * lists.extra_count + extra]
     for i in range(size):
         block[BEYOND_COUNTS * BLOCK + i] = min(max(_f32(lists.scores[first + i]), _f32(1e-25)), _f32(1e25))
     for i in range(size):
@@ -90,11 +107,13 @@ def _load_pairs(
 
 
 @device_function
-def _compute_features(forecaster: Forecaster, block: Pointer) -> None:
+def _compute_features(forecaster: Forecaster, feature_count: int, block: Pointer) -> None:
     """Turn the loaded rows into the features, clipped to the range that the fit has seen."""
+    drift = forecaster.drift[0]
     for i in range(BLOCK):
         c, ka, kb = block[C * BLOCK + i], block[KA * BLOCK + i], block[KB * BLOCK + i]
-        block[PER_C * BLOCK + i], block[NOISE * BLOCK + i] = _f32(1) / c, _f32(1) / np.sqrt(c)
+        block[PER_C * BLOCK + i] = _f32(1) / c
+        block[NOISE * BLOCK + i] = np.sqrt(_f32(1) / block[NOISE * BLOCK + i] + drift * drift)
         block[RARITY * BLOCK + i] = _f32(1) / (ka * kb)
         block[PER_KA * BLOCK + i], block[PER_KB * BLOCK + i] = _f32(1) / ka, _f32(1) / kb
         block[BEYOND_COUNTS * BLOCK + i] *= np.sqrt(ka * kb) / c
@@ -102,7 +121,7 @@ def _compute_features(forecaster: Forecaster, block: Pointer) -> None:
     for row in _LOGARITHMS:
         for i in range(BLOCK):
             block[row * BLOCK + i] = _log(block[row * BLOCK + i])
-    for feature in range(FEATURES):
+    for feature in range(feature_count):
         values = at(block, (UNITS + feature) * BLOCK)
         minimum = forecaster.feature_min[feature]
         maximum = forecaster.feature_max[feature]
@@ -111,23 +130,23 @@ def _compute_features(forecaster: Forecaster, block: Pointer) -> None:
 
 
 @device_function
-def _run_network(forecaster: Forecaster, block: Pointer) -> None:
-    """Fill the hidden units and the four outputs, and apply the inverse link to those."""
+def _run_network(forecaster: Forecaster, feature_count: int, block: Pointer) -> None:
+    """Fill the hidden units and the outputs, and apply the inverse link to those."""
     for unit in range(UNITS):
         _weighted_sum(
-            at(forecaster.hidden_weights, unit * (FEATURES + 1)),
-            FEATURES,
+            at(forecaster.hidden_weights, unit * (feature_count + 1)),
+            feature_count,
             at(block, C * BLOCK),
             at(block, unit * BLOCK),
         )
     for i in range(UNITS * BLOCK):
         block[i] = max(block[i], _f32(0))
-    for output in range(4):
-        weights = at(forecaster.output_weights, output * (UNITS + FEATURES + 1))
-        _weighted_sum(weights, UNITS + FEATURES, block, at(block, (CONFIDENCE + output) * BLOCK))
+    for output in range(OUTPUTS):
+        weights = at(forecaster.output_weights, output * (UNITS + feature_count + 1))
+        _weighted_sum(weights, UNITS + feature_count, block, at(block, (CONFIDENCE + output) * BLOCK))
     for i in range(BLOCK):
         block[MEAN * BLOCK + i] *= block[NOISE * BLOCK + i]
-    for i in range(CONFIDENCE * BLOCK, (HIGH + 1) * BLOCK):
+    for i in range(CONFIDENCE * BLOCK, (PRESENCE + 1) * BLOCK):
         block[i] = _exp(min(max(block[i], _f32(-30)), _f32(15)))
     for i in range(BLOCK):
         odds = block[CONFIDENCE * BLOCK + i]
@@ -137,6 +156,8 @@ def _run_network(forecaster: Forecaster, block: Pointer) -> None:
         block[LOW * BLOCK + i] = mean * (_f32(1) - block[LOW * BLOCK + i] * noise)
         high = mean + block[HIGH * BLOCK + i] * noise * np.sqrt(mean)
         block[HIGH * BLOCK + i] = min(high, _f32(HIGHEST_OVER_MEAN) * mean)
+        absence = (_f32(1) - block[CONFIDENCE * BLOCK + i]) / (_f32(1) + block[PRESENCE * BLOCK + i])
+        block[PRESENCE * BLOCK + i] = _f32(1) - absence
 
 
 @device_function
@@ -152,10 +173,11 @@ def _write_forecasts(
             unit = stretch * scores[i] + pad
             value = block[(CONFIDENCE + output) * BLOCK + i] * unit - (unit - scores[i])
             forecasts[output * stride + i] = min(max(value, lowest), max(highest, scores[i]))
-    # As in the reference, a signed measure's `low` drops to 0 where it is under a quarter of `high`.
-    for i in range(size if lowest < 0 else 0):
-        if 0 < forecasts[2 * stride + i] < forecasts[3 * stride + i] / 4:
-            forecasts[2 * stride + i] = 0
+    for i in range(size):
+        expected, low = forecasts[stride + i], forecasts[2 * stride + i]
+        low = max(low, LOWEST_OVER_MEAN * expected) if lowest == 0 else low
+        rise = (block[PRESENCE * BLOCK + i] - ABSENT_UNTIL) / (PRESENT_FROM - ABSENT_UNTIL)
+        forecasts[2 * stride + i] = min(low, low * min(max(rise, 0.0), 1.0))
 
 
 @device_function

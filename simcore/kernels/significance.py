@@ -22,7 +22,16 @@ from simcore.kernels.rows.accumulators import accumulate_row, clear_column, clea
 from simcore.kernels.rows.arguments import Array, BipartiteIndex, RowWorkspace, ScoringTables
 from simcore.kernels.rows.gram_cache import read_counts_before
 from simcore_fallback.forecasts import NeighborLists
-from simcore_fallback.significance import BIN_BITS, NEVER, ConfigurationModel, HistogramScale
+from simcore_fallback.significance import (
+    BIN_BITS,
+    FIRST_Q_BIN,
+    MIN_MEAN_SHARE,
+    NEVER,
+    Q_BINS,
+    Q_SHIFT,
+    ConfigurationModel,
+    HistogramScale,
+)
 
 BATCH = 32
 # Where each row of a batch starts. The caller fills the first three, and has four more for its own notes.
@@ -65,7 +74,7 @@ def compute_p_values(
         row = queue.rows[position]
         a = model.classes[lists.rows[row]]
         for entry in range(lists.indptr[row], lists.indptr[row + 1]):
-            b, c = model.classes[lists.indices[entry]], lists.overlaps[entry]
+            b, c = model.classes[lists.indices[entry]], lists.group_overlaps[entry]
             memo_row = at(memo, b * MEMO_FIELDS)
             slot = b * MEMO_FIELDS + 3 + 2 * (c & (SLOTS - 1))
             if memo_row[0] != a:
@@ -189,7 +198,7 @@ class PValueTally(NamedTuple):
     pending: Array
     """How many entries of the batch are in use."""
     bins: Array
-    """The histogram."""
+    """The two histograms, one after the other."""
 
 
 def tally_p_values(
@@ -218,7 +227,7 @@ def tally_p_values(
         _worker_part(shared.used, worker, 2 + SLOTS * classes),
         _worker_part(shared.batches, worker, BATCH_SIZE),
         _worker_part(shared.pending, worker, BATCH),
-        _worker_part(shared.bins, worker, shared.scale.bin_count),
+        _worker_part(shared.bins, worker, shared.scale.bin_count + Q_BINS),
     )
     a = -1
     lowest = classes
@@ -302,7 +311,7 @@ def _end_class(tally: PValueTally) -> None:
 
 @device_function
 def _count_batch(tally: PValueTally) -> None:
-    """Finish the batch, and add its pairs to the histogram, in the bins of the reference's `find_bins`."""
+    """Finish the batch, and add its pairs to both histograms, as the reference's `find_bins` and `find_q_bins` do."""
     find_tails(tally.batches, tally.pending[0])
     for i in range(tally.pending[0]):
         p = math.exp(tally.batches[LOG_TAIL + i])
@@ -310,6 +319,9 @@ def _count_batch(tally: PValueTally) -> None:
             needed = max(math.ceil(p * tally.scale.per_p), 1) - 1
             shift = max(bit_length(needed) - BIN_BITS - 1, 0)
             tally.bins[(shift << BIN_BITS) + (needed >> shift) + 1] += int(tally.batches[NOTE_1 + i])
+            bits = int(np.float32(abs(tally.batches[LOG_TAIL + i] / math.log(10))).view(np.int32))
+            q_bin = min(max((bits >> Q_SHIFT) - FIRST_Q_BIN, 0), Q_BINS - 1)
+            tally.bins[tally.scale.bin_count + q_bin] += int(tally.batches[NOTE_1 + i])
     tally.pending[0] = 0
 
 
@@ -319,15 +331,17 @@ def fit_binomial(model: ConfigurationModel, one: int, other: int) -> tuple[float
     a = min(one, other)
     b = max(one, other)
     row_a, row_b = at(model.probabilities, a * model.node_count), at(model.probabilities, b * model.node_count)
-    means = square_sums = vq_sums = wp_sums = simd.filled(row_a, 0.0)
+    means = square_sums = vq_sums = wp_sums = excesses = simd.filled(row_a, 0.0)
     for node in range(0, model.node_count, LANES):
         p, q = load(row_a, node), load(row_b, node)
         both = load(model.users, node) * p * q
         means, square_sums = means + both, square_sums + both * p * q
         vq_sums, wp_sums = vq_sums + (both - both * p), wp_sums + (both - both * q)
+        excesses = excesses + load(model.corrections, node) * (p - p * p) * (q - q * q)
     mean, squares, vq, wp = simd.total(means), simd.total(square_sums), simd.total(vq_sums), simd.total(wp_sums)
     fixed = squares + vq * vq / max(model.variances[a], 1e-300) + wp * wp / max(model.variances[b], 1e-300)
-    return mean, min(max(fixed / max(mean, 1e-300), 1e-9), 1 - 1e-9)
+    theta = min(max(fixed / max(mean, 1e-300), 1e-9), 1 - 1e-9)
+    return max(mean - simd.total(excesses), MIN_MEAN_SHARE * mean), theta
 
 
 @device_function

@@ -2,7 +2,7 @@
 
 `make_job` resolves the chosen rows, columns and pairs. `add_trust_models` then fits what --trust, --rank-by and --fdr
 need. `StripMaker` computes the job's strips, in this process or on a cluster's workers. A strip is some consecutive
-rows of every matrix of the result. Under --trust, each statistic of the listed pairs is a further matrix.
+rows of every matrix of the result. Under --trust or --fdr, each statistic of the listed pairs is a further matrix.
 """
 
 import os
@@ -12,33 +12,37 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.pair_statistics import PAIR_STATISTICS, PairStatistic
+from simcore.catalog.pair_statistics import FORECASTS, PAIR_STATISTICS, FreshSample, PairStatistic
 from simcore.catalog.specs import Selection
 from simcore.data.csr import (
     Arrays,
     Block,
     Csr,
     Positions,
-    filter_entries,
     indptr_from_lengths,
     slice_rows,
     to_arrays,
-    top_k_mask,
+    to_dense,
 )
+from simcore.data.groups import merge_groups
 from simcore.data.id_index import IdIndex, IdList, id_text
 from simcore.data.network import Network
-from simcore.engine.score_spec import ScoreSpec
-from simcore.engine.similarity import Engine, make_score_spec
+from simcore.engine.group_tests import make_engine
+from simcore.engine.score_spec import ScoreSpec, keep_scored
+from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import parse_size
+from simcore.options.read_options import GROUPS_HELP, Groups
 from simcore.options.records import Controls, Options, Resources, option
 from simcore.readers.inputs import read_id_file, read_required_ids
 from simcore.runtime.outputs import PathLike
 from simcore.store.schema import REQUESTED
-from simcore.trust.calibration import Calibration, calibrate, fit_rankers, make_root_sample
+from simcore.trust.calibration import Calibration, calibrate, fit_rankers
 from simcore.trust.neighbor_lists import NeighborLister, compute_pair_statistics
+from simcore.trust.samples import choose_fresh_sample, describe_dependent_users, make_root_sample
 from simcore.trust.significance import Discoveries, find_discoveries, find_min_overlaps, fit_configuration_model
+from simcore_fallback.forecasts import NeighborLists
 from simcore_fallback.significance import ConfigurationModel
 
 
@@ -48,11 +52,15 @@ class OutputOptions(Options):
 
     top_k: int | None = option(None, "Keep each row's k largest positive scores; by default, all scores.", minimum=1)
     rank_by: Literal["score", "expected"] = option(
-        "score", "With --top-k, expected keeps the neighbors that would score best with new users."
+        "score", "With --top-k, expected keeps the neighbors that would score best in a fresh sample."
     )
     fdr: float | None = option(
         None, "Keep only pairs that beat chance, at this false discovery rate, such as 0.05.", minimum=0, maximum=1
     )
+    split: Literal["auto", "users", "time"] = option(
+        "auto", "Whether forecasts are about new users or the next period; by default the latter, if there are times."
+    )
+    groups: Groups | None = option(None, GROUPS_HELP, compare=False)
     seed: int = option(0, "The seed of the samples that --trust and --rank-by=expected learn from.")
     layout: Literal["sparse", "dense"] = option("sparse", "dense holds every pair, zeros too.")
     dtype: Literal["float32", "float64"] = option("float32", "The precision of the scores.")
@@ -72,6 +80,8 @@ class OutputOptions(Options):
             raise InputError(f"--fdr={self.fdr:g} tests nothing. Give a rate between 0 and 1, such as --fdr=0.05.")
         if self.rank_by == "expected":
             self.check_lists("--rank-by=expected")
+        if self.groups is not None and self.split == "time":
+            raise InputError("--groups keeps each group whole, and --split=time would cut them. Leave one of them out.")
         if self.pairs is not None and self.layout == "dense":
             raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
 
@@ -79,6 +89,14 @@ class OutputOptions(Options):
     def max_bytes(self) -> int:
         """--max-size, in bytes."""
         return parse_size(self.max_size, "--max-size")
+
+    def check_use(self, trust: bool) -> None:
+        """Raise InputError if --split or --groups is given, and nothing would use it."""
+        has_forecasts = trust or self.rank_by == "expected"
+        if self.split != "auto" and not has_forecasts:
+            raise InputError("--split applies to --trust and --rank-by=expected. Add one of them, or leave it out.")
+        if self.groups is not None and not (has_forecasts or self.fdr):
+            raise InputError("--groups applies to --trust, --rank-by=expected and --fdr. Add one, or leave it out.")
 
     def check_lists(self, flag: str) -> None:
         """Raise InputError unless the result will be top-k lists, which the option `flag` needs."""
@@ -103,8 +121,10 @@ class SimilarityJob:
     pairs: Csr | None = None
     """The only pairs to score; one row for each of `rows`."""
     calibration: Calibration = field(default_factory=Calibration)
+    fresh_sample: FreshSample | None = None
+    """What the forecasts are about, under --trust or --rank-by=expected."""
     null_model: ConfigurationModel | None = None
-    """For `chance` and `log10_p`. It is there only if the neighbors get statistics, as under --trust."""
+    """For `chance` and `log10_p`. It is there only if the pairs get statistics."""
     discoveries: Discoveries | None = None
     """What --fdr found."""
 
@@ -112,13 +132,9 @@ class SimilarityJob:
         """Return the statistics of pairs that are stored for a measure."""
         if self.null_model is None:
             return []
-        has_forecasts = key in self.calibration.forecasters
-        return [statistic for statistic in PAIR_STATISTICS.values() if has_forecasts or not statistic.is_forecast]
-
-    @property
-    def needs_lister(self) -> bool:
-        """Whether neighbors get statistics or are chosen by a ranker, either of which needs their overlaps."""
-        return self.null_model is not None or bool(self.calibration.rankers)
+        is_stored = dict.fromkeys(FORECASTS, key in self.calibration.forecasters)
+        is_stored |= {"group_overlap": self.network.user_groups is not None, "log10_q": self.discoveries is not None}
+        return [statistic for name, statistic in PAIR_STATISTICS.items() if is_stored.get(name, True)]
 
 
 def make_job(network: Network, selection: Selection, controls: Controls, output: OutputOptions) -> SimilarityJob:
@@ -172,30 +188,43 @@ def add_trust_models(
 
     They are fitted to the whole network, so a row is the same whichever others are computed with it.
     """
-    score_spec = job.score_spec
+    network, score_spec = job.network, job.score_spec
     ranked = output.rank_by == "expected"
-    ease_keys = [spec.key for spec in score_spec.specs if spec.measure.is_ease]
-    if ease_keys and (trust or ranked or output.fdr):
-        raise InputError(
-            f"--trust, --rank-by=expected and --fdr judge a pair by its shared users, but {ease_keys[0]} depends on "
-            "all other objects too. Compute it in a run without them."
-        )
-    null_model = fit_configuration_model(job.network) if trust or output.fdr else None
-    if null_model and output.fdr:
-        discoveries = find_discoveries(job.network, null_model, output.fdr, resources)
-        min_overlaps = find_min_overlaps(null_model, discoveries.level, resources)
-        job = replace(job, score_spec=replace(score_spec, min_overlaps=min_overlaps), discoveries=discoveries)
-        if discoveries.pairs:
-            log.info(f"{discoveries.pairs:,} pairs beat chance at a false discovery rate of {output.fdr:g}.")
-        else:
-            log.warning(f"No pairs beat chance at a false discovery rate of {output.fdr:g}.")
-    if job.top_k is None or not (trust or ranked):
+    if not (trust or ranked or output.fdr):
+        return job
+    for spec in score_spec.specs:
+        if spec.measure.is_ease:
+            raise InputError(
+                f"--trust, --rank-by=expected and --fdr judge a pair by its shared users, but {spec.key} depends on "
+                "all other objects too. Compute it in a run without them."
+            )
+    kind = choose_fresh_sample(network, output.split) if trust or ranked else None
+    if sign := describe_dependent_users(network):
+        log.warning("%s", sign)
+    if trust or output.fdr:
+        job = _add_null_model(job, output.fdr, resources)
+    if job.top_k is None or kind is None:
         return job
     level = job.discoveries.level if job.discoveries else None
-    root = make_root_sample(job.network, score_spec, job.top_k, resources, output.seed, level)
-    if not trust:
-        return replace(job, calibration=Calibration(fit_rankers(root)))
-    return replace(job, calibration=calibrate(root, resamples, ranked=ranked), null_model=null_model)
+    root = make_root_sample(network, kind, score_spec, job.top_k, resources, output.seed, level)
+    calibration = calibrate(root, resamples, ranked=ranked) if trust else Calibration(fit_rankers(root))
+    return replace(job, calibration=calibration, fresh_sample=kind)
+
+
+def _add_null_model(job: SimilarityJob, rate: float | None, resources: Resources) -> SimilarityJob:
+    """Return the job with its null model and, for a false discovery rate, with the overlaps that pairs must reach."""
+    tested = merge_groups(job.network)
+    job = replace(job, null_model=(model := fit_configuration_model(tested)))
+    if not rate:
+        return job
+    discoveries = find_discoveries(tested, model, rate, resources)
+    if discoveries.pairs:
+        among = "" if tested is job.network else " among the groups,"
+        log.info(f"{discoveries.pairs:,} pairs beat chance{among} at a false discovery rate of {rate:g}.")
+    else:
+        log.warning(f"No pairs beat chance at a false discovery rate of {rate:g}.")
+    score_spec = replace(job.score_spec, min_overlaps=find_min_overlaps(model, discoveries.level, resources))
+    return replace(job, score_spec=score_spec, discoveries=discoveries)
 
 
 def choose_attachment_layout(job: SimilarityJob, selection: Selection) -> SimilarityJob:
@@ -217,12 +246,13 @@ class StripMaker:
 
     def __init__(self, job: SimilarityJob, resources: Resources) -> None:
         self.job = job
-        if job.top_k is not None and job.needs_lister:
-            self.lister = NeighborLister(job.network, job.score_spec, job.top_k, resources)
+        if job.fresh_sample or job.null_model:
+            k = job.top_k if job.top_k and job.fresh_sample else 0
+            self.lister = NeighborLister(job.network, job.score_spec, k, resources, by_time=job.fresh_sample == "time")
             self.engine = self.lister.engine
         else:
             top_only = job.top_k is not None and job.pairs is None
-            self.engine = Engine(job.network, job.score_spec, resources, top_only=top_only)
+            self.engine = make_engine(job.network, job.score_spec, resources, top_only=top_only)
 
     def strip(self, first: int, stop: int) -> Arrays:
         """Return the job's rows from `first` up to `stop`."""
@@ -230,28 +260,35 @@ class StripMaker:
         rows = job.rows[first:stop]
         if job.pairs is not None:
             return to_arrays(self._score_given_pairs(rows, slice_rows(job.pairs, first, stop)))
-        if job.needs_lister:
-            return to_arrays(self._list_with_statistics(rows))
+        if job.fresh_sample:
+            return to_arrays(self._make_blocks(self.lister.list_neighbors(rows, job.calibration.rankers)))
+        if job.null_model:
+            return to_arrays(self._make_blocks(self.lister.list_rows(rows, job.top_k)))
         return to_arrays(self.engine.compute_blocks(rows, job.top_k, job.dense))
 
-    def _list_with_statistics(self, rows: Positions) -> dict[str, Block]:
+    def _make_blocks(self, all_lists: dict[str, NeighborLists]) -> dict[str, Block]:
+        """Return a block for each measure's scores, and one for each statistic of its pairs."""
         job = self.job
         blocks: dict[str, Block] = {}
-        for key, lists in self.lister.list_neighbors(rows, job.calibration.rankers).items():
-            blocks[key] = Csr(lists.indptr, lists.indices, lists.scores)
+        for key, lists in all_lists.items():
+            values = {key: lists.scores}
             if job.null_model is not None:
-                forecaster = job.calibration.forecasters.get(key)
-                statistics = compute_pair_statistics(lists, forecaster, job.null_model, self.lister.resources)
-                for name, values in statistics.items():
-                    blocks[f"{key}@{name}"] = Csr(lists.indptr, lists.indices, values)
+                models = job.calibration.forecasters.get(key), job.null_model, job.discoveries
+                statistics = compute_pair_statistics(lists, *models, self.lister.resources)
+                values |= {f"{key}@{each.name}": statistics[each.name] for each in job.statistics(key)}
+            for name, data in values.items():
+                block = Csr(lists.indptr, lists.indices, data)
+                blocks[name] = to_dense(block, len(lists.degrees)) if key in job.dense else block
         return blocks
 
     def _score_given_pairs(self, rows: Positions, pattern: Csr) -> dict[str, Block]:
-        top_k = self.job.top_k
+        job = self.job
         blocks: dict[str, Block] = {}
-        for key, pairs in self.engine.score_pairs(rows, dict.fromkeys(self.job.score_spec.keys, pattern)).items():
-            scores = pairs.values
-            kept = scores != 0 if top_k is None else (scores > 0) & top_k_mask(pattern.indptr, scores, top_k)
-            blocks[key] = filter_entries(pattern._replace(data=scores), kept)
+        for key, pairs in self.engine.score_pairs(rows, dict.fromkeys(job.score_spec.keys, pattern)).items():
+            block, kept = keep_scored(pattern, pairs, job.top_k)
+            if job.null_model:
+                blocks |= self._make_blocks({key: self.lister.make_lists(rows, block, pairs.overlaps[kept])})
+            else:
+                blocks[key] = block
         blocks[REQUESTED] = pattern._replace(data=np.ones(len(pattern.indices), np.int8))
         return blocks

@@ -6,12 +6,27 @@ from typing import Any
 
 import numpy as np
 
+from simcore.catalog.pair_statistics import FRESH_SAMPLES
+from simcore.data.groups import count_groups, hash_groups
 from simcore.log import log
 from simcore.matrices.job import OutputOptions, SimilarityJob, StripMaker
 from simcore.matrices.sizes import SizeEstimator
-from simcore.store.schema import REQUESTED, Header, MatrixSpec
-from simcore.trust.calibration import SelfCheck, estimate_recurrence
+from simcore.readers.inputs import is_group_column
+from simcore.store.schema import REQUESTED, TRUST_VERSION, Header, MatrixSpec
+from simcore.trust.calibration import describe_check, estimate_recurrence, format_share
 from simcore.version import VERSION
+
+_UNCHECKED = "The network is too small to check that forecast"
+_LIKELY_CAUSES = {
+    "users": "A self-check fails where users are listed twice or come in groups, or a few have most of the links. "
+    "Remove the copies, give --groups, or give --max-user-degree.",
+    "groups": "A self-check fails where groups are copies or relatives of each other, or a few have most of the links. "
+    "Give wider --groups, or leave out the largest.",
+    "time": "A self-check by time fails where the log changed its nature part-way, or is too short for its seasons. "
+    "Keep to a steady period with --since, or give --split=users for figures about new users of the same period.",
+    "links": "A self-check fails where links come in clusters, or a few nodes have most of them. "
+    "Leave those nodes out with --max-user-degree.",
+}
 
 
 def make_provenance(job: SimilarityJob, output: OutputOptions, engine: str, reading: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +40,15 @@ def make_provenance(job: SimilarityJob, output: OutputOptions, engine: str, read
     if job.calibration.rankers:
         facts["rank_by"] = output.rank_by
     if job.null_model:
-        facts |= {"seed": int(output.seed), "trust_model": job.calibration.as_text()}
+        facts["trust_version"] = TRUST_VERSION
+    if job.fresh_sample:
+        facts |= {"fresh_sample": job.fresh_sample, "seed": int(output.seed), "trust_model": job.calibration.as_text()}
+    if job.fresh_sample == "time":
+        facts["times_sha256"] = network.times_fingerprint
+    if network.user_groups is not None:
+        facts |= {"groups": count_groups(network), "groups_sha256": hash_groups(network)}
+        if is_group_column(output.groups):
+            facts["groups_column"] = output.groups
     if job.pairs:
         facts["pairs"] = len(job.pairs.indices)
     facts |= {
@@ -62,9 +85,9 @@ def make_header(maker: StripMaker, sizes: SizeEstimator, measures: list[str], pr
 def summarise_trust(maker: StripMaker) -> dict[str, str]:
     """Log what share of each measure's neighbors would come back, and its self-check. Return that as provenance."""
     job = maker.job
-    if job.null_model is None:
+    kind, calibration = job.fresh_sample, job.calibration
+    if kind is None:
         return {}
-    calibration = job.calibration
     shares = estimate_recurrence(maker.lister, job.rows, calibration)
     summary = {}
     for key in job.score_spec.keys:
@@ -73,20 +96,12 @@ def summarise_trust(maker: StripMaker) -> dict[str, str]:
         rounded_check = check and {name: round(value, 4) for name, value in check._asdict().items()}
         summary[key] = {"recurrence": share, "check": rounded_check, "missing": calibration.missing.get(key)}
         if share is not None:
-            forecast = f"{_format_percent(share)} of these neighbors would come back with new users"
-            log.info("%s: %s. %s", key, forecast, _describe_check(check))
+            forecast = f"{format_share(share)} of these neighbors would come back {FRESH_SAMPLES[kind][0]}"
+            checked = f"Self-check: {describe_check(check, kind)}" if check else _UNCHECKED
+            log.info("%s: %s. %s.", key, forecast, checked)
     for reason in dict.fromkeys(calibration.missing.values()):
         keys = ", ".join(key for key, its_reason in calibration.missing.items() if its_reason == reason)
         log.warning("No confidence, expected, low or high for %s: %s.", keys, reason)
+    if any(check.failed for check in calibration.checks.values()):
+        log.warning(_LIKELY_CAUSES[kind])
     return {"trust": json.dumps(summary)}
-
-
-def _describe_check(check: SelfCheck | None) -> str:
-    if check is None:
-        return "The network is too small to check that forecast."
-    forecast, observed = _format_percent(check.forecast), _format_percent(check.observed)
-    return f"Self-check: from half of the users it forecast {forecast}, and the other half showed {observed}."
-
-
-def _format_percent(share: float) -> str:
-    return f"{np.round(100 * share, 0 if share >= 0.095 else 1):g}%"

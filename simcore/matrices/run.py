@@ -6,6 +6,7 @@ That is a result file, a result in memory, or plain SciPy and NumPy matrices. Al
 import hashlib
 from collections.abc import Generator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,7 @@ def compute_in_memory(
 
 def compute_matrices(job: SimilarityJob, output: OutputOptions, resources: Resources) -> dict[str, Any]:
     """Return each measure's matrix for SciPy or, with a dense layout, for NumPy. Chosen rows keep their order."""
+    job = replace(job, null_model=None)  # a plain matrix has no room for statistics
     runner = Runner(partial(StripMaker, job), resources)
     sizes = SizeEstimator(runner.worker, as_scipy=True)
     sizes.check_fits(output.max_bytes, resources.budget * _SAMPLED_ROWS_SHARE, None)

@@ -24,7 +24,7 @@ _SMALL_BYTES = 16e6
 _INDEX_BYTES = 4
 # A pair that a ranker may choose, with its working copies.
 _BYTES_PER_CANDIDATE = 100
-# Rows that NumPy finishes, which are given pairs and dense rows, need this many times their size.
+# Rows that NumPy finishes, which are given pairs, dense rows and those of --fdr, need this many times their size.
 _NUMPY_COPIES = 5
 # What an id and a degree take in a file beyond the id's own bytes, and what HDF5's own structures take.
 _BYTES_PER_OBJECT = 48
@@ -43,7 +43,7 @@ class SizeEstimator:
         self._score_bytes = np.dtype(score_spec.dtype).itemsize
         statistics = {statistic for key in score_spec.keys for statistic in job.statistics(key)}
         self._value_bytes = self._score_bytes + sum(item.dtype(score_spec.dtype).itemsize for item in statistics)
-        self._dense_row_bytes = len(job.dense) * len(job.network.objects) * self._score_bytes
+        self._dense_row_bytes = len(job.dense) * len(job.network.objects) * self._value_bytes
 
         # A row has two bounds: for the measures that need a shared user, and for those that score every pair.
         self._unbounded_keys = {spec.key for spec in score_spec.specs if score_spec.is_dense(spec)}
@@ -64,7 +64,7 @@ class SizeEstimator:
         entry_bytes = self._value_bytes + _INDEX_BYTES
         if job.top_k and job.calibration.rankers:
             entry_bytes += _BYTES_PER_CANDIDATE * pool_size(job.top_k) // job.top_k
-        if job.pairs or job.dense:
+        if job.pairs or job.dense or job.discoveries:
             entry_bytes *= _NUMPY_COPIES
         sizes = self._bound_row_bytes(job.score_spec.keys, entry_bytes) + self._dense_row_bytes
         if self._unbounded_keys:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import date
-from typing import Any, Literal, Protocol
+from typing import Any, ClassVar, Literal, Protocol
 
 from simcore.errors import InputError, format_flag, short_repr, suggest_nearest
 from simcore.options.records import Options, option
 
 TEXT_OPTIONS = "delimiter skip_lines sheet"
-GRID_OPTIONS = "user object rating time header decimal date_order skip_cells list_separator missing"
+GRID_OPTIONS = "user object rating time groups header decimal date_order skip_cells list_separator missing"
 
 COMMON_OPTIONS = ("user", "object", "rating", "time", "names")
 """Those that each command's help shows. `simcore help input` has all."""
@@ -23,6 +23,13 @@ class Frame(Protocol):
     @property
     def shape(self) -> tuple[int, ...]:
         """The number of rows, and of columns if it has any."""
+
+
+Groups = str | int | os.PathLike[str] | Mapping[Any, Any] | Frame
+GROUPS_HELP = (
+    "Groups of users who are not independent, such as one customer's baskets: a column of the input, or a file with a "
+    "user and a group a line; in Python also a dict or a Series."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +72,9 @@ class ReadOptions(Options):
     )
     name_column: str | int | None = option(None, "The column of --names with the names, by name or by number from 1.")
 
+    groups: ClassVar[str | int | None] = None
+    """The column of groups, which only `GroupedReadOptions` can name."""
+
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
         """Return the record of these options. Raise InputError for an unknown name."""
@@ -90,7 +100,15 @@ class ReadOptions(Options):
             value = getattr(self, name)
             asks_nothing = (name in ("rating", "time") and is_none(value)) or (name, value) == ("duplicates", "merge")
             if value != getattr(ReadOptions, name) and not asks_nothing:
-                raise InputError(f"{format_flag(name)}={short_repr(value)} does not apply to {kind}. Leave it out.")
+                remedy = "Give a file with a user and a group a line" if name == "groups" else "Leave it out"
+                raise InputError(f"{format_flag(name)}={short_repr(value)} does not apply to {kind}. {remedy}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupedReadOptions(ReadOptions):
+    """The input options of the few commands that take --groups, where it names a column."""
+
+    groups: str | int | None = None  # type: ignore[misc]
 
 
 def spell_option(name: str, value: str) -> str:

@@ -108,6 +108,11 @@ def is_time(cell: str) -> bool:
     return bool(units_per_second(value)) or is_compact_date(cell)
 
 
+def is_fraction(cell: str) -> bool:
+    """Return whether the cell is a number that is not whole, and so unlike an id."""
+    return re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", cell) is not None
+
+
 def has_digits(cell: str) -> bool:
     """Return whether there is a digit in the cell."""
     return re.search(r"\d", cell) is not None

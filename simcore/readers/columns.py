@@ -4,7 +4,6 @@ An option decides first, then a familiar label, and then the position and the co
 the roles that the steps before left open. Where two columns have an equal claim, the run stops.
 """
 
-import re
 from typing import NoReturn
 
 from simcore.errors import InputError, short_repr, suggest_nearest
@@ -19,6 +18,7 @@ from simcore.readers.cells import (
     has_user_and_object_labels,
     is_date,
     is_flag,
+    is_fraction,
     is_link_end,
     is_mostly,
     is_number,
@@ -35,7 +35,6 @@ from simcore.readers.headers import Preview
 
 _MAX_LISTED_LABELS = 12
 _SAMPLED_ROWS = 50  # that are searched for text before a grid is taken for a table of numbers
-_FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _OTHER_LAYOUTS = (
     "Otherwise give --format=table (labelled rows and columns), --format=matrix (numbers only), "
     "--format=baskets (a list of objects a line) or --format=adjacency (a user, then its objects)."
@@ -78,7 +77,7 @@ class ColumnChoice:
 
     def take_given(self) -> None:
         """Take the columns that options name."""
-        for role in ROLES:
+        for role in (*ROLES, "groups"):
             typed = getattr(self.options, role)
             if typed is None or self._is_declined(role):
                 continue
@@ -208,7 +207,7 @@ class ColumnChoice:
         if self.labels:
             if last_id <= 2 and self.columns.get("rating") == last_id + 1:
                 return False  # ids and then a rating is the usual order, whatever follows
-            others = [column for column in others if not self.preview.holds_mostly(_FRACTION.fullmatch, column)]
+            others = [column for column in others if not self.preview.holds_mostly(is_fraction, column)]
             if all(map(self.preview.is_full, chosen)):
                 others = list(filter(self.preview.is_full, others))
         if len(others) != 1:
@@ -219,7 +218,7 @@ class ColumnChoice:
     def _check_guessed_ids(self, column: int) -> None:
         cells = self.preview.cells(column)
         label = self.preview.column_label(column)
-        if (is_mostly(_FRACTION.fullmatch, cells) and not self.options.list_separator) or is_mostly(is_date, cells):
+        if (is_mostly(is_fraction, cells) and not self.options.list_separator) or is_mostly(is_date, cells):
             advice = _OTHER_LAYOUTS
             if any("," in cell for cell in cells):
                 advice = f"If its cells are lists of ids, give --list-separator=comma. {advice}"
@@ -276,11 +275,11 @@ class ColumnChoice:
 
     def drop_declined_roles(self) -> None:
         """Forget the columns of --rating=none and --time=none, which only had to be kept from the other roles."""
-        kept = [role for role in ROLES if role in self.columns and not self._is_declined(role)]
+        kept = [role for role in (*ROLES, "groups") if role in self.columns and not self._is_declined(role)]
         self.columns = {role: self.columns[role] for role in kept}
 
     def _is_declined(self, role: str) -> bool:
-        return role not in ID_ROLES and is_none(getattr(self.options, role))
+        return role in ("rating", "time") and is_none(getattr(self.options, role))
 
     def _free_columns(self) -> list[int]:
         return [column for column in range(self.preview.width) if column not in self.columns.values()]

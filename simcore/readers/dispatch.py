@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simcore.data.filters import filter_network, report_filters
+from simcore.data.groups import assign_groups
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log
@@ -45,7 +46,9 @@ def read_network(source: Any, options: ReadOptions, *, filtered: bool = True) ->
     if network.times is None and (options.since is not None or options.until is not None):
         raise InputError("The input has no times for --since or --until. Name their column with --time.")
     if filtered:
+        users, groups = network.users, network.user_groups
         network = filter_network(network, options)
+        network = network if groups is None else assign_groups(network, users, groups)
         report_filters(network, with_size=False)
     network = record_counts(network, options)
     if options.names is not None:
@@ -151,7 +154,7 @@ def _read_grid(grid: "Grid", options: ReadOptions) -> Network:
         options = replace(options, format="baskets" if len(grid.types) == 1 and grid.holds_lists(0) else "edges")
     layout = f"--format={options.format}"
     if options.format != "edges":
-        options.refuse("user object rating time date_order", layout)
+        options.refuse("user object rating time groups date_order", layout)
     if options.format in ("baskets", "adjacency"):
         network = read_baskets(grid, options)
     elif options.format == "edges":

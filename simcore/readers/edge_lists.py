@@ -15,14 +15,17 @@ from numpy.typing import NDArray
 
 from simcore.data.arrow import to_arrow_numbers, with_nulls
 from simcore.data.events import Events, check_count
+from simcore.data.groups import assign_groups
 from simcore.data.id_order import IdChunk, compact_chunks, encode_ids
+from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, spell_option
-from simcore.readers.cells import ID_ROLES, blank_out, get_missing_texts
+from simcore.readers.cells import ID_ROLES, NULL_TEXTS, blank_out, get_missing_texts
 from simcore.readers.columns import choose_columns, note_unread_ratings
 from simcore.readers.grid import ColumnBatch, Grid, Locator
+from simcore.readers.groups import find_group_of_users, find_grouping_column
 from simcore.readers.headers import Preview, make_preview
 from simcore.readers.id_columns import (
     encode_id_chunk,
@@ -63,6 +66,9 @@ class _Chunks:
     objects: list[IdChunk] = field(default_factory=list)
     ratings: list[ValueChunk] = field(default_factory=list)
     times: list[ValueChunk] = field(default_factory=list)
+    groups: list[IdChunk] = field(default_factory=list)
+    """Only for the rows that `has_group` marks."""
+    has_group: list[NDArray[np.bool_]] = field(default_factory=list)
     row_count: int = 0
     """The rows that have both ids. They run from `first_line` to `last_line`."""
     first_line: int = 0
@@ -84,6 +90,8 @@ class _Chunks:
             self.objects += other.objects
             self.ratings += other.ratings
             self.times += other.times
+            self.groups += other.groups
+            self.has_group += other.has_group
             self.row_count += other.row_count
             self.first_line = self.first_line or other.first_line
             self.last_line = other.last_line
@@ -112,6 +120,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     labels = {role: preview.column_label(column) for role, column in columns.items()}
     chunks, events = _read_chunks(grid, preview, columns, options)
     _check_ids(events, grid, columns, labels, options)
+    memberships = _find_memberships(chunks, events, options) if "groups" in columns else None
     if chunks.ratings:
         from_text = grid.delimiter is not None or grid.holds_text(columns["rating"])
         events.ratings = join_ratings(chunks.ratings, options.decimal, from_text, grid.delimiter)
@@ -140,7 +149,22 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     source: dict[str, str | int] = {f"{role}_column": label for role, label in labels.items()}
     source["header"] = "yes" if preview.labels else "no"
     source.update(rows=chunks.row_count + chunks.dropped_count, missing_ids=chunks.dropped_count)
+    if memberships:
+        network = assign_groups(network, *memberships)
+    elif not options.one_mode:
+        grouping = find_grouping_column(preview, columns["object" if options.transpose else "user"], columns.values())
+        if grouping is not None:
+            source["unused_id_column"] = preview.column_label(grouping)
     return replace(network, source={**source, **network.source})
+
+
+def _find_memberships(chunks: _Chunks, events: Events, options: ReadOptions) -> tuple[Ids, NDArray[np.int32]]:
+    """Return the users, and the group that the column of --groups gives each."""
+    user_ids, users = (events.objects, events.link_objects) if options.transpose else (events.users, events.link_users)
+    users = users[np.concatenate(chunks.has_group)]
+    if not len(users):
+        raise InputError(f"The column {short_repr(options.groups)} is empty. Give --groups another one.")
+    return user_ids, find_group_of_users(user_ids, users, *encode_ids(chunks.groups))
 
 
 def _read_chunks(grid: Grid, preview: Preview, columns: dict[str, int], options: ReadOptions) -> tuple[_Chunks, Events]:
@@ -196,6 +220,12 @@ def _convert_batch(
         chunks.ratings = [parse_rating_chunk(cells["rating"], locate, options.decimal)]
     if "time" in cells:
         chunks.times = [parse_time_chunk(cells["time"], locate)]
+    if "groups" in cells:
+        # The guests of a shop must not become one group called NA.
+        named = blank_out(cells["groups"], () if options.missing == "none" else NULL_TEXTS)
+        groups = encode_id_chunk(named, locate)
+        chunks.has_group = [groups.codes >= 0]
+        chunks.groups = [groups.filter_rows(groups.codes >= 0)]
     return chunks
 
 

@@ -9,11 +9,15 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from simcore.data.filters import filter_network, report_filters
+from simcore.data.groups import count_groups
 from simcore.data.id_index import By, IdIndex, IdList, id_text, missing_id_error
 from simcore.data.network import Network
 from simcore.errors import InputError
-from simcore.options.read_options import ReadOptions
+from simcore.log import log
+from simcore.options.read_options import GroupedReadOptions, ReadOptions
 from simcore.options.records import plain_value
 from simcore.readers.file_sets import find_file_set, find_label_files, get_paths
 from simcore.runtime.threads import thread_limit
@@ -21,7 +25,7 @@ from simcore.runtime.threads import thread_limit
 # Every argument, of any command, that may name something to read.
 _INPUT_ARGUMENTS = (
     *("input", "a", "b", "test", "names", "file", "result"),
-    *("users_file", "only_file", "rows_file", "columns_file", "pairs"),
+    *("users_file", "only_file", "rows_file", "columns_file", "pairs", "groups"),
 )
 
 
@@ -31,6 +35,34 @@ def read_input(source: Any, options: dict[str, Any]) -> Network:
 
     with thread_limit(options.get("threads")):
         return read_network(source, ReadOptions.of(get_read_options(options)))
+
+
+def read_grouped_input(source: Any, options: dict[str, Any]) -> Network:
+    """Do as `read_input`, and give the users the groups of --groups, if that is among the options."""
+    groups = plain_value(options.get("groups"))
+    if groups is None:
+        return read_input(source, options)
+    from simcore.readers.dispatch import read_network
+    from simcore.readers.groups import add_listed_groups
+
+    if options.get("one_mode") or getattr(source, "one_mode", False) is True:
+        raise InputError("A one-mode network is sampled by its links, so it has no groups. Leave out --groups.")
+    if is_group_column(groups):
+        with thread_limit(options.get("threads")):
+            network = read_network(source, GroupedReadOptions.of(get_read_options(options) | {"groups": groups}))
+    else:
+        network = add_listed_groups(read_input(source, options), groups, options.get("encoding"))
+    assert network.user_groups is not None
+    alone = np.count_nonzero(np.bincount(network.user_groups) == 1)
+    log.info(f"The users are in {count_groups(network):,} groups, of which {alone:,} have one user.")
+    return network
+
+
+def is_group_column(groups: Any) -> bool:
+    """Return whether --groups names a column of the input: it does, unless there is a file of that name."""
+    return isinstance(groups, int) or (
+        isinstance(groups, str) and (os.path.isdir(groups) or not os.path.exists(groups))
+    )
 
 
 def read_unfiltered(source: Any, options: dict[str, Any]) -> Network:
@@ -85,6 +117,8 @@ def list_protected_paths(arguments: Mapping[str, Any]) -> list[str]:
     `arguments` are the `locals()` of the command's function, so that no command keeps a list of its own.
     """
     given = {**arguments, **arguments.get("options", {})}
+    if is_group_column(given.get("groups")):
+        del given["groups"]
     sources = [given[name] for name in _INPUT_ARGUMENTS if name in given]
     sources = [source.path if hasattr(type(source), "path") else source for source in sources]  # as a Result has
     if given.get("selection"):

@@ -66,7 +66,7 @@ def _answer_which_measure(findings: Findings, source: InputDescription) -> Answe
         for row in rows
     )
     detail = (
-        f"The {'links' if findings.network['one_mode'] else 'users'} were dealt into two halves, and each object's "
+        f"The {findings.options['fresh_sample']} were split into two halves, and each object's "
         f"{LENGTH} nearest neighbors listed from both. The same was done on a reshuffled copy, which keeps every "
         "degree and nothing else: what comes back there is only popularity."
     )
@@ -91,7 +91,7 @@ def _answer_which_measure(findings: Findings, source: InputDescription) -> Answe
     if verdict.pick.endswith(EXPECTED):
         detail += (
             " llr is the log-likelihood ratio. Ranking by expected score picks the neighbors that should score best "
-            "with new users, and so passes over lucky pairs."
+            "in a fresh sample, and so passes over lucky pairs."
         )
     key = verdict.pick.removesuffix(EXPECTED)
     command = source.command(
@@ -160,6 +160,7 @@ def _answer_enough_data(findings: Findings) -> Answer:
     now, with_more = rows[0]["recurrence"], rows[-1]["recurrence"]
     half = _get_recurrence_row(findings, verdict.subject)["recurrence"]
     reliable, total = verdict.reliable_objects
+    kind = findings.options["fresh_sample"]
     if verdict.pick is None:
         conclusion = "Not to see past popularity."
     elif not reliable:
@@ -170,7 +171,7 @@ def _answer_enough_data(findings: Findings) -> Answer:
         conclusion = "Only for some objects."
     short = (
         f"{conclusion} Of the neighbors listed from all {rows[0]['users']:,} users, about {format_percent(now)} would "
-        f"come back with as many new users. With four times the users, about {format_percent(with_more)} would."
+        f"come back with as many new {kind}. With four times the {kind}, about {format_percent(with_more)} would."
     )
     table = (
         {"users": f"{rows[0]['users'] // 2:,}", "come back": format_percent(half), "likely range": "measured"},

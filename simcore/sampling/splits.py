@@ -1,15 +1,17 @@
-"""Seeded samples of a network: by link, by user or by time.
+"""Seeded samples of a network: by link, by user, by group or by time.
 
 Every link, and every user, gets a number p in [0, 1) from a hash of its ids and the seed. A sample is a range of p. So
 a link falls on the same side whatever else the input holds, and in whatever order.
 """
 
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.alignment import sample_links, sample_users
+from simcore.data.events import EventLog
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.runtime.tasks import split_by_cost
@@ -45,6 +47,8 @@ class Splitter:
         self.user_hashes = hash_ids(*network.users.packed)
         self.object_hashes = hash_ids(*network.objects.packed)
         self.seed = int(seed)
+        self._network = network
+        self._groups = np.arange(len(network.users)) if network.user_groups is None else network.user_groups
 
     def draw_for_links(self, network: Network, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
         """Return each link's p."""
@@ -59,8 +63,9 @@ class Splitter:
         return draws
 
     def draw_for_users(self, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
-        """Return each user's p: a link's hash, with 0 in place of the object's."""
-        return draw_uniforms(make_key(self.seed, repeat, stream), self.user_hashes, np.zeros(1, np.uint64))
+        """Return each user's p: a link's hash, with 0 in place of the object's. The users of a group share one."""
+        hashes = self.user_hashes[self._groups]
+        return draw_uniforms(make_key(self.seed, repeat, stream), hashes, np.zeros(1, np.uint64))
 
     def choose_users(self, users: NDArray[np.int64], count: int) -> NDArray[np.int64]:
         """Return a seeded sample of these users, ascending."""
@@ -73,7 +78,7 @@ class Splitter:
         return sample_links(network, p <= eta), sample_links(network, p > 1 - eta)
 
     def split_users(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Samples:
-        """Return two samples of the users, each user with all of their links."""
+        """Return two samples of the users, each user with all of their links, and each group with all of its users."""
         if network.one_mode:
             raise InputError("A one-mode network cannot be split by user, as every link has two. Use --split=random.")
         p = self.draw_for_users(repeat, stream)
@@ -86,20 +91,43 @@ class Splitter:
         split = self.split_links if network.one_mode else self.split_users
         return split(network, repeat, eta, stream)
 
+    def split_evenly(self, network: Network, repeat: int, stream: int) -> Samples:
+        """Do as `split_independently`, into halves of which neither is the more active.
 
-class TimeSplitter:
-    """Samples a network's rows by their time. Repeated pairs are merged within each sample, after the cut."""
+        Users, or groups, are matched in pairs of like degree, and a coin parts each pair.
+        """
+        if network.one_mode:
+            return self.split_links(network, repeat, stream=stream)
+        degrees = np.bincount(self._groups, network.user_degrees, len(self._groups))
+        order = np.argsort(self.draw_for_users(repeat, stream) - degrees, kind="stable")
+        coins = draw_sequence(make_key(self.seed, repeat, stream), len(order))[::2] < 0.5
+        in_first = np.empty(len(order), np.bool_)
+        in_first[order] = np.column_stack([coins, ~coins]).ravel()[: len(order)]
+        in_first = in_first[self._groups]
+        return sample_users(network, in_first), sample_users(network, ~in_first)
 
-    def __init__(self, network: Network) -> None:
-        from simcore.data.events import EventLog
+    def split_by_time(self, eta: float) -> Samples:
+        """Return the networks of the earliest and of the latest rows, each with a share `eta` of them."""
+        return self.take_period(0, eta), self.take_period(1 - eta, 1)
 
-        self._events = EventLog(network, "--split=time")
+    def take_period(self, start: float, stop: float) -> Network:
+        """Return the network of the rows between two quantiles of time. Repeated pairs are merged after the cut."""
+        return self._events.network((start < self.time_quantiles) & (self.time_quantiles <= stop))
+
+    @cached_property
+    def time_quantiles(self) -> NDArray[np.float64]:
+        """Each row's p in a split by time. Rows of one moment share it, and so stay together."""
         _, moments, counts = np.unique(self._events.times, return_inverse=True, return_counts=True)
         if len(counts) < 2:
             raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
-        # A row's p is its quantile in time. Rows of one moment share it, and so stay together.
-        self._quantiles = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
+        quantiles: NDArray[np.float64] = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
+        return quantiles
 
-    def split_links(self, eta: float) -> Samples:
-        """Return the networks of the earliest and of the latest rows, each with a share `eta` of them."""
-        return self._events.network(self._quantiles <= eta), self._events.network(self._quantiles > 1 - eta)
+    @cached_property
+    def _events(self) -> EventLog:
+        return EventLog(self._network, "--split=time")
+
+
+def draw_sequence(key: np.uint64, count: int) -> NDArray[np.float64]:
+    """Return draws from [0, 1) that no library version changes."""
+    return (mix(mix(np.arange(count, dtype=np.uint64)) + key) >> np.uint64(11)) / 2.0**53

@@ -12,13 +12,15 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.catalog.pair_statistics import FORECASTS, PAIR_STATISTICS
 from simcore.data.ids import Ids
 from simcore.errors import InputError, suggest_nearest
 from simcore.options.checks import format_size
 
 FORMAT_NAME = "simcore-result"
 FORMAT_VERSION = 2
+TRUST_VERSION = 2
+"""Of the formula for `chance` and of the recorded forecasters. A result that does not give one has version 1."""
 
 NAME_ATTRIBUTE = "simcore-format"
 VERSION_ATTRIBUTE = "simcore-format-version"
@@ -140,7 +142,7 @@ def missing_statistic_error(
     """Return the error that says why a statistic of pairs is not stored, and how to get it."""
     if name not in PAIR_STATISTICS:
         remedy = f"The figures are {', '.join(PAIR_STATISTICS)}.{suggest_nearest(name, PAIR_STATISTICS)}"
-    elif reason := json.loads(provenance.get("trust", "{}")).get(key, {}).get("missing"):
+    elif name in FORECASTS and (reason := json.loads(provenance.get("trust", "{}")).get(key, {}).get("missing")):
         remedy = f"It is missing: {reason.removesuffix('.')}."
     elif "resample_share" in held:
         remedy = (
@@ -148,5 +150,6 @@ def missing_statistic_error(
             f"it is read as {key}@resample_share. Compute again with --top-k and --trust."
         )
     else:
-        remedy = "Compute it with --top-k and --trust."
+        needed = {"log10_q": "--fdr", "group_overlap": "--groups"}.get(name, "--top-k and --trust")
+        remedy = f"Compute it with {needed}."
     return InputError(f"{path} holds no {name} for {key}. {remedy}")

@@ -8,6 +8,7 @@ from itertools import zip_longest
 from typing import Any, Literal
 
 from simcore.catalog.specs import parse_spec
+from simcore.data.groups import hash_groups
 from simcore.data.network import Network
 from simcore.engine.score_spec import ScoreSpec
 from simcore.errors import InputError, short_repr
@@ -87,7 +88,8 @@ class Study:
         """All that a task's result depends on, besides its arguments and the engine."""
         network = self.network
         times = self.split == "time" and network.times_fingerprint
-        return network.fingerprint, network.one_mode, times, self.score_spec.fingerprint, self.options, self.split
+        sampling = network.one_mode, times, hash_groups(network)
+        return network.fingerprint, sampling, self.score_spec.fingerprint, self.options, self.split
 
     @cached_property
     def bands(self) -> DegreeBands:

@@ -33,8 +33,9 @@ from simcore.engine.similarity import Engine
 from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.sampling.splits import RandomStream, Splitter
-from simcore.trust.calibration import fit_rankers, make_root_sample
+from simcore.trust.calibration import fit_rankers
 from simcore.trust.neighbor_lists import NeighborLister
+from simcore.trust.samples import get_random_kind, make_root_sample
 from simcore_fallback.forecasts import Forecaster
 from simcore_fallback.sampling import make_key, mix
 
@@ -98,7 +99,10 @@ class SampleLister:
         score_spec = self._select([key])
         if key not in self._rankers and self._get_training_sample:
             try:
-                root = make_root_sample(self._get_training_sample(), score_spec, LENGTH, self.resources, self._seed)
+                training = self._get_training_sample()
+                root = make_root_sample(
+                    training, get_random_kind(training), score_spec, LENGTH, self.resources, self._seed
+                )
                 self._rankers[key] = fit_rankers(root, 1)
             except InputError:
                 self._rankers[key] = {}

@@ -7,7 +7,6 @@ measures the paper's figures and recurrence, and picks a measure by recurrence. 
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
 from operator import itemgetter
 
 import numpy as np
@@ -25,7 +24,7 @@ from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json, encode_json
 from simcore.sampling.null_models import make_random_network, reshuffle
 from simcore.sampling.permutations import Permuter
-from simcore.sampling.splits import Samples, Splitter, TimeSplitter
+from simcore.sampling.splits import Samples, Splitter
 from simcore.study import verdict
 from simcore.study.curves import CURVE_USERS, PROTOCOLS, compute_filter_curves
 from simcore.study.design import (
@@ -140,13 +139,9 @@ class StudyTasks:
             self._last_null_model[name, draw] = make(self._study.network, self._options.seed, draw, self._resources)
         return self._last_null_model[name, draw]
 
-    @cached_property
-    def _time_splitter(self) -> TimeSplitter:
-        return TimeSplitter(self._study.network)
-
     def _split(self, eta: float, repeat: int, name: str = INPUT, draw: int = 0) -> Samples:
         if self._study.split == "time":
-            return self._time_splitter.split_links(eta)
+            return self._splitter.split_by_time(eta)
         split = self._splitter.split_users if self._study.split == "users" else self._splitter.split_links
         return split(self._get_network(name, draw), repeat, eta)
 

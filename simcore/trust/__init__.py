@@ -1,14 +1,14 @@
-"""Which similarities can be trusted: forecasts for fresh users, and tests against chance.
+"""Which similarities can be trusted: forecasts for a fresh sample, and tests against chance.
 
-`confidence` is the probability that a listed neighbor would be listed again with as many new users. It is made in
-four steps:
+`confidence` is the probability that a listed neighbor would be listed again in a fresh sample: of new users, of new
+groups, or of the next period. It is made in five steps.
 
-1. neighbor_lists.py lists each object's neighbors, with the counts from which their features are computed.
-2. examples.py splits the users into halves and quarters. It lists neighbors with one part, and looks them up with
-   the other. Each listed pair is a training example, labelled with whether it recurred.
-3. fitting.py trains a small neural network, the forecaster, on those examples, and extrapolates it to all users.
-4. The backend runs the forecaster on every listed pair. fallback/forecasts.py defines the features and the outputs.
+First, samples.py chooses the kind of fresh sample, and cuts the network into halves and quarters in that same way.
+Second, neighbor_lists.py lists each object's neighbors in a part. Third, examples.py looks those pairs up in another
+part, which labels each with whether it recurred. Fourth, fitting.py trains a small neural network, the forecaster, on
+those examples, and extrapolates it to the whole network. Last, the backend runs the forecaster on every listed pair;
+fallback/forecasts.py defines its features and outputs.
 
-calibration.py runs steps 2 and 3, and validates them on held-out users. significance.py is separate from all this: it
-tests each overlap against a null model, for `chance`, `log10_p` and --fdr.
+calibration.py runs the first four steps, and checks them on held-out data. significance.py is separate from all this:
+it tests each overlap against a null model, for `chance`, `log10_p` and --fdr.
 """

@@ -1,43 +1,48 @@
-"""Fits each measure's forecaster to a network, and validates the method on held-out users.
+"""Fits each measure's forecaster to a network, and validates the method on held-out data.
 
 With --rank-by=expected there are two models. A first one, the ranker, chooses the neighbors from a pool of candidates.
 The forecaster is then trained on the lists that the ranker makes. Both are of the type `Forecaster`.
 """
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.catalog.pair_statistics import FRESH_SAMPLES
 from simcore.data.csr import Positions
-from simcore.data.network import Network
-from simcore.engine.score_spec import ScoreSpec
+from simcore.data.groups import merge_groups
 from simcore.errors import InputError
-from simcore.options.records import Resources
-from simcore.sampling.splits import Splitter
-from simcore.trust.examples import Sample, SplitContext, label_examples, limit_row_count, make_training_examples
-from simcore.trust.fitting import Examples, estimate_rare_growth, fit_forecaster
+from simcore.trust.examples import Labeller, label_candidates, label_neighbors, limit_row_count, make_training_examples
+from simcore.trust.fitting import Examples, FitSettings, estimate_rare_growth, fit_forecaster
 from simcore.trust.neighbor_lists import NeighborLister, compute_forecasts
+from simcore.trust.samples import Sample
 from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, predict
 
 _MIN_USERS = 40
 _MIN_EXAMPLES = 20
 _TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from"
-# How many objects' lists are used for training, and for validation.
-_TRAINING_ROWS = 2400
+# How many objects' lists are used: for training, in all and at least for each repeat; and for the self-check.
+_TRAINING_ROWS, _ROWS_PER_REPEAT = 2400, 750
 _CHECK_ROWS = 800
 # One split of a small network is a noisy guide, and more cost little there. All repeats together have this many links.
-_LINKS_IN_ALL_REPEATS = 800_000
-_MAX_REPEATS = 6
-# The engines of this many samples live at once, and share the memory budget.
-_LIVE_SAMPLES = 4
+_LINKS_IN_ALL_REPEATS = 1_500_000
+_MAX_REPEATS = 128
+# Lists that a ranker makes cost several times as much.
+_MAX_RANKED_REPEATS = 24
+# For rankers and for the self-check, whose last digits matter less.
+_FEW_REPEATS = 6
+_REPEATS_PER_CHECK, _MAX_CHECKS = 16, 3
+# From one period to the next, even a score that rests on many users changes by about this share.
+_TIME_DRIFT = 0.15
+# A self-check fails if it is off by the first, or by the second and by a factor of the third.
+_FAILING_GAP, _FAILING_SMALL_GAP, _FAILING_FACTOR = 0.25, 0.1, 3
 
 
 class SelfCheck(NamedTuple):
-    """The whole method run on half of the users, and validated on the other half."""
+    """The whole method run on one half of the network, and validated on the other half."""
 
     forecast: float
     """The share of neighbors that it said would come back."""
@@ -46,6 +51,13 @@ class SelfCheck(NamedTuple):
     calibration_error: float
     coverage: float
     """The share of fresh scores from `low` to `high`."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether the forecast is off by a wide margin."""
+        smaller, larger = sorted((self.forecast, self.observed))
+        gap = larger - smaller
+        return gap > _FAILING_GAP or (gap > _FAILING_SMALL_GAP and larger > _FAILING_FACTOR * smaller)
 
 
 @dataclass(frozen=True)
@@ -70,40 +82,48 @@ class Calibration:
         return cls(_decode(rankers, dtype), _decode(forecasters, dtype))
 
 
-def make_root_sample(
-    network: Network, score_spec: ScoreSpec, k: int, resources: Resources, seed: int, level: float | None = None
-) -> Sample:
-    """Return the whole network as a sample that can be halved. `level` is as in `SplitContext`."""
-    splitter = Splitter(network, seed)
-    context = SplitContext(splitter, score_spec, level, min(k, len(network.objects)), resources.share(_LIVE_SAMPLES))
-    ratings = network.ratings if score_spec.needs_ratings else None
-    return Sample(replace(network, ratings=ratings, times=None), context)
-
-
 def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
     """Fit and validate a forecaster for each measure, and first a ranker if `ranked`.
 
-    With 0 for `repeats`, the number of splits follows from the size of the network.
+    With 0 for `repeats`, the number of splits follows from the size of the network. A forecaster whose self-check fails
+    is withheld.
     """
     keys = root.context.score_spec.keys
     rankers = fit_rankers(root, repeats) if ranked else {}
-    if reason := _describe_lack_of_users(root.network):
+    if reason := _describe_lack_of_users(root):
         return Calibration(missing=dict.fromkeys(keys, reason))
-    repeats = repeats or _default_repeats(root.network)
-    forecasters = _train_forecasters(root, repeats, _TRAINING_ROWS, rankers)
+    repeats = repeats or _default_repeats(root, _MAX_RANKED_REPEATS if ranked else _MAX_REPEATS)
+    row_count = max(_TRAINING_ROWS, _ROWS_PER_REPEAT * repeats)
+    forecasters = _train(root, repeats, row_count, label_neighbors(rankers))
     missing = {key: _TOO_FEW_PAIRS for key in keys if key not in forecasters}
-    checks = _run_self_check(root, (repeats + 1) // 2, ranked) if forecasters else {}
+    checks = _run_self_checks(root, repeats, ranked) if forecasters else {}
+    for key, check in checks.items():
+        if check.failed and key in forecasters:
+            del forecasters[key]
+            missing[key] = f"the self-check failed, as {describe_check(check, root.context.kind)}"
     return Calibration(rankers, forecasters, missing, checks)
 
 
 def fit_rankers(root: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     """Return each measure's ranker. Raise InputError if the network is too small to fit one."""
-    reason = _describe_lack_of_users(root.network)
-    rankers = {} if reason else _train_rankers(root, repeats or _default_repeats(root.network), _TRAINING_ROWS)
+    reason = _describe_lack_of_users(root)
+    rankers = {} if reason else _train_rankers(root, repeats or _default_repeats(root, _FEW_REPEATS), _TRAINING_ROWS)
     for key in root.context.score_spec.keys:
         if key not in rankers:
             raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
     return rankers
+
+
+def describe_check(check: SelfCheck, kind: str) -> str:
+    """Return what a self-check forecast and what it saw, as a clause."""
+    _, one_half, other_half = FRESH_SAMPLES[kind]
+    forecast, observed = format_share(check.forecast), format_share(check.observed)
+    return f"from {one_half} it forecast {forecast}, and {other_half} showed {observed}"
+
+
+def format_share(share: float) -> str:
+    """Return a share in percent, with a decimal if it is under 10."""
+    return f"{np.round(100 * share, 0 if share >= 0.095 else 1):g}%"
 
 
 def estimate_recurrence(lister: NeighborLister, rows: Positions, calibration: Calibration) -> dict[str, float]:
@@ -125,55 +145,60 @@ def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: N
     return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
 
 
-def _describe_lack_of_users(network: Network) -> str | None:
-    users = int(np.count_nonzero(network.user_degrees > 1))
-    if users >= _MIN_USERS:
+def _describe_lack_of_users(root: Sample) -> str | None:
+    count = int(np.count_nonzero(merge_groups(root.network).user_degrees > 1))
+    if count >= _MIN_USERS:
         return None
-    return f"it takes {_MIN_USERS} users with two or more links, and the network has {users}"
+    units = "groups" if root.context.kind == "groups" else "users"
+    return f"it takes {_MIN_USERS} {units} with two or more links, and the network has {count}"
 
 
-def _default_repeats(network: Network) -> int:
-    return min(max(_LINKS_IN_ALL_REPEATS // network.link_count, 1), _MAX_REPEATS)
+def _default_repeats(root: Sample, maximum: int) -> int:
+    return min(max(_LINKS_IN_ALL_REPEATS // root.network.link_count, 1), maximum)
 
 
 def _train_rankers(sample: Sample, repeats: int, row_count: int) -> dict[str, Forecaster]:
-    """Train on pools of candidates. A candidate has no place in a list yet, so only the pair's features are used."""
-    examples = make_training_examples(sample, repeats, row_count, None)
-    return _train(sample, examples, repeats, PAIR_FEATURES)
+    """Train on pools of candidates. A candidate has no place in a list yet, so the features of that are left out."""
+    return _train(sample, repeats, row_count, label_candidates, range(PAIR_FEATURES, FEATURES))
 
 
-def _train_forecasters(
-    sample: Sample, repeats: int, row_count: int, rankers: Mapping[str, Forecaster]
+def _train(
+    sample: Sample, repeats: int, row_count: int, label: Labeller, unused_features: range = range(0)
 ) -> dict[str, Forecaster]:
-    """Train on the lists that these rankers make or, without any, on the lists by score."""
-    examples = make_training_examples(sample, repeats, row_count, rankers)
-    return _train(sample, examples, repeats, FEATURES)
-
-
-def _train(sample: Sample, examples: Mapping[str, Examples], repeats: int, feature_count: int) -> dict[str, Forecaster]:
     """Return a model for each measure that has enough examples, from halves and from quarters."""
-    growth = estimate_rare_growth(sample.network.object_degrees)
+    by_time = sample.context.kind == "time"
+    growth = estimate_rare_growth(merge_groups(sample.network).object_degrees)
+    settings = FitSettings(growth, _TIME_DRIFT if by_time else 0.0, unused_features)
     models = {}
-    for key, measure_examples in examples.items():
-        _, from_halves, from_quarters = np.bincount(measure_examples.halvings, minlength=3)
-        if min(from_halves, from_quarters) >= _MIN_EXAMPLES * repeats:
-            models[key] = fit_forecaster(measure_examples, sample.random_key, growth, feature_count)
+    for key, examples in make_training_examples(sample, repeats, row_count, label).items():
+        _, from_halves, from_quarters = np.bincount(examples.halvings, minlength=3)
+        if min(from_halves, from_quarters) >= _MIN_EXAMPLES * (1 if by_time else min(repeats, _FEW_REPEATS)):
+            models[key] = fit_forecaster(examples, sample.seed_key, settings)
     return models
 
 
-def _run_self_check(root: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
-    """Fit all models again on half of the users, and validate them on the other half."""
-    half, held_out = root.split(0)
+def _run_self_checks(root: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
+    """Return each measure's self-check. On a small network it is the mean of several, as one would be too noisy."""
+    count = 1 if root.context.kind == "time" else min(max(repeats // _REPEATS_PER_CHECK, 1), _MAX_CHECKS)
+    inner_repeats = min((repeats + 1) // 2, _FEW_REPEATS)
+    rounds = [_run_self_check(*root.split(repeat), inner_repeats, ranked) for repeat in range(count)]
+    keys = dict.fromkeys(key for checks in rounds for key in checks)
+    return {key: SelfCheck(*np.mean([each[key] for each in rounds if key in each], axis=0).tolist()) for key in keys}
+
+
+def _run_self_check(half: Sample, held_out: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
+    """Fit all models again on one half, and validate them on the other."""
     rankers = _train_rankers(half, repeats, _CHECK_ROWS) if ranked else {}
-    if ranked and len(rankers) < len(root.context.score_spec.keys):
+    if ranked and len(rankers) < len(half.context.score_spec.keys):
         return {}
-    forecasters = _train_forecasters(half, repeats, _CHECK_ROWS, rankers)
-    examples = label_examples(half, held_out, _CHECK_ROWS, rankers)
+    label = label_neighbors(rankers)
+    forecasters = _train(half, repeats, _CHECK_ROWS, label)
+    examples = label(half, held_out, _CHECK_ROWS)
     return {key: _validate(model, examples[key]) for key, model in forecasters.items() if len(examples[key].scores)}
 
 
 def _validate(forecaster: Forecaster, examples: Examples) -> SelfCheck:
-    confidence, _, low, high = predict(forecaster, examples.features, examples.scores)
+    confidence, _, low, high = predict(forecaster, examples.features, examples.counts, examples.scores)
     is_covered = (low <= examples.fresh_scores) & (examples.fresh_scores <= high)
     return SelfCheck(
         forecast=float(np.average(confidence, weights=examples.weights)),

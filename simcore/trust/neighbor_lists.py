@@ -12,36 +12,55 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.pair_statistics import PAIR_STATISTICS
+from simcore.catalog.pair_statistics import FORECASTS
+from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Csr, Positions, entry_keys, pattern_from_keys
+from simcore.data.groups import merge_groups
 from simcore.data.network import Network
+from simcore.data.trends import compute_trends, count_recent
 from simcore.engine.backends import get_backend
+from simcore.engine.group_tests import make_engine
 from simcore.engine.score_spec import ScoreSpec, dense_top_k_mask
 from simcore.engine.similarity import Engine
 from simcore.options.records import Controls, Resources
+from simcore.trust.significance import Discoveries
 from simcore_fallback.forecasts import Forecaster, NeighborLists
 from simcore_fallback.significance import ConfigurationModel
 
 _POOL_SHRINKAGE = 20.0
+# Of the trends, as shares of the time that a sample covers.
+_HALF_LIVES = (1 / 16, 1 / 4)
 
 
 class NeighborLister:
-    """Makes lists of at most k neighbors, for every measure of a score spec."""
+    """Makes lists of at most k neighbors, for every measure of a score spec. k is 0 where nothing is forecast."""
 
-    def __init__(self, network: Network, score_spec: ScoreSpec, k: int, resources: Resources) -> None:
+    def __init__(
+        self, network: Network, score_spec: ScoreSpec, k: int, resources: Resources, *, by_time: bool = False
+    ) -> None:
+        """`by_time` says that forecasts are about the next period, and so read the objects' trends."""
         self._network = network
         self.resources = resources
         self.k = k
-        self.engine = Engine(network, score_spec, resources)
-        self._activities = mean_user_degrees(self.engine.row_updates, self.engine.degrees)
+        self._by_time = by_time
+        self.engine = make_engine(network, score_spec, resources)
+        self._activities = (self.engine.row_updates / self.engine.degrees.clip(1)).clip(1)
 
     def list_neighbors(self, rows: Positions, rankers: Mapping[str, Forecaster]) -> dict[str, NeighborLists]:
         """Return the lists of these rows by measure: chosen by the rankers or, without any, by score."""
         if rankers:
             return {key: self._keep_best(pool, rankers[key]) for key, pool in self.list_candidates(rows).items()}
-        blocks = self.engine.compute_rows(rows, self.k, overlaps=True)
+        return self.list_rows(rows, self.k)
+
+    def list_rows(self, rows: Positions, top_k: int | None) -> dict[str, NeighborLists]:
+        """Return each row's best neighbors by score or, for None, all of its pairs that do not score 0."""
         keys = self.engine.score_spec.keys
-        return {key: self._make_lists(rows, blocks[key], blocks[f"{key}@overlap"].data) for key in keys}
+        blocks = self.engine.compute_rows(rows, top_k, overlaps=top_k is not None)
+        if top_k is None:
+            overlaps = {key: pairs.overlaps for key, pairs in self.engine.score_pairs(rows, blocks).items()}
+        else:
+            overlaps = {key: blocks[f"{key}@overlap"].data for key in keys}
+        return {key: self.make_lists(rows, blocks[key], overlaps[key]) for key in keys}
 
     def list_candidates(self, rows: Positions) -> dict[str, NeighborLists]:
         """Return the pools from which rankers choose."""
@@ -57,7 +76,7 @@ class NeighborLister:
         pools = {}
         for key, pairs in self.engine.score_pairs(rows, patterns).items():
             overlaps = self.engine.count_overlaps(rows, patterns[key]) if key in dense_keys else pairs.overlaps
-            pool = self._make_lists(rows, patterns[key]._replace(data=pairs.values), overlaps)
+            pool = self.make_lists(rows, patterns[key]._replace(data=pairs.values), overlaps)
             pools[key] = _filter_lists(pool, pool.scores > 0)
         return pools
 
@@ -65,11 +84,67 @@ class NeighborLister:
     def _shrunk_engine(self) -> Engine:
         score_spec = self.engine.score_spec
         shrunk = replace(score_spec, controls=pool_controls(score_spec.controls))
-        return Engine(self._network, shrunk, self.resources, top_only=True)
+        return make_engine(self._network, shrunk, self.resources, top_only=True)
 
-    def _make_lists(self, rows: Positions, block: Csr, overlaps: NDArray[np.int32]) -> NeighborLists:
-        entries = block.indptr, block.indices, block.data, overlaps, block.data
-        return NeighborLists(np.ascontiguousarray(rows), *entries, self.k, self.engine.degrees, self._activities)
+    def make_lists(self, rows: Positions, block: Csr, overlaps: NDArray[np.int32]) -> NeighborLists:
+        """Return these rows of scores with all that their statistics are computed from."""
+        group_overlaps = self.count_group_overlaps(rows, block, overlaps)
+        extras = self._compute_extra_features(rows, block, overlaps, group_overlaps) if self.k else []
+        return NeighborLists(
+            rows=np.ascontiguousarray(rows),
+            indptr=block.indptr,
+            indices=block.indices,
+            scores=block.data,
+            overlaps=overlaps,
+            group_overlaps=group_overlaps,
+            sort_keys=block.data,
+            extra_features=np.array(extras, np.float32).reshape(len(extras), len(overlaps)).T.copy(),
+            extra_count=len(extras),
+            k=self.k,
+            degrees=self.engine.degrees,
+            activities=self._activities,
+        )
+
+    def count_group_overlaps(self, rows: Positions, pattern: Csr, overlaps: NDArray[Any]) -> NDArray[Any]:
+        """Return how many groups have both objects of each pair. Without groups, that is its overlap."""
+        if self._network.user_groups is None:
+            return overlaps
+        return self._group_engine.score_pairs(rows, {"cn": pattern})["cn"].overlaps
+
+    def _compute_extra_features(
+        self, rows: Positions, block: Csr, overlaps: NDArray[np.int32], group_overlaps: NDArray[np.int32]
+    ) -> list[NDArray[Any]]:
+        """Return the features that only time, groups or --fdr give, each with a value for every entry."""
+        min_overlaps = self.engine.score_spec.min_overlaps
+        if not (self._object_features or min_overlaps):
+            return []
+        a, b = np.repeat(rows, np.diff(block.indptr)), block.indices
+        features = [of_objects[end] for of_objects in self._object_features for end in (a, b)]
+        shared = np.maximum(group_overlaps, 0.5, dtype=np.float32)
+        if self._network.user_groups is not None:
+            features += [np.log(shared), 1 / shared, np.log(np.minimum(shared / np.maximum(overlaps, 0.5), 1))]
+        if min_overlaps:  # how far the pair is from failing its test
+            needed = min_overlaps.table[min_overlaps.classes[a], min_overlaps.classes[b]]
+            features += [np.log1p((shared - needed).clip(0) / np.sqrt(shared)), np.log(shared / needed)]
+        return features
+
+    @cached_property
+    def _object_features(self) -> list[NDArray[np.float32]]:
+        """The log of each object's number of groups, or of its trends over a shorter and a longer time."""
+        network = self._network
+        if network.user_groups is not None:
+            return [np.log(self._group_engine.degrees.clip(1), dtype=np.float32)]
+        if not self._by_time:
+            return []
+        assert network.times is not None
+        # Taken from the median, so that a few rows of long ago do not stretch it.
+        span = 2 * float(network.times.max() - np.median(network.times)) or 1.0
+        recents = (count_recent(network, span * share) for share in _HALF_LIVES)
+        return [np.log(compute_trends(recent, self.engine.degrees), dtype=np.float32) for recent in recents]
+
+    @cached_property
+    def _group_engine(self) -> Engine:
+        return Engine(merge_groups(self._network), ScoreSpec((parse_spec("cn"),)), self.resources)
 
     def _keep_best(self, pool: NeighborLists, ranker: Forecaster) -> NeighborLists:
         pool = pool._replace(sort_keys=compute_sort_keys(pool, ranker, self.resources))
@@ -84,13 +159,20 @@ class NeighborLister:
 
 
 def compute_pair_statistics(
-    lists: NeighborLists, forecaster: Forecaster | None, model: ConfigurationModel, resources: Resources
+    lists: NeighborLists,
+    forecaster: Forecaster | None,
+    model: ConfigurationModel,
+    discoveries: Discoveries | None,
+    resources: Resources,
 ) -> dict[str, NDArray[Any]]:
-    """Return each statistic of the listed pairs by name. Without a forecaster, the forecasts are left out."""
-    forecasts = [] if forecaster is None else list(compute_forecasts(lists, forecaster, resources))
-    significance = get_backend(resources).compute_p_values(lists, model, resources)
-    names = [name for name, statistic in PAIR_STATISTICS.items() if forecasts or not statistic.is_forecast]
-    return dict(zip(names, [lists.overlaps, *forecasts, *significance], strict=True))
+    """Return the statistics of the listed pairs by name. Forecasts need a forecaster, and q-values the discoveries."""
+    statistics = {"overlap": lists.overlaps, "group_overlap": lists.group_overlaps}
+    statistics["chance"], statistics["log10_p"] = get_backend(resources).compute_p_values(lists, model, resources)
+    if discoveries is not None:
+        statistics["log10_q"] = discoveries.compute_q_values(statistics["log10_p"])
+    if forecaster is not None:
+        statistics.update(zip(FORECASTS, compute_forecasts(lists, forecaster, resources), strict=True))
+    return statistics
 
 
 def compute_forecasts(lists: NeighborLists, forecaster: Forecaster, resources: Resources) -> NDArray[Any]:
@@ -117,11 +199,6 @@ def pool_size(k: int) -> int:
 def pool_controls(controls: Controls) -> Controls:
     """Return the controls that choose candidates. Plain scores would fill the pool with pairs that share one user."""
     return replace(controls, shrinkage=max(controls.shrinkage, _POOL_SHRINKAGE), min_score=None)
-
-
-def mean_user_degrees(row_updates: Positions, degrees: Positions) -> NDArray[np.float64]:
-    """Return the mean degree of each object's users, from the sum of their degrees."""
-    return (row_updates / degrees.clip(1)).clip(1)
 
 
 def _filter_lists(lists: NeighborLists, kept: NDArray[np.bool_]) -> NeighborLists:

@@ -9,7 +9,7 @@ fallback/significance.py has the p-value itself.
 import math
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,16 @@ from simcore.engine.score_spec import MinOverlaps
 from simcore.log import progress
 from simcore.options.records import Resources
 from simcore.runtime.tasks import UPDATES_PER_ROW, split_by_cost
-from simcore_fallback.significance import NEVER, ConfigurationModel, HistogramScale, count_discoveries, find_bins
+from simcore_fallback.significance import (
+    FIRST_Q_BIN,
+    NEVER,
+    Q_SHIFT,
+    ConfigurationModel,
+    HistogramScale,
+    count_discoveries,
+    find_bins,
+    find_q_bins,
+)
 
 Floats = NDArray[np.float64]
 
@@ -36,10 +45,24 @@ _TOLERANCE = 1e-10
 class Discoveries(NamedTuple):
     """The outcome of testing all pairs."""
 
+    rate: float
+    """The false discovery rate."""
     pairs: int
     """How many pass, each counted once."""
     level: float
     """The largest p-value that passes; 0 if none does."""
+    q_bins: NDArray[np.int32]
+    """The bins of `find_q_bins` that hold a p-value, ascending."""
+    log10_factors: Floats
+    """For each, the number of tests over the rank of its p-values. The last is for a p-value beyond all bins."""
+    log10_caps: Floats
+    """For each, the lowest q-value among the larger p-values, or else the rate."""
+
+    def compute_q_values(self, log10_p: NDArray[Any]) -> NDArray[Any]:
+        """Return log10 of the smallest rate at which each of these pairs passes. All must pass at this rate."""
+        positions = np.searchsorted(self.q_bins, find_q_bins(log10_p))
+        log10_q = np.minimum(log10_p + self.log10_factors[positions], self.log10_caps[positions])
+        return np.maximum(log10_q.astype(log10_p.dtype), log10_p)
 
 
 def fit_configuration_model(network: Network) -> ConfigurationModel:
@@ -78,7 +101,10 @@ def fit_configuration_model(network: Network) -> ConfigurationModel:
     users = np.concatenate([*weights, np.zeros(padding)])
     p = np.concatenate([*columns, np.zeros((len(degrees), padding))], axis=1)
     variances = (users * p * (1 - p)).sum(axis=1)
-    return ConfigurationModel(classes.astype(np.int32), degrees, len(degrees), len(users), users, p, variances)
+    user_variances = np.einsum("i,ij->j", object_counts, p * (1 - p))
+    corrections = np.divide(users, user_variances, out=np.zeros_like(users), where=user_variances > 0)
+    sizes = len(degrees), len(users)
+    return ConfigurationModel(classes.astype(np.int32), degrees, *sizes, users, p, variances, corrections)
 
 
 def find_discoveries(network: Network, model: ConfigurationModel, rate: float, resources: Resources) -> Discoveries:
@@ -87,12 +113,23 @@ def find_discoveries(network: Network, model: ConfigurationModel, rate: float, r
     tests = linked * (linked - 1) // 2
     max_passing = min(tests, int((network.user_degrees * (network.user_degrees - 1) // 2).sum()))
     if not max_passing:
-        return Discoveries(0, 0.0)
+        return Discoveries(rate, 0, 0.0, *_tabulate_q_values(np.zeros(0, np.int64), 1, rate))
     bin_count = int(find_bins(np.array(max_passing + 1.0))) + 1
     scale = HistogramScale(tests / rate, rate * max_passing / tests, bin_count)
     histogram = get_backend(resources).tally_p_values(network, model, scale, resources, _split_with_progress)
-    count, needed = count_discoveries(histogram)
-    return Discoveries(count, needed / scale.per_p)
+    count, needed = count_discoveries(histogram[:bin_count])
+    return Discoveries(rate, count, needed / scale.per_p, *_tabulate_q_values(histogram[bin_count:], tests, rate))
+
+
+def _tabulate_q_values(
+    histogram: NDArray[np.int64], tests: int, rate: float
+) -> tuple[NDArray[np.int32], Floats, Floats]:
+    """Return the last three fields of `Discoveries`. A q-value is the least p · tests / rank, from its own p up."""
+    bins = np.flatnonzero(histogram).astype(np.int32)
+    ranks = np.cumsum(histogram[bins][::-1])[::-1]
+    log10_factors = np.log10(tests / np.append(ranks, 1))
+    middles = ((bins + np.int32(FIRST_Q_BIN)) << Q_SHIFT | 1 << Q_SHIFT - 1).view(np.float32)
+    return bins, log10_factors, np.minimum.accumulate(np.append(math.log10(rate), log10_factors[:-1] - middles))
 
 
 def find_min_overlaps(model: ConfigurationModel, level: float, resources: Resources) -> MinOverlaps:

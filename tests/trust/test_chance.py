@@ -29,6 +29,7 @@ def by_definition(links):
     with np.errstate(all="ignore"):
         side = V.T @ P**2 - (V.T @ P) ** 2 / V.sum(axis=0)[:, None]
         theta = (1 - (V.T @ V + side + side.T) / mean).clip(1e-9, 1 - 1e-9)
+        mean = np.maximum(mean - (V.T / V.sum(axis=1).clip(1e-300)) @ V, mean / 1000)
         return c, mean, np.where(c > 0, betainc(c, np.maximum(mean / theta - c + 1, 1), theta), 1)
 
 
@@ -60,9 +61,9 @@ def test_a_tail_far_below_the_smallest_float_is_still_right(engine):
     objects = np.column_stack([users // 1000, 100 + (users // 1000 + users % 2) % 100])
     X = np.ones(objects.size), objects.ravel(), np.arange(0, objects.size + 1, 2)
     result = simcore.compute(scipy.sparse.csr_array(X), measures="cn", top_k=1, resamples=1, engine=engine)
-    # Every p is 0.01, so m = 10 and V = m 0.99². The overlap is 500.
+    # Every p is 0.01, so m₀ = 10 and V₀ = m₀ 0.99². Each of 200 objects has a share 1/200 of T. The overlap is 500.
     theta, j = 1 - 0.99**2, np.arange(500, 600)
-    b = 10 / theta - 500 + 1
+    b = (10 - 100_000 * 0.0099 / 200) / theta - 500 + 1
     masses = gammaln(b + j) - gammaln(b) - gammaln(j + 1) + j * np.log(theta) + b * np.log1p(-theta)
     assert result.neighbors("0")[0]["log10_p"] == pytest.approx(logsumexp(masses) / np.log(10))
     assert logsumexp(masses) < -1000
@@ -139,7 +140,10 @@ def test_a_rate_lies_between_0_and_1(rate):
 
 def test_the_counts_agree_with_an_independent_implementation(real_data):
     files = {"filmtrust": "ratings.txt", "lastfm": "user_artists.dat", "ml-latest-small": "ratings.csv"}
-    with (real_data.parent / "expected" / "chance.csv").open() as file:
+    files |= {"senate": "sponsors.tsv", "drug-targets": "links.tsv"}
+    with (real_data.parent / "expected" / "chance-given-user-degrees.csv").open() as file:
         for row in csv.DictReader(file):
-            found = simcore.similarity(real_data / row["dataset"] / files[row["dataset"]], "jac", fdr=0.05)
+            found = simcore.similarity(
+                real_data / row["dataset"] / files[row["dataset"]], "jac", fdr=0.05, user=1, object=2
+            )
             assert found.nnz == 2 * int(row["pass_at_fdr_0.05"])
