@@ -54,6 +54,8 @@ PARTS = HEADLINE | {
     "mean-rank": studies.mean_rank,
     "ranking-paths": user_lists.fast_paths,
     "calibration": fresh_users.calibration,
+    "calibration-elsewhere": fresh_users.elsewhere,
+    "trust-seeds": fresh_users.seeds,
     "intervals": fresh_users.intervals,
     "rank-by-expected": fresh_users.ranking,
     "fdr-counts": trust_costs.discoveries,

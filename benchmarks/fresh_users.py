@@ -1,5 +1,6 @@
-"""How well the figures of --trust hold: computed on half of a network's users, and judged on the other half."""
+"""How well the figures of --trust hold: computed on one half of a network, and judged on the other half."""
 
+import itertools
 from functools import cache
 from typing import NamedTuple
 
@@ -9,29 +10,39 @@ import scipy.stats
 
 import simcore
 from benchmarks.measuring import ROOT, publish, table
-from benchmarks.networks import path_of
+from benchmarks.networks import path_of, retail_log
+from simcore.data.events import EventLog
+from simcore.readers.inputs import read_grouped_input
 from simcore.report.plot_style import COLOURS, GREY, MARKERS, fixed_figure, render, use_style
 from simcore.sampling.splits import Splitter
 from simcore.trust.calibration import calibration_error
 
-NETWORKS = ["FilmTrust", "Last.fm", "MovieLens small", "anime", "Gowalla"]
-MEASURES = ["jac", "sal", "md"]
+NETWORKS = ["FilmTrust", "Last.fm", "MovieLens small", "anime", "Gowalla", "drug targets", "Senate"]
+MEASURES = "jac,md"
 # Networks, measures and lengths beyond those on which the method was chosen.
 OTHER_CASES = [
-    ("Epinions", "jac", 20, {}),
-    ("groceries", "jac", 5, {}),
-    ("groceries", "lift", 20, {}),
+    ("Epinions", "jac", 10, {}),
     ("Delicious", "aa", 10, {}),
+    ("groceries", "lift", 20, {}),
     ("anime", "cos", 100, {}),
     ("anime", "adjusted-cosine", 10, {}),
     ("MovieLens small", "llr", 50, {}),
-    ("Last.fm", "cn", 5, {}),
     ("anime", "jac", 20, {"rank_by": "expected"}),
     ("anime", "jac", 20, {"fdr": 0.05}),
 ]
-_SPLITS, _FEW_SPLITS, _ROWS, _BOOTSTRAPS = range(1, 21), range(1, 4), 1500, 100
-_BANDS = {"1 to 2": (1, 2), "3 to 9": (3, 9), "10 to 29": (10, 29), "30 up": (30, np.inf)}
-_READING = {"Delicious": {"one_mode": True}, "groceries": {"format": "baskets"}}
+# A split by time is its network's rows between two quantiles.
+_PERIODS = [(0, 1), (0, 0.5), (0.25, 0.75), (0.5, 1)]
+_SPLITS, _FEW_SPLITS, _ROWS, _BOOTSTRAPS = range(1, 11), range(1, 4), 1500, 100
+_BASKETS = {"user": "InvoiceNo", "object": "StockCode", "rating": "none"}
+_READING = {
+    "Delicious": {"one_mode": True},
+    "groceries": {"format": "baskets"},
+    "drug targets": {"user": "gene", "object": "drug"},
+    "drug targets by family": {"user": "gene", "object": "drug", "groups": "family"},
+    "Online Retail baskets": _BASKETS,
+    "Online Retail baskets by customer": _BASKETS | {"groups": "CustomerID"},
+    "Online Retail customers": _BASKETS | {"user": "CustomerID"},
+}
 
 
 class Outcome(NamedTuple):
@@ -39,7 +50,6 @@ class Outcome(NamedTuple):
 
     sources: np.ndarray
     targets: np.ndarray
-    degree: np.ndarray
     score: np.ndarray
     overlap: np.ndarray
     confidence: np.ndarray
@@ -52,13 +62,21 @@ class Outcome(NamedTuple):
 
 @cache
 def network_of(name):
-    return simcore.read(path_of(name), **_READING.get(name, {}))
+    source = retail_log() if name.startswith("Online Retail") else path_of(name.partition(" by ")[0])
+    return read_grouped_input(source, _READING.get(name, {}))
 
 
 @cache
 def _halves(name, split):
     """The two halves, and rows that are spread evenly over the objects of the first."""
-    one, other = Splitter(network_of(name), split).split_independently(network_of(name), 0)
+    network = network_of(name)
+    if split in _PERIODS:
+        start, stop = split
+        events = EventLog(network, "--split=time")
+        since, until = np.quantile(events.times, [start, stop])
+        one, other = Splitter.split_by_time(events.network((since <= events.times) & (events.times <= until)))
+    else:
+        one, other = Splitter(network, split).split_independently(network, 0)
     rows = np.flatnonzero(one.object_degrees)
     return one, other, rows[:: -(-len(rows) // _ROWS)]
 
@@ -69,16 +87,30 @@ def _fresh_scores(name, split, measure, **options):
 
 
 @cache
-def _outcome(name, split, measure, k=20, **options):
+def _result(name, split, measures, k, ignore_kind, **options):
     one, _, rows = _halves(name, split)
     ids = [one.objects[row] for row in rows]
-    result = simcore.compute(one, measures=measure, top_k=k, trust=True, rows=ids, **options)
-    sources, targets = result.matrix(measure).nonzero()
-    pairs = np.searchsorted(rows, sources), targets
-    figures = (result.matrix(measure + each).data for each in ("", *(f"@{name}" for name in Outcome._fields[4:9])))
-    recurs = _fresh_scores(name, split, measure, top_k=k, **options)[pairs] > 0
-    fresh = _fresh_scores(name, split, measure, fdr=options.get("fdr"))[pairs]
-    return Outcome(sources, targets, one.object_degrees[sources], *figures, recurs, fresh)
+    one = one.changed(user_groups=None) if ignore_kind else one
+    options["split"] = "time" if split in _PERIODS and not ignore_kind else "users"
+    return simcore.compute(one, measures=measures, top_k=k, trust=True, rows=ids, **options)
+
+
+def _outcomes(name, splits, measure, k=10, ignore_kind=False, **options):
+    """`ignore_kind` gives the baseline: forecasts for random users, judged on new groups or the next period."""
+    outcomes = []
+    for split in splits:
+        _, _, rows = _halves(name, split)
+        result = _result(
+            name, split, MEASURES if measure in MEASURES.split(",") else measure, k, ignore_kind, **options
+        )
+        if "confidence" in result.figures(measure):
+            sources, targets = result.matrix(measure).nonzero()
+            pairs = np.searchsorted(rows, sources), targets
+            keys = [measure, *(f"{measure}@{figure}" for figure in Outcome._fields[3:8])]
+            recurs = _fresh_scores(name, split, measure, top_k=k, **options)[pairs] > 0
+            fresh = _fresh_scores(name, split, measure, fdr=options.get("fdr"))[pairs]
+            outcomes.append(Outcome(sources, targets, *(result.matrix(key).data for key in keys), recurs, fresh))
+    return outcomes
 
 
 def _auc(values, recurs):
@@ -94,66 +126,101 @@ def _interval_score(low, high, fresh):
     return np.mean(high - low + 20 * ((low - fresh).clip(0) + (fresh - high).clip(0)))
 
 
+def _error(found):
+    return calibration_error(found.confidence, found.recurs, np.ones(len(found.recurs)))
+
+
 def _summary(outcomes):
-    rows = [
-        (
-            each.recurs.mean(),
-            each.confidence.mean(),
-            calibration_error(each.confidence, each.recurs, np.ones(len(each.recurs))),
-            _auc(each.confidence, each.recurs),
-            max(_auc(each.score, each.recurs), _auc(each.overlap, each.recurs)),
-            each.score.mean(),
-            each.expected.mean(),
-            each.fresh.mean(),
-            _within(each).mean(),
-        )
-        for each in outcomes
-    ]
-    recurs, confidence, error, auc, rival, *scores, within = np.mean(rows, axis=0)
-    means = "; ".join(f"{each:.3g}" for each in scores)
-    near = sum(abs(each.expected.mean() / each.fresh.mean() - 1) <= 0.25 for each in outcomes)
+    def mean(function):
+        return np.mean([function(each) for each in outcomes])
+
+    rival = mean(lambda each: max(_auc(each.score, each.recurs), _auc(each.overlap, each.recurs)))
     return [
-        f"{confidence:.3f}; {recurs:.3f}",
-        f"{error:.3f}; {max(row[2] for row in rows):.3f}",
-        f"{auc:.3f}; {rival:.3f}",
-        means,
-        f"{near} of {len(outcomes)}",
-        f"{within:.0%}",
+        f"{mean(lambda each: each.confidence.mean()):.2f}; {mean(lambda each: each.recurs.mean()):.2f}",
+        f"{mean(_error):.3f}; {max(map(_error, outcomes)):.3f}",
+        f"{mean(lambda each: _auc(each.confidence, each.recurs)):.2f}; {rival:.2f}",
+        f"{mean(lambda each: each.expected.mean()) / mean(lambda each: each.fresh.mean()):.2f}",
+        f"{mean(lambda each: _within(each).mean()):.0%}",
     ]
+
+
+_HEADER = ["Confidence; came back", "Error; worst", "AUC; rival", "`expected` over fresh", "Within"]
+_KINDS = {
+    "New users": [(name, _SPLITS) for name in NETWORKS],
+    "New groups": [("drug targets by family", _SPLITS), ("Online Retail baskets by customer", _SPLITS)],
+    "The next period": [
+        (name, _PERIODS) for name in ("Online Retail baskets", "Online Retail customers", "MovieLens small")
+    ],
+}
 
 
 def calibration():
-    header = ["Confidence; came back", "Error; worst", "AUC; rival", "Score; `expected`; fresh", "Near", "Within"]
-    cases = {(name, each): [_outcome(name, split, each) for split in _SPLITS] for name in NETWORKS for each in MEASURES}
-    rows = [[name, f"`{measure}`", *_summary(outcomes)] for (name, measure), outcomes in cases.items()]
-    publish("calibration", table(["Network", "Measure", *header], rows))
-    _plot(cases)
-    rows = [
-        [
-            name,
-            " ".join([f"`{measure}`, top {k}", *(f"`{key}={value}`" for key, value in options.items())]),
-            *_summary([_outcome(name, split, measure, k, **options) for split in _FEW_SPLITS]),
-        ]
-        for name, measure, k, options in OTHER_CASES
-    ]
-    publish("calibration-elsewhere", table(["Network", "Lists", *header], rows))
+    pooled = {}
+    for (kind, cases), marker in zip(_KINDS.items(), ("users", "groups", "time"), strict=True):
+        rows = []
+        for (name, splits), measure in itertools.product(cases, MEASURES.split(",")):
+            outcomes = _outcomes(name, splits, measure)
+            assert len(outcomes) == len(splits), f"a self-check failed on {name}"
+            pooled.setdefault(kind, {}).setdefault(name, []).extend(outcomes)
+            rows.append([name, f"`{measure}`", *_summary(outcomes)])
+            if marker != "users":
+                rows[-1].append(f"{np.mean([*map(_error, _outcomes(name, splits, measure, ignore_kind=True))]):.3f}")
+        baseline = [] if marker == "users" else ["Error as new users"]
+        publish(f"calibration-{marker}", table(["Network", "Measure", *_HEADER, *baseline], rows))
+    _plot(pooled)
+    _coverage(pooled)
 
 
-def _plot(cases):
+def elsewhere():
+    rows = []
+    for name, measure, k, options in [*OTHER_CASES, *(("Senate", each, 10, {"fdr": 0.05}) for each in ("jac", "md"))]:
+        lists = " ".join([f"`{measure}`, top {k}", *(f"`{key}={value}`" for key, value in options.items())])
+        splits = _SPLITS if name == "Senate" else _FEW_SPLITS
+        rows.append([name, lists, *_summary(_outcomes(name, splits, measure, k, **options))])
+    publish("calibration-elsewhere", table(["Network", "Lists", *_HEADER], rows))
+
+
+def seeds():
+    """How many pairs have a confidence of a half or more, with five seeds."""
+    rows = []
+    for name in ("drug targets", "drug targets by family", "Senate", "FilmTrust", "Last.fm"):
+        results = (simcore.compute(network_of(name), None, "jac", top_k=10, trust=True, seed=seed) for seed in range(5))
+        counts = [np.count_nonzero(result.matrix("jac@confidence").data >= 0.5) for result in results]
+        rows.append([name, f"{min(counts):,} to {max(counts):,}", f"{max(counts) / min(counts):.2f}"])
+    publish("trust-seeds", table(["Network", "Pairs", "Most over fewest"], rows))
+
+
+def _coverage(pooled):
+    """For each band of confidence, the share of fresh scores within the interval, on the worst network."""
+    edges, rows = [0, 0.1, 0.3, 0.5, 0.7, 0.9, 1], []
+    for kind, networks in pooled.items():
+        shares = []
+        for outcomes in networks.values():
+            confidence, within = np.hstack([(each.confidence, _within(each)) for each in outcomes])
+            bands = [np.digitize(confidence, edges[1:-1]) == band for band in range(len(edges) - 1)]
+            shares.append([within[band].mean() if band.sum() >= 200 else np.nan for band in bands])
+        rows.append([kind, *(f"{share:.0%}" for share in np.nanmin(shares, axis=0))])
+    header = [f"{start:.0%} to {stop:.0%}" for start, stop in itertools.pairwise(edges)]
+    publish("coverage", table(["Confidence", *header], rows))
+
+
+def _plot(pooled):
     with use_style():
-        plot = fixed_figure(8.4, 3.1, left=0.55, right=0.15, bottom=0.5, top=0.3)
-        panels = plot.subplots(1, len(MEASURES), sharey=True)
-        for axes, measure in zip(panels, MEASURES, strict=True):
+        plot = fixed_figure(9.6, 3.5, left=0.55, right=0.15, bottom=0.5, top=0.3)
+        panels = plot.subplots(1, len(pooled), sharey=True)
+        for axes, (kind, networks) in zip(panels, pooled.items(), strict=True):
             axes.plot([0, 1], [0, 1], color=GREY, lw=1)
-            for name, colour, marker in zip(NETWORKS, COLOURS, MARKERS, strict=False):
-                confidence, recurs = np.hstack([(each.confidence, each.recurs) for each in cases[name, measure]])
+            for (name, outcomes), colour, marker in zip(
+                networks.items(), itertools.cycle(COLOURS), itertools.cycle(MARKERS), strict=False
+            ):
+                confidence, recurs = np.hstack([(each.confidence, each.recurs) for each in outcomes])
                 bins = np.minimum(confidence * 10, 9).astype(int)
                 shown = [bins == each for each in range(10) if np.count_nonzero(bins == each) >= 50]
                 points = [[values[each].mean() for each in shown] for values in (confidence, recurs)]
                 axes.plot(*points, color=colour, marker=marker, ms=3.5, lw=1, label=name)
-            axes.set(title=measure, xlabel="confidence", xlim=(0, 1), ylim=(0, 1))
+            axes.set(title=kind, xlabel="confidence", xlim=(0, 1), ylim=(0, 1))
+            axes.legend(loc="upper left", fontsize=7)
         panels[0].set_ylabel("share that came back")
-        panels[0].legend(loc="upper left", fontsize=8)
         (ROOT / "docs" / "calibration.png").write_bytes(render(plot, "png", dpi=110))
 
 
@@ -165,34 +232,28 @@ def _bootstrapped(network, measure, found):
     times = np.random.default_rng(0).multinomial(len(active), np.full(len(active), 1 / len(active)), _BOOTSTRAPS).T
     shared, degrees = users[found.sources] * users[found.targets], (users @ times).clip(1)
     c, ka, kb = shared @ times, degrees[found.sources], degrees[found.targets]
-    if measure == "md":
-        scores = shared @ (times / network.user_degrees[active, None]) / ka
-    else:
-        scores = c / (ka + kb - c if measure == "jac" else np.sqrt(ka * kb))
+    scores = shared @ (times / network.user_degrees[active, None]) / ka if measure == "md" else c / (ka + kb - c)
     return np.quantile(scores, [0.05, 0.95], axis=1)
 
 
 def intervals():
     rows = []
     for name in NETWORKS:
-        cases = [(split, each, _outcome(name, split, each)) for split in _SPLITS for each in MEASURES]
-        ratios, theirs = [], []
-        for split, measure, found in cases:
+        ratios, ours, theirs = [], [], []
+        for split, measure in itertools.product(_FEW_SPLITS, MEASURES.split(",")):
+            (found,) = _outcomes(name, [split], measure)
             low, high = _bootstrapped(_halves(name, split)[0], measure, found)
             ratios.append(_interval_score(found.low, found.high, found.fresh) / _interval_score(low, high, found.fresh))
+            ours.append(_within(found).mean())
             theirs.append(np.mean((low <= found.fresh) & (found.fresh <= high)))
-        degree, within = np.hstack([(found.degree, _within(found)) for *_, found in cases])
-        bands = [f"{within[(degree >= least) & (degree <= most)].mean():.0%}" for least, most in _BANDS.values()]
-        means = np.reshape(ratios, (-1, len(MEASURES))).mean(axis=0)
-        scores = f"{means.min():.2f} to {means.max():.2f}; {max(ratios):.2f}"
-        rows.append([name, *bands, f"{np.mean(theirs):.0%}", scores])
-    publish("intervals", table(["Network", *_BANDS, "Bootstrap", "Interval score, over the bootstrap's; worst"], rows))
+        rows.append([name, f"{np.mean(ours):.0%}", f"{np.mean(theirs):.0%}", f"{np.mean(ratios):.2f}"])
+    publish("intervals", table(["Network", "Within", "Within the bootstrap's", "Interval score, over its"], rows))
 
 
 def ranking():
-    ways = [{"shrinkage": each} for each in (0, 5, 25, 100)] + [{"rank_by": "expected"}]
+    ways = [{"shrinkage": each} for each in (0, 5, 25, 100)] + [{"rank_by": "expected", "split": "users"}]
     rows = []
-    for name in NETWORKS:
+    for name in NETWORKS[:5]:
         means = np.zeros(len(ways))
         for split in _FEW_SPLITS:
             one, _, sources = _halves(name, split)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse
 
 import simcore
@@ -30,6 +31,9 @@ FILES = {
     "FilmTrust": "filmtrust/ratings.txt",
     "groceries": "layouts/groceries.csv",
     "Delicious": "delicious/contacts.txt",
+    "drug targets": "drug-targets/links.tsv",
+    "Senate": "senate/sponsors.tsv",
+    "Online Retail": "online-retail/log.csv.xz",
 }
 SHAPES = {
     "ML-1M shape": Shape(6_040, 3_706, 1_000_000, 3.9e8),
@@ -46,6 +50,13 @@ def path_of(name: str) -> Path:
     if "SIMCORE_DATA" not in os.environ:
         raise SystemExit("Set SIMCORE_DATA to the folder of public networks; see data/README.md.")
     return Path(os.environ["SIMCORE_DATA"], FILES[name])
+
+
+@cache
+def retail_log() -> pd.DataFrame:
+    """Online Retail without returns, guests and postage codes."""
+    log = pd.read_csv(path_of("Online Retail"), dtype={"InvoiceNo": str, "StockCode": str}, parse_dates=["InvoiceDate"])
+    return log[(log.Quantity > 0) & log.CustomerID.notna() & log.StockCode.str.match(r"\d")]
 
 
 def saved(name: str) -> Path:

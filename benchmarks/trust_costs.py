@@ -4,6 +4,8 @@ import contextlib
 import io
 from functools import partial
 
+import numpy as np
+
 import simcore
 from benchmarks.fresh_users import NETWORKS, network_of
 from benchmarks.measuring import THREADS, in_turns, once, publish, seconds, table, timed, times
@@ -19,21 +21,26 @@ def _passing(network):
 
 def discoveries():
     rows = []
-    for name in (*NETWORKS[:4], "Delicious"):
+    for name in (*NETWORKS[:4], *NETWORKS[5:], "Delicious"):
         shuffled = [_passing(reshuffle(network_of(name), seed, 0, Resources())) for seed in range(10)]
         rows.append([name, f"{_passing(network_of(name)):,}", shuffled.count(0), max(shuffled)])
     publish("fdr-counts", table(["Network", "Pairs that pass", "Shuffled copies with none", "Most in a copy"], rows))
 
 
 def costs(names=("anime", "Gowalla", "ML-10M shape")):
-    ways = {"--trust": {"trust": True}, "--rank-by=expected": {"rank_by": "expected"}, "--fdr=0.05": {"fdr": 0.05}}
     rows = []
     for name in names:
-        run = partial(simcore.compute, matrix_of(name), measures="sal", top_k=100, threads=THREADS)
-        timers = [partial(once, partial(run, **way)) for way in ({}, *ways.values())]
+        network = simcore.read(matrix_of(name))
+        timed_network = network.changed(times=np.random.default_rng(0).random(network.link_count))
+        grouped = network.changed(user_groups=(np.arange(len(network.users)) // 3 * 3).astype(np.int32))
+        ways = [(network, {}), *((each, {"trust": True}) for each in (network, timed_network, grouped))]
+        ways += [(network, {"rank_by": "expected"}), (network, {"fdr": 0.05})]
+        run = partial(simcore.compute, measures="sal", top_k=100, threads=THREADS)
+        timers = [partial(once, partial(run, links, **options)) for links, options in ways]
         plain, *others = in_turns(*timers, at_least_seconds=0).min(axis=1)
-        rows.append([name, seconds(plain), *(f"{seconds(each)}, {times(each / plain)}" for each in others)])
-    publish("trust-cost", table(["Network", "Plain", *(f"`{each}`" for each in ways)], rows))
+        rows.append([name, seconds(plain), *(times(each / plain) for each in others)])
+    header = ["Network", "Plain", "`--trust`", "By time", "By group", "`--rank-by=expected`", "`--fdr=0.05`"]
+    publish("trust-cost", table(header, rows))
 
 
 def _bicm_pairs(links):

@@ -11,7 +11,8 @@ cut is the lowest key of a full list.
      2  ln k_a          6  1 / (k_a k_b)                 10  margin = 1 - cut / key         14  ln(mean c of the list)
      3  1 / k_a         7  ln(s sqrt(k_a k_b) / c)       11  ln(1 + margin sqrt(c))
 
-After them come the extra features of time, groups and --fdr, which simcore/trust/neighbor_lists.py computes.
+After them come the extra features of time, groups and --fdr, which simcore/trust/neighbor_lists.py computes:
+first those of the pair, and then those of its two objects.
 """
 
 from typing import NamedTuple
@@ -50,9 +51,12 @@ class NeighborLists(NamedTuple):
     """How many groups have both objects. Without groups, the same as `overlaps`."""
     sort_keys: Values
     """What the neighbors were chosen by: their scores, or what a ranker expects of them."""
-    extra_features: Values
-    """A row of `extra_count` float32 for each entry."""
-    extra_count: int
+    pair_extras: Values
+    """Extra features of the pairs: `pair_extra_count` rows, each with a float32 for every entry."""
+    pair_extra_count: int
+    object_extras: Values
+    """For every object, `object_extra_count` float32. Each gives two features: that of a, and that of b."""
+    object_extra_count: int
     k: int
     """The length of a full list."""
     degrees: Values
@@ -62,8 +66,11 @@ class NeighborLists(NamedTuple):
 
     def take(self, entries: slice | Values, indptr: Values) -> "NeighborLists":
         """Return only these entries, which `indptr` divides into lists."""
-        names = "indices", "scores", "overlaps", "group_overlaps", "sort_keys", "extra_features"
-        return self._replace(indptr=indptr, **{name: getattr(self, name)[entries] for name in names})
+        names = "indices", "scores", "overlaps", "group_overlaps", "sort_keys"
+        extras = np.ascontiguousarray(self.pair_extras[:, entries])
+        return self._replace(
+            indptr=indptr, pair_extras=extras, **{name: getattr(self, name)[entries] for name in names}
+        )
 
 
 class Forecaster(NamedTuple):
@@ -111,9 +118,8 @@ def compute_features(lists: NeighborLists, entries: Values) -> Values:
     of_users = np.log(lists.activities[a]), np.log(lists.activities[b])
     in_row = margin, np.log1p(margin * np.sqrt(c)), np.log((sort_key / mean_key).clip(1e-25))
     of_row = 1 - cut / mean_key, np.log(mean_of_row(np.maximum(lists.overlaps, 0.5)))
-    return np.array(
-        [*of_counts, beyond_counts, *of_users, *in_row, *of_row, *lists.extra_features[entries].T], np.float32
-    )
+    extras = [*lists.pair_extras[:, entries], *(values[end] for values in lists.object_extras.T for end in (a, b))]
+    return np.array([*of_counts, beyond_counts, *of_users, *in_row, *of_row, *extras], np.float32)
 
 
 def count_independent(lists: NeighborLists) -> Values:

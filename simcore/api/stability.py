@@ -6,8 +6,11 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from simcore.catalog.specs import MeasureList, parse_measures, parse_spec
 from simcore.data.alignment import align_networks
+from simcore.data.events import EventLog
 from simcore.data.table import Table
 from simcore.engine.backends import engine_name, pass_seconds
 from simcore.engine.similarity import make_score_spec
@@ -88,6 +91,8 @@ def stability(
         score_spec = make_score_spec([network], selection, controls)
         study = Study(network, score_spec, comparison, design.split)
         if design.split == "time":
+            if not np.ptp(EventLog(network, "--split=time").times):
+                raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
             log.info("A split by time is the same every time, so there is one repeat, and rho has no null model.")
             design = replace(design, repeats=1, null_models="none")
         engine = engine_name(resources)

@@ -278,6 +278,8 @@ class EventLog:
 
     def network(self, kept: NDArray[np.bool_]) -> Network:
         """Return a sample of the marked events, on all users and objects."""
+        if not (self._whole.repeats or self._whole.one_mode):  # then the events are the links
+            return replace(self._whole.filter_links(kept), is_sample=True)
         events = replace(self._events)
         events.keep(kept)
         return replace(_merge_like(self._whole, events), names=self._whole.names)

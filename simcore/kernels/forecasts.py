@@ -48,6 +48,7 @@ def forecast_rows(
     `cuts` divides the lists among the workers. `blocks` has BLOCK_ROWS rows of BLOCK floats for each worker.
     """
     block = part(blocks, worker * BLOCK_ROWS * BLOCK, BLOCK_ROWS * BLOCK)
+    feature_count = FEATURES + lists.pair_extra_count + 2 * lists.object_extra_count
     block_size = 0
     for row in range(cuts[worker], cuts[worker + 1]):
         entry, stop = lists.indptr[row], lists.indptr[row + 1]
@@ -56,11 +57,11 @@ def forecast_rows(
         summary = _summarise_row(lists, entry, stop)
         while entry < stop:
             size = min(stop - entry, BLOCK - block_size)
-            _load_pairs(lists, row, summary, entry, size, at(block, block_size))
+            _load_pairs(lists, row, summary, entry, size, stride, at(block, block_size))
             entry, block_size = entry + size, block_size + size
             if block_size == BLOCK or entry == lists.indptr[cuts[worker + 1]]:
-                _compute_features(forecaster, FEATURES + lists.extra_count, block)
-                _run_network(forecaster, FEATURES + lists.extra_count, block)
+                _compute_features(forecaster, feature_count, block)
+                _run_network(forecaster, feature_count, block)
                 first = entry - block_size
                 _write_forecasts(forecaster, block, block_size, at(lists.scores, first), at(forecasts, first), stride)
                 block_size = 0
@@ -82,7 +83,13 @@ def _summarise_row(lists: NeighborLists, start: int, stop: int) -> tuple[float, 
 
 @device_function
 def _load_pairs(
-    lists: NeighborLists, row: int, summary: tuple[float, float, float], first: int, size: int, block: Pointer
+    lists: NeighborLists,
+    row: int,
+    summary: tuple[float, float, float],
+    first: int,
+    size: int,
+    stride: int,
+    block: Pointer,
 ) -> None:
     """Copy what the features are made from to the block, for `size` entries of one list from `first` on."""
     cut, mean, mean_overlap = summary
@@ -96,9 +103,15 @@ def _load_pairs(
     for i in range(size):
         block[C * BLOCK + i] = max(_f32(lists.overlaps[first + i]), _f32(0.5))
         block[NOISE * BLOCK + i] = max(_f32(min(lists.overlaps[first + i], lists.group_overlaps[first + i])), _f32(0.5))
-    for extra in range(lists.extra_count):
+    for extra in range(lists.pair_extra_count):
         for i in range(size):
-            block[(EXTRAS + extra) * BLOCK + i] = lists.extra_features[(first + i) * lists.extra_count + extra]
+            block[(EXTRAS + extra) * BLOCK + i] = lists.pair_extras[extra * stride + first + i]
+    for extra in range(lists.object_extra_count):
+        of_a = EXTRAS + lists.pair_extra_count + 2 * extra
+        values = at(lists.object_extras, extra)
+        _fill(block, of_a, size, np.float64(values[lists.rows[row] * lists.object_extra_count]))
+        for i in range(size):
+            block[(of_a + 1) * BLOCK + i] = values[lists.indices[first + i] * lists.object_extra_count]
     for i in range(size):
         block[BEYOND_COUNTS * BLOCK + i] = min(max(_f32(lists.scores[first + i]), _f32(1e-25)), _f32(1e25))
     for i in range(size):
@@ -157,7 +170,9 @@ def _run_network(forecaster: Forecaster, feature_count: int, block: Pointer) -> 
         high = mean + block[HIGH * BLOCK + i] * noise * np.sqrt(mean)
         block[HIGH * BLOCK + i] = min(high, _f32(HIGHEST_OVER_MEAN) * mean)
         absence = (_f32(1) - block[CONFIDENCE * BLOCK + i]) / (_f32(1) + block[PRESENCE * BLOCK + i])
-        block[PRESENCE * BLOCK + i] = _f32(1) - absence
+        # From here on, the row says how much of a positive `low` is kept.
+        rise = (_f32(1 - ABSENT_UNTIL) - absence) * _f32(1 / (PRESENT_FROM - ABSENT_UNTIL))
+        block[PRESENCE * BLOCK + i] = min(max(rise, _f32(0)), _f32(1))
 
 
 @device_function
@@ -173,11 +188,11 @@ def _write_forecasts(
             unit = stretch * scores[i] + pad
             value = block[(CONFIDENCE + output) * BLOCK + i] * unit - (unit - scores[i])
             forecasts[output * stride + i] = min(max(value, lowest), max(highest, scores[i]))
+    expected, low = at(forecasts, stride), at(forecasts, 2 * stride)
+    for i in range(size if lowest == 0 else 0):
+        low[i] = max(low[i], _f32(LOWEST_OVER_MEAN) * expected[i])
     for i in range(size):
-        expected, low = forecasts[stride + i], forecasts[2 * stride + i]
-        low = max(low, LOWEST_OVER_MEAN * expected) if lowest == 0 else low
-        rise = (block[PRESENCE * BLOCK + i] - ABSENT_UNTIL) / (PRESENT_FROM - ABSENT_UNTIL)
-        forecasts[2 * stride + i] = min(low, low * min(max(rise, 0.0), 1.0))
+        low[i] = min(low[i], low[i] * block[PRESENCE * BLOCK + i])
 
 
 @device_function

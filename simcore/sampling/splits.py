@@ -5,7 +5,6 @@ a link falls on the same side whatever else the input holds, and in whatever ord
 """
 
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +46,6 @@ class Splitter:
         self.user_hashes = hash_ids(*network.users.packed)
         self.object_hashes = hash_ids(*network.objects.packed)
         self.seed = int(seed)
-        self._network = network
         self._groups = np.arange(len(network.users)) if network.user_groups is None else network.user_groups
 
     def draw_for_links(self, network: Network, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
@@ -106,26 +104,24 @@ class Splitter:
         in_first = in_first[self._groups]
         return sample_users(network, in_first), sample_users(network, ~in_first)
 
-    def split_by_time(self, eta: float) -> Samples:
-        """Return the networks of the earliest and of the latest rows, each with a share `eta` of them."""
-        return self.take_period(0, eta), self.take_period(1 - eta, 1)
+    @staticmethod
+    def split_by_time(network: Network, eta: float = 0.5) -> Samples:
+        """Return the networks of the earliest and of the latest rows. Repeated pairs are merged after the cut."""
+        events = EventLog(network, "--split=time")
+        earliest = _mark_earliest(events.times, eta)
+        latest = ~(earliest if eta == 0.5 else _mark_earliest(events.times, 1 - eta))
+        return events.network(earliest), events.network(latest)
 
-    def take_period(self, start: float, stop: float) -> Network:
-        """Return the network of the rows between two quantiles of time. Repeated pairs are merged after the cut."""
-        return self._events.network((start < self.time_quantiles) & (self.time_quantiles <= stop))
 
-    @cached_property
-    def time_quantiles(self) -> NDArray[np.float64]:
-        """Each row's p in a split by time. Rows of one moment share it, and so stay together."""
-        _, moments, counts = np.unique(self._events.times, return_inverse=True, return_counts=True)
-        if len(counts) < 2:
-            raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
-        quantiles: NDArray[np.float64] = ((np.cumsum(counts) - counts / 2) / len(moments))[moments]
-        return quantiles
-
-    @cached_property
-    def _events(self) -> EventLog:
-        return EventLog(self._network, "--split=time")
+def _mark_earliest(times: NDArray[np.float64], share: float) -> NDArray[np.bool_]:
+    """Mark the rows whose quantile in time is at most `share`. Rows of one moment have the quantile of their middle."""
+    if not len(times):
+        return np.zeros(0, np.bool_)
+    position = min(int(share * len(times)), len(times) - 1)
+    moment = np.partition(times, position)[position]
+    before, until = times < moment, times <= moment
+    middle = (np.count_nonzero(before) + np.count_nonzero(until)) / 2
+    return until if middle / len(times) <= share else before
 
 
 def draw_sequence(key: np.uint64, count: int) -> NDArray[np.float64]:

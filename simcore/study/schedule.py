@@ -141,7 +141,7 @@ class StudyTasks:
 
     def _split(self, eta: float, repeat: int, name: str = INPUT, draw: int = 0) -> Samples:
         if self._study.split == "time":
-            return self._splitter.split_by_time(eta)
+            return self._splitter.split_by_time(self._study.network, eta)
         split = self._splitter.split_users if self._study.split == "users" else self._splitter.split_links
         return split(self._get_network(name, draw), repeat, eta)
 

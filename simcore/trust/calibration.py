@@ -28,7 +28,7 @@ _TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from
 _TRAINING_ROWS, _ROWS_PER_REPEAT = 2400, 750
 _CHECK_ROWS = 800
 # One split of a small network is a noisy guide, and more cost little there. All repeats together have this many links.
-_LINKS_IN_ALL_REPEATS = 1_500_000
+_LINKS_IN_ALL_REPEATS = 1_200_000
 _MAX_REPEATS = 128
 # Lists that a ranker makes cost several times as much.
 _MAX_RANKED_REPEATS = 24

@@ -30,6 +30,7 @@ from simcore_fallback.significance import ConfigurationModel
 _POOL_SHRINKAGE = 20.0
 # Of the trends, as shares of the time that a sample covers.
 _HALF_LIVES = (1 / 16, 1 / 4)
+_SAMPLED_TIMES = 50_000
 
 
 class NeighborLister:
@@ -89,7 +90,7 @@ class NeighborLister:
     def make_lists(self, rows: Positions, block: Csr, overlaps: NDArray[np.int32]) -> NeighborLists:
         """Return these rows of scores with all that their statistics are computed from."""
         group_overlaps = self.count_group_overlaps(rows, block, overlaps)
-        extras = self._compute_extra_features(rows, block, overlaps, group_overlaps) if self.k else []
+        extras = self._compute_pair_extras(rows, block, overlaps, group_overlaps) if self.k else []
         return NeighborLists(
             rows=np.ascontiguousarray(rows),
             indptr=block.indptr,
@@ -98,8 +99,10 @@ class NeighborLister:
             overlaps=overlaps,
             group_overlaps=group_overlaps,
             sort_keys=block.data,
-            extra_features=np.array(extras, np.float32).reshape(len(extras), len(overlaps)).T.copy(),
-            extra_count=len(extras),
+            pair_extras=np.array(extras, np.float32).reshape(len(extras), len(overlaps)),
+            pair_extra_count=len(extras),
+            object_extras=self._object_extras,
+            object_extra_count=self._object_extras.shape[1],
             k=self.k,
             degrees=self.engine.degrees,
             activities=self._activities,
@@ -111,36 +114,35 @@ class NeighborLister:
             return overlaps
         return self._group_engine.score_pairs(rows, {"cn": pattern})["cn"].overlaps
 
-    def _compute_extra_features(
+    def _compute_pair_extras(
         self, rows: Positions, block: Csr, overlaps: NDArray[np.int32], group_overlaps: NDArray[np.int32]
     ) -> list[NDArray[Any]]:
-        """Return the features that only time, groups or --fdr give, each with a value for every entry."""
-        min_overlaps = self.engine.score_spec.min_overlaps
-        if not (self._object_features or min_overlaps):
-            return []
-        a, b = np.repeat(rows, np.diff(block.indptr)), block.indices
-        features = [of_objects[end] for of_objects in self._object_features for end in (a, b)]
-        shared = np.maximum(group_overlaps, 0.5, dtype=np.float32)
+        """Return the features of the pairs that only groups or --fdr give."""
+        features = []
         if self._network.user_groups is not None:
-            features += [np.log(shared), 1 / shared, np.log(np.minimum(shared / np.maximum(overlaps, 0.5), 1))]
-        if min_overlaps:  # how far the pair is from failing its test
-            needed = min_overlaps.table[min_overlaps.classes[a], min_overlaps.classes[b]]
+            shared = np.maximum(group_overlaps, 0.5, dtype=np.float32)
+            features += [np.log(shared), 1 / shared, np.log(shared / np.maximum(overlaps, shared, dtype=np.float32))]
+        if tests := self.engine.score_spec.min_overlaps:  # how far the pair is from failing its test
+            shared = np.maximum(group_overlaps, 0.5, dtype=np.float32)
+            classes = np.repeat(tests.classes[rows], np.diff(block.indptr)), tests.classes[block.indices]
+            needed = tests.table[classes].astype(np.float32)
             features += [np.log1p((shared - needed).clip(0) / np.sqrt(shared)), np.log(shared / needed)]
         return features
 
     @cached_property
-    def _object_features(self) -> list[NDArray[np.float32]]:
-        """The log of each object's number of groups, or of its trends over a shorter and a longer time."""
+    def _object_extras(self) -> NDArray[np.float32]:
+        """For each object, the log of its number of groups, or of its trends over a shorter and a longer time."""
         network = self._network
+        columns: list[NDArray[Any]] = []
         if network.user_groups is not None:
-            return [np.log(self._group_engine.degrees.clip(1), dtype=np.float32)]
-        if not self._by_time:
-            return []
-        assert network.times is not None
-        # Taken from the median, so that a few rows of long ago do not stretch it.
-        span = 2 * float(network.times.max() - np.median(network.times)) or 1.0
-        recents = (count_recent(network, span * share) for share in _HALF_LIVES)
-        return [np.log(compute_trends(recent, self.engine.degrees), dtype=np.float32) for recent in recents]
+            columns = [self._group_engine.degrees.clip(1)]
+        elif self._by_time and network.times is not None:
+            # Taken from the median, so that a few rows of long ago do not stretch it.
+            times = network.times[:: network.link_count // _SAMPLED_TIMES + 1]
+            span = 2 * float(times.max() - np.median(times)) if len(times) else 0.0
+            recents = (count_recent(network, (span or 1.0) * share) for share in _HALF_LIVES)
+            columns = [compute_trends(recent, self.engine.degrees) for recent in recents]
+        return np.log(np.reshape(columns, (len(columns), len(network.objects))).T).astype(np.float32, order="C")
 
     @cached_property
     def _group_engine(self) -> Engine:

@@ -24,6 +24,7 @@ from simcore_fallback.sampling import make_key
 
 # Times are too coarse if one moment holds more than this share of the rows: quarters would then be far from equal.
 _MAX_SHARE_OF_MOMENT = 1 / 8
+_SAMPLED_TIMES = 50_000
 # With this share of exact copies among the users, they are unlikely to be independent.
 _MANY_COPIES = 0.15
 # The engines of this many samples live at once, and share the memory budget.
@@ -45,16 +46,13 @@ class SplitContext:
 
 
 class Sample:
-    """A network, or a part of one. `number` seeds its draws, and in a split by time `period` has its quantiles."""
+    """A network, or a part of one. `number` seeds its draws."""
 
-    def __init__(
-        self, network: Network, context: SplitContext, number: int = 0, period: tuple[float, float] = (0, 1)
-    ) -> None:
+    def __init__(self, network: Network, context: SplitContext, number: int = 0) -> None:
         self.network = network
         self.context = context
         self.seed_key = make_key(context.splitter.seed, number, RandomStream.TRUST)
         self._number = number
-        self._period = period
 
     @cached_property
     def lister(self) -> NeighborLister:
@@ -77,13 +75,11 @@ class Sample:
     def _make_halves(self, repeat: int) -> tuple["Sample", "Sample"]:
         context = self.context
         number = (self._number * 1021 + 2 * repeat + 1) % 2**31  # differs for every path of splits
-        start, stop = self._period
-        periods = (start, (start + stop) / 2), ((start + stop) / 2, stop)
         if context.kind == "time":
-            first, second = (context.splitter.take_period(*period) for period in periods)
+            first, second = context.splitter.split_by_time(self.network)
         else:
             first, second = context.splitter.split_evenly(self.network, number, RandomStream.TRUST)
-        return Sample(first, context, number, periods[0]), Sample(second, context, number + 1, periods[1])
+        return Sample(first, context, number), Sample(second, context, number + 1)
 
 
 def make_root_sample(
@@ -142,7 +138,8 @@ def _describe_unfit_times(network: Network) -> str | None:
         return "the input has no times"
     if missing := np.count_nonzero(np.isnan(network.times)):
         return f"{missing:,} of the links have no time"
-    share = np.unique(network.times, return_counts=True)[1].max() / network.link_count
+    some = network.times[:: network.link_count // _SAMPLED_TIMES + 1]
+    share = np.unique(some, return_counts=True)[1].max() / len(some)
     return (
         f"the times are too coarse, with {share:.0%} of the links at one moment"
         if share > _MAX_SHARE_OF_MOMENT
