@@ -23,6 +23,8 @@ from .links import Values
 
 PAIR_FEATURES, FEATURES = 8, 15
 """The first features describe the pair alone, and the others its users and its place in its row."""
+SIZE_FEATURES = (0, 1, 2, 3, 4, 5, 8, 9, 14)
+"""Those that say how many users and links there are."""
 MAX_EXTRA_FEATURES = 8
 RARITY = 6
 """The feature 1 / (k_a k_b)."""

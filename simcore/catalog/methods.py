@@ -86,7 +86,7 @@ def _describe_forecasts(provenance: Provenance) -> list[str]:
     sentences = []
     if made := {key: record for key, record in records.items() if not record["missing"]}:
         sentences.append(
-            f"A neighbor's confidence is the probability that it would be listed again {fresh}. A small neural network "
+            f"A neighbor's confidence is the probability that it would also be listed {fresh}. A small neural network "
             f"learned it from {_SPLITS[kind]} (seed {provenance['seed']}), and was extrapolated to the whole."
         )
     checks = [

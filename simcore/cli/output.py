@@ -117,7 +117,7 @@ def format_neighbors(rows: Table) -> str:
     if "log10_p" not in rows[0]:
         return format_table(rows)
     notes = [rows.caption, _FORECASTS] if "confidence" in rows[0] else []
-    notes.append(_CHANCE.replace("`overlap` users", "`groups` groups") if "group_overlap" in rows[0] else _CHANCE)
+    notes.append(_CHANCE.replace("`overlap` users", "`group_overlap` groups") if "group_overlap" in rows[0] else _CHANCE)
     return "\n".join([format_table([_format_neighbor(row) for row in rows]), "", *notes])
 
 
@@ -131,7 +131,7 @@ def _format_neighbor(row: Row) -> Row:
         shown |= {name: format_cell(row[name], digits) for name in ("expected", "low", "high")}
     shown |= {
         "overlap": row["overlap"],
-        **({"groups": row["group_overlap"]} if "group_overlap" in row else {}),
+        **({"group_overlap": row["group_overlap"]} if "group_overlap" in row else {}),
         "chance": format_cell(row["chance"], 2),
         "by_luck": _format_odds(row["log10_p"]),
     }

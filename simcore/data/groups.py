@@ -53,10 +53,9 @@ def merge_groups(network: Network) -> Network:
     return Network.unchecked(network.users, network.objects, merged.indptr, merged.indices, is_sample=True)
 
 
-def count_copies(network: Network) -> tuple[int, int]:
-    """Return how many users repeat an earlier user's objects exactly, and how many users have enough links to tell."""
+def count_identical_users(network: Network) -> NDArray[np.int64]:
+    """Return, at position n, how many sets of objects belong to exactly n users. Users with few links do not count."""
     degrees = network.user_degrees
     hashes = mix(np.arange(1, len(network.objects) + 1, dtype=np.uint64))[network.link_objects]
     sums = np.add.reduceat(hashes, network.user_starts[:-1][degrees > 0])
-    sums = sums[degrees[degrees > 0] >= _MIN_LINKS_OF_COPY]
-    return len(sums) - len(np.unique(sums)), len(sums)
+    return np.bincount(np.unique(sums[degrees[degrees > 0] >= _MIN_LINKS_OF_COPY], return_counts=True)[1])

@@ -5,6 +5,7 @@ The forecaster is then trained on the lists that the ranker makes. Both are of t
 """
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,8 +19,8 @@ from simcore.errors import InputError
 from simcore.trust.examples import Labeller, label_candidates, label_neighbors, limit_row_count, make_training_examples
 from simcore.trust.fitting import Examples, FitSettings, estimate_rare_growth, fit_forecaster
 from simcore.trust.neighbor_lists import NeighborLister, compute_forecasts
-from simcore.trust.samples import Sample
-from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, Forecaster, predict
+from simcore.trust.samples import Sample, describe_copied_users
+from simcore_fallback.forecasts import FEATURES, PAIR_FEATURES, SIZE_FEATURES, Forecaster, predict
 
 _MIN_USERS = 40
 _MIN_EXAMPLES = 20
@@ -27,8 +28,8 @@ _TOO_FEW_PAIRS = "a quarter of the network lists too few neighbors to learn from
 # How many objects' lists are used: for training, in all and at least for each repeat; and for the self-check.
 _TRAINING_ROWS, _ROWS_PER_REPEAT = 2400, 750
 _CHECK_ROWS = 800
-# One split of a small network is a noisy guide, and more cost little there. All repeats together have this many links.
-_LINKS_IN_ALL_REPEATS = 1_200_000
+# One split of a small network is a noisy guide, and more cost little there. From this size on, one split is enough.
+_LINKS_OF_ONE_REPEAT = 1_200_000
 _MAX_REPEATS = 128
 # Lists that a ranker makes cost several times as much.
 _MAX_RANKED_REPEATS = 24
@@ -92,6 +93,9 @@ def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
     rankers = fit_rankers(root, repeats) if ranked else {}
     if reason := _describe_lack_of_users(root):
         return Calibration(missing=dict.fromkeys(keys, reason))
+    if root.context.kind == "users" and (proof := describe_copied_users(root.network)):
+        reason = f"the self-check failed, as {proof}. If users are listed twice, remove the copies, or give --groups"
+        return Calibration(rankers, missing=dict.fromkeys(keys, reason))
     repeats = repeats or _default_repeats(root, _MAX_RANKED_REPEATS if ranked else _MAX_REPEATS)
     row_count = max(_TRAINING_ROWS, _ROWS_PER_REPEAT * repeats)
     forecasters = _train(root, repeats, row_count, label_neighbors(rankers))
@@ -154,7 +158,7 @@ def _describe_lack_of_users(root: Sample) -> str | None:
 
 
 def _default_repeats(root: Sample, maximum: int) -> int:
-    return min(max(_LINKS_IN_ALL_REPEATS // root.network.link_count, 1), maximum)
+    return min(max(int((_LINKS_OF_ONE_REPEAT / root.network.link_count) ** 1.5), 1), maximum)
 
 
 def _train_rankers(sample: Sample, repeats: int, row_count: int) -> dict[str, Forecaster]:
@@ -163,12 +167,14 @@ def _train_rankers(sample: Sample, repeats: int, row_count: int) -> dict[str, Fo
 
 
 def _train(
-    sample: Sample, repeats: int, row_count: int, label: Labeller, unused_features: range = range(0)
+    sample: Sample, repeats: int, row_count: int, label: Labeller, unused_features: Iterable[int] = ()
 ) -> dict[str, Forecaster]:
     """Return a model for each measure that has enough examples, from halves and from quarters."""
     by_time = sample.context.kind == "time"
     growth = estimate_rare_growth(merge_groups(sample.network).object_degrees)
-    settings = FitSettings(growth, _TIME_DRIFT if by_time else 0.0, unused_features)
+    # Under --fdr, a pair's lead over its test says what the sizes would, and means the same in a larger sample.
+    unused = [*unused_features, *(() if sample.context.level is None else SIZE_FEATURES)]
+    settings = FitSettings(growth, _TIME_DRIFT if by_time else 0.0, unused)
     models = {}
     for key, examples in make_training_examples(sample, repeats, row_count, label).items():
         _, from_halves, from_quarters = np.bincount(examples.halvings, minlength=3)

@@ -26,6 +26,7 @@ _EXAMPLES_PER_ROW = 16
 _MAX_LISTED_PAIRS = 200_000
 _MIN_ROWS = 20
 _MAX_EXAMPLES = 160_000
+_MAX_IMPORTANCE = 8
 
 
 def make_training_examples(sample: Sample, repeats: int, row_count: int, label: Labeller) -> dict[str, Examples]:
@@ -114,10 +115,10 @@ def _label(
 
 
 def _thin(examples: Examples, count: float, seed_key: np.uint64) -> Examples:
-    """Return at most about this many examples. Pairs with one shared user are many and alike, so more of them go."""
+    """Return at most about this many examples. Pairs with few shared users are many and alike, so more of them go."""
     if len(examples.scores) <= count:
         return examples
-    importance = np.where(examples.counts > 1, 4, 1)
+    importance = examples.counts.clip(max=_MAX_IMPORTANCE)
     probabilities = (count * importance / importance.sum()).clip(max=1).astype(np.float32)
     kept = np.flatnonzero(draw_sequence(mix(np.array([seed_key]))[0], len(importance)) < probabilities)
     return Examples._make(array[..., kept] for array in examples._replace(weights=examples.weights / probabilities))

@@ -35,7 +35,7 @@ Floats = NDArray[np.float32]
 _BATCH = 448
 _STEPS = 300
 _LEARNING_RATE = 0.04
-_WEIGHT_DECAY = 2e-3
+_WEIGHT_DECAY = 6e-3
 # A slope is carried beyond the sizes that were seen, and its noise with it.
 _SLOPE_DECAY = 0.3
 # The share of fresh scores to leave on each side. Under 5%, as the fit errs too, and even halves differ less than
@@ -69,7 +69,7 @@ class FitSettings(NamedTuple):
     """What `estimate_rare_growth` gives."""
     drift: float
     """As in `Forecaster`."""
-    unused_features: range
+    unused_features: list[int]
 
 
 class _Targets(NamedTuple):
@@ -132,7 +132,7 @@ def fit_forecaster(examples: Examples, seed_key: np.uint64, settings: FitSetting
     # Features are standardised. One that is constant or unused gets a gain of 0.
     centre, spread = features.mean(axis=1), features.std(axis=1)
     gain = np.where(spread > 1e-4, 1 / spread.clip(1e-4), 0)
-    gain[list(settings.unused_features)] = 0
+    gain[settings.unused_features] = 0
     inputs = np.vstack([(features - centre[:, None]) * gain[:, None], np.ones(len(order))], dtype=np.float32)
     sizes = (1.5 - halvings).astype(np.float32)
     trained = _train(inputs, sizes, np.array(targets, np.float32))

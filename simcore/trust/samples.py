@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from simcore.catalog.pair_statistics import FreshSample
-from simcore.data.groups import count_copies, merge_groups
+from simcore.data.groups import count_identical_users, merge_groups
 from simcore.data.network import Network
 from simcore.engine.score_spec import ScoreSpec
 from simcore.errors import InputError, short_repr
@@ -26,7 +26,9 @@ from simcore_fallback.sampling import make_key
 _MAX_SHARE_OF_MOMENT = 1 / 8
 _SAMPLED_TIMES = 50_000
 # With this share of exact copies among the users, they are unlikely to be independent.
-_MANY_COPIES = 0.15
+_MANY_COPIES = 0.1
+# Sets of copies must be this many, and this many times what independent users allow, to prove anything.
+_MIN_SETS_OF_COPIES, _EXCESS_OF_COPIES = 20, 5
 # The engines of this many samples live at once, and share the memory budget.
 _LIVE_SAMPLES = 4
 
@@ -127,9 +129,26 @@ def describe_dependent_users(network: Network) -> str | None:
     if column := network.source.get("unused_id_column"):
         option = spell_option("groups", str(column).removeprefix("column "))
         return f"The unused column {short_repr(column)} groups the users. If a group's users are alike, give {option}."
-    copies, users = count_copies(network)
-    if copies > _MANY_COPIES * users:
+    counts = count_identical_users(network)
+    users = int(counts @ np.arange(len(counts)))
+    if (copies := users - int(counts.sum())) > _MANY_COPIES * users:
         return f"{copies:,} users have exactly the objects of another. If they are copies or relatives, give --groups."
+    return None
+
+
+def describe_copied_users(network: Network) -> str | None:
+    """Return proof that users are listed several times, or None if there is none.
+
+    Halves cannot show this, as a user's copy in the other half passes for a new user. But independent users can be
+    identical only so regularly: if N(n) sets of objects belong to n users each, n N(n)² <= (n + 1) N(n - 1) N(n + 1).
+    """
+    counts = np.append(count_identical_users(network), 0)
+    users = counts @ np.arange(len(counts))
+    for size in np.flatnonzero(counts[2:] >= _MIN_SETS_OF_COPIES) + 2:
+        fewer, sets, more = counts[size - 1 : size + 2].tolist()
+        allowed = (size + 1) * (fewer + 1) * (more + 1)
+        if size * sets > _MANY_COPIES * users and size * sets**2 > _EXCESS_OF_COPIES * allowed:
+            return f"{size * sets:,} users come in sets of {size} exact copies, which independent users would not"
     return None
 
 

@@ -54,6 +54,8 @@ def test_an_output_never_replaces_an_input(tmp_path, capsys, command, name, in_p
     before, target = victim.read_bytes(), tmp_path / f"link.{ending}"
     target.hardlink_to(victim)
     arguments = dict.fromkeys(needed, SAMPLE) | {name: f"{victim}:f" if "measure" in name else victim, output: target}
+    if name == "groups" and command == "compute":
+        arguments["fdr"] = 0.1
     if in_python:
         with pytest.raises(simcore.InputError, match="is the input"):
             getattr(simcore, command)(**arguments, force=True)

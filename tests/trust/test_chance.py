@@ -58,15 +58,15 @@ def test_the_figures_of_chance_follow_the_definition(links, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_tail_far_below_the_smallest_float_is_still_right(engine):
     users = np.arange(100_000)
-    objects = np.column_stack([users // 1000, 100 + (users // 1000 + users % 2) % 100])
+    objects = np.column_stack([users // 1000, 100 + (users // 1000 + users % 4) % 100])
     X = np.ones(objects.size), objects.ravel(), np.arange(0, objects.size + 1, 2)
     result = simcore.compute(scipy.sparse.csr_array(X), measures="cn", top_k=1, resamples=1, engine=engine)
-    # Every p is 0.01, so m₀ = 10 and V₀ = m₀ 0.99². Each of 200 objects has a share 1/200 of T. The overlap is 500.
-    theta, j = 1 - 0.99**2, np.arange(500, 600)
-    b = (10 - 100_000 * 0.0099 / 200) / theta - 500 + 1
+    # Every p is 0.01, so m₀ = 10 and V₀ = m₀ 0.99². Each of 200 objects has a share 1/200 of T. The overlap is 250.
+    theta, j = 1 - 0.99**2, np.arange(250, 350)
+    b = (10 - 100_000 * 0.0099 / 200) / theta - 250 + 1
     masses = gammaln(b + j) - gammaln(b) - gammaln(j + 1) + j * np.log(theta) + b * np.log1p(-theta)
     assert result.neighbors("0")[0]["log10_p"] == pytest.approx(logsumexp(masses) / np.log(10))
-    assert logsumexp(masses) < -1000
+    assert logsumexp(masses) < -900
 
 
 @pytest.mark.parametrize("engine", ENGINES)
@@ -87,6 +87,37 @@ def test_fdr_keeps_the_pairs_that_benjamini_and_hochberg_keep(links, rate, engin
     result = simcore.compute(links, measures="md,pa", **options)
     assert result.provenance["fdr_pairs"] == passes.sum()
     assert simcore.verify(result, links, sample=10)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("shape", [{}, {"top_k": 3}, {"layout": "dense"}, {"pairs": list(np.ndindex(30, 30))}])
+@pytest.mark.parametrize("links", [tastes(1, 600, 100), dense_links(1)], ids=["sparse", "dense"])
+def test_fdr_stores_the_figures_of_every_pair_that_it_keeps(links, shape, engine):
+    c, mean, p = by_definition(links)
+    linked = np.flatnonzero(links.sum(axis=0))
+    upper, q = tuple(linked[each] for each in np.triu_indices(len(linked), 1)), np.zeros_like(p)
+    q[upper] = false_discovery_control(p[upper])
+    result = simcore.compute(links, measures="jac,md", fdr=0.3, engine=engine, **shape)
+    for key in result.measures:
+        assert result.figures(key) == ["overlap", "chance", "log10_p", "log10_q"]
+        pairs = result.matrix(key).nonzero()
+        assert len(pairs[0]) > 5
+        for name, due in (("overlap", c), ("chance", mean), ("log10_p", p), ("log10_q", q + q.T)):
+            due = np.log10(due[pairs]) if name.startswith("log") else due[pairs]
+            # A q-value is right to one part in 16,000 of its log10 p.
+            allowed = 1e-5 + (2**-14 * -np.log10(p[pairs]) if name == "log10_q" else 1e-5 * np.abs(due))
+            assert np.all(np.abs(result.matrix(f"{key}@{name}").toarray()[pairs] - due) <= allowed)
+    assert simcore.verify(result, links, sample=10)
+
+
+def test_the_backbone_is_exported_with_its_figures(tmp_path):
+    result = simcore.compute(dense_links(), measures="jac", fdr=0.05)
+    simcore.export(result, tmp_path / "pairs.csv", undirected=True)
+    with (tmp_path / "pairs.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == result.provenance["fdr_pairs"]
+    assert list(rows[0])[2:] == ["jac", "jac@overlap", "jac@chance", "jac@log10_p", "jac@log10_q"]
+    assert max(float(row["jac@log10_q"]) for row in rows) <= np.log10(0.05) + 1e-6
 
 
 def test_wide_bins_only_ever_make_the_test_a_little_stricter():
@@ -143,7 +174,6 @@ def test_the_counts_agree_with_an_independent_implementation(real_data):
     files |= {"senate": "sponsors.tsv", "drug-targets": "links.tsv"}
     with (real_data.parent / "expected" / "chance-given-user-degrees.csv").open() as file:
         for row in csv.DictReader(file):
-            found = simcore.similarity(
-                real_data / row["dataset"] / files[row["dataset"]], "jac", fdr=0.05, user=1, object=2
-            )
+            columns = {"user": "gene", "object": "drug"} if row["dataset"] == "drug-targets" else {}
+            found = simcore.similarity(real_data / row["dataset"] / files[row["dataset"]], "jac", fdr=0.05, **columns)
             assert found.nnz == 2 * int(row["pass_at_fdr_0.05"])

@@ -47,17 +47,15 @@ def test_forecasts_hold_with_fresh_users(measure, options):
     recurs = np.mean([simcore.similarity(each, measure, top_k=10, **options)[pairs] > 0 for each in others], axis=0)
     fresh = np.array([simcore.similarity(each, measure, layout="dense", **whole)[pairs] for each in others])
     confidence, expected, low, high = (figure(result, key, name) for name in ("confidence", "expected", "low", "high"))
-    # Under pa all rows list the same few objects, and few pairs pass an fdr, so luck plays a larger part.
-    assert calibration_error(confidence, recurs, np.ones(len(recurs))) < (
-        0.2 if key == "pa" or "fdr" in whole else 0.05
-    )
+    # Under pa all rows list the same few objects, so luck plays a larger part.
+    assert calibration_error(confidence, recurs, np.ones(len(recurs))) < (0.2 if key == "pa" else 0.05)
     assert np.mean((confidence - recurs) ** 2) < recurs.var()
     assert expected.mean() == pytest.approx(fresh.mean(), rel=0.2)
     # The degrees that pa multiplies are steady, so its score is already as good a forecast as there is.
     allowed = 1.5 if key == "pa" else 1
     assert np.mean((expected - fresh) ** 2) < allowed * np.mean((figure(result, key) - fresh) ** 2)
-    # With an fdr half of the fresh scores are 0, which is also their `low`.
-    assert 0.86 < np.mean((low <= fresh) & (fresh <= high)) < (0.995 if "fdr" in options else 0.99)
+    assert 0.88 < np.mean((low <= fresh) & (fresh <= high)) < 0.99
+    assert key == "pc" or np.all(low[confidence >= 0.95] > 0)
     assert np.all((low <= expected) & (expected <= high))
     assert simcore.verify(result, links, sample=20, measures=measure)
 
@@ -98,7 +96,7 @@ def test_the_engines_agree(options):
     one, other = (
         simcore.compute(SMALL, measures="jac", top_k=5, resamples=1, engine=engine, **options) for engine in ENGINES
     )
-    for name in PAIR_STATISTICS:
+    for name in one.figures():
         np.testing.assert_allclose(figure(one, "jac", name), figure(other, "jac", name), atol=0.02)
 
 
@@ -116,11 +114,12 @@ def test_the_self_check_learns_nothing_from_the_users_that_judge_it():
     from simcore.catalog.specs import parse_measures
     from simcore.engine.score_spec import ScoreSpec
     from simcore.options.records import Resources
-    from simcore.trust.calibration import calibrate, make_root_sample
+    from simcore.trust.calibration import calibrate
+    from simcore.trust.samples import make_root_sample
 
     checks = []
     for spoilt in (False, True):
-        whole = make_root_sample(LINKS, ScoreSpec(parse_measures("jac").specs), 10, Resources(), 0)
+        whole = make_root_sample(LINKS, "users", ScoreSpec(parse_measures("jac").specs), 10, Resources(), 0)
         if spoilt:
             whole.split(0)[1].network = simcore.read(tastes(5, groups=7))
         checks.append(calibrate(whole, 1, ranked=False).checks["jac"])
@@ -170,14 +169,17 @@ def test_ease_is_refused_with_the_reason(asked):
 
 @pytest.mark.parametrize("name", PAIR_STATISTICS)
 def test_verify_catches_a_wrong_figure(name, monkeypatch):
+    links, groups = tastes(0, 3000, 100), {user: user // 2 for user in range(3000)}
+    error = 1 if name == "log10_q" else 0.02  # only the bounds of a q-value can be checked
     right = job.compute_pair_statistics
 
     def wrong(*arguments):
         figures = right(*arguments)
-        return figures | {name: figures[name] + (1 if name == "overlap" else np.float32(0.02))}
+        return figures | {name: figures[name] + (1 if PAIR_STATISTICS[name].is_count else np.float32(error))}
 
     monkeypatch.setattr(job, "compute_pair_statistics", wrong)
-    verdict = simcore.verify(simcore.compute(SMALL, measures="jac", top_k=5, resamples=1), SMALL, sample=5)
+    result = simcore.compute(links, measures="jac", top_k=5, resamples=2, fdr=0.5, groups=groups)
+    verdict = simcore.verify(result, links, sample=20, groups=groups)
     assert verdict.checks[-1]["fault"].endswith(f"wrong {name}")
 
 
@@ -189,7 +191,9 @@ def test_verify_catches_neighbors_that_are_not_the_best_by_expected(monkeypatch)
 
 def test_the_terminal_rounds_the_figures_and_explains_them():
     row = {"object": "a", "score": 0.26471, "overlap": 9, "confidence": 0.996, "expected": 0.1107, "low": 0.0}
-    text = format_neighbors([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}])
+    text = format_neighbors(
+        simcore.Table([row | {"high": 0.2781, "chance": 1.3716, "log10_p": -3.5}], caption="new users")
+    )
     assert " ".join(text.splitlines()[1].split()) == "a 0.265 >99% 0.11 0 0.28 9 1.4 1 in 3,000"
     assert "new users" in text
 
@@ -198,6 +202,6 @@ def test_the_terminal_rounds_the_figures_and_explains_them():
 def test_scores_far_beyond_float32_get_forecasts_of_their_own_size(scale):
     links = tastes(0, 200, 60)
     links.data = (links.data - 2.2) * scale
-    result = simcore.compute(links, measures="dot", top_k=5, resamples=1, dtype="float64", rank_by="expected")
+    result = simcore.compute(links, measures="dot", top_k=5, dtype="float64", rank_by="expected")
     assert 0.2 < figure(result, "dot", "expected").mean() / figure(result, "dot").mean() < 1
     assert simcore.verify(result, links, sample=10)
