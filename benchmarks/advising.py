@@ -45,7 +45,7 @@ def _ease_scores(links, penalty):
     return dense - solved * penalty / (1 - (dense * solved).sum(axis=0))
 
 
-def _als_scores(links, factors, regularization, alpha):
+def als_scores(links, factors, regularization, alpha):
     from implicit.cpu.als import AlternatingLeastSquares
 
     model = AlternatingLeastSquares(factors, regularization, alpha, iterations=15, random_state=0, num_threads=THREADS)
@@ -67,7 +67,7 @@ def _tuned(scores_of, ladders, training, held_out):
 
 _RIVALS = {
     "EASE": (_ease_scores, [[25, 50, 100, 200, 400, 800, 1600]]),
-    "ALS": (_als_scores, [[16, 32, 64, 128, 256], [3, 10, 30, 100, 300], [1, 2, 4, 8, 16]]),
+    "ALS": (als_scores, [[16, 32, 64, 128, 256], [3, 10, 30, 100, 300], [1, 2, 4, 8, 16]]),
 }
 
 
@@ -89,7 +89,7 @@ def rivals(name):
 
 
 def _advised(name, **options):
-    rows = simcore.advise(path_of(name), threads=THREADS, **options)
+    rows = simcore.advise(path_of(name), split="random", threads=THREADS, **options)
     plain = next(row for row in rows if row["recommender"] == "sal")
     return rows[0], [f"`{rows[0]['recommender']}`", f"{rows[0]['mean_rank']:.3f}", f"{plain['mean_rank']:.3f}"]
 

@@ -46,7 +46,7 @@ class ColumnBlock(NamedTuple):
 
 
 class ScoreTerms(NamedTuple):
-    """All that a score is made of: factor(b) Σ weight(u, a) s(a, b), over u's objects a other than b."""
+    """All that a score is made of: factor(b) (bonus(u, b) + Σ weight(u, a) s(a, b)), over u's objects a but b."""
 
     history: Csr
     """Each user's objects, with their weights."""
@@ -55,6 +55,8 @@ class ScoreTerms(NamedTuple):
     block: ColumnBlock
     factors: Values
     """A factor for each object."""
+    bonuses: Csr
+    """What each user's sum for some objects starts from. Mostly there is none."""
 
 
 class RankState(NamedTuple):
@@ -72,6 +74,9 @@ class RankState(NamedTuple):
     """Whether to add to `twice_midranks`. That needs the scores of all targets, also those outside the block."""
     twice_midranks: Values
     """For each target: 2 for each object in the ranking with a higher score, and 1 for each with the same."""
+    finds_largest: bool
+    largest: Values
+    """If `finds_largest`, the largest size of any score of each user so far."""
 
 
 class ReasonState(NamedTuple):
@@ -106,10 +111,16 @@ def rank_users(terms: ScoreTerms, state: RankState) -> None:
     """Score each user on one block of columns, and add what that shows to the lists and the targets' ranks."""
     first, width = terms.block.first, terms.block.width
     for user, (listed, best_scores) in enumerate(zip(state.listed, state.scores, strict=True)):
-        scores = round_scores(_sum_rows(terms.history, user, terms.block) * terms.factors[first : first + width])
+        sums = _sum_rows(terms.history, user, terms.block)
+        objects, bonuses = _get_row(terms.bonuses, user)
+        inside = (objects >= first) & (objects < first + width)
+        sums[objects[inside] - first] += bonuses[inside]
+        scores = round_scores(sums * terms.factors[first : first + width])
         excluded = _get_row(terms.excluded, user)[0] - first
         excluded = excluded[(excluded >= 0) & (excluded < width)]
         scores[excluded] = 0
+        if state.finds_largest:
+            state.largest[user] = max(state.largest[user], np.abs(scores).max())
 
         positive = np.flatnonzero(scores > 0)
         candidates = np.append(listed, positive + first)

@@ -42,7 +42,7 @@ __all__ = [
 def advise(
     input: Any, measures: MeasureList = 'all,diffusion,ease', *, length: int = 50, filters: bool = False, seed: int = 0,
     sample_users: int | None = None, figure: PathLike | None = None, force: bool = False, scheduler: Any = None,
-    split: Literal['random', 'time'] = 'random', test: Any = None, test_subset: bool | None = None,
+    split: Literal['auto', 'random', 'time'] = 'auto', test: Any = None, test_subset: bool | None = None,
     test_share: float = 0.1, include_seen: bool = False, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
@@ -69,7 +69,7 @@ def advise(
         figure: Plot the candidates in this .png, .pdf or .svg file.
         force: Replace the plot if it exists.
         scheduler: The address of a Dask scheduler to run on.
-        split: Hold out links at random, or the latest rows of the input.
+        split: Hold out links at random, or the latest rows; by default the latter, if the input has times.
         test: Hold out the links of this file, and train on INPUT.
         test_subset: Whether `test` marks links of INPUT, which then leave training; by default, if all of them are in it.
         test_share: The share of the links to hold out.
@@ -95,7 +95,7 @@ def advise(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -103,14 +103,15 @@ def advise(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A row for each candidate and baseline, with its settings, its `role` and its figures. The first row is the
-        `pick`. It has the `command` that gives its lists, and `ndcg`, `coverage` and the rest on the test links.
+        `pick`. It has the `command` that gives its lists, the `compute_command` and the `request` that serve them,
+        and `ndcg`, `coverage` and the rest on the test links.
 
     Example:
-        simcore advise ratings.csv --length=10 --split=time
+        simcore advise ratings.csv --length=10
 
         >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
     """
@@ -174,7 +175,7 @@ def compare(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -182,7 +183,7 @@ def compare(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A row for each measure, by falling `rho`. `mu`, `sigma`, `rho` and `recurrence` each have a twin such as
@@ -198,14 +199,14 @@ def compare(
 @overload
 def compute(
     input: Any, output: None = None, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
-    resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
-    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
-    layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    resamples: int = 0, trend: str | float | None = None, compression: Literal['none', 'gzip'] = 'none',
+    scheduler: Any = None, top_k: int | None = None, rank_by: Literal['score', 'expected'] = 'score',
+    fdr: float | None = None, split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None,
+    seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
-    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -230,6 +231,7 @@ def compute(
             beats chance.
         resamples: How many ways of halving the users trust=True learns from; by default 1 to 128, by the network's
             size. It implies trust=True.
+        trend: Store each object's trend, counted with this half-life, such as 7d. Recommendations then apply it.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
         top_k: Keep each row's k largest positive scores; by default, all scores.
@@ -245,6 +247,7 @@ def compute(
         rows_file: The same from a file, one id a line.
         columns: Allow only these objects as neighbors: ID,ID.
         columns_file: The same from a file, one id a line.
+        exclude: Never list these objects as neighbors, such as the codes for postage: ID,ID.
         pairs: Score only the pairs in this file, two ids a line.
         weighting: Replace the ratings by these weights, for the measures that use ratings.
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
@@ -271,7 +274,7 @@ def compute(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -279,7 +282,7 @@ def compute(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         Without `output`, the result in memory. Otherwise nothing.
@@ -293,14 +296,14 @@ def compute(
 @overload
 def compute(
     input: Any, output: PathLike, measures: MeasureList = 'all', *, force: bool = False, trust: bool = False,
-    resamples: int = 0, compression: Literal['none', 'gzip'] = 'none', scheduler: Any = None, top_k: int | None = None,
-    rank_by: Literal['score', 'expected'] = 'score', fdr: float | None = None,
-    split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
-    layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
+    resamples: int = 0, trend: str | float | None = None, compression: Literal['none', 'gzip'] = 'none',
+    scheduler: Any = None, top_k: int | None = None, rank_by: Literal['score', 'expected'] = 'score',
+    fdr: float | None = None, split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None,
+    seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
-    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -316,14 +319,15 @@ def compute(
 ) -> None: ...
 
 def evaluate(
-    input: Any, measures: MeasureList = 'all', *, length: int = 50, repeats: int = 5, sample_users: int | None = None,
-    seed: int = 0, split: Literal['random', 'time'] = 'random', test: Any = None, test_subset: bool | None = None,
-    test_share: float = 0.1, include_seen: bool = False, top_k: int | None = None,
-    filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
+    input: Any, measures: MeasureList = 'all', *, length: int = 50, fill: bool = False, repeats: int = 5,
+    sample_users: int | None = None, seed: int = 0, split: Literal['auto', 'random', 'time'] = 'auto', test: Any = None,
+    test_subset: bool | None = None, test_share: float = 0.1, include_seen: bool = False,
+    trend: str | float | None = None, trend_power: float = 1.0, history_half_life: str | float | None = None,
+    repeat_weight: float = 0.0, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
+    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -335,20 +339,25 @@ def evaluate(
     max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
     name_column: str | int | None = None,
 ) -> Table:
-    r"""Measure how well each measure's recommendations find held-out links, beside a popularity baseline.
+    r"""Measure how well each measure's recommendations find held-out links, beside simple baselines.
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
+        fill: Complete short lists with the most popular objects, as `recommend` does. New users then get a list too.
         repeats: How many random splits to average over.
         sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
         seed: The seed of the splits.
-        split: Hold out links at random, or the latest rows of the input.
+        split: Hold out links at random, or the latest rows; by default the latter, if the input has times.
         test: Hold out the links of this file, and train on INPUT.
         test_subset: Whether `test` marks links of INPUT, which then leave training; by default, if all of them are in it.
         test_share: The share of the links to hold out.
         include_seen: Let lists hold what the user already has, so that repeat purchases count.
+        trend: Favour objects that are rising, counted with this half-life, such as 7d.
+        trend_power: Multiply scores by the trend to this power.
+        history_half_life: Let a user's older objects fade, by half in this time.
+        repeat_weight: With include_seen=True, the share of a score that comes from the user's own purchases.
         top_k: Use only the k best neighbors of each of a user's objects.
         filter: Keep for each object only its n most similar, or most stable, sources.
         top_n: The n of `filter`; by default, a tenth of the objects.
@@ -378,7 +387,7 @@ def evaluate(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -386,13 +395,14 @@ def evaluate(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A row for each measure and baseline, the most precise first, with `precision`, `recall`, `user_recall`,
         `ndcg`, `ranking_score`, `coverage`, `diversity`, `popularity` and, for a one-mode network, `auc`.
-        `ndcg_difference` is a row's NDCG less that of the first row, and `ndcg_difference_error` its standard
-        error; `precision` and `user_recall` have the same two.
+        `ndcg_error` is the standard error of `ndcg`, and `returning_ndcg` and `new_ndcg` are those of the users with
+        and without a training link. `ndcg_difference` is a row's NDCG less that of the first row, and
+        `ndcg_difference_error` its standard error. `precision` and `user_recall` have the same five.
 
     Example:
         simcore evaluate ratings.csv --measures=cn,sal,md --min-rating=3 --length=20
@@ -552,7 +562,7 @@ def read(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -560,7 +570,7 @@ def read(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         The network: `users`, `objects`, `link_count`, and in `source` how it was read.
@@ -577,11 +587,13 @@ def recommend(
     length: int = 50, reasons: int = 3, exclude: IdList | None = None, only: IdList | None = None,
     only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
     result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
-    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
-    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    scheduler: Any = None, trend: str | float | None = None, trend_power: float = 1.0,
+    history_half_life: str | float | None = None, repeat_weight: float = 0.0, top_k: int | None = None,
+    filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -599,7 +611,7 @@ def recommend(
         input: Who has what: an edge list or another file of docs/input.md. With `history`, it may be a result
             file (.h5).
         measure: The measure whose similarities are added up. With a result file that lacks md, by default
-            jac or else its first.
+            jac or else its first. The baselines popularity, recent and history are taken too.
         users: Only these users: ID,ID. By default, all.
         users_file: The same from a file, one id a line.
         history: Recommend for someone new, who has these objects: ID,ID, or with weights ID=5,ID=0.5 (in Python,
@@ -611,14 +623,18 @@ def recommend(
         only: Recommend only among these objects: ID,ID. In Python, also True or False for each object.
         only_file: The same from a file, one id a line.
         include_seen: Let lists hold what the user already has, as for repeat purchases.
-        fill: Complete a short list with the most popular objects, marked in the column `filled`. A user who is
-            not in the input then gets those too.
+        fill: Complete a short list with the most popular objects or, with a trend, the recent bestsellers. They are
+            marked in the column `filled`. A user who is not in the input then gets those too.
         result: Take the similarities from this result file, and only the histories from INPUT.
         output: Write to this .csv, .tsv or .parquet file.
         exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
         force: Replace the output if it exists.
         seed: The seed of the split that filter='stability' makes.
         scheduler: The address of a Dask scheduler to run on.
+        trend: Favour objects that are rising, counted with this half-life, such as 7d.
+        trend_power: Multiply scores by the trend to this power.
+        history_half_life: Let a user's older objects fade, by half in this time.
+        repeat_weight: With include_seen=True, the share of a score that comes from the user's own purchases.
         top_k: Use only the k best neighbors of each of a user's objects.
         filter: Keep for each object only its n most similar, or most stable, sources.
         top_n: The n of `filter`; by default, a tenth of the objects.
@@ -648,7 +664,7 @@ def recommend(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -656,7 +672,7 @@ def recommend(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A sequence of rows with `user`, `rank`, `object`, `score` and `because`, which has `to_pandas` and
@@ -676,11 +692,13 @@ def recommend(
     length: int = 50, reasons: int = 3, exclude: IdList | None = None, only: IdList | None = None,
     only_file: PathLike | None = None, include_seen: bool = False, fill: bool = False,
     result: PathLike | Result | None = None, exact_ids: bool = False, force: bool = False, seed: int = 0,
-    scheduler: Any = None, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
-    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    scheduler: Any = None, trend: str | float | None = None, trend_power: float = 1.0,
+    history_half_life: str | float | None = None, repeat_weight: float = 0.0, top_k: int | None = None,
+    filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -699,9 +717,9 @@ def similarity(
     fdr: float | None = None, split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None,
     seed: int = 0, layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
-    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -733,6 +751,7 @@ def similarity(
         rows_file: The same from a file, one id a line.
         columns: Allow only these objects as neighbors: ID,ID.
         columns_file: The same from a file, one id a line.
+        exclude: Never list these objects as neighbors, such as the codes for postage: ID,ID.
         pairs: Score only the pairs in this file, two ids a line.
         weighting: Replace the ratings by these weights, for the measures that use ratings.
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
@@ -759,7 +778,7 @@ def similarity(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -767,7 +786,7 @@ def similarity(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A `scipy.sparse.csr_array`, objects x objects, or a NumPy array with `layout="dense"`. With `rows`, it has
@@ -786,10 +805,10 @@ def similarity(
     split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
-    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
+    exclude: IdList | None = None, pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -809,10 +828,10 @@ def similarity(
     split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
-    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
-    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
-    rating: str | int | None = None, time: str | int | None = None,
+    exclude: IdList | None = None, pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
+    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -832,9 +851,9 @@ def similarity(
     split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None, seed: int = 0,
     layout: Literal['sparse', 'dense'] = 'sparse', dtype: Literal['float32', 'float64'] = 'float32',
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
-    columns: IdList | None = None, columns_file: PathLike | None = None, pairs: Any = None,
-    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
+    pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -915,7 +934,7 @@ def stability(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -923,7 +942,7 @@ def stability(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A row for each measure, by falling `rho`, with its `recurrence`. The table also has the `answers`, the `pick`
@@ -979,7 +998,7 @@ def verify(
         member: The file to read in a zip archive.
         transpose: Swap users and objects, which gives similarity between users.
         one_mode: Both ends of a link are nodes of one undirected network.
-        since: Read only the rows from this date on.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
         until: Read only the rows before this date.
         duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
         min_rating: Drop links that are rated below this, or not rated.
@@ -987,7 +1006,7 @@ def verify(
         min_object_degree: Remove objects with fewer links than this.
         max_user_degree: Remove users with more links than this, such as robots.
         names: A file of object ids and their display names; in Python also a data frame or a dict.
-        name_column: The column of `names` with the names, by name or by number from 1.
+        name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
         A verdict that is true if all checks passed. Its `checks` are rows with `check`, `measure`, `ok` and `fault`.

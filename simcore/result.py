@@ -18,11 +18,12 @@ from simcore.data.csr import Csr, Positions, Strip
 from simcore.data.id_index import By, Id, IdIndex, IdList
 from simcore.data.ids import Ids
 from simcore.data.table import Table
+from simcore.data.timeline import Trend
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.checks import check_number, check_switch, check_whole, check_word
 from simcore.options.records import Resources
-from simcore.recommender.serving import MAX_POWER, MIN_POWER, ListServer, RecommendedList, get_fill_degrees
+from simcore.recommender.serving import MAX_POWER, MAX_TREND_POWER, MIN_POWER, ListServer, RecommendedList
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.store.in_memory import MemoryStore, load_file
 from simcore.store.result_file import ResultFile
@@ -64,7 +65,9 @@ class Result:
         self.degrees: NDArray[np.int64] = store.degrees
         self.computed: NDArray[np.bool_] | None = store.computed
         self.candidates: NDArray[np.bool_] | None = store.candidates
-        self._servers: dict[tuple[str | None, float, str], ListServer] = {}
+        self.trend: Trend | None = store.trend
+        """With --trend, each object's `recent` links and its value among the `trends`."""
+        self._servers: dict[tuple[str | None, float, float, str], ListServer] = {}
 
     @property
     def path(self) -> str | None:
@@ -179,6 +182,9 @@ class Result:
         fill: bool = False,
         reasons: int = 0,
         power: float = 1.0,
+        trend_power: float = 1.0,
+        boost: Any = None,
+        repeat_weight: float = 0.0,
         by: By = None,
         engine: Literal["numba", "numpy"] = "numba",
     ) -> RecommendedList:
@@ -191,9 +197,13 @@ class Result:
             exclude: Never recommend these.
             only: Recommend only these: ids, or True or False for each id (a dict or Series) or for each of `objects`.
             include_seen: Also recommend what is in the history.
-            fill: Complete a short list with the most popular objects, and mark those rows as `filled`.
+            fill: Complete a short list with the most popular objects or, if the result has a trend, with the recent
+                bestsellers. Those rows are marked as `filled`.
             reasons: How many objects of the history to name as the reasons for each.
             power: Add up the scores to this power, from 0.1 to 1.
+            trend_power: If the result was computed with a trend, multiply each score by that to this power.
+            boost: Multiply some objects' scores: a dict or Series by id, or an array in the order of `objects`.
+            repeat_weight: With `include_seen`, the share of a score that comes from the object's weight in the history.
             by: Whether objects are given by id or by name. By default ids are tried first.
             engine: numpy gives the same list without compiling anything.
 
@@ -210,7 +220,12 @@ class Result:
         if type(include_seen) is not bool or type(fill) is not bool:
             check_switch("--include-seen", include_seen)
             check_switch("--fill", fill)
-        server = self._servers.get((measure, power, engine)) or self._make_server(measure, power, engine)
+        if repeat_weight != 0:
+            check_number("--repeat-weight", repeat_weight, 0, 1)
+            if not include_seen:
+                raise InputError("--repeat-weight offers what a user already has. Add --include-seen, or leave it out.")
+        settings = measure, power, trend_power, engine
+        server = self._servers.get(settings) or self._make_server(*settings)
         index = self._index
         parsed = index.history(history, by)
         excluded = [] if include_seen else parsed.positions
@@ -219,7 +234,15 @@ class Result:
         if self.computed is not None:
             parsed = parsed.within(self.computed, self.objects)
         allowed = None if only is None else index.mask(only, "--only", by)
-        return server.answer(parsed, excluded, allowed, length, reasons, fill)
+        boost = None if boost is None else index.factors(boost, "boost", by)
+        return server.answer(parsed, excluded, allowed, boost, length, reasons, fill, repeat_weight)
+
+    def has_neighbors(self, measure: str | None = None) -> NDArray[np.bool_]:
+        """Mark the objects whose row lists any pair. A dense layout lists all."""
+        matrix = self._matrix(self.key(measure))
+        if isinstance(matrix, SparseMatrix):
+            return np.diff(matrix.pattern.indptr) > 0
+        return np.ones(len(self.degrees), np.bool_)
 
     def row(self, object: Id, measure: str | None = None, *, by: By = None) -> NDArray[Any]:
         """Return s(object, b) for every b in object order; 0 where no score is listed."""
@@ -338,20 +361,27 @@ class Result:
     def _index(self) -> IdIndex:
         return IdIndex(self.objects, self.names, owner=self.label)
 
-    def _make_server(self, measure: str | None, power: float, engine: Literal["numba", "numpy"]) -> ListServer:
+    def _make_server(
+        self, measure: str | None, power: float, trend_power: float, engine: Literal["numba", "numpy"]
+    ) -> ListServer:
+        check_number("--trend-power", trend_power, 0, MAX_TREND_POWER)
+        if self.trend is None and trend_power != 1:
+            raise InputError(f"{self.label} holds no trend for --trend-power. Compute it with one, such as --trend=7d.")
         check_number("--power", power, MIN_POWER, MAX_POWER)
         if "pairs" in self.provenance:
             raise InputError(f"{self.label} holds only some pairs, which would give wrong lists. Compute whole rows.")
         matrix = self._matrix(self.key("md" if measure is None and "md" in self.measures else measure))
         resources = Resources(engine=engine)
         whole = matrix.in_memory if isinstance(matrix, SparseMatrix) else None
-        degrees = get_fill_degrees(self.degrees, self.candidates)
+        counts, factors = (self.trend.recent, self.trend.trends**trend_power) if self.trend else (self.degrees, None)
+        if self.candidates is not None:
+            factors = np.where(self.candidates, 1.0 if factors is None else factors, 0.0)
         server = ListServer(
-            self.objects, self.names, degrees, lambda rows: matrix.read(rows, {}), power, whole, resources
+            self.objects, self.names, counts, factors, lambda rows: matrix.read(rows, {}), power, whole, resources
         )
         # A new dict, as other threads may be reading the old one.
         newest = list(self._servers.items())[1 - _MAX_SERVERS :]
-        self._servers = dict(newest) | {(measure, power, engine): server}
+        self._servers = dict(newest) | {(measure, power, trend_power, engine): server}
         return server
 
     def _positions(self, objects: IdList, option: str, by: By) -> Positions:
@@ -390,7 +420,7 @@ class Result:
     def _warn_of_limits(self, top_k: int, listed: int) -> None:
         if "pairs" in self.provenance:
             log.warning("%s scores only a given list of pairs; closer neighbors may exist.", self.label)
-        if self.candidates is not None and not self.candidates.all():
+        if self.candidates is not None and np.count_nonzero(~self.candidates) > self.provenance.get("excluded", 0):
             log.warning("%s scores only %d chosen candidates.", self.label, self.candidates.sum())
         if top_k > listed == self.provenance.get("top_k") and listed:
             log.warning("%s keeps only the top %d of each row.", self.label, listed)

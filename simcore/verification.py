@@ -166,7 +166,8 @@ class RowChecker:
                 score_spec, min_overlaps=find_min_overlaps(self._null_model, recorded["fdr_level"], _NUMPY)
             )
         k = min(self._top_k, len(self._network.objects)) if has_models else 0
-        return NeighborLister(self._network, score_spec, k, _NUMPY, by_time=recorded.get("fresh_sample") == "time")
+        by_time = has_models and recorded.get("fresh_sample") == "time"
+        return NeighborLister(self._network, score_spec, k, _NUMPY, by_time=by_time)
 
     def _compute_pairs(self, position: int, is_dense: bool) -> RowPairs:
         allowed = self._result.candidates

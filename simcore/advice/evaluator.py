@@ -4,7 +4,6 @@ Each of the three is a task, which runs in this process or on a cluster's worker
 evaluator keeps the last hold-out, scorer and EASE solutions for the next.
 """
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
@@ -12,12 +11,15 @@ import numpy as np
 
 from simcore.advice.candidates import Candidate
 from simcore.catalog.specs import MeasureSpec, parse_spec
+from simcore.data.alignment import shared_links_mask
 from simcore.data.csr import Arrays
 from simcore.data.filters import filter_network
 from simcore.data.network import Network
+from simcore.data.table import Row
 from simcore.engine.ease_solution import EaseSolution, bytes_needed, get_solution
 from simcore.options.records import Resources
-from simcore.recommender.accuracy import Accuracy, HoldoutEvaluator
+from simcore.recommender.accuracy import Accuracy, HoldoutEvaluator, compute_errors
+from simcore.recommender.baselines import BASELINES
 from simcore.recommender.mean_rank import RankComparison
 from simcore.recommender.model import Model
 from simcore.recommender.scorer import Scorer
@@ -25,8 +27,6 @@ from simcore.runtime.tasks import encode_json
 from simcore.sampling.holdouts import Holdout, HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
-POPULARITY, HISTORY = Candidate("popularity"), Candidate("history")
-_BASELINES = {POPULARITY: HoldoutEvaluator.evaluate_popularity, HISTORY: HoldoutEvaluator.evaluate_history}
 _BUDGET_SHARE_OF_SOLUTIONS = 1 / 4
 
 
@@ -64,7 +64,7 @@ class Evaluator:
                 holdout.training.fingerprint,
                 holdout.held_out.fingerprint,
                 holdout.include_seen,
-                None if holdout.row_counts is None else zlib.crc32(holdout.row_counts.tobytes()),
+                holdout.training.times_fingerprint,
             )
             for holdout in (problem.test, self.get_validation_holdout(0))
         ]
@@ -75,26 +75,43 @@ class Evaluator:
     def validate(self, candidate: Candidate, repeat: int, user_count: int) -> Arrays:
         """Return the metrics on one draw of validation links, the users who were scored, and each one's NDCG."""
         evaluator = self._get_evaluator(repeat, user_count)
-        if candidate in _BASELINES:
-            metrics, by_user = _BASELINES[candidate](evaluator)
+        if candidate.measure in BASELINES:
+            metrics, by_user = evaluator.evaluate_baseline(candidate.measure, candidate.trend)
         else:
             metrics, by_user = self._evaluate_by_scaling(evaluator, candidate)
         return encode_json(metrics) | {"users": evaluator.users, "ndcg": by_user["ndcg"]}
 
     def mean_rank(self, candidate: Candidate, user_count: int) -> Arrays:
-        """Return ⟨R⟩ between two halves of the training links."""
+        """Return ⟨R⟩ between two halves of the training links. The settings of time play no part."""
         self._last_scorer.clear()
         comparison = self._get_comparison(user_count)
-        model = Model(parse_spec("pa")) if candidate == POPULARITY else self._make_model(candidate, *self._halves)
+        model = (
+            Model(parse_spec("pa")) if candidate.measure in BASELINES else self._make_model(candidate, *self._halves)
+        )
         return encode_json(comparison.compare_model(model, self.problem.seed)["mean_rank"])
 
     def test(self, candidate: Candidate, user_count: int | None) -> Arrays:
         """Return the metrics on the test links, from the very lists that `recommend` would make."""
         self._last_scorer.clear()
         evaluator = self._get_evaluator(None, user_count)
-        if candidate in _BASELINES:
-            return encode_json(_BASELINES[candidate](evaluator)[0])
-        return encode_json(evaluator.evaluate_model(self._make_model(candidate), self.problem.seed)[0])
+        if candidate.measure in BASELINES:
+            metrics, by_user = evaluator.evaluate_baseline(candidate.measure, candidate.trend)
+        else:
+            metrics, by_user = evaluator.evaluate_model(
+                self._make_model(candidate), candidate.time, candidate.fill, self.problem.seed
+            )
+        return encode_json(metrics | compute_errors(by_user) | self._count_unoffered(candidate))
+
+    def _count_unoffered(self, candidate: Candidate) -> Row:
+        """Return the shares of the test links whose objects are new, and of those that the candidate leaves out."""
+        training, tested = self.problem.test.training, self.problem.test.held_out.link_objects
+        is_new = training.object_degrees[tested] == 0
+        is_left_out = np.zeros_like(is_new)
+        if candidate.name == "ease":
+            is_left_out = ~get_solution(training, parse_spec(candidate.measure)).covered[tested] & ~is_new
+        if candidate.repeat_weight:  # a user's own objects are offered whatever the measure covers
+            is_left_out &= ~shared_links_mask(self.problem.test.held_out, training)
+        return {"new_object_share": float(is_new.mean()), "left_out_share": float(is_left_out.mean())}
 
     def _make_evaluator(self, repeat: int | None, user_count: int | None) -> HoldoutEvaluator:
         """Return the evaluator of one draw of validation links or, without a repeat, of the test links."""
@@ -116,12 +133,12 @@ class Evaluator:
     def _evaluate_by_scaling(self, evaluator: HoldoutEvaluator, candidate: Candidate) -> Accuracy:
         """Return a candidate's accuracy, from the last candidate's matrix where that differs only by a scaling.
 
-        For `diffusion` and `ease`, gamma only scales the rows. Beta scales the columns, unless top-k has cut them.
+        So do the settings of time. For `diffusion` and `ease`, gamma only scales the rows. Beta scales the columns, unless top-k has cut them.
         """
         exponents = []
         if candidate.name in ("diffusion", "ease") and candidate.filter == "none":
             exponents = ["gamma"] if candidate.top_k else ["gamma", "beta"]
-        unscaled = candidate.with_settings(dict.fromkeys(exponents, 0.0))
+        unscaled = candidate.timeless.with_settings(dict.fromkeys(exponents, 0.0))
         training = evaluator.training
         if (evaluator, unscaled) not in self._last_scorer:
             self._last_scorer.clear()
@@ -131,7 +148,9 @@ class Evaluator:
         degrees = np.maximum(training.object_degrees, 1.0) ** -candidate.power
         factors = {name: degrees ** candidate.settings[name] for name in exponents}
         weights = factors["gamma"][evaluator.histories.history.indices] if exponents else None
-        return evaluator.evaluate_scorer(self._last_scorer[evaluator, unscaled], weights, factors.get("beta"))
+        histories = evaluator.get_histories(candidate.time, candidate.fill)
+        histories = histories.scale_weights(weights).scale_objects(factors.get("beta"))
+        return evaluator.evaluate_scorer(self._last_scorer[evaluator, unscaled], histories)
 
     def _make_model(self, candidate: Candidate, *networks: Network) -> Model:
         """Return the candidate's model, and keep its EASE solutions on these networks alive for later candidates."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.advice.candidates import Candidate, ParamGrid, SearchSpace
+from simcore.advice.candidates import TIME_SETTINGS, Candidate, ParamGrid, SearchSpace
 from simcore.catalog.specs import parse_spec
 from simcore.data.table import Row
 from simcore.engine.ease_solution import bytes_needed, get_solution
@@ -186,7 +186,9 @@ class Search:
                 position = values.index(candidate.settings[name])
                 nearby = values[max(0, position - 1) : position + 2]
                 steps = [candidate.with_settings({name: value}) for value in nearby]
-                self.try_all([step for step in steps if step not in self.trials and self._charge_budget(step)])
+                untried = [step for step in steps if step not in self.trials]
+                # A setting of time costs little, as the matrix stays the same.
+                self.try_all(untried if name in TIME_SETTINGS else list(filter(self._charge_budget, untried)))
                 best = self.rank([candidate, *steps])[0]
                 if self.get_ndcg(best) <= self.get_ndcg(candidate) * (1 + min_gain):
                     break

@@ -1,7 +1,8 @@
 """Runs `advise` from the named measures to its table.
 
 The search finds up to four finalists, which are then validated on more users. Those that the data cannot tell from the
-best are the contenders, and the most stable contender is the pick. Only then are the test links used.
+best are the contenders, and the most stable contender is the pick. Where a baseline is clearly better
+than every finalist, it is the pick. Only then are the test links used.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -10,22 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from simcore.advice.candidates import Candidate, add_filters, make_search_space
-from simcore.advice.evaluator import HISTORY, POPULARITY, Evaluator
+from simcore.advice.candidates import Candidate, add_filters, add_time, make_search_space, make_time_grid
+from simcore.advice.evaluator import Evaluator
 from simcore.advice.search import CostModel, Search, Trial
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
+from simcore.data.timeline import Timeline
 from simcore.engine.backends import wall_seconds
 from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.records import Resources
-from simcore.recommender.accuracy import METRICS
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json
 
 RULE = "the lowest mean rank among the finalists whose validation NDCG is within one paired standard error of the best"
-REFERENCE = Candidate("sal")
+BASELINE_RULE = "the best validation NDCG, which no finalist comes within one paired standard error of"
+REFERENCE, POPULARITY, HISTORY = Candidate("sal"), Candidate("popularity"), Candidate("history")
 _REPORTED_METRICS = ("ndcg", "precision", "coverage", "popularity")
+_LISTS_OF = {
+    "popularity": "the most popular objects",
+    "recent": "the recent bestsellers",
+    "history": "what each user already has",
+}
 _MAX_FINALISTS = 4
 # A list of bestsellers is always stable, so stability must not be bought with lists that shrink towards one.
 _MIN_SHARE_OF_COVERAGE = 0.5
@@ -36,13 +43,17 @@ _OBJECTS_IN_CACHE = 80_000  # a longer row of scores outgrows a core's cache, an
 class ModelSelection:
     """The stages of `advise`, as tasks for a runner."""
 
-    def __init__(self, runner: Runner[Evaluator], resources: Resources, is_random: bool, max_users: int | None) -> None:
-        """`is_random` says that validation links are drawn at random. `max_users` is --sample-users."""
+    def __init__(self, runner: Runner[Evaluator], resources: Resources, max_users: int | None) -> None:
+        """`max_users` is --sample-users."""
         self._runner, self._resources, self._max_users = runner, resources, max_users
+        problem = runner.worker.problem
         validation = runner.worker.get_validation_holdout(0)
-        self._costs = CostModel(validation, is_random, max_users, resources.budget)
+        by_time = problem.validation.fixed is not None
+        self._costs = CostModel(validation, not by_time, max_users, resources.budget)
         self._object_count = int(np.count_nonzero(validation.training.object_degrees))
-        self._spaces = [make_search_space(spec, self._object_count) for spec in runner.worker.problem.specs]
+        self._spaces = [make_search_space(spec, self._object_count) for spec in problem.specs]
+        timeline = Timeline(validation.training, "--split=time") if by_time else None
+        self._time_grid = make_time_grid(timeline, validation.include_seen and by_time)
         self._baselines = [REFERENCE, POPULARITY, HISTORY] if validation.include_seen else [REFERENCE, POPULARITY]
         self._advance: Callable[[float], object] = lambda work: None  # until `run` opens its progress bar
 
@@ -57,16 +68,21 @@ class ModelSelection:
         with progress("Advising", total, seconds=seconds, cheaper=cheaper) as self._advance:
             search, finalists = self._search(with_filters)
             final = self._validate(sorted({*finalists, *self._baselines}, key=repr), costs.final_users, costs.repeats)
-            contenders = choose_contenders({finalist: final[finalist] for finalist in finalists})
-            ranked = [*sorted(contenders, key=repr), REFERENCE, POPULARITY]
-            mean_ranks = self._run_for_values(Evaluator.mean_rank, ranked, costs.rank_users)
+            contenders = choose_contenders(final, finalists)
+            ranked = [each for each in (*sorted(contenders, key=repr), REFERENCE, POPULARITY) if each != HISTORY]
+            of_matrices = self._run_for_values(
+                Evaluator.mean_rank, [each.timeless for each in ranked], costs.rank_users
+            )
+            mean_ranks = {candidate: of_matrices[candidate.timeless] for candidate in ranked}
             pick = pick_most_stable(contenders, mean_ranks)
             tested = self._run_for_values(Evaluator.test, [pick, *self._baselines], self._max_users)
 
         best = final[contenders[0]]
-        for baseline, lists in ((POPULARITY, "the most popular objects"), (HISTORY, "what each user already has")):
-            if baseline in final and final[baseline].is_near(best):
-                log.warning(f"On the validation links, no candidate clearly beats a list of {lists}.")
+        for baseline in self._baselines:
+            if baseline.measure in _LISTS_OF and final[baseline].is_near(best):
+                log.warning(
+                    f"On the validation links, no candidate clearly beats a list of {_LISTS_OF[baseline.measure]}."
+                )
         members_of_role = {
             "pick": [pick],
             "contender": contenders,
@@ -86,7 +102,7 @@ class ModelSelection:
                     **_prefix_metrics("validation", final.get(candidate)),
                     "validation_error": final[candidate].standard_error(best) if candidate in final else None,
                     "mean_rank": mean_ranks.get(candidate),
-                    **tested.get(candidate, dict.fromkeys(METRICS)),
+                    **tested.get(candidate, dict.fromkeys(tested[pick])),
                 }
         return pick, list(rows.values())
 
@@ -100,7 +116,13 @@ class ModelSelection:
                 raise InputError(fault)
             log.warning(f"{fault} It is left out.")
         search = Search(lambda candidates: list(self._validate(candidates, costs.search_users).values()), costs)
-        tuned = search.tune(self._spaces)
+        half_life = None
+        if "trend" in self._time_grid:  # the bestsellers' best half-life is a good start for every trend
+            recents = [Candidate("recent", trend=each) for each in self._time_grid["trend"]]
+            trials = self._validate(recents, costs.search_users)
+            self._baselines.append(max(recents, key=lambda recent: trials[recent].ndcg))
+            half_life = self._baselines[-1].trend
+        tuned = search.tune([add_time(space, self._time_grid, half_life) for space in self._spaces])
         if with_filters:
             search.try_all(filtered for candidate in tuned for filtered in add_filters(candidate, self._object_count))
         if not max(map(search.get_ndcg, search.trials)):
@@ -144,15 +166,19 @@ def choose_finalists(search: Search, tuned: Sequence[Candidate]) -> list[Candida
     return finalists[:_MAX_FINALISTS]
 
 
-def choose_contenders(final: Mapping[Candidate, Trial]) -> list[Candidate]:
-    """Return the finalists within one paired standard error of the best, the most accurate first."""
-    ranked = sorted(final, key=lambda finalist: -final[finalist].ndcg)
-    return [finalist for finalist in ranked if final[finalist].is_near(final[ranked[0]])]
+def choose_contenders(final: Mapping[Candidate, Trial], finalists: Sequence[Candidate]) -> list[Candidate]:
+    """Return the finalists within one paired standard error of the best of all, the most accurate first.
+
+    `final` has the baselines too. If one of those leaves every finalist behind, it is the only contender.
+    """
+    best = max(dict.fromkeys([*finalists, *final]), key=lambda candidate: final[candidate].ndcg)
+    ranked = sorted(finalists, key=lambda finalist: -final[finalist].ndcg)
+    return [finalist for finalist in ranked if final[finalist].is_near(final[best])] or [best]
 
 
 def pick_most_stable(contenders: Sequence[Candidate], mean_ranks: Mapping[Candidate, float | None]) -> Candidate:
     """Return the contender with the lowest mean rank. One that has none comes last."""
-    return min(contenders, key=lambda contender: mean_ranks[contender] or np.inf)
+    return min(contenders, key=lambda contender: mean_ranks.get(contender) or np.inf)
 
 
 def _pool_repeats(repeats: list[Arrays]) -> Trial:

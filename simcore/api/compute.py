@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from simcore.catalog.measures import CATALOGUE, FIFTEEN
 from simcore.catalog.specs import MeasureList, parse_measures, parse_spec
 from simcore.data.table import Table
+from simcore.data.timeline import compute_trend
 from simcore.engine.backends import engine_name
 from simcore.log import log
 from simcore.matrices.job import OutputOptions, StripMaker, add_trust_models, choose_attachment_layout, make_job
@@ -43,6 +45,7 @@ def compute(
     force: bool = False,
     trust: bool = False,
     resamples: int = 0,
+    trend: str | float | None = None,
     compression: Literal["none", "gzip"] = "none",
     scheduler: Any = None,
     **options: Any,
@@ -58,6 +61,7 @@ def compute(
             beats chance.
         resamples: How many ways of halving the users --trust learns from; by default 1 to 128, by the network's
             size. It implies --trust.
+        trend: Store each object's trend, counted with this half-life, such as 7d. Recommendations then apply it.
         compression: none or gzip.
         scheduler: The address of a Dask scheduler to run on.
 
@@ -81,6 +85,8 @@ def compute(
         target = None if output is None else stack.enter_context(atomic_output(output, force=force, inputs=inputs))
         cluster = stack.enter_context(connect_cluster(scheduler))
         job = make_job(read_grouped_input(input, options), selection, controls, output_options)
+        if trend is not None:
+            job = replace(job, trend=compute_trend(job.network, trend))
         keys = job.score_spec.keys
         # The network is hashed while `engine_name` imports Numba. Each takes a few tenths of a second.
         with ThreadPoolExecutor(1) as thread:
@@ -91,6 +97,8 @@ def compute(
         provenance = make_provenance(job, output_options, engine, get_recorded_options(options))
         if resamples:
             provenance["resamples"] = int(resamples)
+        if trend is not None:
+            provenance["trend"] = str(trend)
         if target is None:
             runner = Runner(partial(StripMaker, job), resources, cluster)
             return Result(compute_in_memory(runner, keys, provenance, output_options.max_bytes))

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from simcore.advice.candidates import format_recommend_command
+from simcore.advice.candidates import format_commands
 from simcore.advice.evaluator import Evaluator, SearchProblem
-from simcore.advice.selection import RULE, ModelSelection
+from simcore.advice.selection import BASELINE_RULE, RULE, ModelSelection
 from simcore.catalog.specs import MeasureList, parse_measures
 from simcore.data.filters import FILTER_OPTIONS, filter_network, report_filters
 from simcore.data.table import Table
@@ -21,8 +21,10 @@ from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import make_records, with_options
 from simcore.readers.inputs import list_protected_paths, read_unfiltered
-from simcore.recommender.accuracy import evaluate_models, refuse_baseline_names
+from simcore.recommender.accuracy import evaluate_models
+from simcore.recommender.baselines import BASELINES, refuse_baseline_names
 from simcore.recommender.model import Model, Neighborhood
+from simcore.recommender.recency import TimeOptions
 from simcore.runtime.outputs import PathLike, atomic_output, cache_home
 from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
 from simcore.sampling.holdouts import HoldoutOptions, HoldoutSplitter
@@ -31,23 +33,25 @@ from simcore.sampling.splits import Splitter
 _PLOT_FORMATS = ("png", "pdf", "svg")
 
 
-@with_options(HoldoutOptions, Neighborhood, Controls, Resources, ReadOptions)
+@with_options(HoldoutOptions, TimeOptions, Neighborhood, Controls, Resources, ReadOptions)
 def evaluate(
     input: Any,
     measures: MeasureList = "all",
     *,
     length: int = 50,
+    fill: bool = False,
     repeats: int = 5,
     sample_users: int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Table:
-    """Measure how well each measure's recommendations find held-out links, beside a popularity baseline.
+    """Measure how well each measure's recommendations find held-out links, beside simple baselines.
 
     Args:
         input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
+        fill: Complete short lists with the most popular objects, as `recommend` does. New users then get a list too.
         repeats: How many random splits to average over.
         sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
         seed: The seed of the splits.
@@ -55,8 +59,9 @@ def evaluate(
     Returns:
         A row for each measure and baseline, the most precise first, with `precision`, `recall`, `user_recall`,
         `ndcg`, `ranking_score`, `coverage`, `diversity`, `popularity` and, for a one-mode network, `auc`.
-        `ndcg_difference` is a row's NDCG less that of the first row, and `ndcg_difference_error` its standard
-        error; `precision` and `user_recall` have the same two.
+        `ndcg_error` is the standard error of `ndcg`, and `returning_ndcg` and `new_ndcg` are those of the users with
+        and without a training link. `ndcg_difference` is a row's NDCG less that of the first row, and
+        `ndcg_difference_error` its standard error. `precision` and `user_recall` have the same five.
 
     Example:
         simcore evaluate ratings.csv --measures=cn,sal,md --min-rating=3 --length=20
@@ -65,9 +70,10 @@ def evaluate(
     """
     selection = parse_measures(measures)
     refuse_baseline_names(selection)
-    holdout_options, neighborhood, controls, resources = make_records(
-        options, HoldoutOptions, Neighborhood, Controls, Resources
+    holdout_options, time, neighborhood, controls, resources = make_records(
+        options, HoldoutOptions, TimeOptions, Neighborhood, Controls, Resources
     )
+    time.check_use(holdout_options.include_seen)
     _check_counts(length, seed, sample_users)
     check_whole("--repeats", repeats)
     if holdout_options.test is not None and holdout_options.split == "time":
@@ -75,8 +81,10 @@ def evaluate(
     holdouts = read_holdouts(input, options, holdout_options)
     network = filter_network(holdouts.network, holdouts.input_filters)
     models = [Model(spec, controls, neighborhood) for spec in make_score_spec([network], selection, controls).specs]
-    repeats = repeats if holdout_options.is_random else 1
-    return Table(evaluate_models(holdouts, network, repeats, models, int(length), sample_users, seed, resources))
+    repeats = 1 if holdouts.fixed else repeats
+    return Table(
+        evaluate_models(holdouts, network, repeats, models, time, fill, int(length), sample_users, seed, resources)
+    )
 
 
 @with_options(HoldoutOptions, Resources, ReadOptions)
@@ -108,10 +116,11 @@ def advise(
 
     Returns:
         A row for each candidate and baseline, with its settings, its `role` and its figures. The first row is the
-        `pick`. It has the `command` that gives its lists, and `ndcg`, `coverage` and the rest on the test links.
+        `pick`. It has the `command` that gives its lists, the `compute_command` and the `request` that serve them,
+        and `ndcg`, `coverage` and the rest on the test links.
 
     Example:
-        simcore advise ratings.csv --length=10 --split=time
+        simcore advise ratings.csv --length=10
 
         >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
     """
@@ -133,15 +142,19 @@ def advise(
         splitter = Splitter(holdouts.network, seed)
         test = holdouts.holdout(splitter)
         report_filters(test.training)
-        by_time = holdout_options.split == "time"
-        problem = SearchProblem(test, holdouts.for_validation(splitter, by_time), specs, int(length), int(seed))
+        problem = SearchProblem(
+            test, _make_validation(holdouts, splitter, holdout_options), specs, int(length), int(seed)
+        )
 
         job = Evaluator(problem, resources).fingerprint, holdout_options.test_share, engine_name(resources)
         saved_beside = figure or cache_home() / f"advice-{hashlib.sha256(repr(job).encode()).hexdigest()[:16]}"
         checkpoints = stack.enter_context(use_checkpoints(saved_beside, lambda: job))
         runner = Runner(partial(Evaluator, problem), resources, cluster, checkpoints)
-        pick, rows = ModelSelection(runner, resources, not by_time, sample_users).run(filters)
-        rows[0] |= {"rule": RULE, "command": format_recommend_command(pick, specs, input, length, seed, options)}
+        pick, rows = ModelSelection(runner, resources, sample_users).run(filters)
+        rows[0] |= {
+            "rule": RULE if rows[0]["measure"] not in BASELINES else BASELINE_RULE,
+            **format_commands(pick, specs, input, length, seed, options),
+        }
         if target:
             from simcore.report.advice_plot import write_advice_plot
 
@@ -164,9 +177,22 @@ def read_holdouts(input: Any, options: dict[str, Any], chosen: HoldoutOptions) -
     holdouts = HoldoutSplitter(read_unfiltered(input, options), *settings)
     if chosen.split == "time":
         return holdouts.by_time()
+    if chosen.split == "auto" and (by_time := holdouts.by_time_if_possible()):
+        return by_time
     if chosen.include_seen:
-        log.warning("A random split holds out no repeat, so --include-seen finds none. Add --split=time.")
+        log.warning("A random split holds out no repeat, so --include-seen finds none. Repeats need --split=time.")
     return holdouts
+
+
+def _make_validation(holdouts: HoldoutSplitter, splitter: Splitter, chosen: HoldoutOptions) -> HoldoutSplitter:
+    """Return the hold-outs on which `advise` chooses. They are by time if the test links are later ones."""
+    validation = holdouts.for_validation(splitter)
+    if chosen.split == "time":
+        return validation.by_time()
+    if chosen.split == "random" or holdouts.fixed is None:
+        return validation
+    is_subset = chosen.test is not None and validation.network.link_count < holdouts.network.link_count
+    return validation if is_subset else validation.by_time_if_possible() or validation
 
 
 def _check_counts(length: int, seed: int, sample_users: int | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
 
@@ -13,6 +14,7 @@ from simcore.data.csr import Positions
 from simcore.data.id_index import IdList
 from simcore.data.ids import Ids
 from simcore.data.network import Network
+from simcore.engine.ease_solution import get_solution
 from simcore.engine.similarity import make_score_spec
 from simcore.errors import InputError, format_flag
 from simcore.log import log
@@ -21,12 +23,20 @@ from simcore.options.read_options import ReadOptions
 from simcore.options.records import Controls, Resources
 from simcore.options.signatures import make_records, with_options
 from simcore.readers.inputs import get_read_options, is_result, list_protected_paths, read_filtered_and_unfiltered
-from simcore.recommender.histories import NEW_USER, choose_users, make_new_history, restrict_objects
+from simcore.recommender.baselines import BASELINES, make_baseline_scorer, weigh_for_baseline
+from simcore.recommender.histories import (
+    NEW_USER,
+    Histories,
+    choose_users,
+    make_new_history,
+    restrict_objects,
+    warn_of_left_out,
+)
 from simcore.recommender.lists import ListJob, ListWorker, Recommendations, concatenate_lists, generate_lists
 from simcore.recommender.model import Model, Neighborhood
+from simcore.recommender.recency import Recency, TimeOptions
 from simcore.recommender.row_sources import MatrixRows, RowSource, Strips, apply_power, to_kernel_types
 from simcore.recommender.scorer import Scorer
-from simcore.recommender.serving import get_fill_degrees
 from simcore.recommender.sum_scorers import RowScorer
 from simcore.result import Result, open_result
 from simcore.runtime.outputs import PathLike, atomic_output, write_error
@@ -46,7 +56,7 @@ _DEFAULT_MEASURE = _Default("md")
 def recommend(input: Any, measure: MeasureList = ..., *, output: None = ..., **options: Any) -> Recommendations: ...
 @overload
 def recommend(input: Any, measure: MeasureList = ..., *, output: PathLike, **options: Any) -> None: ...
-@with_options(Neighborhood, Controls, Resources, ReadOptions)
+@with_options(TimeOptions, Neighborhood, Controls, Resources, ReadOptions)
 def recommend(
     input: Any,
     measure: MeasureList = _DEFAULT_MEASURE,
@@ -76,7 +86,7 @@ def recommend(
         input: Who has what: an edge list or another file of docs/input.md. With --history, it may be a result
             file (.h5).
         measure: The measure whose similarities are added up. With a result file that lacks md, by default
-            jac or else its first.
+            jac or else its first. The baselines popularity, recent and history are taken too.
         users: Only these users: ID,ID. By default, all.
         users_file: The same from a file, one id a line.
         history: Recommend for someone new, who has these objects: ID,ID, or with weights ID=5,ID=0.5 (in Python,
@@ -88,8 +98,8 @@ def recommend(
         only: Recommend only among these objects: ID,ID. In Python, also True or False for each object.
         only_file: The same from a file, one id a line.
         include_seen: Let lists hold what the user already has, as for repeat purchases.
-        fill: Complete a short list with the most popular objects, marked in the column `filled`. A user who is
-            not in the input then gets those too.
+        fill: Complete a short list with the most popular objects or, with a trend, the recent bestsellers. They are
+            marked in the column `filled`. A user who is not in the input then gets those too.
         result: Take the similarities from this result file, and only the histories from INPUT.
         output: Write to this .csv, .tsv or .parquet file.
         exact_ids: Write ids as they are, even where a spreadsheet would run them as formulas.
@@ -107,7 +117,7 @@ def recommend(
         >>> lists = simcore.recommend("data/imports.csv", users="ssl.py", length=3)
         >>> lists = simcore.recommend("data/imports.csv", history={"socket": 2, "ssl": 1}, exclude="os", fill=True)
     """
-    neighborhood, controls, resources = make_records(options, Neighborhood, Controls, Resources)
+    time, neighborhood, controls, resources = make_records(options, TimeOptions, Neighborhood, Controls, Resources)
     check_whole("--length", length)
     check_whole("--reasons", reasons, 0)
     check_whole("--seed", seed, 0)
@@ -116,38 +126,62 @@ def recommend(
     input, result = _separate_result(input, result, history is not None, options)
     if result and (neighborhood, controls) != (Neighborhood(power=neighborhood.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
-    selection = None if result else parse_one_measure(measure)
+    baseline = measure if isinstance(measure, str) and measure in BASELINES and not result else None
+    if baseline and (time, neighborhood, controls) != (TimeOptions(trend=time.trend), Neighborhood(), Controls()):
+        raise InputError(f"{baseline} is a baseline without similarities. Leave out --top-k, --power and the like.")
+    selection = None if result or baseline else parse_one_measure(measure)
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())
         consume = stack.enter_context(_open_destination(output, force, inputs, exact_ids))
         cluster = stack.enter_context(connect_cluster(scheduler))
+        stored = stack.enter_context(open_result(result)) if result else None
+        time.check_use(include_seen, stored is not None and stored.trend is not None)
+        network, seen = _read_network(input, stored, options)
+
         make_scorer: Callable[..., Scorer]
-        if selection:
-            network, seen = read_filtered_and_unfiltered(input, options)
-            model = Model(make_score_spec([network], selection, controls).specs[0], controls, neighborhood)
-            make_scorer = partial(model.make_scorer, network, seed=seed)
-            degrees = network.object_degrees
-        else:
-            stored = stack.enter_context(open_result(result))
+        has_row = None
+        if stored:
             key = stored.key(None if measure is _DEFAULT_MEASURE and measure not in stored.measures else str(measure))
             make_scorer = partial(RowScorer, _open_rows(stored, key, neighborhood.power, cluster is not None))
-            degrees = get_fill_degrees(stored.degrees, stored.candidates)
-            if input is None:
-                network = seen = _make_empty_network(stored, options)
-            else:
-                network, seen = read_filtered_and_unfiltered(input, options)
-                network = _match_objects(stored, network)
+            has_row = stored.has_neighbors(key)
+        elif selection:
+            model = Model(make_score_spec([network], selection, controls).specs[0], controls, neighborhood)
+            make_scorer = partial(model.make_scorer, network, seed=seed)
+            has_row = get_solution(network, model.spec).covered if model.spec.measure.is_ease else None
+        else:
+            make_scorer, reasons = partial(make_baseline_scorer, str(baseline), network, time.trend), 0
 
         if history is None:
-            user_ids, histories = choose_users(network, seen, users, users_file, include_seen, fill)
+            user_ids, network, positions = choose_users(network, users, users_file, fill)
+            histories = Histories.of(network, positions, include_seen, seen)
         else:
-            user_ids, histories = NEW_USER, make_new_history(network, history, by, include_seen)
-            if not (fill or len(histories.history.indices)):
+            user_ids, positions, histories = NEW_USER, None, make_new_history(network, history, by, include_seen)
+            if not (fill or baseline or len(histories.history.indices)):
                 raise InputError("--history names no object. Give some, or --fill for the most popular.")
+        if fill:
+            histories = replace(histories, fill_counts=stored.degrees if stored else network.object_degrees)
+        if baseline:
+            histories = weigh_for_baseline(baseline, network, histories, positions)
+        else:
+            histories = Recency(network).apply(histories, positions, time, stored.trend if stored else None)
         histories = restrict_objects(histories, network, exclude, only, only_file, by)
-        job = ListJob(histories, length, min(reasons, _MAX_REASONS), make_scorer, degrees if fill else None)
+        histories = histories.scale_objects(stored.candidates if stored else None)
+        if has_row is not None:
+            warn_of_left_out(histories, has_row)
+        job = ListJob(histories, length, min(reasons, _MAX_REASONS), make_scorer)
         runner = Runner(partial(ListWorker, job), resources, cluster)
         return consume(stack.enter_context(closing(generate_lists(runner, user_ids, network, resources))))
+
+
+def _read_network(input: Any, stored: Result | None, options: dict[str, Any]) -> tuple[Network, Network]:
+    """Return the network that has the histories, on a stored result's objects; and the input before its filters."""
+    if stored and input is None:
+        if options.get("trend") is not None:
+            raise InputError(f"{stored.label} holds no times. Give --trend to compute, which stores each trend.")
+        empty = _make_empty_network(stored, options)
+        return empty, empty
+    network, seen = read_filtered_and_unfiltered(input, options)
+    return _match_objects(stored, network) if stored else network, seen
 
 
 def _separate_result(input: Any, result: Any, has_history: bool, options: dict[str, Any]) -> tuple[Any, Any]:

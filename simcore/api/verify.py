@@ -13,6 +13,7 @@ from simcore.catalog.specs import MeasureList, MeasureSpec, parse_measures, pars
 from simcore.data.filters import filter_network
 from simcore.data.network import Network
 from simcore.data.table import Row, Table
+from simcore.data.timeline import compute_trend, has_all_times
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import check_whole
@@ -87,6 +88,11 @@ def verify(
         if same:
             faults = RowChecker(result, network).find_faults(specs, _sample_rows(result, sample, seed))
             checks += [_make_row(*name, fault) for name, fault in faults.items()]
+        if same and result.trend:
+            fits = has_all_times(network) and np.allclose(
+                compute_trend(network, result.provenance["trend"]), result.trend
+            )
+            checks.append(_make_row("trend", None, None if fits else "the input's times give other trends"))
         return Verification(Table(checks))
 
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _METRICS = "measure precision recall user_recall ndcg auc ranking_score coverage diversity popularity"
 _COMPARED = ("precision", "user_recall", "ndcg")
-_TEST_METRICS = ("ndcg", "precision", "user_recall", "coverage", "popularity")
+_NDCG_LEGEND = "ndcg with its standard error. A returning user has a training link, and a new one has none."
+_TEST_METRICS = ("precision", "user_recall", "coverage", "popularity")
 
 
 def format_accuracy(rows: Table) -> str:
@@ -27,6 +28,9 @@ def format_accuracy(rows: Table) -> str:
     notes = [f"± is the standard deviation over {repeats} repeats."] if repeats > 1 else []
     if any(row["measure"] == "history" for row in rows):
         notes.append("history offers each user what the user already has, the most often repeated first.")
+    if any(row["measure"] == "recent" for row in rows):
+        notes.append("recent offers everyone the recent bestsellers, counted with the half-life of --trend if given.")
+    by_user = [{"measure": row["measure"]} | _format_ndcg(row) for row in rows]
     differences = [
         {"measure": row["measure"]} | {name: _format_difference(row, name) for name in _COMPARED} for row in rows[1:]
     ]
@@ -34,8 +38,25 @@ def format_accuracy(rows: Table) -> str:
         f"The difference from {format_cell(best)}, with its standard error. One within two errors of 0 may be chance."
     )
     return "\n".join(
-        [format_table(format_with_spreads(rows, _METRICS.split())), *notes, "", heading, format_table(differences)]
+        [
+            format_table(format_with_spreads(rows, _METRICS.split())),
+            *notes,
+            "",
+            _NDCG_LEGEND,
+            format_table(by_user),
+            "",
+            heading,
+            format_table(differences),
+        ]
     )
+
+
+def _format_ndcg(row: Row) -> Row:
+    """Return the cells for a row's NDCG with its error and, if there are new users, for both kinds of user."""
+    cells = {"ndcg": f"{format_cell(row['ndcg'], 3)} ({format_cell(row['ndcg_error'], 2)})"}
+    for kind in ("returning", "new") if row["new_users"] else ():
+        cells[f"{row[f'{kind}_users']:,.0f} {kind}"] = format_cell(row[f"{kind}_ndcg"], 3)
+    return cells
 
 
 def _format_difference(row: Row, name: str) -> str:
@@ -43,7 +64,7 @@ def _format_difference(row: Row, name: str) -> str:
 
 
 def format_advice(rows: Sequence[Row]) -> str:
-    """Return the finalists of `advise` on the validation links and on the test links, and the pick's command."""
+    """Return the finalists of `advise` on the validation links and on the test links, and the pick's commands."""
     validation, test = [], []
     for row in rows:
         if row["role"] == "dropped":
@@ -60,8 +81,10 @@ def format_advice(rows: Sequence[Row]) -> str:
             }
         )
         if row["ndcg"] is not None:
-            metrics = {name: format_cell(row[name], 4) for name in _TEST_METRICS}
-            test.append({"recommender": "the pick" if row["pick"] else row["recommender"], **metrics})
+            metrics = {name: format_cell(row[name], 3) for name in _TEST_METRICS}
+            test.append(
+                {"recommender": "the pick" if row["pick"] else row["recommender"]} | _format_ndcg(row) | metrics
+            )
     tried = sum(row["search_ndcg"] is not None for row in rows)
     parts = [
         f"The best of {tried} candidates, and the baselines, on the validation links:",
@@ -69,10 +92,22 @@ def format_advice(rows: Sequence[Row]) -> str:
         "error is the standard error of the gap to the best ndcg. A lower mean_rank is more stable.\n"
         "On the test links, which had no say in the choice:",
         format_table(test),
+        _NDCG_LEGEND + _format_unoffered(rows[0]),
         f"The pick has {rows[0]['rule']}:",
         f"  {escape_controls(rows[0]['command'])}",
     ]
+    if rows[0]["compute_command"]:
+        serving = f"  {escape_controls(rows[0]['compute_command'])}\n  {rows[0]['request']}"
+        parts[-2:-2] = ["To serve the pick, compute its similarities, and then make requests in Python:", serving]
     return "\n\n".join(parts)
+
+
+def _format_unoffered(pick: Row) -> str:
+    new, left_out = pick["new_object_share"], pick["left_out_share"]
+    if not new + left_out:
+        return ""
+    text = f"\nThe pick cannot offer the objects of {new + left_out:.1%} of the test links: {new:.1%} are new objects"
+    return text + (f", and ease leaves out {left_out:.1%}." if left_out else ".")
 
 
 _LEGEND = """
@@ -117,7 +152,9 @@ def format_neighbors(rows: Table) -> str:
     if "log10_p" not in rows[0]:
         return format_table(rows)
     notes = [rows.caption, _FORECASTS] if "confidence" in rows[0] else []
-    notes.append(_CHANCE.replace("`overlap` users", "`group_overlap` groups") if "group_overlap" in rows[0] else _CHANCE)
+    notes.append(
+        _CHANCE.replace("`overlap` users", "`group_overlap` groups") if "group_overlap" in rows[0] else _CHANCE
+    )
     return "\n".join([format_table([_format_neighbor(row) for row in rows]), "", *notes])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Csr, entry_keys, indptr_from_lengths, pair_keys, search_sorted_keys
+from simcore.data.csr import Csr, Positions, entry_keys, indptr_from_lengths, pair_keys, search_sorted_keys
 from simcore.data.ids import Ids
 from simcore.data.network import DuplicateEvents, Network
 from simcore.errors import InputError
@@ -16,22 +16,17 @@ def align_networks(first: Network, second: Network) -> tuple[Network, Network]:
     if first.one_mode != second.one_mode:
         raise InputError("One network is one-mode and the other is not. Read both with --one-mode, or neither.")
     users, objects = _union(first.users, second.users), _union(first.objects, second.objects)
-    first, second = (
-        replace(reindex(each, users, objects), repeats=_reindex_repeats(each, users, objects))
-        for each in (first, second)
-    )
-    return first, second
+    return reindex(first, users, objects), reindex(second, users, objects)
 
 
-def _reindex_repeats(network: Network, users: Ids, objects: Ids) -> DuplicateEvents | None:
+def _reindex_repeats(
+    network: Network, user_positions: Positions, object_positions: Positions
+) -> DuplicateEvents | None:
     repeats = network.repeats
     if repeats is None or network.one_mode:
         return None
-    return replace(
-        repeats,
-        users=locate_ids(network.users, users)[repeats.users].astype(np.int32),
-        objects=locate_ids(network.objects, objects)[repeats.objects].astype(np.int32),
-    )
+    users, objects = user_positions[repeats.users].astype(np.int32), object_positions[repeats.objects].astype(np.int32)
+    return replace(repeats, users=users, objects=objects).filter_rows((users >= 0) & (objects >= 0))
 
 
 def _union(first: Ids, second: Ids) -> Ids:
@@ -51,8 +46,8 @@ def reindex(network: Network, users: Ids, objects: Ids) -> Network:
     """Return the network on these users and objects. Links to any others are dropped."""
     if network.users == users and network.objects == objects:
         return replace(network, is_sample=True)
-    link_users = locate_ids(network.users, users)[network.link_users()]
-    link_objects = locate_ids(network.objects, objects)[network.link_objects]
+    user_positions, object_positions = locate_ids(network.users, users), locate_ids(network.objects, objects)
+    link_users, link_objects = user_positions[network.link_users()], object_positions[network.link_objects]
     keys = pair_keys(link_users, link_objects)  # negative where either end is
     order = np.argsort(keys, kind="stable")[np.count_nonzero(keys < 0) :]
     names = dict(zip(network.objects, network.names or (), strict=False))
@@ -63,7 +58,7 @@ def reindex(network: Network, users: Ids, objects: Ids) -> Network:
         link_objects=link_objects[order].astype(np.int32),
         ratings=None if network.ratings is None else network.ratings[order],
         times=None if network.times is None else network.times[order],
-        repeats=None,
+        repeats=_reindex_repeats(network, user_positions, object_positions),
         names=Ids.of(names.get(text, "") for text in objects) if names else None,
         is_sample=True,
     )

@@ -17,7 +17,6 @@ from simcore.errors import InputError, short_repr
 from simcore.log import log
 
 _STEP = 2**20  # events that are handled at once, where a temporary array for all would cost too much memory
-_MIN_SECONDS, _MAX_SECONDS = 1e8, 4.1e9  # the years 1973 and 2100
 
 Values = NDArray[np.float64] | None
 
@@ -323,8 +322,3 @@ def _merge_like(whole: Network, events: Events) -> Network:
     if whole.one_mode:
         part = replace(_symmetrize(part), repeats=part.repeats)
     return replace(part, source=whole.source, is_sample=True)
-
-
-def units_per_second(count: float) -> int:
-    """Return the units per second that put this count since 1970 between 1973 and 2100, or 0 if none does."""
-    return next((units for units in (1, 10**3, 10**6, 10**9) if _MIN_SECONDS <= count / units < _MAX_SECONDS), 0)

@@ -12,6 +12,7 @@ import difflib
 import heapq
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress
 from numbers import Real
@@ -23,6 +24,7 @@ from numpy.typing import NDArray
 from simcore.data.ids import Ids
 from simcore.data.network import LARGEST_RATING
 from simcore.errors import InputError, short_repr
+from simcore.log import log
 from simcore.options.checks import check_word
 
 Id = str | int | float | np.integer[Any]
@@ -127,6 +129,10 @@ _MAX_SHOWN = 5
 _MAX_COMPARED = 2000
 
 
+Boost = tuple[list[int] | slice, NDArray[np.float64]]
+"""The positions of some objects, or of all, and a factor for each."""
+
+
 class History(NamedTuple):
     """What one person has."""
 
@@ -212,6 +218,35 @@ class IdIndex:
         matches = [self._matches(id_text(each), by) for each in ids]
         unknown = [each for each, found in zip(ids, matches, strict=True) if not found]
         return [position for found in matches for position in found], unknown
+
+    def select_known(self, given: Any, option: str, by: By = None) -> list[int]:
+        """Return the positions that `given` selects. A list of stock holds new objects too, so those only warn."""
+        positions, unknown = self.select(given, option, by)
+        if unknown:
+            log.warning(
+                f"{option} names {len(unknown):,} objects that are not known, such as {short_repr(unknown[0])}."
+            )
+        return positions
+
+    def factors(self, given: Any, option: str, by: By = None) -> Boost:
+        """Read a dict or Series of factors by id, or an array with one for each object."""
+        positions: list[int] | slice = slice(None)
+        if isinstance(given, np.ndarray | list):
+            values = given
+        else:
+            ids, by_id = self._entries(given, option, by)
+            pairs = [] if by_id is None else zip(ids, by_id, strict=True)
+            found = {at: value for each, value in pairs for at in self._matches(id_text(each), by)}
+            positions, values = (slice(None), ids) if by_id is None else (list(found), list(found.values()))
+        with suppress(TypeError, ValueError):
+            factors = np.asarray(values, np.float64)
+            fits = factors.shape == (len(positions if isinstance(positions, list) else self.ids),)
+            if fits and factors.min(initial=0) >= 0 and factors.max(initial=0) < 1e100:
+                return positions, factors
+        raise InputError(
+            f"{option} is {short_repr(given)}. Give numbers from 0 up: a dict or Series by id, or an array with one "
+            f"for each of the {len(self.ids):,} objects."
+        )
 
     def mask(self, given: Any, option: str, by: By = None) -> Mask:
         """Return what `select` finds as True or False for each object. A boolean array is not copied."""

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.csr import Csr, Positions, indptr_from_lengths, slice_rows
-from simcore.data.id_index import History, Mask
+from simcore.data.id_index import Boost, History, Mask
 from simcore.engine.bipartite_index import split_evenly
 from simcore.kernels.jit.launcher import (
     BATCHES_PER_WORKER,
@@ -39,6 +39,8 @@ _MAX_TILE_SUM_BYTES = 64_000_000
 _SCORES_PER_CALL = 1_000_000_000
 # What a row costs however short it is, counted in entries.
 _ROW_OVERHEAD = 10
+
+_BoundRequest = tuple[PreparedKernel, Mask, NDArray[np.float64], memoryview, memoryview, memoryview, Any]
 
 
 class UserScoring:
@@ -176,13 +178,16 @@ class RequestKernel:
     A request borrows an idle workspace or makes one, so there are only as many as ever ran at once.
     """
 
-    def __init__(self, matrix: Csr) -> None:
+    def __init__(self, matrix: Csr, factors: NDArray[np.float64] | None) -> None:
+        """`factors` multiplies each object's score."""
         self._matrix = matrix
         self._width = len(matrix.indptr) - 1
-        self._idle: list[tuple[PreparedKernel, Mask, memoryview, memoryview, memoryview, Any]] = []
+        self._has_factors = factors is not None
+        self._factors = np.ones(self._width) if factors is None else factors
+        self._idle: list[_BoundRequest] = []
 
     def find_best(
-        self, history: History, excluded: list[int], allowed: Mask | None, length: int
+        self, history: History, excluded: list[int], allowed: Mask | None, boost: Boost | None, length: int
     ) -> tuple[list[int], list[float], bool]:
         """Return the best objects, their scores, and whether these are rounded to ten digits already.
 
@@ -192,36 +197,50 @@ class RequestKernel:
             workspace = self._idle.pop()
         except IndexError:
             workspace = self._make_workspace()
-        kernel, mask, request, weights_view, listed_view, scores_view = workspace
+        kernel, mask, factors, request, weights_view, listed_view, scores_view = workspace
         positions, weights, _ = history
         if len(excluded) > self._width:
             excluded = list(set(excluded))
-        header = len(positions), len(excluded), length, weights is not None, allowed is not None
+        has_factors = self._has_factors or boost is not None
+        header = len(positions), len(excluded), length, weights is not None, allowed is not None, has_factors
         pack_into(f"{HEADER_SIZE + len(positions) + len(excluded)}i", request, 0, *header, *positions, *excluded)
         if weights is not None:
             pack_into(f"{len(weights)}d", weights_view, 0, *weights)
         if allowed is not None:
             mask[...] = allowed
+        if boost is not None:
+            factors[boost[0]] *= boost[1]
         kernel.run()
+        if boost is not None:
+            factors[boost[0]] = self._factors[boost[0]]
         count = request[0]
         answer = listed_view[:count].tolist(), scores_view[:count].tolist(), request[1] != 0
         self._idle.append(workspace)  # not after an error, which may have left it unclean
         return answer
 
-    def _make_workspace(self) -> tuple[PreparedKernel, Mask, memoryview, memoryview, memoryview, Any]:
+    def _make_workspace(self) -> _BoundRequest:
         """Return a bound kernel and views of its arrays. Memory views pass a few numbers much faster than NumPy."""
         width = self._width
         work = RequestWorkspace(
             request=np.empty(HEADER_SIZE + 2 * width, np.int32),
             weights=np.empty(width),
             allowed=np.empty(width, np.bool_),
+            factors=self._factors.copy(),
             sums=np.zeros(width),
             touched=np.zeros(width, np.bool_),
             listed=np.empty(width + 1, np.int32),
             scores=np.empty(width),
         )
         kernel = PreparedKernel(recommend_for_history, self._matrix, width, work)
-        return kernel, work.allowed, work.request.data, work.weights.data, work.listed.data, work.scores.data
+        return (
+            kernel,
+            work.allowed,
+            work.factors,
+            work.request.data,
+            work.weights.data,
+            work.listed.data,
+            work.scores.data,
+        )
 
 
 def _pad_width(width: int) -> int:

@@ -27,6 +27,7 @@ from simcore.data.csr import (
 from simcore.data.groups import merge_groups
 from simcore.data.id_index import IdIndex, IdList, id_text
 from simcore.data.network import Network
+from simcore.data.timeline import Trend
 from simcore.engine.group_tests import make_engine
 from simcore.engine.score_spec import ScoreSpec, keep_scored
 from simcore.engine.similarity import make_score_spec
@@ -69,6 +70,9 @@ class OutputOptions(Options):
     rows_file: PathLike | None = option(None, "The same from a file, one id a line.")
     columns: IdList | None = option(None, "Allow only these objects as neighbors: ID,ID.")
     columns_file: PathLike | None = option(None, "The same from a file, one id a line.")
+    exclude: IdList | None = option(
+        None, "Never list these objects as neighbors, such as the codes for postage: ID,ID."
+    )
     pairs: Any = option(None, "Score only the pairs in this file, two ids a line.")
 
     def __post_init__(self) -> None:
@@ -127,6 +131,8 @@ class SimilarityJob:
     """For `chance` and `log10_p`. It is there only if the pairs get statistics."""
     discoveries: Discoveries | None = None
     """What --fdr found."""
+    trend: Trend | None = None
+    """What --trend stores beside the scores."""
 
     def statistics(self, key: str) -> list[PairStatistic]:
         """Return the statistics of pairs that are stored for a measure."""
@@ -146,6 +152,9 @@ def make_job(network: Network, selection: Selection, controls: Controls, output:
     if (columns := read_required_ids(index, "--columns", output.columns, output.columns_file)) is not None:
         candidates = np.zeros(len(objects), np.bool_)
         candidates[index.positions(columns, "--columns")] = True
+    if output.exclude is not None:
+        candidates = np.ones(len(objects), np.bool_) if candidates is None else candidates
+        candidates[index.select_known(output.exclude, "--exclude")] = False
     score_spec = replace(make_score_spec([network], selection, controls), dtype=output.dtype, candidates=candidates)
     dense = frozenset(score_spec.keys if output.layout == "dense" else ())
     top_k = None if output.top_k is None else int(output.top_k)
@@ -153,7 +162,9 @@ def make_job(network: Network, selection: Selection, controls: Controls, output:
         rows = np.arange(len(objects)) if rows is None else np.unique(rows)
         return SimilarityJob(network, score_spec, rows, top_k, dense)
     if rows is not None or candidates is not None:
-        raise InputError("--pairs already says which rows and columns to score. Leave out --rows and --columns.")
+        raise InputError(
+            "--pairs already says which rows and columns to score. Leave out --rows, --columns and --exclude."
+        )
     sources, pattern = _read_pairs(output.pairs, index)
     return SimilarityJob(network, score_spec, sources, top_k, pairs=pattern)
 

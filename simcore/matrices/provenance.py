@@ -49,6 +49,8 @@ def make_provenance(job: SimilarityJob, output: OutputOptions, engine: str, read
         facts |= {"groups": count_groups(network), "groups_sha256": hash_groups(network)}
         if is_group_column(output.groups):
             facts["groups_column"] = output.groups
+    if output.exclude is not None and output.columns is None and output.columns_file is None:
+        facts["excluded"] = int(np.count_nonzero(~np.asarray(job.score_spec.candidates)))
     if job.pairs:
         facts["pairs"] = len(job.pairs.indices)
     facts |= {
@@ -79,7 +81,9 @@ def make_header(maker: StripMaker, sizes: SizeEstimator, measures: list[str], pr
         computed = np.zeros(len(network.objects), np.bool_)
         computed[job.rows] = True
     degrees, candidates = maker.engine.degrees, job.score_spec.candidates
-    return Header(network.objects, degrees, network.names, computed, matrices, measures, provenance, candidates)
+    return Header(
+        network.objects, degrees, network.names, computed, matrices, measures, provenance, candidates, job.trend
+    )
 
 
 def summarise_trust(maker: StripMaker) -> dict[str, str]:

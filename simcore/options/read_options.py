@@ -56,7 +56,7 @@ class ReadOptions(Options):
     member: str | None = option(None, "The file to read in a zip archive.")
     transpose: bool = option(False, "Swap users and objects, which gives similarity between users.")
     one_mode: bool = option(False, "Both ends of a link are nodes of one undirected network.")
-    since: str | float | date | None = option(None, "Read only the rows from this date on.")
+    since: str | float | date | None = option(None, "Read only the rows from this date on, or of the last 30d or 8w.")
     until: str | float | date | None = option(None, "Read only the rows before this date.")
     duplicates: Literal["auto", "merge", "sum", "max", "error"] = option(
         "auto",
@@ -70,7 +70,9 @@ class ReadOptions(Options):
     names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = option(
         None, "A file of object ids and their display names; in Python also a data frame or a dict.", compare=False
     )
-    name_column: str | int | None = option(None, "The column of --names with the names, by name or by number from 1.")
+    name_column: str | int | None = option(
+        None, "The column of display names: in --names or, without that, in the input."
+    )
 
     groups: ClassVar[str | int | None] = None
     """The column of groups, which only `GroupedReadOptions` can name."""
@@ -88,6 +90,12 @@ class ReadOptions(Options):
         super().__post_init__()
         if isinstance(self.sheet, int):
             object.__setattr__(self, "sheet", str(self.sheet))
+
+    @property
+    def label_columns(self) -> dict[str, str | int]:
+        """The columns of the input that label its users or its objects, by option."""
+        given = {"groups": self.groups, "name_column": self.name_column if self.names is None else None}
+        return {name: column for name, column in given.items() if column is not None}
 
     @property
     def merge_rule(self) -> Literal["merge", "sum", "max", "error"]:

@@ -6,7 +6,7 @@ the roles that the steps before left open. Where two columns have an equal claim
 
 from typing import NoReturn
 
-from simcore.errors import InputError, short_repr, suggest_nearest
+from simcore.errors import InputError, format_flag, short_repr, suggest_nearest
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, is_none
 from simcore.readers.cells import (
@@ -77,15 +77,15 @@ class ColumnChoice:
 
     def take_given(self) -> None:
         """Take the columns that options name."""
-        for role in (*ROLES, "groups"):
+        for role in (*ROLES, *self.options.label_columns):
             typed = getattr(self.options, role)
             if typed is None or self._is_declined(role):
                 continue
-            column = find_column(self.preview, self.name, role, typed)
+            column = find_column(self.preview, self.name, role.replace("_", "-"), typed)
             for other, used in self.columns.items():
                 if used == column:
                     label = self.preview.column_label(column)
-                    raise InputError(f"--{other} and --{role} both name {label}. Change one.")
+                    raise InputError(f"{format_flag(other)} and {format_flag(role)} both name {label}. Change one.")
             self.columns[role] = column
 
     def refuse_matrix(self) -> None:
@@ -275,7 +275,11 @@ class ColumnChoice:
 
     def drop_declined_roles(self) -> None:
         """Forget the columns of --rating=none and --time=none, which only had to be kept from the other roles."""
-        kept = [role for role in (*ROLES, "groups") if role in self.columns and not self._is_declined(role)]
+        kept = [
+            role
+            for role in (*ROLES, *self.options.label_columns)
+            if role in self.columns and not self._is_declined(role)
+        ]
         self.columns = {role: self.columns[role] for role in kept}
 
     def _is_declined(self, role: str) -> bool:

@@ -55,8 +55,8 @@ def read_network(source: Any, options: ReadOptions, *, filtered: bool = True) ->
         from simcore.readers.names import add_names
 
         network = add_names(network, options.names, options.encoding, options.name_column)
-    else:
-        options.refuse("name_column", "an input without --names")
+    elif isinstance(source, Network) or "object_column" not in network.source:
+        options.refuse("name_column", "an input that is no list of links, unless you give --names")
     report_input(network, options)
     return network
 

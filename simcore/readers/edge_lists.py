@@ -19,10 +19,10 @@ from simcore.data.groups import assign_groups
 from simcore.data.id_order import IdChunk, compact_chunks, encode_ids
 from simcore.data.ids import Ids
 from simcore.data.network import Network
-from simcore.errors import InputError, short_repr
+from simcore.errors import InputError, format_flag, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions, spell_option
-from simcore.readers.cells import ID_ROLES, NULL_TEXTS, blank_out, get_missing_texts
+from simcore.readers.cells import ID_ROLES, NULL_TEXTS, ROLES, blank_out, get_missing_texts
 from simcore.readers.columns import choose_columns, note_unread_ratings
 from simcore.readers.grid import ColumnBatch, Grid, Locator
 from simcore.readers.groups import find_group_of_users, find_grouping_column
@@ -35,6 +35,7 @@ from simcore.readers.id_columns import (
     note_odd_ids,
     refuse_lists,
 )
+from simcore.readers.names import add_most_frequent_names
 from simcore.readers.networks import build_network, has_time_window
 from simcore.readers.ratings import (
     ValueChunk,
@@ -66,9 +67,8 @@ class _Chunks:
     objects: list[IdChunk] = field(default_factory=list)
     ratings: list[ValueChunk] = field(default_factory=list)
     times: list[ValueChunk] = field(default_factory=list)
-    groups: list[IdChunk] = field(default_factory=list)
-    """Only for the rows that `has_group` marks."""
-    has_group: list[NDArray[np.bool_]] = field(default_factory=list)
+    labels: list[dict[str, tuple[NDArray[np.bool_], IdChunk]]] = field(default_factory=list)
+    """For each batch, and each column of groups or names: which rows have a value, and those values."""
     row_count: int = 0
     """The rows that have both ids. They run from `first_line` to `last_line`."""
     first_line: int = 0
@@ -90,8 +90,7 @@ class _Chunks:
             self.objects += other.objects
             self.ratings += other.ratings
             self.times += other.times
-            self.groups += other.groups
-            self.has_group += other.has_group
+            self.labels += other.labels
             self.row_count += other.row_count
             self.first_line = self.first_line or other.first_line
             self.last_line = other.last_line
@@ -120,7 +119,7 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     labels = {role: preview.column_label(column) for role, column in columns.items()}
     chunks, events = _read_chunks(grid, preview, columns, options)
     _check_ids(events, grid, columns, labels, options)
-    memberships = _find_memberships(chunks, events, options) if "groups" in columns else None
+    labelled = {role: _join_labels(chunks, events, role, options) for role in options.label_columns}
     if chunks.ratings:
         from_text = grid.delimiter is not None or grid.holds_text(columns["rating"])
         events.ratings = join_ratings(chunks.ratings, options.decimal, from_text, grid.delimiter)
@@ -146,11 +145,13 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
         log.warning(f"No times were read, which changes no similarity here. {time_error.message}")
         del labels["time"]
 
-    source: dict[str, str | int] = {f"{role}_column": label for role, label in labels.items()}
+    source: dict[str, str | int] = {f"{role}_column": labels[role] for role in ROLES if role in labels}
     source["header"] = "yes" if preview.labels else "no"
     source.update(rows=chunks.row_count + chunks.dropped_count, missing_ids=chunks.dropped_count)
-    if memberships:
-        network = assign_groups(network, *memberships)
+    if "name_column" in labelled:
+        network = add_most_frequent_names(network, *labelled["name_column"], labels["name_column"])
+    if "groups" in labelled:
+        network = assign_groups(network, labelled["groups"][0], find_group_of_users(*labelled["groups"]))
     elif not options.one_mode:
         grouping = find_grouping_column(preview, columns["object" if options.transpose else "user"], columns.values())
         if grouping is not None:
@@ -158,13 +159,20 @@ def read_edges(grid: Grid, options: ReadOptions) -> Network:
     return replace(network, source={**source, **network.source})
 
 
-def _find_memberships(chunks: _Chunks, events: Events, options: ReadOptions) -> tuple[Ids, NDArray[np.int32]]:
-    """Return the users, and the group that the column of --groups gives each."""
-    user_ids, users = (events.objects, events.link_objects) if options.transpose else (events.users, events.link_users)
-    users = users[np.concatenate(chunks.has_group)]
-    if not len(users):
-        raise InputError(f"The column {short_repr(options.groups)} is empty. Give --groups another one.")
-    return user_ids, find_group_of_users(user_ids, users, *encode_ids(chunks.groups))
+def _join_labels(
+    chunks: _Chunks, events: Events, role: str, options: ReadOptions
+) -> tuple[Ids, NDArray[np.int32], Ids, NDArray[np.int32]]:
+    """Return the users that a column of groups labels, or the objects that one of names does; and then the labels.
+
+    Each comes as its distinct ids, and the position of every row that has a label.
+    """
+    is_user_column = (role == "groups") != (options.transpose and not options.one_mode)
+    ids, positions = (events.users, events.link_users) if is_user_column else (events.objects, events.link_objects)
+    has_label, label_chunks = zip(*(batch.pop(role) for batch in chunks.labels), strict=True)
+    positions = positions[np.concatenate(has_label)]
+    if not len(positions):
+        raise InputError(f"The column of {format_flag(role)} is empty. Name another one.")
+    return ids, positions, *encode_ids(list(label_chunks))
 
 
 def _read_chunks(grid: Grid, preview: Preview, columns: dict[str, int], options: ReadOptions) -> tuple[_Chunks, Events]:
@@ -220,12 +228,11 @@ def _convert_batch(
         chunks.ratings = [parse_rating_chunk(cells["rating"], locate, options.decimal)]
     if "time" in cells:
         chunks.times = [parse_time_chunk(cells["time"], locate)]
-    if "groups" in cells:
+    chunks.labels = [{}]
+    for role in options.label_columns:
         # The guests of a shop must not become one group called NA.
-        named = blank_out(cells["groups"], () if options.missing == "none" else NULL_TEXTS)
-        groups = encode_id_chunk(named, locate)
-        chunks.has_group = [groups.codes >= 0]
-        chunks.groups = [groups.filter_rows(groups.codes >= 0)]
+        values = encode_id_chunk(blank_out(cells[role], () if options.missing == "none" else NULL_TEXTS), locate)
+        chunks.labels[0][role] = values.codes >= 0, values.filter_rows(values.codes >= 0)
     return chunks
 
 

@@ -264,7 +264,7 @@ def _has_known_labels(cells: list[str], options: ReadOptions) -> bool:
 
 def _is_named_by_option(cells: list[str], options: ReadOptions) -> bool:
     """Return whether an option names a column by one of these cells."""
-    typed = [getattr(options, role) for role in (*ROLES, "groups")]
+    typed = [getattr(options, role) for role in (*ROLES, *options.label_columns)]
     names = [name for name in typed if isinstance(name, str) and not name.isdigit()]
     labels = {cell.lstrip("#% ").lower() for cell in cells} - {"none", ""}
     return any(name.lstrip("#% ").lower() in labels for name in names)

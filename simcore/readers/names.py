@@ -1,4 +1,4 @@
-"""Display names for a network's objects, from a file, a data frame or a dict.
+"""Display names for a network's objects, from a file, a data frame, a dict, or a column of the input.
 
 Names are matched to the objects by id, after the network has been read and filtered. In a table, the column of names is
 found by its label, and the column of ids by its content.
@@ -10,6 +10,10 @@ from dataclasses import replace
 from itertools import dropwhile
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from simcore.data.csr import pair_keys, split_pair_keys
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
@@ -42,6 +46,18 @@ def add_names(network: Network, names: Any, encoding: str | None = None, column:
 
         return _match_names(network, "the names", _read_entries(make_frame_grid(names, ReadOptions()), network, column))
     raise InputError(f"--names is {short_repr(names)}. Give a file, a data frame, or a dict from ids to names.")
+
+
+def add_most_frequent_names(
+    network: Network, object_ids: Ids, objects: NDArray[np.int32], texts: Ids, labels: NDArray[np.int32], column: str
+) -> Network:
+    """Return the network with the text that each object's rows have most often. Rows pair the two by position."""
+    keys, counts = np.unique(pair_keys(objects, labels), return_counts=True)
+    owners, names = split_pair_keys(keys)
+    order = np.lexsort((-counts, owners))
+    firsts = order[np.diff(owners, prepend=-1) > 0]
+    entries = zip(owners[firsts].tolist(), names[firsts].tolist(), strict=True)
+    return _match_names(network, f"the column {column}", (("", object_ids[b], texts[text]) for b, text in entries))
 
 
 def _format_value(value: object) -> str:

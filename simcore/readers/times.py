@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simcore.data.arrow import is_text, to_numpy_floats
-from simcore.data.events import units_per_second
+from simcore.data.timeline import DURATION, Clock, units_per_second
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
@@ -129,8 +129,15 @@ def time_window_mask(times: NDArray[np.float64] | None, dated: bool, options: Re
     if times is None or np.isnan(times).all():
         raise InputError(f"The input has no times for {given}. Name their column with --time.")
     median = float(np.nanmedian(times))
-    limits = {flag: _parse_bound(flag, str(bounds[flag]).strip(), median, dated, options.date_order) for flag in bounds}
-    kept = (times >= limits.get("--since", -math.inf)) & (times < limits.get("--until", math.inf))
+    kept = np.ones(len(times), np.bool_)
+    for flag, bound in bounds.items():
+        if DURATION.fullmatch(text := str(bound).strip()):  # counted back from the latest row
+            clock = Clock(median, dated)
+            values = clock.to_linear(times)
+            limit = float(np.nanmax(values)) - clock.parse(flag, text)
+        else:
+            values, limit = times, _parse_bound(flag, text, median, dated, options.date_order)
+        kept &= values >= limit if flag == "--since" else values < limit
     if not kept.any():
         units = 1 if dated else units_per_second(median)
         first, last = (_format_time(float(time), units) for time in (np.nanmin(times), np.nanmax(times)))
@@ -183,7 +190,7 @@ def _parse_bound_as_seconds(flag: str, text: str, date_order: str) -> float:
         (seconds,) = readings  # a ValueError unless there is just one
         return seconds
     except (ValueError, ZeroDivisionError):
-        raise InputError(f"{flag} is {short_repr(text)}, which is no clear date. Write it like 2024-01-31.") from None
+        raise InputError(f"{flag} is {short_repr(text)}, which is no clear date. Write 2024-01-31, or 30d.") from None
 
 
 def _format_time(time: float, units: int) -> str:

@@ -12,21 +12,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.catalog.specs import Selection
 from simcore.data.alignment import count_distinct_links, link_keys, locate_ids
 from simcore.data.csr import Csr, entry_rows, pair_keys, search_sorted_keys, slice_rows, split_pair_keys, take_rows
 from simcore.data.filters import report_filters
 from simcore.data.network import Network
 from simcore.data.table import Row, average_rows, descending_key
+from simcore.data.timeline import has_all_times
 from simcore.engine.backends import wall_seconds
-from simcore.errors import InputError
 from simcore.log import log, progress
 from simcore.options.records import Resources
+from simcore.recommender.baselines import BASELINES, make_baseline_scorer, weigh_for_baseline
 from simcore.recommender.histories import Histories
 from simcore.recommender.model import Model
-from simcore.recommender.row_sources import MatrixRows, RowSource
-from simcore.recommender.scorer import TERMS_PER_SECOND, PopularityScorer, Scorer, split_users
-from simcore.recommender.sum_scorers import RowScorer, estimate_scoring_costs
+from simcore.recommender.recency import Recency, TimeOptions
+from simcore.recommender.row_sources import RowSource
+from simcore.recommender.scorer import TERMS_PER_SECOND, Scorer, split_users
+from simcore.recommender.sum_scorers import estimate_scoring_costs
 from simcore.sampling.holdouts import Holdout, HoldoutSplitter
 from simcore.sampling.splits import Splitter
 from simcore_fallback.ranking import round_scores
@@ -34,12 +35,17 @@ from simcore_fallback.ranking import round_scores
 METRICS = ("ranking_score", "precision", "recall", "user_recall", "ndcg", "coverage", "diversity", "popularity")
 USER_METRICS = ("precision", "user_recall", "ndcg")
 """Those that are means over users, and so have a standard error."""
-BASELINES = ("popularity", "history", "recent")
+BREAKDOWN = (
+    "returning_users",
+    "new_users",
+    *(f"{kind}_{name}" for kind in ("returning", "new") for name in USER_METRICS),
+)
+"""The number of tested users with and without a training link, and their figures."""
 _COMPARED_AT_ONCE = 2**18
 _BYTES_PER_LISTED_OBJECT = 60
 
 Accuracy = tuple[Row, dict[str, NDArray[np.float64]]]
-"""The METRICS, and each of the USER_METRICS for each user."""
+"""The METRICS and the BREAKDOWN, and each of the USER_METRICS for each user."""
 
 
 class HoldoutEvaluator:
@@ -56,35 +62,33 @@ class HoldoutEvaluator:
         with_ranks: bool = True,
     ) -> None:
         """A larger sample holds every smaller one. Without ranks, `ranking_score` is None, which is quicker."""
-        self._holdout, self._length, self._resources, self._with_ranks = holdout, length, resources, with_ranks
+        self._length, self._resources, self._with_ranks = length, resources, with_ranks
         self.training = holdout.training
         self.users = np.flatnonzero(holdout.held_out.user_degrees)
         if sample_users is not None and sample_users < len(self.users):
             self.users = Splitter(self.training, seed).choose_users(self.users, sample_users)
         self.histories = Histories.of(self.training, self.users, holdout.include_seen, holdout.seen)
+        self._recency = Recency(self.training)
         self._targets = take_rows(Csr(holdout.held_out.user_starts, holdout.held_out.link_objects), self.users)
 
-    def evaluate_model(self, model: Model, seed: int) -> Accuracy:
+    def get_histories(self, time: TimeOptions, fill: bool) -> Histories:
+        """Return the tested users' histories under these options."""
+        histories = replace(self.histories, fill_counts=self.training.object_degrees if fill else None)
+        return self._recency.apply(histories, self.users, time)
+
+    def evaluate_model(self, model: Model, time: TimeOptions, fill: bool, seed: int) -> Accuracy:
         """Fit a model to the training links, and return its accuracy."""
-        return self.evaluate_scorer(model.make_scorer(self.training, self.histories, seed, self._resources))
+        histories = self.get_histories(time, fill)
+        return self.evaluate_scorer(model.make_scorer(self.training, histories, seed, self._resources), histories)
 
-    def evaluate_popularity(self) -> Accuracy:
-        """Return the accuracy of offering the most popular objects to everyone, also to a user without a link."""
-        return self.evaluate_scorer(PopularityScorer(self.training.object_degrees, to_everyone=True))
+    def evaluate_baseline(self, name: str, half_life: str | float | None) -> Accuracy:
+        """Return a baseline's accuracy. `half_life` is that of `recent`."""
+        histories = weigh_for_baseline(name, self.training, self.histories, self.users)
+        scorer = make_baseline_scorer(name, self.training, half_life, histories, self._resources)
+        return self.evaluate_scorer(scorer, histories)
 
-    def evaluate_history(self) -> Accuracy:
-        """Return the accuracy of offering what each user has: the most repeated first, then the most popular."""
-        degrees, row_counts = self.training.object_degrees, self._holdout.row_counts
-        weights = degrees[self.histories.history.indices] / (degrees.max() + 1)
-        weights += 1 if row_counts is None else row_counts[np.isin(self.training.link_users(), self.users)]
-        identity = MatrixRows(Csr(np.arange(len(degrees) + 1), np.arange(len(degrees)), np.ones(len(degrees))))
-        return self.evaluate_scorer(RowScorer(identity, self.histories, self._resources), weights)
-
-    def evaluate_scorer(
-        self, scorer: Scorer, weights: NDArray[np.float64] | None = None, factors: NDArray[np.float64] | None = None
-    ) -> Accuracy:
-        """Return a scorer's accuracy. `weights` has one for each entry of the histories, and `factors` each object."""
-        histories = replace(self.histories.with_weights(weights), factors=factors)
+    def evaluate_scorer(self, scorer: Scorer, histories: Histories) -> Accuracy:
+        """Return a scorer's accuracy with these histories of the tested users."""
         targets, user_count = self._targets, len(self.users)
         length = min(self._length, scorer.width)
         discounts = 1 / np.log2(np.arange(length) + 2)
@@ -97,6 +101,7 @@ class HoldoutEvaluator:
                 lists, ranks[targets.indptr[first] : targets.indptr[stop]] = scorer.rank(block, length, block_targets)
             else:
                 lists = scorer.top_n(block, length)
+            block.fill_short_lists(lists.objects)
             is_hit = _mark_hits(lists.objects, block_targets)
             hits[first:stop] = is_hit.sum(axis=1)
             dcg[first:stop] = (is_hit * discounts).sum(axis=1)
@@ -123,14 +128,24 @@ class HoldoutEvaluator:
             metrics["diversity"] = 1 - shared_listings / (user_count * (user_count - 1)) / self._length
         if times_listed.any():
             metrics["popularity"] = int((times_listed * self.training.object_degrees).sum()) / int(times_listed.sum())
+        is_new = self.training.user_degrees[self.users] == 0
+        for kind, members in (("returning", ~is_new), ("new", is_new)):
+            metrics[f"{kind}_users"] = int(members.sum())
+            for name, values in by_user.items():
+                metrics[f"{kind}_{name}"] = float(values[members].mean()) if members.any() else None
         return metrics, by_user
 
 
-def refuse_baseline_names(selection: Selection) -> None:
-    """Refuse a user's own measure that has the name of a baseline, whose row it would share."""
-    for spec in selection.specs:
-        if spec.key.lower() in BASELINES:
-            raise InputError(f"Your function cannot be called {spec.key!r} here, as a baseline is. Rename it.")
+def list_baselines(holdout: Holdout) -> list[str]:
+    """Return the baselines that suit a hold-out."""
+    suits = {"recent": has_all_times(holdout.training), "history": holdout.include_seen}
+    return [name for name in BASELINES if suits.get(name, True)]
+
+
+def compute_errors(by_user: dict[str, NDArray[np.float64]]) -> Row:
+    """Return the standard error of each of the USER_METRICS, on one hold-out."""
+    values = np.array([by_user[name] for name in USER_METRICS])
+    return _name_errors(values / values.shape[1], np.full(values.shape[1], 1 / values.shape[1]), "error")
 
 
 def evaluate_models(
@@ -138,6 +153,8 @@ def evaluate_models(
     network: Network,
     repeats: int,
     models: Sequence[Model],
+    time: TimeOptions,
+    fill: bool,
     length: int,
     sample_users: int | None,
     seed: int,
@@ -160,16 +177,14 @@ def evaluate_models(
                 user_shares = np.zeros(len(all_users))
             accuracies = {}
             for model in models:
-                accuracies[model.spec.key] = evaluator.evaluate_model(model, seed)
+                accuracies[model.spec.key] = evaluator.evaluate_model(model, time, fill, seed)
                 if network.one_mode:
                     source = None if model.is_popularity else model.make_rows(holdout.training, seed, resources)
                     accuracies[model.spec.key][0]["auc"] = compute_auc(source, holdout)
                 advance(1)
-            accuracies["popularity"] = evaluator.evaluate_popularity()
+            accuracies |= {name: evaluator.evaluate_baseline(name, time.trend) for name in list_baselines(holdout)}
             if network.one_mode:
                 accuracies["popularity"][0]["auc"] = compute_auc(None, holdout)
-            if holdout.include_seen:
-                accuracies["history"] = evaluator.evaluate_history()
 
             users = locate_ids(holdout.training.users, all_users)[evaluator.users]
             user_shares[users] += 1 / len(users)
@@ -180,12 +195,18 @@ def evaluate_models(
 
     names = [*METRICS, "auc"] if network.one_mode else METRICS
     rows = [
-        {"measure": key, **average_rows(runs, names), "repeats": repeats} for key, runs in metrics_by_repeat.items()
+        {"measure": key, **average_rows(runs, [*names, *BREAKDOWN]), "repeats": repeats}
+        for key, runs in metrics_by_repeat.items()
     ]
     rows.sort(key=descending_key("precision"))
     best = contributions[rows[0]["measure"]]
     for row in rows:
-        row |= _paired_differences((contributions[row["measure"]] - best) / repeats, user_shares / repeats)
+        own, shares = contributions[row["measure"]] / repeats, user_shares / repeats
+        differences = own - best / repeats
+        row |= {
+            f"{name}_difference": float(sum_) for name, sum_ in zip(USER_METRICS, differences.sum(axis=1), strict=True)
+        }
+        row |= _name_errors(differences, shares, "difference_error") | _name_errors(own, shares, "error")
     return rows
 
 
@@ -261,18 +282,16 @@ def _mark_hits(lists: NDArray[np.int32], targets: Csr) -> NDArray[np.bool_]:
     return is_hit
 
 
-def _paired_differences(contributions: NDArray[np.float64], user_shares: NDArray[np.float64]) -> Row:
-    """Return each metric's paired difference and its standard error, from each user's part in that difference.
+def _name_errors(contributions: NDArray[np.float64], user_shares: NDArray[np.float64], suffix: str) -> Row:
+    """Return the standard error of each of the USER_METRICS, from each user's part in its mean.
 
     Errors are clustered by user, because a user appears in many repeats.
     """
     row: Row = {}
     user_count = np.count_nonzero(user_shares)
     for name, by_user in zip(USER_METRICS, contributions, strict=True):
-        difference = float(by_user.sum())
-        squares = float(((by_user - difference * user_shares) ** 2).sum())
-        error = float(np.sqrt(squares * user_count / (user_count - 1))) if user_count > 1 else None
-        row |= {f"{name}_difference": difference, f"{name}_difference_error": error}
+        squares = float(((by_user - by_user.sum() * user_shares) ** 2).sum())
+        row[f"{name}_{suffix}"] = float(np.sqrt(squares * user_count / (user_count - 1))) if user_count > 1 else None
     return row
 
 
@@ -297,7 +316,7 @@ def _report_holdout(holdout: Holdout, scored_count: int) -> None:
     kind = "nodes" if training.one_mode else "users"
     message = (
         f"Held out {count_distinct_links(held_out):,} links of {is_tested.sum():,} {kind}. "
-        f"{is_new.sum():,} of those have no training link: they count, and only popularity gives them a list."
+        f"{is_new.sum():,} of those have no training link: they count, and get a list only from the bestsellers."
     )
     if scored_count < is_tested.sum():
         message += f" A sample of {scored_count:,} {kind} is scored."

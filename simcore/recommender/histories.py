@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.alignment import reindex
-from simcore.data.csr import Csr, Positions, empty_pattern, entry_keys, pair_keys, slice_rows, take_rows
+from simcore.data.alignment import append_ids, reindex
+from simcore.data.csr import Csr, Positions, empty_pattern, entry_keys, pair_keys, slice_rows, sum_by_row, take_rows
 from simcore.data.id_index import By, IdIndex
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.readers.inputs import read_id_option, read_required_ids
+from simcore.recommender.serving import LEFT_OUT, sort_by_popularity, take_most_popular
 from simcore.runtime.outputs import PathLike
 
 NEW_USER = Ids.of(["new"])
@@ -37,6 +38,12 @@ class Histories:
     """Whether a user may be offered an object of the history."""
     factors: NDArray[np.float64] | None = None
     """Multiplies every user's score of each object. 0 keeps it off all lists."""
+    repeats: Csr | None = None
+    """Under --repeat-weight, how much each user has had of each object of the history."""
+    repeat_weight: float = 0.0
+    """The share of a score that comes from `repeats`."""
+    fill_counts: NDArray[Any] | None = None
+    """Under --fill, each object's popularity, by which short lists are completed."""
 
     @classmethod
     def of(
@@ -69,40 +76,58 @@ class Histories:
         """The weight of each entry of `history`."""
         return self.history.data if len(self.history.data) else np.ones(len(self.history.indices))
 
-    def with_weights(self, weights: NDArray[np.float64] | None) -> "Histories":
-        """Return these histories with a weight for each entry. None changes nothing."""
-        if weights is None:
+    def scale_weights(self, weights: NDArray[np.float64] | None) -> "Histories":
+        """Return these histories with each entry's weight multiplied. None changes nothing."""
+        return self if weights is None else replace(self, history=self.history._replace(data=self.weights * weights))
+
+    def scale_objects(self, factors: NDArray[Any] | None) -> "Histories":
+        """Return these histories with each object's factor multiplied. None changes nothing."""
+        if factors is None:
             return self
-        return replace(self, history=self.history._replace(data=np.ascontiguousarray(weights, np.float64)))
+        return replace(self, factors=factors * (1.0 if self.factors is None else self.factors))
 
     def slice_users(self, first: int, stop: int) -> "Histories":
         """Return the histories of the users from `first` up to `stop`."""
         history = slice_rows(self.history, first, stop)
-        return replace(self, history=history, excluded=slice_rows(self.excluded, first, stop))
+        repeats = self.repeats and slice_rows(self.repeats, first, stop)
+        return replace(self, history=history, excluded=slice_rows(self.excluded, first, stop), repeats=repeats)
+
+    def fill_short_lists(self, lists: NDArray[np.int32]) -> None:
+        """Under --fill, complete these users' lists with the most popular objects that each may be offered."""
+        if self.fill_counts is None:
+            return
+        popular = sort_by_popularity(self.fill_counts * (1 if self.factors is None else self.factors > 0))
+        lengths = (lists >= 0).sum(axis=1)
+        for user in np.flatnonzero(lengths < lists.shape[1]).tolist():
+            listed, length = lists[user], lengths[user]
+            not_allowed = {*listed[:length].tolist(), *slice_rows(self.excluded, user, user + 1).indices.tolist()}
+            added = take_most_popular(popular, len(listed) - length, not_allowed, None)
+            listed[length : length + len(added)] = added
 
 
 def choose_users(
-    network: Network, seen: Network, users: Any, users_file: PathLike | None, include_seen: bool, fill: bool
-) -> tuple[Ids, Histories]:
-    """Return the ids and the histories of the users who get lists: those that are named, or else all.
+    network: Network, users: Any, users_file: PathLike | None, fill: bool
+) -> tuple[Ids, Network, Positions]:
+    """Return the ids of the users who get lists, a network that has them all, and their positions in it.
 
-    `seen` is the network before its filters. With `fill`, a user who is not in the network has an empty history.
+    They are those that are named, or else all. With `fill`, one who is not in the network is added without a link.
     """
     index = IdIndex(network.users, kind="user")
     chosen = read_required_ids(index, "--users", users, users_file)
     if chosen is None:
-        return network.users, Histories.of(network, np.arange(len(network.users)), include_seen, seen)
+        return network.users, network, np.arange(len(network.users))
     labels = network.users.some(dict.fromkeys(chosen))
     unknown = [user for user in labels if user not in network.users]
-    if not unknown:
-        return labels, Histories.of(network, index.positions(list(labels), "--users"), include_seen, seen)
-    if not fill:
+    if unknown and not fill:
         try:
             index.positions(unknown, "--users")
         except InputError as error:
             raise InputError(f"{error.message} With --fill, a new user gets the most popular objects.") from None
-    log.warning(f"New users, who get the most popular objects: {len(unknown):,}, such as {short_repr(unknown[0])}.")
-    return labels, Histories.of(reindex(network, labels, network.objects), np.arange(len(labels)), include_seen, seen)
+    if unknown:
+        log.warning(f"New users, who get the most popular objects: {len(unknown):,}, such as {short_repr(unknown[0])}.")
+        user_starts = np.pad(network.user_starts, (0, len(unknown)), "edge")
+        network = network.changed(users=append_ids(network.users, labels), user_starts=user_starts)
+    return labels, network, np.array([network.users.positions[user] for user in labels])
 
 
 def make_new_history(network: Network, history: Any, by: By, include_seen: bool) -> Histories:
@@ -110,7 +135,7 @@ def make_new_history(network: Network, history: Any, by: By, include_seen: bool)
     positions, weights, _ = IdIndex(network.objects, network.names).history(history, by, strict=True)
     objects = Csr(np.array([0, len(positions)]), np.array(positions, np.int32))
     histories = Histories(objects, empty_pattern(1) if include_seen else objects, include_seen)
-    return histories.with_weights(None if weights is None else np.array(weights))
+    return histories.scale_weights(None if weights is None else np.array(weights))
 
 
 def restrict_objects(
@@ -123,15 +148,15 @@ def restrict_objects(
     in_stock = read_id_option(index, "--only", only, only_file, by)
     allowed = np.full(len(network.objects), in_stock is None)
     if in_stock is not None:
-        allowed[_known_positions(index, in_stock, "--only", by)] = True
+        allowed[index.select_known(in_stock, "--only", by)] = True
     if exclude is not None:
-        allowed[_known_positions(index, exclude, "--exclude", by)] = False
-    return replace(histories, factors=allowed.astype(np.float64))
+        allowed[index.select_known(exclude, "--exclude", by)] = False
+    return histories.scale_objects(allowed)
 
 
-def _known_positions(index: IdIndex, given: Any, option: str, by: By) -> list[int]:
-    """Return the positions of the known ids. A list of stock holds objects that nobody has yet, so others only warn."""
-    positions, unknown = index.select(given, option, by)
-    if unknown:
-        log.warning(f"{option} names {len(unknown):,} objects that are not known, such as {short_repr(unknown[0])}.")
-    return positions
+def warn_of_left_out(histories: Histories, has_row: NDArray[np.bool_]) -> None:
+    """Warn if some histories hold only objects for which the measure has no neighbor, as `has_row` marks them."""
+    history = histories.history
+    is_left_out = (np.diff(history.indptr) > 0) & (sum_by_row(history.indptr, has_row[history.indices]) == 0)
+    if count := np.count_nonzero(is_left_out):
+        log.warning(LEFT_OUT.format("The history holds" if len(histories) == 1 else f"{count:,} histories hold"))

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Arrays, Csr, Positions, indptr_from_lengths, slice_rows
+from simcore.data.csr import Arrays, indptr_from_lengths
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.data.table import Row, Table, arrow_to_pandas, format_html
@@ -22,7 +22,7 @@ from simcore.log import log, progress
 from simcore.options.records import Resources
 from simcore.recommender.histories import Histories
 from simcore.recommender.scorer import TERMS_PER_SECOND, Scorer, split_users
-from simcore.recommender.serving import round_to_ten_digits, sort_by_popularity, take_most_popular
+from simcore.recommender.serving import round_to_ten_digits
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task
 
@@ -152,8 +152,6 @@ class ListJob:
     reason_count: int
     make_scorer: Callable[..., Scorer]
     """Fits a model, or wraps stored rows. Each machine that works on the job calls it with `users` and `resources`."""
-    fill_degrees: Positions | None = None
-    """The objects' degrees, if short lists are to be filled with the most popular."""
 
 
 class ListWorker:
@@ -172,22 +170,8 @@ class ListWorker:
             reasons = self.scorer.explain(histories, positions, self.job.reason_count)
         else:
             reasons = np.empty((*scores.shape, 0), np.int32)
-        if self.job.fill_degrees is not None:
-            self._fill_short_lists(positions, histories.excluded)
+        histories.fill_short_lists(positions)
         return {"positions": positions, "scores": scores, "reasons": reasons}
-
-    @cached_property
-    def _most_popular(self) -> Positions:
-        factors = self.job.histories.factors
-        return sort_by_popularity(np.asarray(self.job.fill_degrees) * (1 if factors is None else factors))
-
-    def _fill_short_lists(self, positions: NDArray[np.int32], excluded: Csr) -> None:
-        lengths = (positions >= 0).sum(axis=1)
-        for user in np.flatnonzero(lengths < self.length).tolist():
-            listed, length = positions[user], lengths[user]
-            not_allowed = {*listed[:length].tolist(), *slice_rows(excluded, user, user + 1).indices.tolist()}
-            added = take_most_popular(self._most_popular, self.length - length, not_allowed, None)
-            listed[length : length + len(added)] = added
 
 
 def generate_lists(
@@ -211,7 +195,7 @@ def generate_lists(
                 users[first:stop],
                 network.objects,
                 network.names,
-                with_fill=job.fill_degrees is not None,
+                with_fill=job.histories.fill_counts is not None,
                 user_type=users.integer_type,
                 **arrays,
             )

@@ -13,21 +13,30 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simcore.data.csr import Csr, Positions, entry_rows
-from simcore.data.id_index import History, Mask
+from simcore.data.id_index import Boost, History, Mask
 from simcore.data.ids import Ids
 from simcore.data.table import Row, Table
 from simcore.engine.backends import get_backend
+from simcore.log import log
 from simcore.options.records import Resources
 from simcore_fallback.ranking import round_scores
 
 MIN_POWER, MAX_POWER = 0.1, 1
+MAX_TREND_POWER = 3
+LEFT_OUT = (
+    "{} only objects that the measure left out or found no neighbor for, so nothing is similar to them. "
+    "Under ease, raise its objects=; --fill offers bestsellers instead."
+)
 
 
 class RecommendedList(Table):
     """One person's recommendations, best first."""
 
     unknown: list[Any]
-    """The objects of the history that added nothing, because the result does not have them or their rows."""
+    """The objects of the history that added nothing, because the result does not have them or their rows.
+
+    If the measure left out every object of the history, they are all here too.
+    """
 
 
 class ListServer:
@@ -37,32 +46,52 @@ class ListServer:
         self,
         objects: Ids,
         names: Ids | None,
-        fill_degrees: NDArray[np.int64],
+        fill_counts: NDArray[Any],
+        factors: NDArray[np.float64] | None,
         read_rows: Callable[[Positions], Csr],
         power: float,
         matrix: Csr | None,
         resources: Resources,
     ) -> None:
-        """`read_rows` gives rows of the matrix. A kernel adds them up if it has the whole `matrix`; else NumPy."""
-        self._fill_degrees, self._read_rows, self._power = fill_degrees, read_rows, power
+        """`read_rows` gives rows of the matrix. A kernel adds them up if it has the whole `matrix`; else NumPy.
+
+        `fill_counts` has each object's popularity, and `factors` what multiplies its score. 0 keeps it off all lists.
+        """
+        self._fill_counts, self._read_rows, self._power = fill_counts, read_rows, power
+        self._factors = np.ones(len(objects)) if factors is None else factors
+        self._has_warned = False
         self._id_types = {"object": objects, "because": objects}
         self._objects = list(objects.positions)
         self._names = None if names is None else list(names)
-        self._find_best = self._find_best_with_numpy
+        self._find_best: Callable[..., tuple[list[int], list[float], bool]] = self._find_best_with_numpy
         if matrix is not None and (kernel := get_backend(resources).get_request_kernel()):
-            self._find_best = kernel(matrix._replace(data=signed_power(matrix.data, power))).find_best
+            self._find_best = kernel(matrix._replace(data=signed_power(matrix.data, power)), factors).find_best
 
     def answer(
-        self, history: History, excluded: list[int], allowed: Mask | None, length: int, reason_count: int, fill: bool
+        self,
+        history: History,
+        excluded: list[int],
+        allowed: Mask | None,
+        boost: Boost | None,
+        length: int,
+        reason_count: int,
+        fill: bool,
+        repeat_weight: float,
     ) -> RecommendedList:
         """Return the list for one history. It holds only `allowed` objects that are not `excluded`."""
         objects, names = self._objects, self._names
         length = min(length, len(objects))
-        listed, scores, is_rounded = self._find_best(history, excluded, allowed, length)
+        if repeat_weight:
+            found = self._find_best_with_numpy(history, excluded, allowed, boost, length, repeat_weight)
+        else:
+            found = self._find_best(history, excluded, allowed, boost, length)
+        listed, scores, is_rounded = found
         if not is_rounded:
             scores = round_to_ten_digits(scores).tolist()
         scored_count = len(listed)
         if fill and scored_count < length:
+            if boost is not None:  # a boost of 0 keeps an object out
+                allowed = (self._apply_boost(boost) > 0) & (True if allowed is None else allowed)
             listed += take_most_popular(self._most_popular, length - scored_count, {*excluded, *listed}, allowed)
             scores += [0.0] * (len(listed) - scored_count)
 
@@ -87,11 +116,25 @@ class ListServer:
                         row[column] = [labels[a] for a in reasons.get(b, ())]
         answer = RecommendedList(rows, self._id_types, columns)
         answer.unknown = history.unknown
+        if not scored_count and history.positions and not len(self._read_terms(history).indices):
+            answer.unknown = [*history.unknown, *(objects[position] for position in history.positions)]
+            answer.caption = LEFT_OUT.format("The history holds")
+            if not self._has_warned:  # once is enough for a server's log
+                self._has_warned = True
+                log.warning("%s", answer.caption)
         return answer
 
     @cached_property
     def _most_popular(self) -> Positions:
-        return sort_by_popularity(self._fill_degrees)
+        return sort_by_popularity(self._fill_counts * (self._factors > 0))
+
+    def _apply_boost(self, boost: Boost | None) -> NDArray[np.float64]:
+        """Return every object's factor in one request."""
+        if boost is None:
+            return self._factors
+        factors = self._factors.copy()
+        factors[boost[0]] *= boost[1]
+        return factors
 
     def _read_terms(self, history: History) -> Csr:
         """Return the rows of the history's objects, raised to the power and weighted."""
@@ -102,15 +145,26 @@ class ListServer:
         return rows._replace(data=terms)
 
     def _find_best_with_numpy(
-        self, history: History, excluded: list[int], allowed: Mask | None, length: int
+        self,
+        history: History,
+        excluded: list[int],
+        allowed: Mask | None,
+        boost: Boost | None,
+        length: int,
+        repeat_weight: float = 0,
     ) -> tuple[list[int], list[float], bool]:
-        """Return what `RequestKernel.find_best` does."""
+        """Return what `RequestKernel.find_best` does. With a repeat weight, the history's weights are its purchases."""
         if not history.positions:
             return [], [], True
         terms = self._read_terms(history)
-        sums = np.bincount(terms.indices, terms.data, len(self._objects))
-        sums[excluded] = 0
-        candidates = np.flatnonzero(sums > 0 if allowed is None else (sums > 0) & allowed)
+        factors = self._apply_boost(boost) * (1 if allowed is None else allowed)
+        factors[excluded] = 0
+        sums = np.bincount(terms.indices, terms.data, len(factors)) * factors
+        if repeat_weight:
+            own = factors[history.positions] * np.maximum(history.weights or 1, 0)
+            sums *= (1 - repeat_weight) / (round_scores(np.abs(sums).max()) or 1)
+            sums[history.positions] += repeat_weight * own / (own.max() or 1)
+        candidates = np.flatnonzero(sums > 0)
         scores = round_scores(sums[candidates])
         if len(scores) > length:
             reaching = scores >= np.partition(scores, -length)[-length]
@@ -153,11 +207,6 @@ def round_to_ten_digits(scores: ArrayLike) -> NDArray[np.float64]:
     extreme = (decimals < 0) | (decimals > 22)
     rounded[extreme] = [float(f"{value:.10g}") for value in values[extreme].tolist()]
     return rounded
-
-
-def get_fill_degrees(degrees: NDArray[np.int64], candidates: NDArray[np.bool_] | None) -> NDArray[np.int64]:
-    """Return the degrees by which a result's lists are filled: 0 for an object outside its chosen columns."""
-    return degrees if candidates is None else degrees * candidates
 
 
 def sort_by_popularity(degrees: NDArray[Any]) -> Positions:

@@ -6,13 +6,14 @@ and on to those users' objects.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.specs import MeasureSpec
-from simcore.data.csr import Csr, pair_keys, pattern_from_keys, sum_by_row
+from simcore.data.csr import Csr, empty_pattern, entry_rows, filter_entries, pair_keys, pattern_from_keys, sum_by_row
 from simcore.data.network import Network
 from simcore.engine.backends import make_user_scoring
 from simcore.options.records import Resources
@@ -44,14 +45,19 @@ class SumScorer(Scorer):
             targets=targets._replace(data=np.zeros(len(targets.indices))),
             counts_ranks=True,
             twice_midranks=np.zeros(len(targets.indices)),
+            finds_largest=False,
+            largest=np.zeros(len(histories)),
         )
         history, factors = self._get_history(histories), self._get_factors(histories)
+        bonuses = empty_pattern(len(histories))
 
         def score_all_blocks(state: RankState) -> None:
-            self._for_each_block(
-                lambda block: self._scoring.rank_users(ScoreTerms(history, histories.excluded, block, factors), state)
-            )
+            terms = partial(ScoreTerms, history, histories.excluded, factors=factors, bonuses=bonuses)
+            self._for_each_block(lambda block: self._scoring.rank_users(terms(block), state))
 
+        if histories.repeats is not None:
+            score_all_blocks(state._replace(length=0, counts_ranks=False, finds_largest=True))
+            history, bonuses = _blend(history, state.largest, histories.repeats, histories.repeat_weight, factors)
         if self.recomputes:  # a target can be compared with the other blocks' objects only once its score is known
             score_all_blocks(state._replace(counts_ranks=False))
             if len(targets.indices):
@@ -178,6 +184,22 @@ class TwoStepScorer(SumScorer):
         self._scoring.explain_by_columns(
             history, self._block, np.flatnonzero(np.diff(listings.indptr)), listings, state
         )
+
+
+def _blend(
+    history: Csr, largest: NDArray[np.float64], repeats: Csr, share: float, factors: NDArray[np.float64]
+) -> tuple[Csr, Csr]:
+    """Return the weights and the bonuses that make each user's score (1 - R) w / max |w| + R own / max own.
+
+    `largest` is max |w|, `repeats` has own, and `share` is R. The kernel multiplies both by `factors` afterwards.
+    """
+    scales = np.divide(1 - share, largest, out=np.zeros_like(largest), where=largest > 0)
+    repeats = filter_entries(repeats, (factors[repeats.indices] > 0) & (repeats.data > 0))
+    users = entry_rows(repeats)
+    most = np.zeros_like(largest)
+    np.maximum.at(most, users, repeats.data)
+    bonuses = share * (repeats.data / most[users]) / factors[repeats.indices]
+    return history._replace(data=history.data * scales[entry_rows(history)]), repeats._replace(data=bonuses)
 
 
 def estimate_scoring_costs(network: Network) -> tuple[float, float]:

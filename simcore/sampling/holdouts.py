@@ -6,20 +6,19 @@ change a list, and the lists that are scored are those that `recommend` gives.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.alignment import (
     count_distinct_links,
-    link_keys,
+    locate_ids,
     pad_network,
     reindex,
     sample_links,
     shared_links_mask,
 )
-from simcore.data.csr import search_sorted_keys
 from simcore.data.events import EventLog, keep_ids
 from simcore.data.filters import filter_by_rating, filter_network
 from simcore.data.network import Network
@@ -27,14 +26,18 @@ from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
 from simcore.options.records import Options, option
-from simcore.sampling.splits import RandomStream, Splitter
+from simcore.sampling.splits import RandomStream, Samples, Splitter
+
+_MIN_RETURNING_USERS = 100
 
 
 @dataclass(frozen=True, kw_only=True)
 class HoldoutOptions(Options):
     """Which links a recommender must find."""
 
-    split: Literal["random", "time"] = option("random", "Hold out links at random, or the latest rows of the input.")
+    split: Literal["auto", "random", "time"] = option(
+        "auto", "Hold out links at random, or the latest rows; by default the latter, if the input has times."
+    )
     test: Any = option(None, "Hold out the links of this file, and train on INPUT.")
     test_subset: bool | None = option(
         None, "Whether --test marks links of INPUT, which then leave training; by default, if all of them are in it."
@@ -47,11 +50,6 @@ class HoldoutOptions(Options):
         if self.test is None and self.test_subset is not None:
             raise InputError("--test-subset says what the file of --test is. Give that file, or leave it out.")
 
-    @property
-    def is_random(self) -> bool:
-        """Whether links are held out at random, so that a split can be repeated."""
-        return self.test is None and self.split == "random"
-
 
 class Holdout(NamedTuple):
     """Training and held-out links on the same users and objects. They share a link only with `include_seen`."""
@@ -59,8 +57,6 @@ class Holdout(NamedTuple):
     training: Network
     held_out: Network
     include_seen: bool = False
-    row_counts: NDArray[np.int64] | None = None
-    """How many rows stand behind each training link, where that is known."""
     seen: Network | None = None
     """The training links before the filters, if those dropped any."""
 
@@ -78,7 +74,7 @@ class HoldoutSplitter:
     include_seen: bool = False
     input_filters: ReadOptions = field(default_factory=ReadOptions)
     """--min-rating and the limits on degrees."""
-    fixed: tuple[Network, Network] | None = None
+    fixed: Samples | None = None
     """The only split, unless splits are drawn at random. See `_split`."""
     stream: RandomStream = RandomStream.TEST
 
@@ -89,13 +85,12 @@ class HoldoutSplitter:
         training = pad_network(filtered, self.network, held_out)
         held_out = reindex(held_out, training.users, training.objects)
         seen = unfiltered if filtered.link_count < unfiltered.link_count else None
-        return Holdout(training, held_out, self.include_seen, _count_rows(filtered), seen)
+        return Holdout(training, held_out, self.include_seen, seen)
 
-    def for_validation(self, splitter: Splitter, by_time: bool = False) -> "HoldoutSplitter":
-        """Return the hold-outs of the first split's training rows. They know nothing of its held-out rows."""
+    def for_validation(self, splitter: Splitter) -> "HoldoutSplitter":
+        """Return random hold-outs of the first split's training rows. They know nothing of its held-out rows."""
         training_rows, _ = self._split(splitter, 0)
-        inner = replace(self, network=training_rows, fixed=None, stream=RandomStream.VALIDATION)
-        return inner.by_time() if by_time else inner
+        return replace(self, network=training_rows, fixed=None, stream=RandomStream.VALIDATION)
 
     def by_time(self) -> "HoldoutSplitter":
         """Return these with the latest rows held out. Repeated pairs are merged within each side of the cut."""
@@ -103,6 +98,23 @@ class HoldoutSplitter:
         is_early = events.times < _find_cut(events.times, self.share)
         earlier, later = events.network(is_early), events.network(~is_early)
         return self.with_split(earlier, self.keep_liked(later))
+
+    def by_time_if_possible(self) -> "HoldoutSplitter | None":
+        """Return `by_time`, or None if there are no times. If they cannot serve, also say why."""
+        if self.network.times is None:
+            return None
+        try:
+            holdouts = self.by_time()
+            earlier, later = cast(Samples, holdouts.fixed)
+            positions = locate_ids(later.users, earlier.users)[later.user_degrees > 0]
+            returning = np.count_nonzero(earlier.user_degrees[positions[positions >= 0]])
+            if returning >= _MIN_RETURNING_USERS:
+                return holdouts
+            obstacle = f"Only {returning} users of the latest rows have an earlier link"
+        except InputError as error:
+            obstacle = error.message.partition(". ")[0]
+        log.warning(f"{obstacle}. So links are held out at random, and the figures do not forecast the next period.")
+        return None
 
     def with_split(self, training: Network, held_out: Network) -> "HoldoutSplitter":
         """Return these with a fixed split. `training` is on the users and objects of `network`."""
@@ -146,7 +158,7 @@ def _find_cut(times: NDArray[np.float64], share: float) -> float:
     """Return the first moment to hold out. Rows of one moment stay together."""
     moments, counts = np.unique(times, return_counts=True)
     if len(moments) < 2:
-        raise InputError("--split=time needs more different times than the input has. Leave it out.")
+        raise InputError("The input has too few different times to split it by time. Give --split=random.")
     later_counts = len(times) - np.cumsum(counts)[:-1]
     misses = np.abs(later_counts - share * len(times))
     best = int(misses.argmin())
@@ -155,18 +167,10 @@ def _find_cut(times: NDArray[np.float64], share: float) -> float:
     if misses[best] > 1 and not is_near:
         raise InputError(
             f"The times are too coarse to hold out {share:g} of the rows: the nearest cut holds out {nearest:.2g}. "
-            f"Give --test-share={min(nearest, 0.99):.2g}, or finer times, or leave out --split."
+            f"Give --test-share={min(nearest, 0.99):.2g}, or finer times, or --split=random."
         )
     log.info(f"The cut in time holds out {later_counts[best]:,} of {len(times):,} rows.")
     return float(moments[best + 1])
-
-
-def _count_rows(network: Network) -> NDArray[np.int64] | None:
-    """Return the number of rows behind each link, if the network has kept its repeats."""
-    if network.repeats is None or network.one_mode:
-        return None
-    links, is_link = search_sorted_keys(link_keys(network), network.repeats.keys())
-    return np.maximum(np.bincount(links[is_link], minlength=network.link_count), 1)
 
 
 def _drop_repeats(held_out: Network, training: Network) -> Network:

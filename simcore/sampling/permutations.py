@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from simcore.data.alignment import link_keys, sample_links
 from simcore.data.csr import Positions, pattern_from_keys, search_sorted_keys, split_pair_keys, sum_by_row
-from simcore.data.events import units_per_second
 from simcore.data.network import Network
+from simcore.data.timeline import units_per_second
 from simcore.options.records import Resources
 from simcore.sampling.null_models import link_ends
 from simcore.sampling.splits import RandomStream, Splitter

@@ -202,6 +202,8 @@ def write_header(storage: Storage, header: Header) -> None:
         "name": header.names,
         "computed": header.computed,
         "candidate": header.candidates,
+        "recent": header.trend and header.trend.recent,
+        "trend": header.trend and header.trend.trends,
     }
     present = {name: column for name, column in columns.items() if column is not None}
     obs = _create_frame(file, "obs", list(present))

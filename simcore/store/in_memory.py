@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from simcore.data.csr import Block, Csr, Strip
+from simcore.data.timeline import Trend
 from simcore.store import schema
 from simcore.store.matrix_writers import SparseWriter, check_strip_order, dense_block
 from simcore.store.result_file import ResultFile
@@ -33,6 +34,7 @@ class MemoryStore:
         self.degrees = _freeze(np.array(origin.degrees, np.int64))
         self.computed = None if origin.computed is None else _freeze(origin.computed.copy())
         self.candidates = None if origin.candidates is None else _freeze(origin.candidates.copy())
+        self.trend = origin.trend and Trend._make(_freeze(values.copy()) for values in origin.trend)
         self.keys = list(blocks)
 
         self._matrices: dict[str, StoredMatrix] = {}

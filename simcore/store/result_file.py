@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.ids import Ids
+from simcore.data.timeline import Trend
 from simcore.errors import InputError
 from simcore.runtime import hdf5
 from simcore.runtime.hdf5 import TextHeaps, open_hdf5
@@ -52,6 +53,8 @@ class ResultFile:
                 self.degrees: NDArray[np.int64] = self._read_column("obs/degree")
             self.computed = self._read_column("obs/computed") if "obs/computed" in self._paths else None
             self.candidates = self._read_column("obs/candidate") if "obs/candidate" in self._paths else None
+            has_trend = "obs/trend" in self._paths
+            self.trend = Trend(self._read_column("obs/recent"), self._read_column("obs/trend")) if has_trend else None
             self.close = weakref.finalize(self, opened.pop_all().close)
         stored = dict.fromkeys(path.split("/")[1] for path in self._paths if path.startswith("obsp/"))
         self._matrix_paths = {schema.current_key(key, self.format_version): f"obsp/{key}" for key in stored}

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from simcore.catalog.pair_statistics import FORECASTS, PAIR_STATISTICS
 from simcore.data.ids import Ids
+from simcore.data.timeline import Trend
 from simcore.errors import InputError, suggest_nearest
 from simcore.options.checks import format_size
 
@@ -89,6 +90,7 @@ class Header:
     provenance: Mapping[str, str | int | float]
     candidates: NDArray[np.bool_] | None = None
     """Which columns were scored; None for all."""
+    trend: Trend | None = None
 
 
 def size_limit_error(max_bytes: int) -> InputError:

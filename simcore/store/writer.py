@@ -150,7 +150,7 @@ def write_copy(path: PathLike, store: ResultFile | MemoryStore, *, gzip: bool) -
         return Strip(rows, blocks)
 
     labels = store.objects, store.degrees, store.names, store.computed
-    header = Header(*labels, specs, store.measures, store.provenance, store.candidates)
+    header = Header(*labels, specs, store.measures, store.provenance, store.candidates, store.trend)
     batches = split_into_batches(matrices.values(), computed_rows(len(store.degrees), store.computed))
     write_result(path, header, map(strip, batches), gzip=gzip)
 

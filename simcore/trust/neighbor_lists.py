@@ -17,7 +17,7 @@ from simcore.catalog.specs import parse_spec
 from simcore.data.csr import Csr, Positions, entry_keys, pattern_from_keys
 from simcore.data.groups import merge_groups
 from simcore.data.network import Network
-from simcore.data.trends import compute_trends, count_recent
+from simcore.data.timeline import Timeline
 from simcore.engine.backends import get_backend
 from simcore.engine.group_tests import make_engine
 from simcore.engine.score_spec import ScoreSpec, dense_top_k_mask
@@ -30,7 +30,6 @@ from simcore_fallback.significance import ConfigurationModel
 _POOL_SHRINKAGE = 20.0
 # Of the trends, as shares of the time that a sample covers.
 _HALF_LIVES = (1 / 16, 1 / 4)
-_SAMPLED_TIMES = 50_000
 
 
 class NeighborLister:
@@ -136,12 +135,9 @@ class NeighborLister:
         columns: list[NDArray[Any]] = []
         if network.user_groups is not None:
             columns = [self._group_engine.degrees.clip(1)]
-        elif self._by_time and network.times is not None:
-            # Taken from the median, so that a few rows of long ago do not stretch it.
-            times = network.times[:: network.link_count // _SAMPLED_TIMES + 1]
-            span = 2 * float(times.max() - np.median(times)) if len(times) else 0.0
-            recents = (count_recent(network, (span or 1.0) * share) for share in _HALF_LIVES)
-            columns = [compute_trends(recent, self.engine.degrees) for recent in recents]
+        elif self._by_time:
+            timeline = Timeline(network, "--split=time")
+            columns = [timeline.compute_trend(timeline.span * share).trends for share in _HALF_LIVES]
         return np.log(np.reshape(columns, (len(columns), len(network.objects))).T).astype(np.float32, order="C")
 
     @cached_property

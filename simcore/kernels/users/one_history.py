@@ -13,7 +13,7 @@ from simcore.kernels.rows.arguments import Array
 from simcore.kernels.users.user_scores import round_score, sift_down, sort_descending
 from simcore_fallback.links import Csr
 
-HEADER_SIZE = 5
+HEADER_SIZE = 6
 _PREFETCHED_ENTRIES = 128
 
 
@@ -23,12 +23,14 @@ class RequestWorkspace(NamedTuple):
     request: Array
     """A header, then the history's objects, then the excluded ones.
 
-    The header holds the numbers of both, the length of the list, and whether `weights` and `allowed` apply.
+    The header holds the numbers of both, the length of the list, and whether `weights`, `allowed` and `factors` apply.
     """
     weights: Array
     """The weight of each object of the history."""
     allowed: Array
     """Marks the objects that may be listed."""
+    factors: Array
+    """What multiplies each object's score."""
     sums: Array
     """The accumulator. The kernel leaves it zero."""
     touched: Array
@@ -47,7 +49,7 @@ def recommend_for_history(worker: int, matrix: Csr, width: int, work: RequestWor
     indptr, indices, data = matrix
     request, sums, touched, listed = work.request, work.sums, work.touched, work.listed
     history_size, excluded_size, length = request[0], request[1], request[2]
-    has_weights, has_mask = request[3] != 0, request[4] != 0
+    has_weights, has_mask, has_factors = request[3] != 0, request[4] != 0, request[5] != 0
     history = at(request, HEADER_SIZE)
     excluded = at(history, history_size)
 
@@ -79,7 +81,7 @@ def recommend_for_history(worker: int, matrix: Csr, width: int, work: RequestWor
     candidate_count = 0
     for i in range(width if is_dense else touched_count):
         column = i if is_dense else listed[i]
-        score = sums[column]
+        score = sums[column] * work.factors[column] if has_factors else sums[column]
         sums[column] = 0.0
         touched[column] = 0
         listed[candidate_count], work.scores[candidate_count] = column, round_score(score)

@@ -32,6 +32,8 @@ def rank_users(worker: int, queue: WorkQueue, workspace: UserWorkspace, terms: S
     for queue_position in claim_rows(queue):
         user = queue.rows[queue_position]
         scores = score_user(work, terms, user, queue_position)
+        for i in range(scores.size if state.finds_largest else 0):
+            state.largest[user] = max(state.largest[user], abs(scores.values[i]))
         if length:
             listed = part(state.listed, user * length, length)
             _merge_into_list(work, scores, block.first, length, listed, part(state.scores, user * length, length))

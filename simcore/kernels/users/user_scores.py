@@ -98,6 +98,13 @@ def score_user(work: UserWorkspace, terms: ScoreTerms, user: int, queue_position
             size = _spread_to_objects(work, terms.history, user, block, size)
 
     width = ranked_count = block.width
+    for entry in range(terms.bonuses.indptr[user], terms.bonuses.indptr[user + 1]):
+        column = terms.bonuses.indices[entry] - block.first
+        if 0 <= column < width:
+            sums[column] += terms.bonuses.data[entry]
+            if size != _DENSE:
+                work.listed[size] = column
+                size += 1
     for entry in range(terms.excluded.indptr[user], terms.excluded.indptr[user + 1]):
         column = terms.excluded.indices[entry] - block.first
         if 0 <= column < width:
