@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import scipy.linalg
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 import simcore
 from benchmarks.measuring import THREADS, geometric_mean, once, publish, seconds, table, timed
@@ -48,8 +49,11 @@ def _ease_scores(links, penalty):
 def als_scores(links, factors, regularization, alpha):
     from implicit.cpu.als import AlternatingLeastSquares
 
-    model = AlternatingLeastSquares(factors, regularization, alpha, iterations=15, random_state=0, num_threads=THREADS)
-    model.fit(links, show_progress=False)
+    with threadpool_limits(1, "blas"):  # as implicit asks
+        model = AlternatingLeastSquares(
+            factors, regularization, alpha, iterations=15, random_state=0, num_threads=THREADS
+        )
+        model.fit(links, show_progress=False)
     return model.user_factors @ model.item_factors.T
 
 

@@ -16,7 +16,7 @@ import scipy.sparse
 import simcore
 from benchmarks.advising import als_scores
 from benchmarks.measuring import THREADS, publish, seconds, table, timed
-from benchmarks.networks import SCRATCH, retail_log
+from benchmarks.networks import SCRATCH, path_of, retail_log
 from simcore.cli.main import run
 
 LENGTH = 10
@@ -69,12 +69,14 @@ def _bestsellers(month, days):
     return np.asarray(month.links(days).sum(axis=0))
 
 
-def _item_knn(month, days, neighbors):
+def _item_knn(month, days, history_days, neighbors):
     links = month.links(days)
     gram = (links.T @ links).toarray()
     norms = np.sqrt(np.diag(gram)) + 1e-9
     cosines = gram / norms / norms[:, None] - np.eye(len(gram), dtype=np.float32)
-    return links @ (cosines * (cosines >= np.partition(cosines, -neighbors, axis=1)[:, [-neighbors]]))
+    return month.links(history_days) @ (
+        cosines * (cosines >= np.partition(cosines, -neighbors, axis=1)[:, [-neighbors]])
+    )
 
 
 def _ease(month, days, penalty):
@@ -94,7 +96,7 @@ def _most_bought(month, days):
 _RIVALS = {
     "Recent bestsellers": (_bestsellers, [(3, 7, 14, 30)]),
     "ALS": (_als, [(32, 128), (1, 4)]),
-    "ItemKNN, decayed": (_item_knn, [(15, 45, 120), (50, 200)]),
+    "ItemKNN, decayed": (_item_knn, [(15, 45, 120), (60, np.inf), (50, 200)]),
     "EASE, decayed": (_ease, [(30, 90, 240), (50, 200)]),
 }
 
@@ -116,6 +118,7 @@ def _follow_advice(month, with_repeats):
 
 
 def next_month():
+    simcore.advise(path_of("MovieLens small"), "jac,ease", threads=THREADS)  # so that nothing is compiled on the clock
     log = retail_log().rename(columns={"CustomerID": "user", "StockCode": "item", "InvoiceDate": "timestamp"})
     log = log[["user", "item", "timestamp"]].astype({"user": int})
     for with_repeats, rivals in ((False, _RIVALS), (True, {"Own most bought": (_most_bought, [(60, 200, np.inf)])})):

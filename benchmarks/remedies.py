@@ -8,6 +8,7 @@ from simcore.options.records import Controls, Resources
 from simcore.recommender.accuracy import HoldoutEvaluator
 from simcore.recommender.mean_rank import RankComparison
 from simcore.recommender.model import Model, Neighborhood
+from simcore.recommender.recency import TimeOptions
 from simcore.recommender.row_sources import MatrixRows
 from simcore.recommender.sum_scorers import RowScorer
 from simcore.sampling.holdouts import HoldoutSplitter
@@ -42,12 +43,17 @@ def other_filters():
                 Model(spec, Controls(shrinkage=25)),
                 Model(spec, neighborhood=Neighborhood(power=0.5)),
             ]
-            found = [(comparison.compare_model(model, 0), evaluator.evaluate_model(model, 0)[0]) for model in models]
+            found = [
+                (comparison.compare_model(model, 0), evaluator.evaluate_model(model, TimeOptions(), False, 0)[0])
+                for model in models
+            ]
             served = zip((*samples, training), (*comparison.histories, evaluator.histories), strict=True)
             *halves, whole = (
                 RowScorer(_mean_of_minima(each, measure, splitter), users, resources) for each, users in served
             )
-            found.insert(2, (comparison.compare_scorers(halves), evaluator.evaluate_scorer(whole)[0]))
+            found.insert(
+                2, (comparison.compare_scorers(halves), evaluator.evaluate_scorer(whole, evaluator.histories)[0])
+            )
             rows.append(
                 [
                     name,

@@ -10,8 +10,8 @@ from simcore.catalog.measures import CATALOGUE
 from simcore.cli.main import run
 from tests.processes import ROOT, skip_plots
 
-# The tutorial and the recipes have tests of their own, and the reference's examples are the docstrings'.
-TESTED_ELSEWHERE = ("tutorial.md", "recipes.md", "api.md")
+# The tutorials and the recipes have tests of their own, and the reference's examples are the docstrings'.
+TESTED_ELSEWHERE = ("tutorial.md", "shop.md", "recipes.md", "api.md")
 PAGES = [
     "README.md",
     *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md") if page.name not in TESTED_ELSEWHERE),
@@ -36,6 +36,18 @@ def test_the_tutorial_reaches_its_decision(real_data, tmp_path, monkeypatch, cap
     run_commands("docs/tutorial.md")
     printed = capsys.readouterr().out
     assert all(text in printed for text in ("--measures=llr", "Toy Story 2", "--measure=ease", "Finding Nemo"))
+
+
+def test_the_page_for_shops_shows_what_its_commands_give(real_data, tmp_path, monkeypatch, capsys):
+    shutil.copy(real_data / "online-retail" / "log.csv.xz", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    run_commands("docs/shop.md")
+    exec(*blocks("docs/shop.md", "python"), {})
+    printed = capsys.readouterr().out
+    assert all(
+        text in printed for text in ("916 returning", "ease:lambda=2000", "--trend=7d", "CHRISTMAS", "GREEN REGENCY")
+    )
+    assert "12347.0,1,23498,CLASSIC BICYCLE CLIPS,0.92628" in (tmp_path / "lists.csv").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES)

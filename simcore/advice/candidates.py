@@ -198,7 +198,7 @@ def format_commands(
         if candidate.measure == "history":
             asked["repeat_weight"] = 1
         else:
-            history, asked["fill"] = ("[]" if "include_seen" in asked else "[], exclude=history"), True
+            history = "[]" if "include_seen" in asked else "[], exclude=history"
     arguments = ", ".join([history, *(f"{name}={value!r}" for name, value in asked.items())])
     return {
         "command": command,

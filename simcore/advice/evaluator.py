@@ -18,7 +18,7 @@ from simcore.data.network import Network
 from simcore.data.table import Row
 from simcore.engine.ease_solution import EaseSolution, bytes_needed, get_solution
 from simcore.options.records import Resources
-from simcore.recommender.accuracy import Accuracy, HoldoutEvaluator, compute_errors
+from simcore.recommender.accuracy import BREAKDOWN, METRICS, USER_METRICS, Accuracy, HoldoutEvaluator, compute_errors
 from simcore.recommender.baselines import BASELINES
 from simcore.recommender.mean_rank import RankComparison
 from simcore.recommender.model import Model
@@ -27,6 +27,8 @@ from simcore.runtime.tasks import encode_json
 from simcore.sampling.holdouts import Holdout, HoldoutSplitter
 from simcore.sampling.splits import Splitter
 
+TEST_FIGURES = (*METRICS, *BREAKDOWN, *(f"{name}_error" for name in USER_METRICS), "new_object_share", "left_out_share")
+"""All that `Evaluator.test` gives."""
 _BUDGET_SHARE_OF_SOLUTIONS = 1 / 4
 
 
@@ -133,7 +135,8 @@ class Evaluator:
     def _evaluate_by_scaling(self, evaluator: HoldoutEvaluator, candidate: Candidate) -> Accuracy:
         """Return a candidate's accuracy, from the last candidate's matrix where that differs only by a scaling.
 
-        So do the settings of time. For `diffusion` and `ease`, gamma only scales the rows. Beta scales the columns, unless top-k has cut them.
+        The settings of time change no matrix. For `diffusion` and `ease`, gamma only scales the rows, and beta the
+        columns unless top-k has cut them.
         """
         exponents = []
         if candidate.name in ("diffusion", "ease") and candidate.filter == "none":

@@ -33,6 +33,9 @@ _WORTH_FIRST_PASS, _WORTH_FURTHER_PASS, _WORTH_GROWING = 0.88, 0.98, 0.92
 _MAX_TUNED, _MAX_PASSES = 3, 3
 # Longer rows go on gaining a little, and each step multiplies the cost.
 _MIN_GAIN_OF_TOP_K = 0.002
+# A split by time has one period to validate on, whose small gains do not carry over to the next. So it is tuned less.
+_MIN_GAIN_BY_TIME = 0.004
+_LIMITS_BY_TIME = 2, 2
 _SPECIAL_CASES_OF_DIFFUSION = ("cn", "sal", "lhn", "ra", "md", "hc", "ihc")
 
 
@@ -43,6 +46,7 @@ class CostModel:
         """`is_random` says that validation links are drawn at random, so that more can be drawn."""
         self._network = network = validation.training
         self._memory = memory
+        self.is_random = is_random
         is_tested = validation.held_out.user_degrees > 0
         self.user_count = int(is_tested.sum())
         tested_links = max(1, int(network.user_degrees[is_tested].sum()))
@@ -132,6 +136,8 @@ class Search:
 
     def __init__(self, validate: Callable[[list[Candidate]], list[Trial]], costs: CostModel) -> None:
         self._validate, self._costs = validate, costs
+        self._min_gain = 0 if costs.is_random else _MIN_GAIN_BY_TIME
+        self._max_tuned, self._max_passes = (_MAX_TUNED, _MAX_PASSES) if costs.is_random else _LIMITS_BY_TIME
         self._spent = 0.0
         self.trials: dict[Candidate, Trial] = {}
 
@@ -155,7 +161,7 @@ class Search:
         space_of = {start: space for space in spaces for start in space.starts}
         self.try_all(space_of)
         reached = {start: start for start in self._choose_starts(spaces)}
-        for number in range(_MAX_PASSES):
+        for number in range(self._max_passes):
             for start in sorted(reached, key=lambda start: -self.get_ndcg(reached[start])):
                 if self._is_within(_WORTH_FURTHER_PASS if number else _WORTH_FIRST_PASS, reached[start]):
                     reached[start] = self._coordinate_ascent(reached[start], space_of[start].grid)
@@ -173,7 +179,7 @@ class Search:
         starts = [start for space in spaces for start in self.rank(space.starts)[: len(space.starts) // 2 or 1]]
         if any(start.name == "diffusion" for start in starts):
             starts = [start for start in starts if start.name not in _SPECIAL_CASES_OF_DIFFUSION]
-        return [start for rank, start in enumerate(self.rank(starts)) if rank < _MAX_TUNED or start.name == "ease"]
+        return [start for rank, start in enumerate(self.rank(starts)) if rank < self._max_tuned or start.name == "ease"]
 
     def _is_within(self, share: float, candidate: Candidate) -> bool:
         return self.get_ndcg(candidate) >= share * max(map(self.get_ndcg, self.trials))
@@ -181,7 +187,7 @@ class Search:
     def _coordinate_ascent(self, candidate: Candidate, grid: ParamGrid) -> Candidate:
         """Move each setting in turn to a neighboring value, for as long as that gains."""
         for name, values in grid.items():
-            min_gain = _MIN_GAIN_OF_TOP_K if name == "top_k" else 0
+            min_gain = max(self._min_gain, _MIN_GAIN_OF_TOP_K if name == "top_k" else 0)
             while True:
                 position = values.index(candidate.settings[name])
                 nearby = values[max(0, position - 1) : position + 2]

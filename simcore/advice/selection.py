@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simcore.advice.candidates import Candidate, add_filters, add_time, make_search_space, make_time_grid
-from simcore.advice.evaluator import Evaluator
+from simcore.advice.evaluator import TEST_FIGURES, Evaluator
 from simcore.advice.search import CostModel, Search, Trial
 from simcore.data.csr import Arrays
 from simcore.data.table import Row
@@ -26,7 +26,7 @@ from simcore.runtime.tasks import Task, decode_json
 
 RULE = "the lowest mean rank among the finalists whose validation NDCG is within one paired standard error of the best"
 BASELINE_RULE = "the best validation NDCG, which no finalist comes within one paired standard error of"
-REFERENCE, POPULARITY, HISTORY = Candidate("sal"), Candidate("popularity"), Candidate("history")
+REFERENCE, POPULARITY, HISTORY = Candidate("sal"), Candidate("popularity", fill=True), Candidate("history")
 _REPORTED_METRICS = ("ndcg", "precision", "coverage", "popularity")
 _LISTS_OF = {
     "popularity": "the most popular objects",
@@ -102,7 +102,7 @@ class ModelSelection:
                     **_prefix_metrics("validation", final.get(candidate)),
                     "validation_error": final[candidate].standard_error(best) if candidate in final else None,
                     "mean_rank": mean_ranks.get(candidate),
-                    **tested.get(candidate, dict.fromkeys(tested[pick])),
+                    **tested.get(candidate, dict.fromkeys(TEST_FIGURES)),
                 }
         return pick, list(rows.values())
 
@@ -118,7 +118,7 @@ class ModelSelection:
         search = Search(lambda candidates: list(self._validate(candidates, costs.search_users).values()), costs)
         half_life = None
         if "trend" in self._time_grid:  # the bestsellers' best half-life is a good start for every trend
-            recents = [Candidate("recent", trend=each) for each in self._time_grid["trend"]]
+            recents = [Candidate("recent", trend=each, fill=True) for each in self._time_grid["trend"]]
             trials = self._validate(recents, costs.search_users)
             self._baselines.append(max(recents, key=lambda recent: trials[recent].ndcg))
             half_life = self._baselines[-1].trend

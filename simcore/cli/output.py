@@ -98,6 +98,8 @@ def format_advice(rows: Sequence[Row]) -> str:
     ]
     if rows[0]["compute_command"]:
         serving = f"  {escape_controls(rows[0]['compute_command'])}\n  {rows[0]['request']}"
+        if half_life := rows[0]["history_half_life"]:
+            serving += f"\n  Give the history as a dict of weights, which halve with every {half_life} of age."
         parts[-2:-2] = ["To serve the pick, compute its similarities, and then make requests in Python:", serving]
     return "\n\n".join(parts)
 

@@ -136,9 +136,10 @@ class HoldoutEvaluator:
         return metrics, by_user
 
 
-def list_baselines(holdout: Holdout) -> list[str]:
-    """Return the baselines that suit a hold-out."""
-    suits = {"recent": has_all_times(holdout.training), "history": holdout.include_seen}
+def _list_baselines(holdouts: HoldoutSplitter, training: Network, time: TimeOptions) -> list[str]:
+    """Return the baselines that suit these hold-outs. `recent` says little about links that are held out at random."""
+    has_recent = has_all_times(training) and (holdouts.fixed is not None or time.trend is not None)
+    suits = {"recent": has_recent, "history": holdouts.include_seen}
     return [name for name in BASELINES if suits.get(name, True)]
 
 
@@ -182,7 +183,8 @@ def evaluate_models(
                     source = None if model.is_popularity else model.make_rows(holdout.training, seed, resources)
                     accuracies[model.spec.key][0]["auc"] = compute_auc(source, holdout)
                 advance(1)
-            accuracies |= {name: evaluator.evaluate_baseline(name, time.trend) for name in list_baselines(holdout)}
+            for name in _list_baselines(holdouts, holdout.training, time):
+                accuracies[name] = evaluator.evaluate_baseline(name, time.trend)
             if network.one_mode:
                 accuracies["popularity"][0]["auc"] = compute_auc(None, holdout)
 

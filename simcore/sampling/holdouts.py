@@ -19,7 +19,7 @@ from simcore.data.alignment import (
     sample_links,
     shared_links_mask,
 )
-from simcore.data.events import EventLog, keep_ids
+from simcore.data.events import EventLog, drop_pairs, keep_ids
 from simcore.data.filters import filter_by_rating, filter_network
 from simcore.data.network import Network
 from simcore.errors import InputError
@@ -141,7 +141,10 @@ class HoldoutSplitter:
                 f"Of the {count_distinct_links(self.network):,} links, {amount} would be held out. "
                 "Change --test-share, or give a larger network."
             )
-        training, held_out = sample_links(self.network, ~is_held_out), sample_links(self.network, is_held_out)
+        held_out = sample_links(self.network, is_held_out)
+        # Only `drop_pairs` keeps the rows of repeated pairs, which --repeat-weight and `history` count.
+        counts_rows = self.include_seen and self.network.repeats is not None
+        training = drop_pairs(self.network, held_out) if counts_rows else sample_links(self.network, ~is_held_out)
         return self._drop_held_out_ids(training), self.keep_liked(held_out)
 
     def _drop_held_out_ids(self, training: Network) -> Network:

@@ -3,13 +3,14 @@
 import csv
 import json
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import simcore
-from simcore.advice.candidates import Candidate, add_filters, format_recommend_command, make_search_space
-from simcore.advice.evaluator import Evaluator, SearchProblem
+from simcore.advice.candidates import Candidate, add_filters, format_commands, make_search_space
+from simcore.advice.evaluator import TEST_FIGURES, Evaluator, SearchProblem
 from simcore.advice.search import Search, Trial
 from simcore.advice.selection import choose_contenders, choose_finalists, pick_most_stable
 from simcore.catalog.specs import parse_spec
@@ -31,7 +32,6 @@ def tastes(users=300, objects=80):
 
 LINKS = tastes()
 NETWORK = simcore.read(LINKS.astype(float))
-TEST_FIGURES = ("ndcg", "precision", "recall", "user_recall", "ranking_score", "coverage", "diversity", "popularity")
 
 
 def write(path, rows):
@@ -51,7 +51,10 @@ COLUMNS = {"user": "who", "object": "what", "time": "when"}
 
 
 def before_the_test(rows):
-    return [{key: value for key, value in row.items() if key not in (*TEST_FIGURES, "command")} for row in rows]
+    return [
+        {key: value for key, value in row.items() if key not in (*TEST_FIGURES, "command", "compute_command")}
+        for row in rows
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -149,13 +152,13 @@ def test_the_printed_command_gives_the_lists_that_were_scored(tmp_path, capsys, 
 
 def test_the_command_holds_every_setting():
     (start,) = make_search_space(parse_spec("hybrid:lambda=0.2"), 500).starts
-    assert format_recommend_command(
-        start._replace(power=0.75), (), "-a.csv", 7, 3, {"min_rating": 4.0, "transpose": True}
-    ) == (
+    assert format_commands(start._replace(power=0.75), (), "-a.csv", 7, 3, {"min_rating": 4.0, "transpose": True})[
+        "command"
+    ] == (
         "simcore recommend ./-a.csv --measure=hybrid:lambda=0.2 --shrinkage=5 --top-k=200 --power=0.75 --length=7 "
         "--min-rating=4 --transpose"
     )
-    command = format_recommend_command(add_filters(start, 500)[2], (), NETWORK, 7, 3, {})
+    command = format_commands(add_filters(start, 500)[2], (), NETWORK, 7, 3, {})["command"]
     assert command.endswith("--shrinkage=5 --filter=stability --top-n=50 --length=7 --seed=3")
 
 
@@ -182,12 +185,12 @@ def trial(ndcg, spread=0.0, coverage=0.5):
 def test_the_error_is_that_of_paired_differences():
     a, b, c, d = map(Candidate, "abcd")
     final = {a: trial(0.5, 0.3), b: trial(0.49, 0.3), c: trial(0.49, 0.1), d: trial(0.47, 0.1)}
-    assert choose_contenders(final) == [a, c]
+    assert choose_contenders(final, list(final)) == [a, c]
     assert pick_most_stable([a, c], {a: 0.2, b: 0.01, c: 0.1}) == c
 
 
 def test_near_bestseller_lists_cannot_win_on_stability():
-    search = Search(list, None)
+    search = Search(list, SimpleNamespace(is_random=True))
     search.trials = {
         Candidate("a"): trial(0.5),
         Candidate("b"): trial(0.499, 0.3, 0.1),

@@ -434,7 +434,7 @@ def test_names_from_python_objects(read_text, names):
     [
         ({"names": list(range(10**5))}, "a dict from ids"),
         ({"names": pd.DataFrame({"id": [7], "first_name": ["a"], "last_name": ["b"]})}, "each of"),
-        ({"name_column": 2}, "does not apply"),
+        ({"name_column": 2, "format": "adjacency"}, "does not apply"),
         ({"skip_cells": 1}, "does not apply"),
     ],
 )

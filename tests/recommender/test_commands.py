@@ -144,7 +144,7 @@ def test_the_latest_links_are_held_out_by_time():
     late = np.arange(NETWORK.link_count) % 10 == 0
     timed = replace(NETWORK, times=late.astype(float))
     assert simcore.evaluate(timed, "md", split="time") == simcore.evaluate(
-        NETWORK.filter_links(~late), "md", test=NETWORK.filter_links(late)
+        timed.filter_links(~late), "md", test=NETWORK.filter_links(late)
     )
 
 

@@ -14,6 +14,7 @@ from simcore.cli.main import run
 from simcore.options.records import Resources
 from simcore.recommender.accuracy import HoldoutEvaluator
 from simcore.recommender.model import Model
+from simcore.recommender.recency import TimeOptions
 from simcore.sampling.holdouts import HoldoutOptions
 from simcore.sampling.splits import Splitter
 from tests.networks import ENGINES, computed, random_network, tables_of, written
@@ -154,11 +155,14 @@ def test_differences_are_paired_by_user(engine, capsys, tmp_path):
     network = random_network(2, 200, 50, 0.15)
     rows = simcore.evaluate(network, "sal,hc", length=5, repeats=1, engine=engine)
     evaluator = HoldoutEvaluator(first_test(network), 5, Resources())
-    accuracies = {key: evaluator.evaluate_model(Model(parse_spec(key)), 0) for key in ("sal", "hc")}
-    accuracies["popularity"] = evaluator.evaluate_popularity()
+    accuracies = {
+        key: evaluator.evaluate_model(Model(parse_spec(key)), TimeOptions(), False, 0) for key in ("sal", "hc")
+    }
+    accuracies["popularity"] = evaluator.evaluate_baseline("popularity", None)
     found = [accuracies[row["measure"]][1] for row in rows]
     for row, by_user in zip(rows, found, strict=True):
         for name, values in by_user.items():
+            assert row[f"{name}_error"] == pytest.approx(values.std(ddof=1) / np.sqrt(len(values)))
             gaps = values - found[0][name]
             assert row[f"{name}_difference"] == pytest.approx(row[name] - rows[0][name])
             assert row[f"{name}_difference_error"] == pytest.approx(gaps.std(ddof=1) / np.sqrt(len(gaps)))

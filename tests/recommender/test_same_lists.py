@@ -10,13 +10,15 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import simcore
+from simcore.advice.evaluator import TEST_FIGURES
 from simcore.cli.main import run
 from simcore.data.ids import Ids
-from simcore.recommender.accuracy import METRICS
+from simcore.recommender.baselines import BASELINES
 from simcore_fallback.sampling import draw_uniforms, hash_ids, make_key
 
 ROWS, TRAINING_ROWS, LENGTH = 500, 400, 4
 SHARE = 1 - TRAINING_ROWS / ROWS
+
 
 seeds = st.integers(0, 10**6)
 input_options = st.fixed_dictionaries(
@@ -43,6 +45,9 @@ models = st.sampled_from(
         ("ease:lambda=5", {}),
         ("sal", {"filter": "similarity"}),
         ("ra", {"filter": "stability"}),
+        ("md", {"trend": 40, "trend_power": 0.5, "history_half_life": 100}),
+        ("jac", {"trend": "0.01h", "top_k": 2, "fill": True}),
+        ("ease:lambda=5", {"history_half_life": 50, "repeat_weight": 0.4}),
     ]
 )
 
@@ -110,11 +115,16 @@ def split_log(log, split, options):
     training, test = log[~held_out], log[held_out]
     arguments = {
         "time": {"input": log, "split": "time"},
-        "random": {"input": log},
+        "random": {"input": log, "split": "random"},
         "later": {"input": training, "test": test},
         "subset": {"input": log, "test": test},
     }
     return training, test, arguments[split] | {"test_share": SHARE, "length": LENGTH}
+
+
+def everyone(test, settings, options):
+    """With `fill`, the new users get lists too, if they are asked for."""
+    return {"users": sorted({user for user, _ in links_of(test, options)})} if settings.get("fill") else {}
 
 
 SPLITS = ["time", "random", "later", "subset"]
@@ -125,12 +135,15 @@ SPLITS = ["time", "random", "later", "subset"]
 @given(seeds, input_options, shapes, models)
 def test_evaluate_scores_the_lists_of_recommend(split, seed, options, shape, model):
     (measure, controls), options = model, options | shape
+    options |= {"include_seen": True} if "repeat_weight" in controls else {}
     training, test, arguments = split_log(random_log(seed), split, options)
     assume(keeps_links(training, options))
     rows = simcore.evaluate(measures=measure, repeats=1, **arguments, **controls, **options)
-    lists = simcore.recommend(training, measure, length=LENGTH, reasons=0, **controls, **options)
+    lists = simcore.recommend(
+        training, measure, length=LENGTH, reasons=0, **everyone(test, controls, options), **controls, **options
+    )
     expected = figures_by_definition(lists, training, test, options)
-    found = next(row for row in rows if row["measure"] not in ("popularity", "history"))
+    found = next(row for row in rows if row["measure"] not in BASELINES)
     assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
@@ -140,10 +153,15 @@ def test_evaluate_scores_the_lists_of_recommend(split, seed, options, shape, mod
 def test_advise_scores_the_lists_of_its_command(tmp_path, split, seed, options, shape):
     options = options | shape
     training, test, arguments = split_log(random_log(seed), split, options)
-    pick = simcore.advise(measures="llr,ease", **arguments, **options)[0]
+    try:
+        pick = simcore.advise(measures="llr,ease", **arguments, **options)[0]
+    except simcore.InputError as error:  # the filters can leave nothing to find
+        assume(not error.message.startswith(("No candidate finds", "No link is left")))
+        raise
     training.to_csv(tmp_path / "training.csv", index=False)
+    users = [f"--users={','.join(each)}" for each in everyone(test, pick, options).values()]
     words = [str(tmp_path / "training.csv") if word == "INPUT" else word for word in shlex.split(pick["command"])]
-    assert run([*words[1:], f"--output={tmp_path / 'lists.csv'}", "--force"]) == 0
+    assert run([*words[1:], f"--output={tmp_path / 'lists.csv'}", "--force", *users]) == 0
     lists = pd.read_csv(tmp_path / "lists.csv", dtype=str).to_dict("records")
     expected = figures_by_definition(lists, training, test, options)
     assert {name: pick[name] for name in expected} == pytest.approx(expected)
@@ -159,5 +177,5 @@ def test_changing_only_the_test_rows_never_changes_the_pick(split, seed, options
     advice = []
     for rows in (log, changed):
         table = simcore.advise(measures="llr,ease", **split_log(rows, split, options)[2], **options)
-        advice.append([{name: row[name] for name in row.keys() - METRICS} for row in table])
+        advice.append([{name: row[name] for name in row.keys() - TEST_FIGURES} for row in table])
     assert advice[0] == advice[1]
