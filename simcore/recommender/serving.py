@@ -37,6 +37,12 @@ class RecommendedList(Table):
 
     If the measure left out every object of the history, they are all here too.
     """
+    caption = ""
+
+    def __init__(self, rows: list[Row], id_types: dict[str, Any], columns: list[str]) -> None:
+        # Not `Table.__init__`, which would look up the types of the ids again, a tenth of a request's time.
+        list.__init__(self, rows)
+        self._id_types, self._columns = id_types, columns
 
 
 class ListServer:
@@ -60,7 +66,7 @@ class ListServer:
         self._fill_counts, self._read_rows, self._power = fill_counts, read_rows, power
         self._factors = np.ones(len(objects)) if factors is None else factors
         self._has_warned = False
-        self._id_types = {"object": objects, "because": objects}
+        self._id_types = dict.fromkeys(("object", "because"), objects.integer_type)
         self._objects = list(objects.positions)
         self._names = None if names is None else list(names)
         self._find_best: Callable[..., tuple[list[int], list[float], bool]] = self._find_best_with_numpy

@@ -18,7 +18,7 @@ def sparse_rows(values, listed):
 
 
 def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, candidates=None, dense=(),
-              measures=None, most_entries=None, as_text=False, **provenance):  # fmt: skip
+              measures=None, most_entries=None, as_text=False, trend=None, **provenance):  # fmt: skip
     first = next(iter(matrices.values()))
     size = len(first)
     return Header(
@@ -33,6 +33,7 @@ def header_of(matrices, *, ids=None, names=None, degrees=None, computed=None, ca
         provenance={"version": "0.1.0", "dtype": first.dtype.name, "layout": "dense" if dense else "sparse"}
         | {"top_k": 0, "one_mode": 0, "network_sha256": "0" * 64, **provenance},
         candidates=None if candidates is None else np.array(candidates, bool),
+        trend=trend,
     )
 
 

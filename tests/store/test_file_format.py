@@ -6,6 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
+from simcore.data.timeline import Trend
 from tests.store.files import scores, write
 from tests.store.pages import run_python, table
 
@@ -21,6 +22,7 @@ def nodes(request, tmp_path, monkeypatch):
     matrices = {"md": md, "md@overlap": np.int32(md * 5), "pa": md}
     names = [f"é{number}" for number in range(400)]
     options = {"names": names, "computed": COMPUTED, "candidates": ~COMPUTED, "dense": ["pa"], "as_text": True}
+    options["trend"] = Trend(np.arange(400.0), np.ones(400))
     with h5py.File(write("result.h5", matrices, gzip=request.param, **options)) as file:
         paths = ["/"]
         file.visit_links(lambda path: paths.append(f"/{path}"))

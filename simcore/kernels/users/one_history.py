@@ -78,10 +78,15 @@ def recommend_for_history(worker: int, matrix: Csr, width: int, work: RequestWor
     for i in range(excluded_size):
         sums[excluded[i]] = 0.0
 
+    if has_factors:
+        for i in range(width if is_dense else touched_count):
+            column = i if is_dense else listed[i]
+            sums[column] *= work.factors[column]
+
     candidate_count = 0
     for i in range(width if is_dense else touched_count):
         column = i if is_dense else listed[i]
-        score = sums[column] * work.factors[column] if has_factors else sums[column]
+        score = sums[column]
         sums[column] = 0.0
         touched[column] = 0
         listed[candidate_count], work.scores[candidate_count] = column, round_score(score)
