@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Literal, overload
 
@@ -127,8 +127,10 @@ def recommend(
     if result and (neighborhood, controls) != (Neighborhood(power=neighborhood.power), Controls()):
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     baseline = measure if isinstance(measure, str) and measure in BASELINES and not result else None
-    if baseline and (time, neighborhood, controls) != (TimeOptions(trend=time.trend), Neighborhood(), Controls()):
-        raise InputError(f"{baseline} is a baseline without similarities. Leave out --top-k, --power and the like.")
+    for record in (time, neighborhood, controls) if baseline else ():
+        for field in fields(record):
+            if getattr(record, field.name) != field.default and (baseline, field.name) != ("recent", "trend"):
+                raise InputError(f"{format_flag(field.name)} does not apply to the baseline {baseline}. Leave it out.")
     selection = None if result or baseline else parse_one_measure(measure)
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())
@@ -265,5 +267,5 @@ def _match_objects(result: Result, network: Network) -> Network:
     if not matched.link_count:
         raise InputError(f"No object of the input is in {path}. Give the input that it was computed from.")
     if lost := network.link_count - matched.link_count:
-        log.warning(f"{lost:,} links go to objects that {path} does not hold, and add nothing.")
+        log.warning(f"{lost:,} links go to objects that the result does not hold, and add nothing.")
     return matched.changed(names=matched.names or result.names)

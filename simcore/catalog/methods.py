@@ -16,6 +16,9 @@ _SPLITS = {
     "links": "random halves and quarters of the links",
 }
 _STEPS = {
+    "since": "Rows were read from {} on.",
+    "until": "Rows were read up to {}.",
+    "input_duplicates": "A repeated pair was rated by the {} of its rows.",
     "input_min_rating": "Links rated under {} were dropped.",
     "input_max_user_degree": "Users with more than {} links were dropped.",
     "input_removed_users": "Minimum degrees removed {:,} users.",
@@ -23,6 +26,7 @@ _STEPS = {
     "shrinkage": "Each score was multiplied by c / (c + {:g}), where c is the number of shared users.",
     "min_overlap": "Pairs with fewer than {} shared users were left out.",
     "min_score": "Scores under {:g} were left out.",
+    "excluded": "{:,} objects were not listed as neighbors.",
 }
 
 
@@ -34,9 +38,11 @@ def describe_methods(provenance: Provenance, measures: Sequence[str]) -> str:
         f"We computed similarities in {_describe_network(provenance)} with simcore {provenance['version']}, "
         f"by {'; '.join(map(_describe_measure, measures))}."
     ]
-    for name, sentence in _STEPS.items():
-        if name in provenance and provenance[name] not in (0, "none"):
-            sentences.append(sentence.format(provenance[name]))
+    facts = dict(provenance)
+    for name, value in json.loads(provenance.get("read_options", "{}")).items():
+        if name in ("since", "until"):
+            facts[name] = f"{value} before the latest" if str(value)[-1] in "hdwHDW" else value
+    sentences += [text.format(facts[name]) for name, text in _STEPS.items() if facts.get(name, 0) not in (0, "none")]
     if "fdr" in provenance or "trust" in provenance:
         sentences += _describe_tests(provenance)
     if top_k := provenance.get("top_k"):
@@ -101,5 +107,5 @@ def _describe_forecasts(provenance: Provenance) -> list[str]:
         )
     for key, record in records.items():
         if record["missing"]:
-            sentences.append(f"No forecast was made for {key}: {record['missing']}.")
+            sentences.append(f"No forecast was made for {key}: {record['missing'].partition('. ')[0]}.")
     return sentences

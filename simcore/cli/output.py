@@ -96,6 +96,8 @@ def format_advice(rows: Sequence[Row]) -> str:
         f"The pick has {rows[0]['rule']}:",
         f"  {escape_controls(rows[0]['command'])}",
     ]
+    if rows[0]["trend"] and not rows[0]["trend_power"]:
+        parts[-3] += "\nWith a power of 0, the pick's trend only chooses the bestsellers that fill short lists."
     if rows[0]["compute_command"]:
         serving = f"  {escape_controls(rows[0]['compute_command'])}\n  {rows[0]['request']}"
         if half_life := rows[0]["history_half_life"]:

@@ -5,7 +5,6 @@ A link's age is the time from its latest row to the latest row of the network. W
 
 import math
 import re
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -99,8 +98,12 @@ class Timeline:
     """The ages of one network's links. `flag` is the option that needs them, for the error if some are missing."""
 
     def __init__(self, network: Network, flag: str) -> None:
-        if network.times is None or not has_all_times(network):
+        if network.times is None:
             raise InputError(f"{flag} needs a time on every link. Name the column of times with --time.")
+        if missing := np.count_nonzero(np.isnan(network.times)):
+            raise InputError(
+                f"{flag} needs a time on every link, and {missing:,} have none. Fill them in, or give --since."
+            )
         self._network = network
         some = network.times[:: network.link_count // _SAMPLED_TIMES + 1] if network.link_count else np.zeros(1)
         median = np.quantile(some, 0.5, method="lower", keepdims=True)
@@ -115,11 +118,13 @@ class Timeline:
         return self._decay(self._times, half_life)
 
     def weigh_rows(self, half_life: float) -> Floats:
-        """Return, for each link, the sum of the weights of all its rows."""
+        """Return, for each link, the sum of the weights of all its rows. A row without a time weighs nothing."""
         weights = self.weigh_links(half_life)
-        links, times = self._repeated_rows
+        links, times = _find_repeated_rows(self._network)
         weights[links] = 0
-        return weights + np.bincount(links, self._decay(times, half_life), len(weights))
+        return weights + np.bincount(
+            links, np.nan_to_num(self._decay(self.clock.to_linear(times), half_life)), len(weights)
+        )
 
     def compute_trend(self, half_life: float) -> Trend:
         """Return each object's recent links, and its trend."""
@@ -133,18 +138,21 @@ class Timeline:
         weights: Floats = np.exp2(np.maximum((times - self._latest) / half_life, -_MAX_HALVINGS))
         return weights
 
-    @cached_property
-    def _repeated_rows(self) -> tuple[NDArray[np.int64], Floats]:
-        """The link and the time of each row of a repeated pair."""
-        network = self._network
-        if network.repeats is None or network.one_mode:
-            return np.empty(0, np.int64), np.empty(0)
-        links, is_link = search_sorted_keys(link_keys(network), network.repeats.keys())
-        is_link &= ~np.isnan(network.repeats.times)
-        return links[is_link], self.clock.to_linear(network.repeats.times[is_link])
-
 
 def compute_trend(network: Network, half_life: Duration) -> Trend:
     """Return the trend that --trend asks for."""
     timeline = Timeline(network, "--trend")
     return timeline.compute_trend(timeline.clock.parse("--trend", half_life))
+
+
+def count_rows(network: Network) -> Floats:
+    """Return how many rows each link has. A network keeps count of them only if it has times."""
+    return np.maximum(np.bincount(_find_repeated_rows(network)[0], minlength=network.link_count), 1.0)
+
+
+def _find_repeated_rows(network: Network) -> tuple[NDArray[np.int64], Floats]:
+    """Return the link and the time of each row of a repeated pair."""
+    if network.repeats is None or network.one_mode:
+        return np.empty(0, np.int64), np.empty(0)
+    links, is_link = search_sorted_keys(link_keys(network), network.repeats.keys())
+    return links[is_link], network.repeats.times[is_link]

@@ -23,7 +23,8 @@ def check_whole(flag: str, value: Any, minimum: float = 1) -> None:
 def check_number(flag: str, value: Any, minimum: float = -math.inf, maximum: float = math.inf) -> None:
     """Refuse anything but a finite number within these bounds."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not (is_number and abs(value) < 1e308 and minimum <= value <= maximum):
+    size = abs(value.item() if hasattr(value, "item") else value) if is_number else math.inf  # NumPy's overflow
+    if not (size < 1e308 and minimum <= value <= maximum):
         span = f" from {minimum:g}" if minimum > -math.inf else ""
         if maximum < math.inf:
             span += f" to {maximum:g}"

@@ -32,6 +32,11 @@ def add_listed_groups(network: Network, listing: Any, encoding: str | None) -> N
     if isinstance(listing, str | os.PathLike):
         pairs: Iterable[tuple[str, str]] = _read_pairs(os.fspath(listing), encoding)
     elif isinstance(listing, Mapping) or (getattr(listing, "ndim", 0) == 1 and hasattr(listing, "items")):
+        if not isinstance(listing, Mapping) and len(network.users) < len(listing) == network.source.get("rows"):
+            raise InputError(
+                "--groups is a Series with a value for each row, so its labels are no users. Give the name of its "
+                "column, or a Series whose labels are the users."
+            )
         pairs = ((id_text(user), id_text(group)) for user, group in listing.items())
     else:
         raise InputError(
@@ -40,9 +45,10 @@ def add_listed_groups(network: Network, listing: Any, encoding: str | None) -> N
         )
     positions = network.users.positions
     codes: dict[str, int] = {}
-    known = [
-        (positions[user], codes.setdefault(group, len(codes))) for user, group in pairs if group and user in positions
-    ]
+    known = []
+    for user, group in pairs:
+        if group and group not in NULL_TEXTS and user in positions:
+            known.append((positions[user], codes.setdefault(group, len(codes))))
     if not known:
         raise InputError(
             f"--groups gives a group to none of the users, such as {short_repr(network.users[0])}. "
@@ -98,4 +104,4 @@ def _read_pairs(path: str, encoding: str | None) -> Iterator[tuple[str, str]]:
                     f"{grid.locate(line)}: {short_repr(', '.join(cells))} has more than two cells. "
                     "The file of --groups needs a user and a group a line."
                 )
-            yield unwrap_formula(user), "" if group in NULL_TEXTS else group
+            yield unwrap_formula(user), group

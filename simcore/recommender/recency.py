@@ -6,6 +6,7 @@ the user's repeats. So one matrix serves every setting.
 
 import math
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from simcore.data.csr import Csr, Positions, take_rows
 from simcore.data.network import Network
-from simcore.data.timeline import Timeline, Trend, compute_trend, has_all_times
+from simcore.data.timeline import Timeline, Trend, compute_trend, count_rows
 from simcore.errors import InputError
 from simcore.options.records import Options, option
 from simcore.recommender.histories import Histories
@@ -34,6 +35,12 @@ class TimeOptions(Options):
     repeat_weight: float = option(
         0.0, "With --include-seen, the share of a score that comes from the user's own purchases.", minimum=0, maximum=1
     )
+
+    def __post_init__(self) -> None:
+        for name in ("trend", "history_half_life"):
+            if isinstance(duration := getattr(self, name), timedelta):
+                object.__setattr__(self, name, f"{duration.total_seconds() / 3600:f}h")
+        super().__post_init__()
 
     def check_use(self, include_seen: bool, has_stored_trend: bool = False) -> None:
         """Raise InputError for a setting that would have no effect."""
@@ -76,10 +83,10 @@ class Recency:
         return histories.scale_objects(factors)
 
     def count_rows(self, users: Positions, half_life: float = math.inf) -> Floats:
-        """Return how many rows each link of these users has, weighted by their age. Without times, it counts as one."""
-        if not has_all_times(self._network):
-            return self._take(np.ones(self._network.link_count), users)
-        return self._take(self.timeline.weigh_rows(half_life), users)
+        """Return how many rows each link of these users has, each weighted by its age."""
+        return self._take(
+            count_rows(self._network) if half_life == math.inf else self.timeline.weigh_rows(half_life), users
+        )
 
     @cached_property
     def timeline(self) -> Timeline:

@@ -87,15 +87,12 @@ def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
     """Fit and validate a forecaster for each measure, and first a ranker if `ranked`.
 
     With 0 for `repeats`, the number of splits follows from the size of the network. A forecaster whose self-check fails
-    is withheld.
+    is withheld, and lists cannot be ranked by it.
     """
     keys = root.context.score_spec.keys
     rankers = fit_rankers(root, repeats) if ranked else {}
-    if reason := _describe_lack_of_users(root):
+    if reason := _describe_obstacle(root):
         return Calibration(missing=dict.fromkeys(keys, reason))
-    if root.context.kind == "users" and (proof := describe_copied_users(root.network)):
-        reason = f"the self-check failed, as {proof}. If users are listed twice, remove the copies, or give --groups"
-        return Calibration(rankers, missing=dict.fromkeys(keys, reason))
     repeats = repeats or _default_repeats(root, _MAX_RANKED_REPEATS if ranked else _MAX_REPEATS)
     row_count = max(_TRAINING_ROWS, _ROWS_PER_REPEAT * repeats)
     forecasters = _train(root, repeats, row_count, label_neighbors(rankers))
@@ -105,16 +102,18 @@ def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
         if check.failed and key in forecasters:
             del forecasters[key]
             missing[key] = f"the self-check failed, as {describe_check(check, root.context.kind)}"
+            if ranked:
+                raise _ranking_error(key, missing[key])
     return Calibration(rankers, forecasters, missing, checks)
 
 
 def fit_rankers(root: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     """Return each measure's ranker. Raise InputError if the network is too small to fit one."""
-    reason = _describe_lack_of_users(root)
+    reason = _describe_obstacle(root)
     rankers = {} if reason else _train_rankers(root, repeats or _default_repeats(root, _FEW_REPEATS), _TRAINING_ROWS)
     for key in root.context.score_spec.keys:
         if key not in rankers:
-            raise InputError(f"--rank-by=expected cannot rank {key}: {reason or _TOO_FEW_PAIRS}. Leave the option out.")
+            raise _ranking_error(key, reason or _TOO_FEW_PAIRS)
     return rankers
 
 
@@ -149,12 +148,19 @@ def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: N
     return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
 
 
-def _describe_lack_of_users(root: Sample) -> str | None:
+def _describe_obstacle(root: Sample) -> str | None:
+    """Return why nothing can be learned from this network's halves, or None."""
     count = int(np.count_nonzero(merge_groups(root.network).user_degrees > 1))
-    if count >= _MIN_USERS:
-        return None
-    units = "groups" if root.context.kind == "groups" else "users"
-    return f"it takes {_MIN_USERS} {units} with two or more links, and the network has {count}"
+    if count < _MIN_USERS:
+        units = "groups" if root.context.kind == "groups" else "users"
+        return f"it takes {_MIN_USERS} {units} with two or more links, and the network has {count}"
+    if root.context.kind == "users" and (proof := describe_copied_users(root.network)):
+        return f"the self-check failed, as {proof}. If users are listed twice, remove the copies, or give --groups"
+    return None
+
+
+def _ranking_error(key: str, reason: str) -> InputError:
+    return InputError(f"--rank-by=expected cannot rank {key}: {reason}. Leave the option out.")
 
 
 def _default_repeats(root: Sample, maximum: int) -> int:

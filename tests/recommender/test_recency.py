@@ -70,7 +70,7 @@ def test_lists_follow_the_definition(seed, measure, trend, power, half_life, rep
         (lambda seconds: seconds, "1w", "30d"),
         (lambda seconds: seconds, 7 * DAY, "720h"),
         (lambda seconds: seconds * 1000, "7d", "30 D"),
-        (lambda seconds: pd.to_datetime(seconds, unit="s"), "168h", "30d"),
+        (lambda seconds: pd.to_datetime(seconds, unit="s"), pd.Timedelta("7D"), "30d"),
         (lambda seconds: pd.to_datetime(seconds, unit="s").dt.strftime("%Y%m%d").astype(int), "7d", "30d"),
         (lambda seconds: pd.to_datetime(seconds, unit="s").dt.strftime("%Y%m%d%H%M%S").astype(int), "7d", "30d"),
         (lambda seconds: (seconds - START) // DAY, "7", 69),
@@ -95,7 +95,9 @@ def test_a_duration_means_the_same_in_any_unit_of_time(times, week, month):
         (shop(), {"trend_power": 0.5}, "needs a trend"),
         (shop(), {"repeat_weight": 0.5}, "include_seen"),
         (shop(), {"history": "1", "history_half_life": "7d"}, "Give weights"),
-        (shop(), {"measure": "recent", "top_k": 3}, "baseline"),
+        (shop(), {"measure": "recent", "top_k": 3}, "top_k.* baseline"),
+        (shop(), {"measure": "popularity", "trend": "7d"}, "trend.* baseline"),
+        (shop().assign(timestamp=lambda log: log.timestamp.where(log.user > 0)), {"trend": "7d"}, "have none"),
     ],
 )
 def test_refusals(log, options, message):
@@ -126,6 +128,13 @@ def test_a_stored_trend_serves_the_lists_of_the_batch(tmp_path, options, engine)
     assert [row["object"] for row in result.recommend([], fill=True, length=3)] == [
         str(each) for each in np.argsort(-result.trend.recent[:28])[:3]
     ]
+
+
+@pytest.mark.parametrize("options", [{"measure": "history"}, {"repeat_weight": 0.7}])
+def test_repeats_count_also_where_some_rows_have_no_time(options):
+    log = shop()
+    found = simcore.recommend(log.assign(timestamp=log.timestamp.where(log.user > 3)), include_seen=True, **options)
+    np.testing.assert_array_equal(found.scores, simcore.recommend(log, include_seen=True, **options).scores)
 
 
 def test_a_stored_result_gives_the_lists_of_its_measure():
@@ -267,5 +276,5 @@ def test_recommend_makes_the_lists_of_each_baseline():
         ("recent", recent),
         ("history", counts * 100 + degrees * (counts > 0)),
     ):
-        lists = simcore.recommend(log, name, length=3, include_seen=True, trend="7d")
+        lists = simcore.recommend(log, name, length=3, include_seen=True, trend="7d" if name == "recent" else None)
         np.testing.assert_array_equal(lists.positions, np.argsort(-scores * np.ones((40, 1)), kind="stable")[:, :3])

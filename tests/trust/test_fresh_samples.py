@@ -104,7 +104,10 @@ def test_groups_are_the_same_from_a_column_a_file_a_dict_and_a_series(tmp_path):
     series.to_csv(tmp_path / "bare.tsv", sep="\t", header=False, na_rep="NA")
     log.to_csv(tmp_path / "log.csv", index=False, na_rep="NA")
     log[["item", "user", "household"]].sample(frac=1, random_state=0).to_parquet(tmp_path / "turned.parquet")
-    ways = [(log, {"groups": each}) for each in ("household", 3, series, series.to_dict(), tmp_path / "groups.csv")]
+    ways = [
+        (log, {"groups": each})
+        for each in ("household", 3, series, series.astype(object).fillna("NA").to_dict(), tmp_path / "groups.csv")
+    ]
     ways += [(log, {"groups": str(tmp_path / "bare.tsv")}), (tmp_path / "log.csv", {"groups": "household"})]
     ways += [(tmp_path / "turned.parquet", {"groups": "household", "user": 1, "object": 2, "transpose": True})]
     for filters in ({}, {"min_user_degree": 4}):
@@ -152,6 +155,9 @@ def test_noise_with_copied_users_gets_no_forecasts_until_the_copies_are_grouped(
     assert "confidence" not in result.figures()
     assert "self-check failed" in json.loads(result.provenance["trust"])["jac"]["missing"]
     assert all(words in caplog.text for words in ("listed twice", "exactly the objects of another", "groups"))
+    assert "groups" not in simcore.info(result)["methods"]
+    with pytest.raises(simcore.InputError, match="cannot rank"):
+        simcore.similarity(noise, top_k=10, rank_by="expected")
     groups = pd.Series(np.arange(600 * copies) // copies)
     assert figure(simcore.compute(noise, **QUICK, groups=groups), "jac", "confidence").mean() < 0.05
     assert simcore.similarity(noise, fdr=0.05, groups=groups).nnz == 0 < simcore.similarity(noise, fdr=0.05).nnz
@@ -180,9 +186,12 @@ def test_independent_users_may_well_be_identical():
 def test_forecasts_are_withheld_where_the_log_changes_its_nature(caplog):
     later = FUTURE.assign(item=np.random.default_rng(0).permutation(300)[FUTURE["item"]])
     earlier = as_log(tastes(0, 3200), timestamp=np.arange(3200) / 400)
-    result = simcore.compute(pd.concat([earlier, later[: len(earlier)]]), **QUICK)
+    log = pd.concat([earlier, later[: len(earlier)]])
+    result = simcore.compute(log, **QUICK)
     assert result.figures() == ["overlap", "chance", "log10_p"]
     assert all(words in caplog.text for words in ("self-check failed", "the later half showed", "changed its nature"))
+    with pytest.raises(simcore.InputError, match="cannot rank jac: the self-check failed"):
+        simcore.compute(log, rank_by="expected", **QUICK)
 
 
 def test_stability_keeps_groups_whole():
@@ -199,6 +208,7 @@ def test_stability_keeps_groups_whole():
         (BASKETS, {"groups": "house"}, "no column 'house'"),
         (BASKETS.assign(shelf=BASKETS["item"] % 7), {"groups": "shelf"}, "in two groups"),
         (BASKETS, {"groups": {"nobody": 1}}, "none of the users"),
+        (BASKETS, {"groups": BASKETS.household}, "a value for each row"),
         (BASKETS, {"groups": [1, 2]}, "dict or Series"),
         (BASKETS, {"groups": "household", "one_mode": True}, "no groups"),
         (BASKETS, {"groups": "household", "split": "time"}, "would cut them"),
@@ -225,4 +235,6 @@ def test_the_paragraph_of_methods_has_the_figures_of_the_run():
     check = json.loads(facts["trust"])["jac"]["check"]
     counts = (f"{facts[name]:,}" for name in ("users", "groups", "links", "fdr_pairs"))
     assert all(part in text for part in (*counts, "Jaccard", "rate at 0.3", "(c + 2)", f"{check['observed']:.1%}"))
-    assert "configuration model" not in simcore.info(simcore.compute(BASKETS, measures="jac"))["methods"]
+    text = simcore.info(simcore.compute(PAST, measures="jac", since=2, duplicates="sum", exclude=[1, 2]))["methods"]
+    assert all(part in text for part in ("from 2 on", "the sum of", "2 objects were not"))
+    assert "configuration model" not in text
