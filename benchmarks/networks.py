@@ -20,6 +20,8 @@ class Shape(NamedTuple):
     links: int
     work: float
     """Σ k_u², which sets how skewed the users' degrees are."""
+    top_degrees: tuple[int, ...] = ()
+    """The users of the 1st, 10th, 100th object and so on. Without them, the objects' degrees are log-normal."""
 
 
 FILES = {
@@ -39,6 +41,7 @@ SHAPES = {
     "ML-1M shape": Shape(6_040, 3_706, 1_000_000, 3.9e8),
     "ML-10M shape": Shape(69_878, 10_677, 10_000_000, 4e9),
     "Amazon shape": Shape(645_056, 99_622, 2_040_000, 4e7),
+    "grocery shape": Shape(155_848, 68_509, 1_470_000, 3.7e7, (17_000, 3_300, 930, 200, 30)),
     "10M links": Shape(500_000, 100_000, 10_000_000, 5e8),
     "100M links": Shape(5_000_000, 1_000_000, 100_000_000, 5e9),
 }
@@ -84,10 +87,10 @@ def matrix_of(name: str) -> scipy.sparse.csr_matrix:
 
 
 def generated(shape: Shape, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Each user's start and each link's object. Degrees are log-normal on both sides, in no order."""
+    """Each user's start and each link's object. Degrees are heavy-tailed on both sides, in no order."""
     rng = np.random.default_rng(seed)
     degrees = _user_degrees(shape, rng.standard_normal(shape.users))
-    popularity = np.cumsum(rng.lognormal(0, 1.5, shape.objects))
+    popularity = np.cumsum(_popularity(shape, rng))
     parts = []
     for wanted in np.array_split(degrees, 1 + shape.links // 2_000_000):
         links, missing = np.empty(0, np.int64), wanted
@@ -99,6 +102,13 @@ def generated(shape: Shape, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
             missing = wanted - np.bincount(links // shape.objects, minlength=len(wanted))
         parts.append((links % shape.objects).astype(np.int32))
     return np.append(0, np.cumsum(degrees)), np.concatenate(parts)
+
+
+def _popularity(shape: Shape, rng: np.random.Generator) -> np.ndarray:
+    if not shape.top_degrees:
+        return rng.lognormal(0, 1.5, shape.objects)
+    ranks = [*10 ** np.arange(len(shape.top_degrees)), shape.objects]
+    return np.exp(np.interp(np.log(1 + rng.permutation(shape.objects)), np.log(ranks), np.log([*shape.top_degrees, 1])))
 
 
 def _user_degrees(shape: Shape, normal: np.ndarray) -> np.ndarray:
