@@ -24,7 +24,7 @@ def _stacks(network, shares):
     trials = StudyTasks(
         Study(network, ScoreSpec(parse_measures(MEASURES).specs), ComparisonOptions(seed=SEED)), Resources()
     )
-    repeats = repeats_by_share(StudyDesign())
+    repeats = repeats_by_share(StudyDesign(exact=True).plan(network))
     found = [
         [trials.recurrence(INPUT, share, repeat, MEASURES, len(shares) > 1) for repeat in range(repeats[share])]
         for share in shares

@@ -158,30 +158,44 @@ def _unique(values: Values, count: int) -> Values:
 
 
 def sum_over_pairs(
-    engines: Sequence[StripEngine], settings: Sequence[MeasureSettings], included: Values, scales: Values | None
+    engines: Sequence[StripEngine],
+    settings: Sequence[MeasureSettings],
+    included: Values,
+    weights: Values,
+    scales: Values | None,
 ) -> tuple[Values, Values]:
     """Return seven sums for each setting, and for each object how many earlier ones share a user with it.
 
     Without scales the sums are Σ s and Σ |s| of each sample. With (a, b, gap) for each setting, and x = a s¹,
     y = b s², e = |x - y + gap| - |gap|, they are Σe, Σe², Σx, Σy, Σx², Σy² and Σxy.
+
+    A pair counts in both directions, times the weight of its later object. An object of weight 0 is skipped, and has
+    no count. Dense measures ignore the weights.
     """
     sums, sizes = np.zeros((len(settings), 7), np.longdouble), np.zeros(len(included), np.int64)
-    for position in np.flatnonzero(included).tolist():
+    earlier = included.copy()
+    for position in np.flatnonzero(included)[::-1].tolist():
+        earlier[position] = False
         for is_dense in {False, *(setting.is_dense for setting in settings)}:
-            rows = [engine.row(position, included, is_dense) for engine in engines]
+            weight = 1 if is_dense else weights[position]
+            if not weight:
+                continue
+            rows = [engine.row(position, earlier, is_dense) for engine in engines]
             either = rows[0].columns if is_dense else np.union1d(rows[0].columns, rows[1].columns)
             positions = [np.searchsorted(either, row.columns) for row in rows]
             if not is_dense:
-                sizes[position] = np.searchsorted(either, position)
+                sizes[position] = len(either)
             for index, setting in enumerate(settings):
                 if setting.is_dense != is_dense or not len(either):
                     continue
-                x, y = np.zeros((2, len(either)))
-                x[positions[0]], y[positions[1]] = rows[0].scores(setting), rows[1].scores(setting)
+                scores = np.zeros((2, 2, len(either)))  # by sample, direction and column
+                for row, own_positions, directions in zip(rows, positions, scores, strict=True):
+                    directions[:, own_positions] = row.scores(setting), row.scores(setting._replace(transposed=True))
+                x, y = scores
                 if scales is None:
-                    sums[index, :4] += x.sum(), np.abs(x).sum(), y.sum(), np.abs(y).sum()
+                    sums[index, :4] += [weight * term.sum() for term in (x, np.abs(x), y, np.abs(y))]
                 else:
                     x, y, gap = x * scales[index, 0], y * scales[index, 1], scales[index, 2]
                     e = np.abs(x - y + gap) - abs(gap)
-                    sums[index] += [term.sum() for term in (e, e * e, x, y, x * x, y * y, x * y)]
+                    sums[index] += [weight * term.sum() for term in (e, e * e, x, y, x * x, y * y, x * y)]
     return sums.astype(np.float64), sizes

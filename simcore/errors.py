@@ -11,7 +11,7 @@ from collections.abc import Iterable
 _MAX_VALUE_LENGTH = 80
 _MAX_MESSAGE_LENGTH = 2000
 
-SWITCHES = "exact_ids fill filters force include_seen one_mode ranking transpose trust undirected with_names"
+SWITCHES = "exact exact_ids fill filters force include_seen one_mode ranking transpose trust undirected with_names"
 """The options that take no value. In Python they read `force=True`. A test holds this list to the signatures."""
 
 # What `flags_to_keywords` looks for: the first two stay as they are.

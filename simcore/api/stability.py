@@ -69,11 +69,12 @@ def stability(
         scheduler: The address of a Dask scheduler to run on.
 
     Returns:
-        A row for each measure, by falling `rho`, with its `recurrence`. The table also has the `answers`, the `pick`
-        and its `command`; the tables `recurrence`, `degrees`, `objects` and `forecast`; and `plot(name)`.
+        A row for each measure, by falling `rho`, with its standard error `rho_error` and its `recurrence`. The table
+        also has the `answers`, the `pick` and its `command`; the tables `recurrence`, `degrees`, `objects` and
+        `forecast`; and `plot(name)`.
 
     Example:
-        simcore stability ratings.csv study/ --eta=0.1,0.3,0.5 --repeats=5
+        simcore stability ratings.csv study/ --top-k=20
         >>> study = simcore.stability("data/imports.csv", measures="cn,jac", eta=0.5, repeats=3)
         >>> shaky = [row["object"] for row in study.objects if (row["recurrence"] or 0) < 0.5]
     """
@@ -89,14 +90,16 @@ def stability(
         if sign := describe_dependent_users(network):
             log.warning("%s", sign)
         score_spec = make_score_spec([network], selection, controls)
-        study = Study(network, score_spec, comparison, design.split)
+        plan = design.plan(network)
+        study = Study(network, score_spec, comparison, design.split, design.top_k, plan.is_sampled)
         if design.split == "time":
             if not np.ptp(EventLog(network, "--split=time").times):
                 raise InputError("--split=time needs links of different times, and all are the same. Leave it out.")
             log.info("A split by time is the same every time, so there is one repeat, and rho has no null model.")
-            design = replace(design, repeats=1, null_models="none")
+            design = replace(design, null_models="none")
         engine = engine_name(resources)
-        settings = asdict(design) | {"halvings": design.recurrence_splits} | asdict(comparison) | asdict(controls)
+        settings = asdict(design) | asdict(comparison) | asdict(controls)
+        settings |= {"repeats": plan.repeats, "exact": not plan.is_sampled, "halvings": plan.recurrence_splits}
         settings |= {"measures": score_spec.keys, "engine": engine, "version": VERSION}
         settings |= {"input": get_recorded_options(options), "fresh_sample": get_random_kind(network)}
         if groups is not None:

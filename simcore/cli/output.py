@@ -200,8 +200,8 @@ def _format_example(row: Row) -> str:
 
 
 def format_stability(rows: "StabilityTable") -> str:
-    """Return a study's four answers, and the table of all measures."""
-    from simcore.report.wording import make_measure_table
+    """Return a study's four answers, the table of all measures in the verdict's order, and the verdict again."""
+    from simcore.report.wording import format_measure, make_measure_table
 
     parts = []
     for number, answer in enumerate(rows.answers, 1):
@@ -212,14 +212,21 @@ def format_stability(rows: "StabilityTable") -> str:
             parts.append(textwrap.indent(format_table(answer.table[: _ROWS_SHOWN if number == 1 else None]), "   "))
         if number == 2 and answer.table:
             parts += map(_format_example, rows.findings.verdict.examples[:2])
-    shown, notes = make_measure_table(rows)
+    order = [row["measure"] for row in rows.recurrence]
+    shown, notes = make_measure_table(
+        sorted(rows, key=lambda row: (row["measure"] == "pa", order.index(row["measure"])))
+    )
     legend = (
         f"At eta = {rows[0]['eta']:g}. rho is the correlation of two samples' scores, and recurrence the share of "
-        "neighbors that come back."
+        "neighbors that come back. The measures that gain most over the reshuffle come first."
     )
     if rows[0]["repeats"] > 1:
-        legend += f" ± is the standard deviation over {rows[0]['repeats']} repeats."
-    return "\n\n".join([*parts, "All measures\n" + format_table(shown), "\n".join(map(_wrap, [legend, *notes]))])
+        legend += f" ± is the standard error, from {rows[0]['repeats']} repeats."
+    parts += ["All measures\n" + format_table(shown), "\n".join(map(_wrap, [legend, *notes]))]
+    verdict = "Verdict: no measure goes clearly beyond popularity."
+    if rows.pick:
+        verdict = f"Verdict: use {escape_controls(format_measure(rows.pick))}."
+    return "\n\n".join([*parts, verdict])
 
 
 def format_comparison(rows: "ComparisonTable") -> str:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 from numpy.typing import NDArray
 
+from simcore.data.csr import Csr, take_rows
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -71,6 +73,12 @@ class Ids(Sequence[str]):
     def some(self, texts: Iterable[str]) -> "Ids":
         """Return other ids of the same column, which count as text if these do."""
         return Ids.of(texts, as_text=self.integer_type is None)
+
+    def take(self, positions: NDArray[np.int64]) -> "Ids":
+        """Return the ids at these positions."""
+        offsets, data = self.packed
+        taken = take_rows(Csr(offsets, data), positions)
+        return Ids(len(positions), (taken.indptr, taken.indices), as_text=self.as_text)
 
     def to_arrow(self) -> "pa.Array":
         """Return the ids as the source typed them: integers or text."""

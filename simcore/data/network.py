@@ -162,7 +162,7 @@ class Network:
         np.add.at(degrees, self.link_objects, 1)  # bincount would copy the links to 64 bits
         return _read_only(degrees)
 
-    @property
+    @cached_property
     def population(self) -> tuple[int, int]:
         """The n and M of the formulas."""
         if self.is_sample:
@@ -181,8 +181,10 @@ class Network:
     def filter_links(self, kept: NDArray[np.bool_]) -> "Network":
         """Return the same users and objects, with only the marked links."""
         links = np.flatnonzero(kept)
+        kept_before = np.zeros(len(kept) + 1, np.int32)
+        np.cumsum(kept, out=kept_before[1:])
         return self.changed(
-            user_starts=np.searchsorted(links, self.user_starts).astype(np.int64, copy=False),
+            user_starts=kept_before[self.user_starts].astype(np.int64),
             link_objects=self.link_objects[links],
             ratings=None if self.ratings is None else self.ratings[links],
             times=None if self.times is None else self.times[links],

@@ -186,6 +186,15 @@ def average_rows(repeats: Sequence[Row], columns: Iterable[str]) -> Row:
     return row
 
 
+def average_with_errors(repeats: Sequence[Row], columns: Sequence[str]) -> Row:
+    """Do as `average_rows` for independent repeats, and add each mean's standard error as `<column>_error`."""
+    row = average_rows(repeats, columns)
+    for column in columns:
+        count = sum(each.get(column) is not None for each in repeats)
+        row[f"{column}_error"] = row[f"{column}_sd"] / count**0.5 if count > 1 else None
+    return row
+
+
 def descending_key(column: str) -> Any:
     """Return a sort key for rows: the largest first, the missing last. Values that differ only by rounding tie."""
     return lambda row: (row[column] is None, -round(row[column] or 0, 12))

@@ -70,8 +70,8 @@ def make_pair_summer(samples: tuple[Network, Network], score_spec: ScoreSpec, re
         sample_arguments += [graph, scoring, make_workspace(scoring, workers, "float64")]
         row_updates += graph.row_updates
 
-    def sum_over_pairs(included: NDArray[np.bool_], scales: Values | None) -> tuple[Values, Positions]:
-        rows = np.flatnonzero(included & (row_updates > 0))
+    def sum_over_pairs(included: NDArray[np.bool_], weights: Values, scales: Values | None) -> tuple[Values, Positions]:
+        rows = np.flatnonzero(included & (weights > 0) & (row_updates > 0))
         costs = row_updates[rows] + UPDATES_PER_ROW
         queue = make_queue(rows, costs, max(_MIN_BATCHES, int(costs.sum()) // _UPDATES_PER_BATCH))
         batch_costs = np.diff(indptr_from_lengths(costs)[queue.cuts])
@@ -80,7 +80,7 @@ def make_pair_summer(samples: tuple[Network, Network], score_spec: ScoreSpec, re
         row_sizes = np.zeros(len(rows), np.int64)
         for first, stop in split_by_cost((batch_costs, _UPDATES_PER_CALL * workers)):
             part = queue._replace(cuts=queue.cuts[first:], batch_count=stop - first, cursor=np.zeros(1, np.int64))
-            request = part, included, scales is not None, kernel_scales
+            request = part, included, weights, scales is not None, kernel_scales
             launch(compare_rows, workers, *sample_arguments, *request, batch_sums[first:stop], row_sizes)
 
         sums = np.zeros((len(score_spec.specs), SUMS))

@@ -40,9 +40,16 @@ class SampleComparison:
     """Two samples over the same objects. `rule` is the --objects option, which says whose pairs are compared."""
 
     def __init__(
-        self, samples: tuple[Network, Network], score_spec: ScoreSpec, rule: str, resources: Resources
+        self,
+        samples: tuple[Network, Network],
+        score_spec: ScoreSpec,
+        rule: str,
+        resources: Resources,
+        row_weights: NDArray[np.float64] | None = None,
     ) -> None:
+        """With `row_weights`, sums are estimated: an object's pairs with earlier objects count this many times."""
         self.samples = samples
+        self.row_weights = np.ones(len(samples[0].objects)) if row_weights is None else row_weights
         self.score_spec = score_spec
         linked = [sample.object_degrees > 0 for sample in samples]
         everything = np.ones(len(linked[0]), np.bool_)
@@ -93,7 +100,8 @@ class SampleComparison:
         e is their distance less that of two zeros, and the sums are Σe, Σe², Σx, Σy, Σx², Σy² and Σxy.
         """
         sums = np.zeros((len(self.score_spec.specs), 7))
-        sums[self._others], sizes = self._sum_others(included, None if scales is None else scales[self._others])
+        other_scales = None if scales is None else scales[self._others]
+        sums[self._others], sizes = self._sum_others(included, self.row_weights, other_scales)
         for index, both in self._eases.items():
             sums[index] = ease_sums(both, included, None if scales is None else scales[index])
         return sums, sizes

@@ -15,8 +15,10 @@ from simcore.catalog.specs import MeasureSpec
 from simcore.data.csr import Csr, Positions, filter_entries, top_k_mask
 from simcore.options.records import Controls
 
-PairSummer = Callable[[NDArray[np.bool_], NDArray[np.float64] | None], tuple[NDArray[np.float64], Positions]]
-"""Sums over the pairs of two samples, from `included` and `scales`, as `simcore_fallback.strips.sum_over_pairs`."""
+PairSummer = Callable[
+    [NDArray[np.bool_], NDArray[np.float64], NDArray[np.float64] | None], tuple[NDArray[np.float64], Positions]
+]
+"""Sums over the pairs of two samples, from the last three arguments of `simcore_fallback.strips.sum_over_pairs`."""
 RowSplitter = Callable[[Positions, float], Iterator[slice]]
 """From each row's updates, and the updates done in a second, to the slices of rows to compute in turn."""
 

@@ -8,7 +8,7 @@ from simcore.options.command_lines import format_command
 from simcore.report.wording import format_degree_range, format_measure, format_percent, format_rounded, join_words
 from simcore.study.drift import measure_drift
 from simcore.study.findings import Findings
-from simcore.study.recurrence import EXPECTED, LENGTH
+from simcore.study.recurrence import EXPECTED
 from simcore.study.verdict import MIN_RELIABLE_GAIN, MIN_RELIABLE_RECURRENCE
 
 
@@ -67,8 +67,8 @@ def _answer_which_measure(findings: Findings, source: InputDescription) -> Answe
     )
     detail = (
         f"The {findings.options['fresh_sample']} were split into two halves, and each object's "
-        f"{LENGTH} nearest neighbors listed from both. The same was done on a reshuffled copy, which keeps every "
-        "degree and nothing else: what comes back there is only popularity."
+        f"{findings.options['top_k']} nearest neighbors listed from both. The same was done on a reshuffled "
+        "copy, which keeps every degree and nothing else: what comes back there is only popularity."
     )
     if verdict.pick is None:
         short = "None, on this data. No measure's neighbors come back clearly more often than popularity explains."
@@ -98,7 +98,7 @@ def _answer_which_measure(findings: Findings, source: InputDescription) -> Answe
         "compute",
         "neighbors.h5",
         measures=source.typed.get(key, key),
-        top_k=LENGTH,
+        top_k=findings.options["top_k"],
         rank_by="expected" if verdict.pick != key else None,
         trust=None if key.startswith("ease") else True,
         **findings.controls,

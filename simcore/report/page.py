@@ -65,7 +65,7 @@ img.large { min-width: 44rem }
 _HEADINGS = {"rho": "ρ", "mu": "μ", "sigma": "σ", "mean_rank": "⟨R⟩"}
 _LEGEND = (
     "ρ is the correlation of the two samples' scores. μ and σ are the mean and the standard deviation of their "
-    "absolute difference, once each is divided by its mean. ± is the standard deviation over repeats."
+    "absolute difference, once each is divided by its mean. ± is the standard error."
 )
 _RANKING_LEGEND = (
     "⟨R⟩, the mean rank, is where the objects recommended from one sample stand in the other's ranking, as a share "

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from simcore.catalog.measures import CATALOGUE
 from simcore.data.table import Row, group_rows
 from simcore.study.findings import Findings, has_enough_users
-from simcore.study.recurrence import EXPECTED, LENGTH, MAX_LISTED_OBJECTS
+from simcore.study.recurrence import EXPECTED, MAX_LISTED_OBJECTS
 
 _COLUMNS = (
     *("rho", "rho_noise", "mu", "sigma", "cluster", "rho_reshuffled", "rho_random"),
     *("recurrence", "recurrence_reshuffled", "recurrence_noise", "mean_rank", "mean_rank_error", "overlap"),
 )
+_WITH_ERROR = ("rho", "mu", "sigma", "recurrence")
 
 
 def format_measure(key: str) -> str:
@@ -62,10 +63,11 @@ def format_degree_range(row: Row) -> str:
 def make_measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[str]]:
     """Return the table of ranked measures as text, and the notes that go under it."""
     columns = [name for name in _COLUMNS if name in rows[0] and (name != "mean_rank_error" or rows[0][name])]
-    with_spread = ("rho", "rho_noise", "mean_rank")
+    # A study's figures have standard errors. Those of `compare` have none, but for the spread of its noise.
+    spreads = {name: f"{name}_error" for name in _WITH_ERROR} | {"rho_noise": "rho_noise_sd"}
     shown = [
         {"measure": row["measure"]}
-        | {name: format_rounded(row[name], row.get(f"{name}_sd") if name in with_spread else None) for name in columns}
+        | {name: format_rounded(row[name], row.get(spreads.get(name, ""))) for name in columns}
         for row in rows
     ]
     notes = [
@@ -88,6 +90,10 @@ def make_measure_table(rows: Sequence[Row]) -> tuple[list[dict[str, str]], list[
 PAPER = "Liu, Hou, Pan, Guo and Zhou, “Stability of similarity measurements for bipartite networks”, arXiv:1512.01432"
 STEADY, SHAKY = 0.7, 0.3
 _SAME = 0.02
+_ESTIMATED = (
+    " Where the pairs were many, each repeat estimated these from a fresh weighted sample of the matrix's rows, and "
+    "the standard errors cover that sampling."
+)
 _COMPARED = {
     "shared": "objects that were linked in both samples",
     "paper": "objects that were linked in both samples (each sample's mean being over all its linked objects)",
@@ -182,8 +188,11 @@ def describe_methods(findings: Findings) -> str:
     size = join_words(f"{network[key]:,} {word}" for key, word in [*sides, ("links", "links")])
     share = f"η = {etas[0]:g}" if len(etas) == 1 else f"η ({len(etas)} values from {etas[0]:g} to {etas[-1]:g})"
     samples = f"two disjoint random samples, each with a share {share} of the {findings.split_unit}"
-    if repeats > 1:
-        samples += f", in {repeats} repeats"
+    last_repeats = findings.ranked[0]["repeats"]
+    if last_repeats > 1:
+        samples += f", in {last_repeats} repeats"
+    if last_repeats != repeats:
+        samples += f" at the largest η, and in {repeats} at any other"
     if options["split"] == "time":
         samples = f"the earliest and on the latest share {share} of the rows"
     controls = [f"{name.replace('_', ' ')} {value}" for name, value in findings.controls.items()]
@@ -197,9 +206,9 @@ def describe_methods(findings: Findings) -> str:
         + (f", with {join_words(controls)}." if controls else "."),
         f"Each was computed on {samples}. Scores were divided by their mean, and compared over all ordered pairs of "
         f"{_COMPARED[options['objects']]}: μ and σ are the mean and standard deviation of the absolute difference, "
-        "and ρ is the Pearson correlation.",
-        f"Recurrence is the share of an object's {LENGTH} nearest neighbors in one random half of the "
-        f"{'links' if one_mode else 'users'} that are also among its {LENGTH} nearest in the other, pooled over "
+        "and ρ is the Pearson correlation." + ("" if options["exact"] else _ESTIMATED),
+        f"Recurrence is the share of an object's {options['top_k']} nearest neighbors in one random half of the "
+        f"{options['fresh_sample']} that are also among its {options['top_k']} nearest in the other, pooled over "
         f"objects and averaged over {splits}.",
         "As a baseline for popularity, each split was repeated on a fresh copy of the network that was randomised by "
         "link swaps, which keep every degree.",

@@ -4,6 +4,7 @@ Every link, and every user, gets a number p in [0, 1) from a hash of its ids and
 a link falls on the same side whatever else the input holds, and in whatever order.
 """
 
+from copy import copy
 from enum import IntEnum
 
 import numpy as np
@@ -37,6 +38,7 @@ class RandomStream(IntEnum):
     TRUST = 9
     ROWS = 10
     PERMUTATION = 11
+    PAIRS = 12
 
 
 class Splitter:
@@ -47,6 +49,12 @@ class Splitter:
         self.object_hashes = hash_ids(*network.objects.packed)
         self.seed = int(seed)
         self._groups = np.arange(len(network.users)) if network.user_groups is None else network.user_groups
+
+    def reorder_objects(self, order: NDArray[np.int64]) -> "Splitter":
+        """Return the splitter of the same network with its objects in this order."""
+        splitter = copy(self)
+        splitter.object_hashes = self.object_hashes[order]
+        return splitter
 
     def draw_for_links(self, network: Network, repeat: int, stream: int = RandomStream.SPLIT) -> NDArray[np.float64]:
         """Return each link's p."""
@@ -72,8 +80,7 @@ class Splitter:
 
     def split_links(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Samples:
         """Return two samples of the links. They overlap only if `eta` is above a half."""
-        p = self.draw_for_links(network, repeat, stream)
-        return sample_links(network, p <= eta), sample_links(network, p > 1 - eta)
+        return split_by_draws(network, self.draw_for_links(network, repeat, stream), eta)
 
     def split_users(self, network: Network, repeat: int, eta: float = 0.5, stream: int = RandomStream.SPLIT) -> Samples:
         """Return two samples of the users, each user with all of their links, and each group with all of its users."""
@@ -111,6 +118,11 @@ class Splitter:
         earliest = _mark_earliest(events.times, eta)
         latest = ~(earliest if eta == 0.5 else _mark_earliest(events.times, 1 - eta))
         return events.network(earliest), events.network(latest)
+
+
+def split_by_draws(network: Network, p: NDArray[np.float64], eta: float) -> Samples:
+    """Return the samples of the links with the lowest and with the highest p."""
+    return sample_links(network, p <= eta), sample_links(network, p > 1 - eta)
 
 
 def _mark_earliest(times: NDArray[np.float64], share: float) -> NDArray[np.bool_]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from simcore.catalog.specs import parse_spec
 from simcore.data.groups import hash_groups
@@ -13,8 +13,10 @@ from simcore.data.network import Network
 from simcore.engine.score_spec import ScoreSpec
 from simcore.errors import InputError, short_repr
 from simcore.options.records import Options, option
+from simcore.sampling.precision import count_affordable
 from simcore.study.recurrence import (
     EXPECTED,
+    TOP_K,
     DegreeBands,
 )
 
@@ -22,7 +24,14 @@ INPUT, RESHUFFLED, RANDOM = "input", "reshuffled", "random"
 """The networks of a study: the user's own, and two null models."""
 NULL_MODELS = (RESHUFFLED, RANDOM)
 MIN_RECURRENCE_SPLITS, MAX_RECURRENCE_SPLITS = 3, 6
+PAPER_REPEATS = 20
+TARGET_ERROR = 0.003
+"""By default, repeats are added at the largest η until no measure's ρ has a larger standard error."""
 _MAX_ETAS = 1000
+# A default study takes at least this many repeats, and at the largest η enough for a dependable standard error.
+_MIN_REPEATS, _MIN_LAST_REPEATS = 3, 8
+# It takes more repeats while their links stay within this number. A split, however small, costs as much as the second.
+_LINKS_IN_ALL, _LINKS_PER_SPLIT = 6e6, 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +59,11 @@ class StudyDesign(Options):
     """Which samples a study draws."""
 
     eta: str | float | Iterable[float] = option("0.05,0.1,...,0.5", "Each sample's share of the input, up to 0.5.")
-    repeats: int = option(20, "Splits at each eta.", minimum=1)
+    repeats: int | None = option(
+        None, "Splits at each eta, each on all pairs; by default, as many as a small error needs.", minimum=1
+    )
+    exact: bool = option(False, "Compare all pairs, in the paper's 20 repeats. On a large input that takes long.")
+    top_k: int = option(TOP_K, "The length of the lists whose neighbors are looked up again.", minimum=1, maximum=1000)
     split: Literal["random", "users", "time"] = option(
         "random", "Split the links at random, or the users; or compare the earliest links with the latest."
     )
@@ -68,6 +81,27 @@ class StudyDesign(Options):
         """The values of η, ascending."""
         return _parse_etas(self.eta)
 
+    def plan(self, network: Network) -> "StudyPlan":
+        """Return how much work the study of this network gets."""
+        if self.split == "time":  # there is only one such split
+            return StudyPlan(1, 1, is_sampled=False)
+        if self.exact or self.repeats:
+            return StudyPlan(self.repeats or PAPER_REPEATS, self.repeats or PAPER_REPEATS, is_sampled=False)
+        links = sum(2 * eta * network.link_count + _LINKS_PER_SPLIT for eta in self.etas)
+        repeats = count_affordable(_LINKS_IN_ALL, links, _MIN_REPEATS, PAPER_REPEATS)
+        return StudyPlan(repeats, max(repeats, _MIN_LAST_REPEATS), is_sampled=True)
+
+
+class StudyPlan(NamedTuple):
+    """How many splits a study takes."""
+
+    repeats: int
+    """At each η, and of each null model."""
+    last_repeats: int
+    """At the largest η, before any are added."""
+    is_sampled: bool
+    """Whether splits may score a sample of the rows, and repeats are added while the errors are large."""
+
     @property
     def recurrence_splits(self) -> int:
         """How many splits measure recurrence, and how many reshuffles are drawn."""
@@ -82,19 +116,22 @@ class Study:
     score_spec: ScoreSpec
     options: ComparisonOptions
     split: str = "random"
+    top_k: int = TOP_K
+    is_sampled: bool = False
+    """As in `StudyPlan`."""
 
     @property
     def fingerprint(self) -> object:
         """All that a task's result depends on, besides its arguments and the engine."""
         network = self.network
         times = self.split == "time" and network.times_fingerprint
-        sampling = network.one_mode, times, hash_groups(network)
+        sampling = network.one_mode, times, hash_groups(network), self.top_k, self.is_sampled
         return network.fingerprint, sampling, self.score_spec.fingerprint, self.options, self.split
 
     @cached_property
     def bands(self) -> DegreeBands:
         """The objects' bands of degree."""
-        return DegreeBands(self.network)
+        return DegreeBands(self.network, frugal=self.is_sampled)
 
     @property
     def candidate_spec(self) -> ScoreSpec:

@@ -45,7 +45,11 @@ _PAIRS_AT_ONCE = 2**20
 
 def compare_similarities(samples: Samples, score_spec: ScoreSpec, rule: str, resources: Resources) -> list[Row]:
     """Return μ, σ and ρ of two samples for each measure. `rule` is --objects."""
-    comparison = SampleComparison(samples, score_spec, rule, resources)
+    return tabulate_stats(SampleComparison(samples, score_spec, rule, resources))
+
+
+def tabulate_stats(comparison: SampleComparison) -> list[Row]:
+    """Return a row with μ, σ and ρ for each measure."""
     count = int(comparison.compared.sum())
     stats = comparison.compute_stats()[0]
     return [{"measure": key, **stats[key]._asdict(), "compared_objects": count} for key in stats]

@@ -4,6 +4,7 @@ That part is the measures ranked by ρ, their clusters, the power law between ρ
 filter at its best n. The tasks' results arrive here as plain rows, and are averaged over their repeats.
 """
 
+from simcore.sampling.precision import widen_error
 import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
@@ -14,7 +15,7 @@ import numpy as np
 from simcore.data.alignment import count_distinct_links
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
-from simcore.data.table import Row, average_rows, descending_key, group_rows
+from simcore.data.table import Row, average_rows, average_with_errors, descending_key, group_rows
 from simcore.options.records import Controls
 from simcore.study.design import INPUT, NULL_MODELS, RESHUFFLED
 from simcore.study.verdict import Verdict
@@ -67,7 +68,7 @@ def collect_findings(
 ) -> Findings:
     """Return the findings, from a row for each repeat and point of a filter. See `rank_and_cluster` for `shifted`."""
     largest_eta = max(options["eta"])
-    summary = [_summarise_repeats(group) for group in group_rows(repeats, ("network", "eta", "measure"))]
+    summary = [_summarise_repeats(group, options["exact"]) for group in group_rows(repeats, ("network", "eta", "measure"))]
     at_largest = [row for row in summary if row["eta"] == largest_eta]
     rows = {row["measure"]: dict(row) for row in at_largest if row["network"] == INPUT}
     for row in at_largest:
@@ -164,9 +165,12 @@ def _mean(rows: list[Row], name: str) -> float | None:
     return mean
 
 
-def _summarise_repeats(repeats: list[Row]) -> Row:
+def _summarise_repeats(repeats: list[Row], is_exact: bool) -> Row:
     row = {name: repeats[0][name] for name in ("measure", "network", "eta")}
-    row |= average_rows(repeats, ("mu", "sigma", "rho"))
+    row |= average_with_errors(repeats, ("mu", "sigma", "rho"))
+    for name in ("mu_error", "sigma_error", "rho_error"):
+        if row[name] and not is_exact:
+            row[name] = widen_error(row[name], len(repeats))
     row |= {"repeats": len(repeats), "compared_objects": _mean(repeats, "compared_objects")}
     if "mean_rank" in repeats[0]:
         row |= average_rows(repeats, _RANKING_MEANS) | {name: _mean(repeats, name) for name in _RANKING_COUNTS}

@@ -1,6 +1,6 @@
 """Recurrence: the share of the neighbors listed from one sample that an independent sample lists too.
 
-Each list holds an object's ten nearest neighbors. On a large network only some objects are listed, drawn from every
+Each list holds an object's k nearest neighbors. On a large network only some objects are listed, drawn from every
 band of degree and weighted back (stratified sampling). The counts are kept by band, and by the overlap of the listed
 pair, from which `forecast_recurrence` extrapolates to more users.
 """
@@ -27,20 +27,20 @@ from simcore.data.csr import (
     sum_by_row,
 )
 from simcore.data.network import Network
-from simcore.data.table import Row, average_rows
+from simcore.data.table import Row, average_with_errors
 from simcore.engine.score_spec import ScoreSpec
 from simcore.engine.similarity import Engine
 from simcore.errors import InputError
 from simcore.options.records import Resources
 from simcore.sampling.splits import RandomStream, Splitter
 from simcore.trust.calibration import fit_rankers
-from simcore.trust.neighbor_lists import NeighborLister
+from simcore.trust.neighbor_lists import NeighborLister, pool_size
 from simcore.trust.samples import get_random_kind, make_root_sample
 from simcore_fallback.forecasts import Forecaster
 from simcore_fallback.sampling import make_key, mix
 
-LENGTH = 10
-"""The neighbors in a list."""
+TOP_K = 10
+"""The neighbors in a list, by default."""
 EXPECTED = "@expected"
 """After a measure's key, this says that its lists are ranked by the score to expect in a fresh sample."""
 MAX_LISTED_OBJECTS = 2000
@@ -56,8 +56,10 @@ A stack of tallies has the repeats as a further, first axis.
 _BAND_MINIMUMS = np.outer(10 ** np.arange(10), (1, 2, 5)).ravel()
 _OVERLAP_MINIMUMS = np.array([1, 2, 3, 4, 6, 9, 14, 22, 40, 80, 200])
 _PAIRS_PER_BAND, _MIN_DRAWN_PER_BAND = 1e6, 40
+# Listing a pair under all measures costs as much as this many updates.
+_FRUGAL_PAIRS_PER_BAND, _UPDATES_PER_PAIR = 5e5, 8
 _MAX_SUBSAMPLE_UPDATES, _MIN_SUBSAMPLE = 5e7, 500
-_ROWS_AT_ONCE = 10_000
+_CANDIDATES_AT_ONCE = 600_000
 # The constants of the forecast were chosen on public networks; docs/stability.md gives their record.
 _SIZE_EFFECT_KEPT = 0.75
 _PRIOR_PAIRS = 3
@@ -66,7 +68,7 @@ _NORMAL = NormalDist()
 
 
 class SampleLister:
-    """Makes, for any sample, the lists that `compute --top-k=10` would store."""
+    """Makes, for any sample, the lists that `compute --top-k` would store."""
 
     def __init__(
         self,
@@ -74,12 +76,14 @@ class SampleLister:
         resources: Resources,
         seed: int = 0,
         get_training_sample: Callable[[], Network] | None = None,
+        k: int = TOP_K,
     ) -> None:
         """Ranking by `expected` is fitted once, to the training sample, and then serves for every sample."""
         # float32 is what `compute` stores, and it decides which scores tie.
         needs_float64 = any(spec.measure.wide_range for spec in score_spec.specs)
         self._score_spec = replace(score_spec, dtype="float64" if needs_float64 else "float32")
         self.resources, self._seed, self._get_training_sample = resources, seed, get_training_sample
+        self._k = k
         self._rankers: dict[str, dict[str, Forecaster]] = {}
 
     def lists(self, sample: Network, keys: Sequence[str], rows: Positions) -> dict[str, Csr]:
@@ -87,7 +91,7 @@ class SampleLister:
         score_spec = self._select(keys)
         by_score = {}
         if score_spec.specs:
-            by_score = Engine(sample, score_spec, self.resources, top_only=True).compute_rows(rows, LENGTH)
+            by_score = Engine(sample, score_spec, self.resources, top_only=True).compute_rows(rows, self._k)
         return {key: by_score[key] if key in by_score else self._list_by_expected(sample, key, rows) for key in keys}
 
     def _select(self, keys: Sequence[str]) -> ScoreSpec:
@@ -101,15 +105,15 @@ class SampleLister:
             try:
                 training = self._get_training_sample()
                 root = make_root_sample(
-                    training, get_random_kind(training), score_spec, LENGTH, self.resources, self._seed
+                    training, get_random_kind(training), score_spec, self._k, self.resources, self._seed
                 )
                 self._rankers[key] = fit_rankers(root, 1)
             except InputError:
                 self._rankers[key] = {}
         if not self._rankers.get(key):
             return empty_pattern(len(rows))
-        lister = NeighborLister(sample, score_spec, LENGTH, self.resources)
-        strips = np.array_split(rows, 1 + len(rows) // _ROWS_AT_ONCE)
+        lister = NeighborLister(sample, score_spec, self._k, self.resources)
+        strips = np.array_split(rows, 1 + len(rows) * pool_size(self._k) // _CANDIDATES_AT_ONCE)
         parts = (lister.list_neighbors(strip, self._rankers[key])[key] for strip in strips)
         return stack_rows([Csr(part.indptr, part.indices, part.sort_keys) for part in parts])
 
@@ -117,7 +121,8 @@ class SampleLister:
 class DegreeBands:
     """The objects in bands of degree: 1, 2 to 4, 5 to 9, 10 to 19 and so on. Only bands with an object count."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, *, frugal: bool = False) -> None:
+        """With `frugal`, samples hold fewer of the objects with long rows."""
         degrees = network.object_degrees
         all_bands = np.searchsorted(_BAND_MINIMUMS, degrees, side="right") - 1
         used, self.sizes = np.unique(all_bands[all_bands >= 0], return_counts=True)
@@ -128,9 +133,13 @@ class DegreeBands:
         self._sample_sizes = self.sizes
         if self.sizes.sum() > MAX_LISTED_OBJECTS:
             # The rows of hubs are long, and hubs weigh little in a figure for all objects.
-            row_lengths = np.minimum(self.min_degrees * _mean_link_degree(network), len(degrees))
-            affordable = np.maximum(_PAIRS_PER_BAND / row_lengths, _MIN_DRAWN_PER_BAND).astype(np.int64)
-            wanted = np.minimum(self.sizes, affordable)
+            updates = self.min_degrees * _mean_link_degree(network)
+            costs = np.minimum(updates, len(degrees))
+            affordable = np.maximum(_PAIRS_PER_BAND / costs, _MIN_DRAWN_PER_BAND)
+            if frugal:
+                costs += updates / _UPDATES_PER_PAIR
+                affordable = np.maximum(_FRUGAL_PAIRS_PER_BAND / costs, _MIN_DRAWN_PER_BAND / 2)
+            wanted = np.minimum(self.sizes, affordable.astype(np.int64))
             # Small bands stay whole, and the others share equally what is left.
             ascending = np.sort(wanted)
             left = MAX_LISTED_OBJECTS - np.cumsum(ascending) + ascending
@@ -209,8 +218,8 @@ def recurrence_share(tally: Tally) -> float | None:
 
 
 def summarise_repeats(stack: Tally, name: str = "recurrence") -> Row:
-    """Return the mean and the standard deviation of recurrence over a stack of tallies, under this name."""
-    return average_rows([{name: recurrence_share(tally)} for tally in stack], [name])
+    """Return the mean, standard deviation and standard error of recurrence over a stack of tallies, under this name."""
+    return average_with_errors([{name: recurrence_share(tally)} for tally in stack], [name])
 
 
 def compare_with_reshuffle(stack: Tally, reshuffled: Tally) -> Row:

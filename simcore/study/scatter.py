@@ -33,11 +33,12 @@ def sample_scatter_points(comparison: SampleComparison, seed: int, resources: Re
     compared = np.flatnonzero(comparison.compared)
     pair_count = len(compared) * (len(compared) - 1)
     partner_counts = comparison.compute_stats()[1]
+    slot_counts = np.rint(partner_counts * comparison.row_weights).astype(np.int64)
     sources, others = np.divmod(_draw_numbers(pair_count, seed), max(1, len(compared) - 1))
     any_pairs = pair_keys(compared[sources], compared[others + (others >= sources)])  # skips the diagonal
-    overlapping_pairs = _draw_overlapping_pairs(comparison, partner_counts, seed, resources)
+    overlapping_pairs = _draw_overlapping_pairs(comparison, partner_counts, slot_counts, seed, resources)
     rows = np.unique(split_pair_keys(np.append(any_pairs, overlapping_pairs))[0])
-    dense, sparse = (pattern_from_keys(np.sort(keys), rows) for keys in (any_pairs, overlapping_pairs))
+    dense, sparse = (pattern_from_keys(np.unique(keys), rows) for keys in (any_pairs, overlapping_pairs))
     patterns = {spec.key: dense if score_spec.is_dense(spec) else sparse for spec in score_spec.specs}
     by_sample = [Engine(sample, score_spec, resources).score_pairs(rows, patterns) for sample in comparison.samples]
     arrays = {}
@@ -45,7 +46,7 @@ def sample_scatter_points(comparison: SampleComparison, seed: int, resources: Re
         scores = np.array([pair_scores[spec.key].values for pair_scores in by_sample])
         is_shown = scores.any(axis=0)
         if is_shown.any() and normalisers.all():
-            drawn_from = 1 if score_spec.is_dense(spec) else 2 * partner_counts.sum() / pair_count
+            drawn_from = 1 if score_spec.is_dense(spec) else 2 * slot_counts.sum() / pair_count
             arrays[f"points {spec.key}"] = (scores[:, is_shown] + spec.measure.shift) / normalisers[:, None]
             arrays[f"zero {spec.key}"] = np.array(1 - scores[:, is_shown].all(axis=0).mean())
             arrays[f"share {spec.key}"] = np.array(drawn_from * is_shown.mean())
@@ -62,12 +63,16 @@ def _draw_numbers(count: int, seed: int) -> Positions:
 
 
 def _draw_overlapping_pairs(
-    comparison: SampleComparison, partner_counts: Positions, seed: int, resources: Resources
+    comparison: SampleComparison, partner_counts: Positions, slot_counts: Positions, seed: int, resources: Resources
 ) -> Positions:
-    """Return the keys of random ordered pairs that share a user in either sample."""
-    numbers, is_reversed = np.divmod(_draw_numbers(2 * int(partner_counts.sum()), seed), 2)
-    first_numbers = indptr_from_lengths(partner_counts)
+    """Return the keys of random ordered pairs that share a user in either sample.
+
+    A row's slots are its partners times its weight, so a row that stands for several is drawn as often as they all.
+    """
+    numbers, is_reversed = np.divmod(_draw_numbers(2 * int(slot_counts.sum()), seed), 2)
+    first_numbers = indptr_from_lengths(slot_counts)
     later = np.searchsorted(first_numbers, numbers, side="right") - 1
+    offsets = (numbers - first_numbers[later]) * partner_counts[later] // slot_counts[later]
     earlier = np.empty(len(numbers), np.int64)
     rows = np.unique(later)
     counting = ScoreSpec((parse_spec("cn"),), candidates=comparison.compared)
@@ -80,5 +85,5 @@ def _draw_overlapping_pairs(
         partners, _ = scoring.join_rows(one.sparse_rows(strip)["cn"], other.sparse_rows(strip)["cn"], outer=True)
         drawn = slice(*np.searchsorted(later, [strip[0], strip[-1] + 1]))
         row_starts = partners.indptr[np.searchsorted(strip, later[drawn])]
-        earlier[drawn] = partners.indices[row_starts + numbers[drawn] - first_numbers[later[drawn]]]
+        earlier[drawn] = partners.indices[row_starts + offsets[drawn]]
     return np.where(is_reversed, pair_keys(earlier, later), pair_keys(later, earlier))

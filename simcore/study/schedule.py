@@ -1,7 +1,8 @@
 """The tasks of a study, their order, and how their results come together.
 
 Each task works on one split, and runs in this process or on a cluster's worker. There are two rounds. The first
-measures the paper's figures and recurrence, and picks a measure by recurrence. The second looks closely at that one.
+measures the paper's figures and recurrence, and picks a measure by recurrence. The second looks closely at that one,
+and adds repeats if the errors of ρ are still large.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,9 +14,10 @@ import numpy as np
 
 from simcore.data.csr import Arrays
 from simcore.data.network import Network
-from simcore.data.table import Row
+from simcore.data.table import Row, average_with_errors, group_rows
 from simcore.engine.backends import pass_seconds
 from simcore.engine.sample_comparison import SampleComparison
+from simcore.engine.score_spec import ScoreSpec
 from simcore.log import progress
 from simcore.options.records import Resources
 from simcore.recommender.mean_rank import RankComparison
@@ -24,6 +26,7 @@ from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json, encode_json
 from simcore.sampling.null_models import make_random_network, reshuffle
 from simcore.sampling.permutations import Permuter
+from simcore.sampling.precision import count_needed_repeats
 from simcore.sampling.splits import Samples, Splitter
 from simcore.study import verdict
 from simcore.study.curves import CURVE_USERS, PROTOCOLS, compute_filter_curves
@@ -31,13 +34,16 @@ from simcore.study.design import (
     INPUT,
     MIN_RECURRENCE_SPLITS,
     NULL_MODELS,
+    PAPER_REPEATS,
     RANDOM,
     RESHUFFLED,
+    TARGET_ERROR,
     ComparisonOptions,
     Study,
     StudyDesign,
+    StudyPlan,
 )
-from simcore.study.drift import compare_similarities, compare_with_noise, default_permutation_count
+from simcore.study.drift import compare_with_noise, default_permutation_count, tabulate_stats
 from simcore.study.findings import Findings, add_ranking, collect_findings
 from simcore.study.recurrence import (
     EXPECTED,
@@ -48,11 +54,13 @@ from simcore.study.recurrence import (
     subsample,
     tally_recurrence,
 )
+from simcore.study.row_sampling import RowSampler, order_by_degree
 from simcore.study.scatter import sample_scatter_points
 
 _USER_SHARES = (1, 0.5, 0.25, 0.125)
 _MAX_TRAINING_LINKS = 1_000_000
 _MAX_OBJECT_LISTS = 100_000
+_PAIRS_AT_ONCE = 4_000_000
 
 
 class StudyTasks:
@@ -61,13 +69,14 @@ class StudyTasks:
     def __init__(self, study: Study, resources: Resources) -> None:
         self._study, self._options, self._resources = study, study.options, resources
         self._splitter = Splitter(study.network, study.options.seed)
-        self._lister = SampleLister(study.candidate_spec, resources, study.options.seed, self._make_training_sample)
+        seed = study.options.seed
+        self._lister = SampleLister(study.candidate_spec, resources, seed, self._make_training_sample, study.top_k)
+        self._last_sampler: dict[tuple[str, int], RowSampler] = {}
         self._last_null_model: dict[tuple[str, int], Network] = {}
 
     def similarity(self, network: str, draw: int, eta: float, repeat: int) -> Arrays:
         """Return μ, σ and ρ of each measure, on one split of the input or of one draw of a null model."""
-        samples = self._split(eta, repeat, network, draw)
-        rows = compare_similarities(samples, self._study.score_spec, self._options.objects, self._resources)
+        rows = tabulate_stats(self._compare(self._study.score_spec, eta, repeat, network, draw))
         return encode_json([{"network": network, "eta": eta, "repeat": repeat} | row for row in rows])
 
     def drift(self, eta: float) -> Arrays:
@@ -84,11 +93,12 @@ class StudyTasks:
         """Return, from the first split, the points of the scatter plot and, as JSON, ρ in each band of degree."""
         study, bands = self._study, self._study.bands
         score_spec = study.score_spec if subject in study.score_spec.keys else study.candidate_spec
-        comparison = SampleComparison(self._split(eta, 0), score_spec, self._options.objects, self._resources)
+        comparison = self._compare(score_spec, eta, 0)
+        order = order_by_degree(study.network) if study.is_sampled else slice(None)
         correlations = []
         for band in range(len(bands.sizes)):
             within, upwards = (
-                comparison.compute_stats(subsample(objects, study.network, self._splitter))[0]
+                comparison.compute_stats(subsample(objects, study.network, self._splitter)[order])[0]
                 for objects in (bands.of_objects == band, bands.of_objects >= band)
             )
             correlations.append({key: {"rho": within[key].rho, "rho_from_here": upwards[key].rho} for key in within})
@@ -103,12 +113,15 @@ class StudyTasks:
     def every_object(self, repeat: int, key: str, examples: list[int]) -> Arrays:
         """Return every object's counts of recurring neighbors and, as JSON, the two lists of each example."""
         network = self._study.network
-        rows = np.arange(len(network.objects))
-        lists = [
-            self._lister.lists(half, [key], rows)[key] for half in self._splitter.split_independently(network, repeat)
-        ]
-        shown = [[sort_neighbors(half, example) for half in lists] for example in examples]
-        return {"counts": count_recurring(*lists).astype(np.int8)} | encode_json(shown)
+        halves = self._splitter.split_independently(network, repeat)
+        counts, shown = [], {}
+        step = _PAIRS_AT_ONCE // self._study.top_k
+        for first in range(0, len(network.objects), step):
+            rows = np.arange(first, min(first + step, len(network.objects)))
+            lists = [self._lister.lists(half, [key], rows)[key] for half in halves]
+            counts.append(count_recurring(*lists).astype(np.int16))
+            shown |= {row: [sort_neighbors(half, row - first) for half in lists] for row in examples if row in rows}
+        return {"counts": np.hstack(counts)} | encode_json([shown[example] for example in examples])
 
     def ranking(self, eta: float, repeat: int, measure: int) -> Arrays:
         """Return the mean rank of the measure at this position, on one split."""
@@ -128,6 +141,21 @@ class StudyTasks:
             samples, score_spec, protocol, options.objects, comparison, self._splitter, repeat, resources
         )
         return encode_json([{"measure": score_spec.keys[0], "eta": eta, "repeat": repeat} | row for row in rows])
+
+    def _compare(
+        self, score_spec: ScoreSpec, eta: float, repeat: int, name: str = INPUT, draw: int = 0
+    ) -> SampleComparison:
+        """Return the comparison of one split's samples: on all pairs, or on a sample of rows."""
+        if not self._study.is_sampled:
+            return SampleComparison(
+                self._split(eta, repeat, name, draw), score_spec, self._options.objects, self._resources
+            )
+        if (name, draw) not in self._last_sampler:
+            self._last_sampler.clear()
+            by_user = self._study.split == "users"
+            self._last_sampler[name, draw] = RowSampler(self._get_network(name, draw), self._splitter, by_user)
+        samples, row_weights = self._last_sampler[name, draw].split(eta, repeat)
+        return SampleComparison(samples, score_spec, self._options.objects, self._resources, row_weights)
 
     def _get_network(self, name: str, draw: int) -> Network:
         # Tasks come grouped by network, so a null model is kept only until another network is asked for.
@@ -167,16 +195,19 @@ def run_study(
 ) -> Findings:
     """Run all tasks, and return the findings. `named` are the user's own choice of measures; `settings` is recorded."""
     network = study.network
-    first_round = _plan_first_round(study, design)
-    total = sum(first_round.values()) + sum(_plan_second_round(study, design, "").values())
+    plan = design.plan(network)
+    first_round = _plan_first_round(study, design, plan)
+    total = sum(first_round.values()) + sum(_plan_second_round(study, design, plan, "").values())
     workers = max(runner.cluster.worker_count, 1) if runner.cluster else 1
     seconds = total * pass_seconds(network, len(study.score_spec.specs), runner.resources) / workers
-    with progress("Studying", total, seconds=seconds, cheaper="Use fewer --repeats, --eta or --measures.") as advance:
+    cheaper = "Use fewer --eta or --measures." if plan.is_sampled else "Without --exact and --repeats it samples."
+    with progress("Studying", total, seconds=seconds, cheaper=cheaper) as advance:
         results = _run_tasks(runner, first_round, advance)
         halves, reshuffled = _stack_tallies(results, INPUT)[0.5], _stack_tallies(results, RESHUFFLED)[0.5]
         recurrence = verdict.tabulate_recurrence(halves, reshuffled)
         pick, subject = verdict.choose_measure(recurrence, named)
-        results |= _run_tasks(runner, _plan_second_round(study, design, subject), advance)
+        added = _plan_added_repeats(results, design.etas[-1], plan.last_repeats) if plan.is_sampled else {}
+        results |= _run_tasks(runner, added | _plan_second_round(study, design, plan, subject), advance)
 
     by_share = _stack_tallies(results, INPUT)
     (details,) = _select(results, StudyTasks.first_split_details)
@@ -202,21 +233,22 @@ def run_study(
     return findings
 
 
-def repeats_by_share(design: StudyDesign) -> dict[float, int]:
+def repeats_by_share(plan: StudyPlan) -> dict[float, int]:
     """Return how many splits measure recurrence at each share of the users.
 
     The whole input differs only in the objects that are drawn, and an eighth of it only extends the plot.
     """
-    return dict(zip(_USER_SHARES, (2, design.recurrence_splits, design.recurrence_splits, 2), strict=True))
+    return dict(zip(_USER_SHARES, (2, plan.recurrence_splits, plan.recurrence_splits, 2), strict=True))
 
 
-def _plan_first_round(study: Study, design: StudyDesign) -> Costs:
-    etas, repeats = design.etas, range(design.repeats)
+def _plan_first_round(study: Study, design: StudyDesign, plan: StudyPlan) -> Costs:
+    etas, repeats = design.etas, range(plan.repeats)
+    passes = 0.5 if plan.is_sampled else 2
     tasks: Costs = {}
 
     def add_similarity(network: str, draw: int, some_etas: list[float], some_repeats: Sequence[int]) -> None:
         for repeat in some_repeats:
-            tasks.update({Task(StudyTasks.similarity, network, draw, eta, repeat): 2 * eta for eta in some_etas})
+            tasks.update({Task(StudyTasks.similarity, network, draw, eta, repeat): passes * eta for eta in some_etas})
 
     for repeat in repeats:
         add_similarity(INPUT, 0, etas, [repeat])
@@ -225,31 +257,40 @@ def _plan_first_round(study: Study, design: StudyDesign) -> Costs:
             # `pa` has M² candidates, and gives every user the same order whatever is kept.
             if repeat < design.filter_repeats and not study.score_spec.is_dense(spec):
                 tasks |= {Task(StudyTasks.filters, etas[-1], repeat, measure, protocol): 6 for protocol in PROTOCOLS}
+    add_similarity(INPUT, 0, etas[-1:], range(plan.repeats, plan.last_repeats))
     if study.split == "time":
         tasks[Task(StudyTasks.drift, etas[-1])] = 4
     null_etas = {"none": [], "largest": etas[-1:], "all": etas}[design.null_models]
-    for draw in range(design.recurrence_splits):
+    for draw in range(plan.recurrence_splits):
         keys = _keys_for_repeat(study.candidate_keys, draw)
         tasks[Task(StudyTasks.recurrence, INPUT, 0.5, draw, keys, not study.network.one_mode)] = 1
         tasks[Task(StudyTasks.recurrence, RESHUFFLED, 0.5, draw, keys, False)] = 1
-        add_similarity(RESHUFFLED, draw, null_etas, repeats[draw :: design.recurrence_splits])
+        add_similarity(RESHUFFLED, draw, null_etas, repeats[draw :: plan.recurrence_splits])
     add_similarity(RANDOM, 0, null_etas, repeats)
     return tasks
 
 
-def _plan_second_round(study: Study, design: StudyDesign, subject: str) -> Costs:
+def _plan_added_repeats(results: Results, eta: float, done: int) -> Costs:
+    """Return the repeats that bring the standard error of every ρ at this η down to the target."""
+    rows = [row for arrays in _select(results, StudyTasks.similarity, INPUT, 0, eta) for row in decode_json(arrays)]
+    error = max(average_with_errors(group, ["rho"])["rho_error"] or 0 for group in group_rows(rows, ["measure"]))
+    needed = count_needed_repeats(done, error, TARGET_ERROR, PAPER_REPEATS)
+    return {Task(StudyTasks.similarity, INPUT, 0, eta, repeat): 0 for repeat in range(done, needed)}
+
+
+def _plan_second_round(study: Study, design: StudyDesign, plan: StudyPlan, subject: str) -> Costs:
     network = study.network
     tasks: Costs = {}
     if not network.one_mode:  # a forecast is about more users, and a one-mode network has none but its objects
         keys = list(dict.fromkeys([*study.candidate_spec.keys, subject]))
-        for share, repeats in repeats_by_share(design).items():
+        for share, repeats in repeats_by_share(plan).items():
             for repeat in range(0 if share == 0.5 else repeats):  # the first round had the halves
                 by_overlap = share > _USER_SHARES[-1]
                 task = Task(StudyTasks.recurrence, INPUT, share, repeat, _keys_for_repeat(keys, repeat), by_overlap)
                 tasks[task] = 2 * min(share, 0.5)
     tasks[Task(StudyTasks.first_split_details, design.etas[-1], subject.removesuffix(EXPECTED))] = 3
     examples = verdict.choose_examples(network)
-    max_repeats = MIN_RECURRENCE_SPLITS if subject.endswith(EXPECTED) else design.recurrence_splits
+    max_repeats = MIN_RECURRENCE_SPLITS if subject.endswith(EXPECTED) else plan.recurrence_splits
     repeats = min(max(_MAX_OBJECT_LISTS // len(network.objects), 1), max_repeats)
     return tasks | {Task(StudyTasks.every_object, repeat, subject, examples): 1 for repeat in range(repeats)}
 

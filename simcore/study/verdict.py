@@ -153,9 +153,9 @@ def tabulate_forecast(stacks: Mapping[float, Mapping[str, Tally]], user_count: i
 
 def tabulate_objects(network: Network, subject: str, counts: NDArray[np.int64]) -> list[Row]:
     """Return each object's own recurrence. `counts` is as `count_recurring` gives it."""
-    rows = []
+    rows, ids = [], network.objects[:]
     for position, (degree, recurring, listed) in enumerate(np.vstack([network.object_degrees, counts]).T.tolist()):
-        row: Row = {"object": network.objects[position]}
+        row: Row = {"object": ids[position]}
         if network.names:
             row["name"] = network.names[position]
         rows.append(row | {"degree": degree, "measure": subject, "recurrence": recurring / listed if listed else None})

@@ -175,7 +175,7 @@ def score_given_pairs(
             pack_accumulators(scoring, work, work.touched, size, False, False)
         for index in range(scoring.measure_count if out.with_totals else 0):
             score_row(scoring, work, index, rank, size, dense, False, work.scores)
-            add_totals_of_row(work.scores, size, at(out.totals, 2 * (index * queue.size + i)))
+            add_totals_of_row(work.scores, size, 1.0, at(out.totals, 2 * (index * queue.size + i)))
             start, stop = out.indptr[index * (queue.size + 1) + i], out.indptr[index * (queue.size + 1) + i + 1]
             if out.k and stop > start:
                 _, cut, last = select_top_k(work, size, dense, graph.object_at, out.k)

@@ -29,6 +29,7 @@ def compare_rows(
     workspaces2: RowWorkspace,
     queue: WorkQueue,
     included: Pointer,
+    weights: Pointer,
     scaled: bool,
     scales: Pointer,
     batch_sums: Pointer,
@@ -36,9 +37,9 @@ def compare_rows(
 ) -> None:
     """Add each batch's sums to `batch_sums`, which has SUMS numbers for each batch and measure.
 
-    `included` is 1 for the objects whose pairs count. If `scaled`, the sums are those of `add_moments`, with SCALES
-    numbers in `scales` for each measure; otherwise they are Σ s and Σ |s| of each sample. `sizes` gets, for each row,
-    how many of its pairs share a user in either sample.
+    `included` is 1 for the objects whose pairs count, and `weights` multiplies the sums of each object's row. If
+    `scaled`, the sums are those of `add_moments`, with SCALES numbers in `scales` for each measure; otherwise they are
+    Σ s and Σ |s| of each sample. `sizes` gets, for each row, how many of its pairs share a user in either sample.
     """
     work1, work2 = get_worker_rows(workspaces1, scoring1, worker), get_worker_rows(workspaces2, scoring2, worker)
     while True:
@@ -58,27 +59,27 @@ def compare_rows(
                     score_row(scoring1, work1, index, row, size, False, side == 1, work1.scores)
                     score_row(scoring2, work2, index, row, size, False, side == 1, work2.scores)
                     if scaled:
-                        add_moments(work1.scores, work2.scores, size, at(scales, index * SCALES), sums)
+                        add_moments(work1.scores, work2.scores, size, at(scales, index * SCALES), weights[row], sums)
                     else:
-                        add_totals_of_row(work1.scores, size, sums)
-                        add_totals_of_row(work2.scores, size, at(sums, 2))
+                        add_totals_of_row(work1.scores, size, weights[row], sums)
+                        add_totals_of_row(work2.scores, size, weights[row], at(sums, 2))
 
 
 @device_function
-def add_totals_of_row(scores: Pointer, size: int, totals: Pointer) -> None:
-    """Add Σ s and Σ |s| to the two `totals`."""
+def add_totals_of_row(scores: Pointer, size: int, weight: float, totals: Pointer) -> None:
+    """Add Σ s and Σ |s|, times the weight, to the two `totals`."""
     store(scores, size, 0)
     signed = absolute = simd.filled(totals, 0)
     for i in range(0, size, LANES):
         values = simd.convert(load(scores, i), totals)
         signed, absolute = signed + values, absolute + simd.magnitude(values)
-    totals[0] += simd.total(signed)
-    totals[1] += simd.total(absolute)
+    totals[0] += weight * simd.total(signed)
+    totals[1] += weight * simd.total(absolute)
 
 
 @device_function
-def add_moments(first: Pointer, second: Pointer, size: int, scales: Pointer, sums: Pointer) -> None:
-    """Add Σe, Σe², Σx, Σy, Σx², Σy² and Σxy to `sums`.
+def add_moments(first: Pointer, second: Pointer, size: int, scales: Pointer, weight: float, sums: Pointer) -> None:
+    """Add Σe, Σe², Σx, Σy, Σx², Σy² and Σxy, times the weight, to `sums`.
 
     `scales` is (a, b, gap), and x and y are the two samples' scores times a and b. e is |x - y + gap| - |gap|, so that
     a pair which scores 0 twice adds nothing to any sum, and need not be visited.
@@ -94,7 +95,7 @@ def add_moments(first: Pointer, second: Pointer, size: int, scales: Pointer, sum
         x2, y2, xy = x2 + x * x, y2 + y * y, xy + x * y
     moments = (e1, e2, x1, y1, x2, y2, xy)
     for i in range(SUMS):
-        sums[i] += simd.total(moments[i])
+        sums[i] += weight * simd.total(moments[i])
 
 
 @device_function
