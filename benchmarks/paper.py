@@ -58,7 +58,7 @@ def _claims(study):
 
 
 def _study(name, **options):
-    return simcore.stability(path_of(name), objects="paper", **options)
+    return simcore.stability(path_of(name), objects="paper", exact=True, **options)
 
 
 def _keep_plot(study, name):

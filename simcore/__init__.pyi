@@ -43,7 +43,7 @@ def advise(
     input: Any, measures: MeasureList = 'all,diffusion,ease', *, length: int = 50, filters: bool = False, seed: int = 0,
     sample_users: int | None = None, figure: PathLike | None = None, force: bool = False, scheduler: Any = None,
     split: Literal['auto', 'random', 'time'] = 'auto', test: Any = None, test_subset: bool | None = None,
-    test_share: float = 0.1, include_seen: bool = False, memory: str | float = '1GB', threads: int | None = None,
+    test_share: float = 0.1, include_seen: bool = False, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -74,7 +74,7 @@ def advise(
         test_subset: Whether `test` marks links of INPUT, which then leave training; by default, if all of them are in it.
         test_share: The share of the links to hold out.
         include_seen: Let lists hold what the user already has, so that repeat purchases count.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -121,7 +121,7 @@ def compare(
     force: bool = False, deals: int | None = None, objects: Literal['shared', 'paper', 'all'] = 'shared',
     ranking: bool = False, length: int = 50, sample_users: int | None = None, seed: int = 0,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -154,7 +154,7 @@ def compare(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -206,7 +206,7 @@ def compute(
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -253,7 +253,7 @@ def compute(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -303,7 +303,7 @@ def compute(
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -319,15 +319,16 @@ def compute(
 ) -> None: ...
 
 def evaluate(
-    input: Any, measures: MeasureList = 'all', *, length: int = 50, fill: bool = False, repeats: int = 5,
-    sample_users: int | None = None, seed: int = 0, split: Literal['auto', 'random', 'time'] = 'auto', test: Any = None,
-    test_subset: bool | None = None, test_share: float = 0.1, include_seen: bool = False,
-    trend: str | float | None = None, trend_power: float = 1.0, history_half_life: str | float | None = None,
-    repeat_weight: float = 0.0, top_k: int | None = None, filter: Literal['none', 'similarity', 'stability'] = 'none',
-    top_n: int | None = None, power: float = 1.0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    input: Any, measures: MeasureList = 'all', *, length: int = 50, fill: bool = False, repeats: int | None = None,
+    exact: bool = False, sample_users: int | None = None, seed: int = 0,
+    split: Literal['auto', 'random', 'time'] = 'auto', test: Any = None, test_subset: bool | None = None,
+    test_share: float = 0.1, include_seen: bool = False, trend: str | float | None = None, trend_power: float = 1.0,
+    history_half_life: str | float | None = None, repeat_weight: float = 0.0, top_k: int | None = None,
+    filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -346,8 +347,9 @@ def evaluate(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
         fill: Complete short lists with the most popular objects, as `recommend` does. New users then get a list too.
-        repeats: How many random splits to average over.
-        sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
+        repeats: Average over this many random splits, each on all users; by default, from 1 to 5, by the input's size.
+        exact: Score all users with a held-out link, in five repeats. On a large input that takes long.
+        sample_users: Score only this many users, drawn by the seed; by default, as many as a budget of work allows.
         seed: The seed of the splits.
         split: Hold out links at random, or the latest rows; by default the latter, if the input has times.
         test: Hold out the links of this file, and train on INPUT.
@@ -366,7 +368,7 @@ def evaluate(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -591,7 +593,7 @@ def recommend(
     history_half_life: str | float | None = None, repeat_weight: float = 0.0, top_k: int | None = None,
     filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -643,7 +645,7 @@ def recommend(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -696,7 +698,7 @@ def recommend(
     history_half_life: str | float | None = None, repeat_weight: float = 0.0, top_k: int | None = None,
     filter: Literal['none', 'similarity', 'stability'] = 'none', top_n: int | None = None, power: float = 1.0,
     weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
-    min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -719,7 +721,7 @@ def similarity(
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -757,7 +759,7 @@ def similarity(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -806,7 +808,7 @@ def similarity(
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
     exclude: IdList | None = None, pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None,
     threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
     object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -829,7 +831,7 @@ def similarity(
     dtype: Literal['float32', 'float64'] = 'float32', max_size: str | float = '5GB', rows: IdList | None = None,
     rows_file: PathLike | None = None, columns: IdList | None = None, columns_file: PathLike | None = None,
     exclude: IdList | None = None, pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
+    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None,
     threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
     object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -853,7 +855,7 @@ def similarity(
     max_size: str | float = '5GB', rows: IdList | None = None, rows_file: PathLike | None = None,
     columns: IdList | None = None, columns_file: PathLike | None = None, exclude: IdList | None = None,
     pairs: Any = None, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
-    min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB', threads: int | None = None,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
     engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
     rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
@@ -871,13 +873,14 @@ def similarity(
 def stability(
     input: Any, folder: PathLike | None = None, measures: MeasureList = 'all', *, groups: Groups | None = None,
     force: bool = False, scheduler: Any = None, eta: str | float | Iterable[float] = '0.05,0.1,...,0.5',
-    repeats: int = 20, split: Literal['random', 'users', 'time'] = 'random',
-    null_models: Literal['largest', 'all', 'none'] = 'largest', filter_repeats: int = 2,
-    objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False, length: int = 50,
-    sample_users: int | None = None, seed: int = 0, weighting: Literal['none', 'tfidf', 'bm25'] = 'none',
-    shrinkage: float = 0.0, min_overlap: int = 0, min_score: float | None = None, memory: str | float = '1GB',
-    threads: int | None = None, engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None,
-    object: str | int | None = None, rating: str | int | None = None, time: str | int | None = None,
+    repeats: int | None = None, exact: bool = False, top_k: int = 10,
+    split: Literal['random', 'users', 'time'] = 'random', null_models: Literal['largest', 'all', 'none'] = 'largest',
+    filter_repeats: int = 2, objects: Literal['shared', 'paper', 'all'] = 'shared', ranking: bool = False,
+    length: int = 50, sample_users: int | None = None, seed: int = 0,
+    weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0, min_overlap: int = 0,
+    min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
     format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
     header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
     list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
@@ -900,7 +903,9 @@ def stability(
         force: Replace an earlier study in the folder. Other content is never replaced.
         scheduler: The address of a Dask scheduler to run on.
         eta: Each sample's share of the input, up to 0.5.
-        repeats: Splits at each eta.
+        repeats: Splits at each eta, each on all pairs; by default, as many as a small error needs.
+        exact: Compare all pairs, in the paper's 20 repeats. On a large input that takes long.
+        top_k: The length of the lists whose neighbors are looked up again.
         split: Split the links at random, or the users; or compare the earliest links with the latest.
         null_models: At which etas to measure rho on a reshuffled and on a random network too.
         filter_repeats: With ranking=True, how many splits also try the top-n filters; 0 for none.
@@ -913,7 +918,7 @@ def stability(
         shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
         min_overlap: Score only pairs with at least this many shared users.
         min_score: Keep only scores of at least this.
-        memory: Working memory, beyond the network itself.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
         threads: Threads to use; by default, one for each core.
         engine: numpy is slower, and needs no Numba.
         user: The column of users, by name or by number from 1.
@@ -945,11 +950,12 @@ def stability(
         name_column: The column of display names: in `names` or, without that, in the input.
 
     Returns:
-        A row for each measure, by falling `rho`, with its `recurrence`. The table also has the `answers`, the `pick`
-        and its `command`; the tables `recurrence`, `degrees`, `objects` and `forecast`; and `plot(name)`.
+        A row for each measure, by falling `rho`, with its standard error `rho_error` and its `recurrence`. The table
+        also has the `answers`, the `pick` and its `command`; the tables `recurrence`, `degrees`, `objects` and
+        `forecast`; and `plot(name)`.
 
     Example:
-        simcore stability ratings.csv study/ --eta=0.1,0.3,0.5 --repeats=5
+        simcore stability ratings.csv study/ --top-k=20
         >>> study = simcore.stability("data/imports.csv", measures="cn,jac", eta=0.5, repeats=3)
         >>> shaky = [row["object"] for row in study.objects if (row["recurrence"] or 0) < 0.5]
     """

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simcore
-from simcore.options import records
+from simcore.options import machine
 from simcore.options.records import Resources
 
 V2, V1 = "sys/fs/cgroup", "sys/fs/cgroup/cpu"
@@ -31,8 +31,8 @@ def test_the_thread_count_follows_a_cpu_quota(files, threads, tmp_path, monkeypa
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
-    quotas = records._cpu_quotas(tmp_path)
-    monkeypatch.setattr(records, "_cpu_quotas", lambda: quotas)
+    quotas = machine._cpu_quotas(tmp_path)
+    monkeypatch.setattr(machine, "_cpu_quotas", lambda: quotas)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64), raising=False)
     assert (Resources().thread_count, Resources(threads=8).thread_count) == (threads, 8)
 

@@ -20,7 +20,7 @@ from simcore.data.timeline import Timeline
 from simcore.engine.backends import wall_seconds
 from simcore.errors import InputError
 from simcore.log import log, progress
-from simcore.options.records import Resources
+from simcore.options.records import BYTES_PER_THREAD, Resources
 from simcore.runtime.runner import Runner
 from simcore.runtime.tasks import Task, decode_json
 
@@ -49,7 +49,9 @@ class ModelSelection:
         problem = runner.worker.problem
         validation = runner.worker.get_validation_holdout(0)
         by_time = problem.validation.fixed is not None
-        self._costs = CostModel(validation, not by_time, max_users, resources.budget)
+        # The default budget grows with the threads, and they must not change which candidates are tried.
+        memory = min(resources.budget, BYTES_PER_THREAD) if resources.memory is None else resources.budget
+        self._costs = CostModel(validation, not by_time, max_users, memory)
         self._object_count = int(np.count_nonzero(validation.training.object_degrees))
         self._spaces = [make_search_space(spec, self._object_count) for spec in problem.specs]
         timeline = Timeline(validation.training, "--split=time") if by_time else None

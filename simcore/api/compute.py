@@ -92,7 +92,7 @@ def compute(
         with ThreadPoolExecutor(1) as thread:
             thread.submit(lambda: job.network.fingerprint)
             engine = engine_name(resources)
-        job = add_trust_models(job, output_options, resources, trust=trust, resamples=int(resamples))
+        job = add_trust_models(job, output_options, resources, cluster, trust=trust, resamples=int(resamples))
         job = choose_attachment_layout(job, selection)
         provenance = make_provenance(job, output_options, engine, get_recorded_options(options))
         if resamples:

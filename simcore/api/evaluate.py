@@ -23,6 +23,7 @@ from simcore.options.signatures import make_records, with_options
 from simcore.readers.inputs import list_protected_paths, read_unfiltered
 from simcore.recommender.accuracy import evaluate_models
 from simcore.recommender.baselines import BASELINES, refuse_baseline_names
+from simcore.recommender.effort import EXACT_REPEATS, plan_evaluation
 from simcore.recommender.model import Model, Neighborhood
 from simcore.recommender.recency import TimeOptions
 from simcore.runtime.outputs import PathLike, atomic_output, cache_home
@@ -40,7 +41,8 @@ def evaluate(
     *,
     length: int = 50,
     fill: bool = False,
-    repeats: int = 5,
+    repeats: int | None = None,
+    exact: bool = False,
     sample_users: int | None = None,
     seed: int = 0,
     **options: Any,
@@ -52,8 +54,9 @@ def evaluate(
         measures: Names with commas between; one of your own is written FILE.py:FUNCTION.
         length: The length of a list.
         fill: Complete short lists with the most popular objects, as `recommend` does. New users then get a list too.
-        repeats: How many random splits to average over.
-        sample_users: Score only this many users, drawn by the seed; by default, all with a held-out link.
+        repeats: Average over this many random splits, each on all users; by default, from 1 to 5, by the input's size.
+        exact: Score all users with a held-out link, in five repeats. On a large input that takes long.
+        sample_users: Score only this many users, drawn by the seed; by default, as many as a budget of work allows.
         seed: The seed of the splits.
 
     Returns:
@@ -75,16 +78,21 @@ def evaluate(
     )
     time.check_use(holdout_options.include_seen)
     _check_counts(length, seed, sample_users)
-    check_whole("--repeats", repeats)
+    if repeats is not None:
+        check_whole("--repeats", repeats)
+    if exact and sample_users:
+        raise InputError("--exact scores all users, and --sample-users only some. Leave one of them out.")
     if holdout_options.test is not None and holdout_options.split == "time":
         raise InputError("--test already says which links to hold out. Leave out --split.")
     holdouts = read_holdouts(input, options, holdout_options)
     network = filter_network(holdouts.network, holdouts.input_filters)
     models = [Model(spec, controls, neighborhood) for spec in make_score_spec([network], selection, controls).specs]
-    repeats = 1 if holdouts.fixed else repeats
-    return Table(
-        evaluate_models(holdouts, network, repeats, models, time, fill, int(length), sample_users, seed, resources)
-    )
+    if exact:
+        repeats = repeats or EXACT_REPEATS
+    plan = plan_evaluation(network, models, holdouts.share, repeats, sample_users)
+    if holdouts.fixed:
+        plan = plan._replace(max_repeats=1, terms=plan.terms / plan.max_repeats)
+    return Table(evaluate_models(holdouts, network, plan, models, time, fill, int(length), seed, resources))
 
 
 @with_options(HoldoutOptions, Resources, ReadOptions)

@@ -57,11 +57,6 @@ def engine_name(resources: Resources) -> str:
     return "numba" if uses_numba(resources) else "numpy"
 
 
-def working_threads(resources: Resources) -> int:
-    """Return how many threads share a job. The NumPy backend has one."""
-    return resources.thread_count if uses_numba(resources) else 1
-
-
 def wall_seconds(kernel_seconds: float, resources: Resources) -> float:
     """Return the time for work that would take one thread of the kernels this long."""
     return kernel_seconds / resources.thread_count if uses_numba(resources) else kernel_seconds * _NUMPY_SLOWDOWN

@@ -65,8 +65,9 @@ def make_pair_summer(samples: tuple[Network, Network], score_spec: ScoreSpec, re
         weighted = apply_weighting(sample, kernel_spec, threads)
         graph = build_index(weighted, threads, with_links=True, lower_only=True)
         scoring = make_scoring_tables(weighted, graph, kernel_spec, threads, with_counts=True, mirrored=True)
-        affordable = resources.budget // _WORKSPACE_BUDGET_PARTS // workspace_bytes(scoring, "float64")
-        workers = max(1, min(threads, affordable))
+        workers = resources.count_workers(
+            resources.budget / _WORKSPACE_BUDGET_PARTS / workspace_bytes(scoring, "float64")
+        )
         sample_arguments += [graph, scoring, make_workspace(scoring, workers, "float64")]
         row_updates += graph.row_updates
 
@@ -134,9 +135,10 @@ def tally_p_values(
     network: Network, model: ConfigurationModel, scale: HistogramScale, resources: Resources, split_rows: RowSplitter
 ) -> NDArray[np.int64]:
     """Return the histogram of the p-values of all pairs."""
-    affordable = resources.budget // _HISTOGRAM_BUDGET_PARTS // (8 * (scale.bin_count + Q_BINS))
-    workers = max(1, min(resources.thread_count, affordable))
-    counter = make_rows(network, ScoreSpec((parse_spec("cn"),)), replace(resources, threads=workers))
+    workers = resources.count_workers(resources.budget / _HISTOGRAM_BUDGET_PARTS / (8 * (scale.bin_count + Q_BINS)))
+    counter = make_rows(
+        network, ScoreSpec((parse_spec("cn"),)), replace(resources, threads=workers, memory=resources.budget)
+    )
     class_at = model.classes[counter.object_at]
     size = workers * model.class_count
     tally = significance.PValueTally(
@@ -154,7 +156,7 @@ def tally_p_values(
         bins=np.zeros((workers, scale.bin_count + Q_BINS), np.int64),
     )
     rows = linked_by_falling_degree(model)
-    for part in split_rows(counter.row_updates[rows], counter.updates_per_second * workers):
+    for part in split_rows(counter.row_updates[rows], counter.updates_per_second * counter.workers):
         counter.run_kernel(significance.tally_p_values, rows[part], tally)
     return tally.bins.sum(axis=0)
 

@@ -56,13 +56,13 @@ class NumbaRows:
 
         self._part_bytes = resources.budget // _BUDGET_PARTS
         bytes_per_worker = workspace_bytes(scoring, score_spec.dtype)
-        self._workers = max(1, min(threads, self._part_bytes // bytes_per_worker))
+        self.workers = resources.count_workers(self._part_bytes / bytes_per_worker)
         # With many sums a quarter of the budget holds too few columns to pay, so they get what the workers leave.
         # A single sum gets a quarter, and space for its weights.
-        cache_bytes = _WORKSPACE_AND_CACHE_PARTS * self._part_bytes - self._workers * bytes_per_worker
+        cache_bytes = _WORKSPACE_AND_CACHE_PARTS * self._part_bytes - self.workers * bytes_per_worker
         if scoring.sum_count <= 1:
             cache_bytes = min(cache_bytes, self._part_bytes + 8 * graph.link_count * scoring.sum_count)
-        self._plan = plan_gram_cache(graph, scoring, cache_bytes, self._part_bytes / _TILES_PER_PART / self._workers)
+        self._plan = plan_gram_cache(graph, scoring, cache_bytes, self._part_bytes / _TILES_PER_PART / self.workers)
 
         self._lock = threading.Lock()
         self._prepared: KernelInput | None = None
@@ -124,7 +124,7 @@ class NumbaRows:
         kernel = kernels.compute_top_rows_in_order if in_order else kernels.compute_top_rows
         first_rows = rows[out.members[group_indptr[:-1]]]
         # Ctrl-C waits for a kernel, so each call takes a second or so.
-        updates_per_call = self.updates_per_second * self._workers / (scoring.sum_count + measure_count)
+        updates_per_call = self.updates_per_second * self.workers / (scoring.sum_count + measure_count)
         for first, stop in split_by_cost((self.row_updates[first_rows] + UPDATES_PER_ROW, updates_per_call)):
             part = out._replace(group_indptr=group_indptr[first:])
             self._launch(kernel, (graph, scoring), first_rows[first:stop], part)
@@ -177,20 +177,20 @@ class NumbaRows:
                 self._requested_share += weight * self.row_updates[rows].sum() / self.row_updates.sum()
                 if self._requested_share >= self._plan.min_share:
                     self._prepared = None  # frees the bit rows first
-                    self._prepared = fill_gram_cache(graph, scoring, self._plan, self._workers)
+                    self._prepared = fill_gram_cache(graph, scoring, self._plan, self.workers)
             if self._prepared is None:
                 if scoring.has_counts:
-                    graph = add_bit_rows(graph, self._workers, self._part_bytes)
+                    graph = add_bit_rows(graph, self.workers, self._part_bytes)
                 self._prepared = graph, scoring
             return self._prepared
 
     def _launch(self, kernel: Kernel, kernel_input: KernelInput, rows: Positions, *outputs: object) -> None:
-        queue = make_queue(rows, self.row_updates[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self._workers)
+        queue = make_queue(rows, self.row_updates[rows] + UPDATES_PER_ROW, BATCHES_PER_WORKER * self.workers)
         try:
             workspace = self._idle_workspaces.pop()
         except IndexError:  # each calling thread needs a workspace to itself
-            workspace = make_workspace(self._scoring, self._workers, self._score_spec.dtype)
-        launch(kernel, self._workers, *kernel_input, workspace, queue, *outputs)
+            workspace = make_workspace(self._scoring, self.workers, self._score_spec.dtype)
+        launch(kernel, self.workers, *kernel_input, workspace, queue, *outputs)
         self._idle_workspaces.append(workspace)
 
     def _group_identical_rows(self, rows: Positions) -> tuple[Positions, Positions]:
@@ -225,11 +225,11 @@ class NumbaRows:
         in_place = 2 * size >= capacity
         targets = [source[:size] if in_place else np.empty(size, source.dtype) for source in sources]
         if size < capacity:
-            cuts = split_evenly(indptr, 1 if in_place else self._workers)
+            cuts = split_evenly(indptr, 1 if in_place else self.workers)
             item_sizes = np.array([source.itemsize for source in sources])
             tasks = len(sources) * (len(cuts) - 1)
             arrays = len(sources), item_sizes, _as_three_byte_arrays(sources), _as_three_byte_arrays(targets)
-            launch(kernels.close_gaps, tasks, cuts, old_indptr, indptr, *arrays, threads=self._workers)
+            launch(kernels.close_gaps, tasks, cuts, old_indptr, indptr, *arrays, threads=self.workers)
         return targets
 
 

@@ -50,8 +50,7 @@ class UserScoring:
 
     def __init__(self, width: int, resources: Resources) -> None:
         self._capacity = int(resources.budget * _BUDGET_SHARE)
-        fitting_workers = self._capacity // (_SCRATCH_BYTES_PER_COLUMN * width + 1)
-        self._workers = max(1, min(resources.thread_count, fitting_workers))
+        self._workers = resources.count_workers(self._capacity / (_SCRATCH_BYTES_PER_COLUMN * width + 1))
         stride = 2 * _pad_width(width)
         size = self._workers * stride
         self._work = UserWorkspace(

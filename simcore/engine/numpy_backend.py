@@ -116,6 +116,7 @@ class NumpyRows:
     """Rows of the measures that need a shared user, computed one at a time."""
 
     updates_per_second = 1e7
+    workers = 1
 
     def __init__(self, network: Network, score_spec: ScoreSpec, budget: int) -> None:
         self._score_spec = score_spec

@@ -55,6 +55,8 @@ class Engine:
         self._sparse_specs = tuple(filter(score_spec.needs_shared_user, specs))
         sparse_spec = replace(score_spec, specs=self._sparse_specs)
         self._rows: NumbaRows | NumpyRows = get_backend(resources).make_rows(network, sparse_spec, resources, top_only)
+        self.workers: int = self._rows.workers
+        """How many threads share the rows. The memory budget may allow fewer than were asked for."""
         self.degrees: Positions = self._rows.degrees
         self.row_updates: Positions = self._rows.row_updates
         """For each object, Σ k_u over its users: the number of terms that its row adds up."""

@@ -7,7 +7,8 @@ rows of every matrix of the result. Under --trust or --fdr, each statistic of th
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,13 +39,17 @@ from simcore.options.read_options import GROUPS_HELP, Groups
 from simcore.options.records import Controls, Options, Resources, option
 from simcore.readers.inputs import read_id_file, read_required_ids
 from simcore.runtime.outputs import PathLike
+from simcore.runtime.runner import Runner
 from simcore.store.schema import REQUESTED
-from simcore.trust.calibration import Calibration, calibrate, fit_rankers
+from simcore.trust.calibration import Calibration, Calibrator, calibrate, fit_rankers
 from simcore.trust.neighbor_lists import NeighborLister, compute_pair_statistics
 from simcore.trust.samples import choose_fresh_sample, describe_dependent_users, make_root_sample
 from simcore.trust.significance import Discoveries, find_discoveries, find_min_overlaps, fit_configuration_model
 from simcore_fallback.forecasts import NeighborLists
 from simcore_fallback.significance import ConfigurationModel
+
+if TYPE_CHECKING:
+    from simcore.runtime.cluster import Cluster
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -193,7 +198,13 @@ def _read_pairs(pairs: Any, index: IdIndex) -> tuple[NDArray[np.int64], Csr]:
 
 
 def add_trust_models(
-    job: SimilarityJob, output: OutputOptions, resources: Resources, *, trust: bool = False, resamples: int = 0
+    job: SimilarityJob,
+    output: OutputOptions,
+    resources: Resources,
+    cluster: "Cluster | None" = None,
+    *,
+    trust: bool = False,
+    resamples: int = 0,
 ) -> SimilarityJob:
     """Return the job with the models that --trust, --rank-by=expected and --fdr need.
 
@@ -213,22 +224,25 @@ def add_trust_models(
     if sign := describe_dependent_users(network):
         log.warning("%s", sign)
     if trust or output.fdr:
-        job = _add_null_model(job, output.fdr, resources)
+        job = _add_null_model(job, output.fdr, resources, cluster)
     if job.top_k is None or kind is None:
         return job
     level = job.discoveries.level if job.discoveries else None
-    root = make_root_sample(network, kind, score_spec, job.top_k, resources, output.seed, level)
-    calibration = calibrate(root, resamples, ranked=ranked) if trust else Calibration(fit_rankers(root))
+    make_root = partial(make_root_sample, network, kind, score_spec, job.top_k, seed=output.seed, level=level)
+    runner = Runner(partial(Calibrator, make_root), resources, cluster)
+    calibration = calibrate(runner, resamples, ranked=ranked) if trust else Calibration(fit_rankers(runner.worker.root))
     return replace(job, calibration=calibration, fresh_sample=kind)
 
 
-def _add_null_model(job: SimilarityJob, rate: float | None, resources: Resources) -> SimilarityJob:
+def _add_null_model(
+    job: SimilarityJob, rate: float | None, resources: Resources, cluster: "Cluster | None"
+) -> SimilarityJob:
     """Return the job with its null model and, for a false discovery rate, with the overlaps that pairs must reach."""
     tested = merge_groups(job.network)
     job = replace(job, null_model=(model := fit_configuration_model(tested)))
     if not rate:
         return job
-    discoveries = find_discoveries(tested, model, rate, resources)
+    discoveries = find_discoveries(tested, model, rate, resources, cluster)
     if discoveries.pairs:
         among = "" if tested is job.network else " among the groups,"
         log.info(f"{discoveries.pairs:,} pairs beat chance{among} at a false discovery rate of {rate:g}.")

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from simcore.data.csr import Csr, Strip, from_arrays
-from simcore.engine.backends import working_threads
 from simcore.log import log, progress
 from simcore.matrices.job import OutputOptions, SimilarityJob, StripMaker, find_chosen_rows
 from simcore.matrices.provenance import make_header, summarise_trust
@@ -94,7 +93,7 @@ def _prepare(
 def _split_rows(runner: Runner[StripMaker], sizes: SizeEstimator, *, in_memory: bool = False) -> list[tuple[int, int]]:
     job, resources = runner.worker.job, runner.resources
     max_bytes = min(resources.budget * _STRIP_SHARE, _MAX_STRIP_BYTES)
-    max_seconds = 1 if runner.cluster else resources.thread_count / 2
+    max_seconds = 1 if runner.cluster else runner.worker.engine.workers / 2
     if in_memory and job.top_k and not (job.dense or job.pairs or job.calibration.rankers or runner.cluster):
         # Such rows need no working copies, and a single strip is kept as it is. So one strip is best, if it is quick.
         max_bytes, max_seconds = resources.budget, 10 * max_seconds
@@ -104,7 +103,7 @@ def _split_rows(runner: Runner[StripMaker], sizes: SizeEstimator, *, in_memory: 
 def _generate_strips(runner: Runner[StripMaker], spans: list[tuple[int, int]]) -> Generator[Strip, None, None]:
     rows = runner.worker.job.rows
     seconds = runner.worker.engine.estimate_seconds(rows)
-    wall_seconds = 0.0 if runner.cluster else seconds.sum() / working_threads(runner.resources)
+    wall_seconds = 0.0 if runner.cluster else seconds.sum() / runner.worker.engine.workers
     results = runner.results([Task(StripMaker.strip, *span) for span in spans], ahead=True)
     cheaper = "Name fewer measures, or drop the most active users with --max-user-degree."
     with progress("Computing", seconds.sum(), seconds=wall_seconds, cheaper=cheaper) as advance, closing(results):

@@ -4,7 +4,6 @@ The length of each row has a cheap upper bound. Where the total of those bounds 
 rows is computed to see how much of the bound they really take.
 """
 
-import os
 import shutil
 import zlib
 from pathlib import Path
@@ -15,6 +14,7 @@ from simcore.data.csr import Csr, Positions
 from simcore.errors import InputError
 from simcore.matrices.job import StripMaker
 from simcore.options.checks import format_size
+from simcore.options.machine import usable_memory
 from simcore.runtime.tasks import split_by_cost
 from simcore.trust.neighbor_lists import pool_size
 
@@ -76,11 +76,7 @@ class SizeEstimator:
 
         Return its size in words. Sampling rows takes at most `working_bytes`.
         """
-        free = max_bytes
-        if folder is not None:
-            free = shutil.disk_usage(folder).free
-        elif hasattr(os, "sysconf"):
-            free = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        free = usable_memory() if folder is None else shutil.disk_usage(folder).free
         size, is_bound = self._estimate_matrices(min(max_bytes, free), working_bytes)
         size += 0 if self._as_scipy else self._estimate_header()
         described = f"{'up to' if is_bound else 'about'} {format_size(size)}"

@@ -2,15 +2,17 @@
 
 import math
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from datetime import date
-from functools import cache
-from pathlib import Path
+from functools import cached_property
 from typing import Any, Literal
 
 from simcore.errors import format_flag
-from simcore.options.checks import check_typed, parse_size
+from simcore.log import log
+from simcore.options.checks import check_typed, format_size, parse_size
+from simcore.options.machine import usable_cores, usable_memory
+
+BYTES_PER_THREAD = 10**9
 
 
 def option(
@@ -61,23 +63,47 @@ class Controls(Options):
 class Resources(Options):
     """Where a job runs and what it may use. Memory and threads change no bit of a result."""
 
-    memory: str | float = option("1GB", "Working memory, beyond the network itself.")
+    memory: str | float | None = option(
+        None, "Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's."
+    )
     threads: int | None = option(None, "Threads to use; by default, one for each core.", minimum=1)
     engine: Literal["numba", "numpy"] = option("numba", "numpy is slower, and needs no Numba.")
 
     def __post_init__(self) -> None:
-        parse_size(self.memory, "--memory")
+        if self.memory is not None:
+            parse_size(self.memory, "--memory")
         super().__post_init__()
 
     @property
     def budget(self) -> int:
         """--memory, in bytes."""
+        if self.memory is None:
+            return min(BYTES_PER_THREAD * self.thread_count, usable_memory() // 2)
         return parse_size(self.memory, "--memory")
+
+    def count_workers(self, affordable: float) -> int:
+        """Return how many threads can work, if the budget has room for this many. Say once if that holds any back."""
+        workers = max(1, min(self.thread_count, int(affordable)))
+        if workers < min(self.thread_count, usable_cores()) and not self.notes:
+            self.notes.add("workers")
+            needed = 1.01 * self.whole_budget * self.thread_count / max(affordable, 1e-9)
+            log.warning(
+                f"Only {workers} of the {self.thread_count} threads fit in --memory={format_size(self.whole_budget)}. "
+                f"All of them would need {format_size(needed)}."
+            )
+        return workers
+
+    @cached_property
+    def notes(self) -> set[str]:
+        """What the run has already warned of. Every share of these resources has the same set."""
+        return set()
 
     def share(self, parts: int) -> "Resources":
         """Return the same resources with one of this many equal parts of the memory."""
         memory = max(1, self.budget // parts)
-        return _Share(memory=memory, threads=self.threads, engine=self.engine, whole=self.whole_budget)
+        part = _Share(memory=memory, threads=self.threads, engine=self.engine, whole=self.whole_budget)
+        vars(part)["notes"] = self.notes
+        return part
 
     @property
     def whole_budget(self) -> int:
@@ -99,33 +125,3 @@ class _Share(Resources):
     @property
     def whole_budget(self) -> int:
         return self.whole
-
-
-def usable_cores() -> int:
-    """Return the cores that this process may use, also inside a container."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min([cores, *_cpu_quotas()])
-
-
-@cache
-def _cpu_quotas(root: Path = Path("/")) -> list[int]:
-    """Return the quotas of this process's control group and of those above it, in cores rounded up."""
-    groups = {Path("/")}
-    with suppress(OSError):
-        for line in os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines():
-            _, controllers, group = line.split(":", 2)
-            if {"", "cpu"} & set(controllers.split(",")):
-                groups |= {Path(group), *Path(group).parents}
-    files_by_mount = {
-        "cgroup": ["cpu.max"],
-        "cgroup/cpu": ["cpu.cfs_quota_us", "cpu.cfs_period_us"],
-    }  # versions 2 and 1
-    quotas = []
-    for path in groups:
-        for mount, files in files_by_mount.items():
-            with suppress(OSError, ValueError):  # no such group, or the quota "max"
-                folder = root / "sys/fs" / mount / path.relative_to("/")
-                quota, period = (int(word) for file in files for word in (folder / file).read_text().split())
-                if quota > 0:
-                    quotas.append(-(-quota // period))
-    return quotas

@@ -13,8 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.alignment import count_distinct_links, link_keys, locate_ids
-from simcore.data.csr import Csr, entry_rows, pair_keys, search_sorted_keys, slice_rows, split_pair_keys, take_rows
+from simcore.data.csr import (
+    Csr,
+    Positions,
+    entry_rows,
+    pair_keys,
+    search_sorted_keys,
+    slice_rows,
+    split_pair_keys,
+    take_rows,
+)
 from simcore.data.filters import report_filters
+from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.data.table import Row, average_rows, descending_key
 from simcore.data.timeline import has_all_times
@@ -22,13 +32,14 @@ from simcore.engine.backends import wall_seconds
 from simcore.log import log, progress
 from simcore.options.records import Resources
 from simcore.recommender.baselines import BASELINES, make_baseline_scorer, weigh_for_baseline
+from simcore.recommender.effort import TARGET_ERROR, EvaluationPlan
 from simcore.recommender.histories import Histories
 from simcore.recommender.model import Model
 from simcore.recommender.recency import Recency, TimeOptions
 from simcore.recommender.row_sources import RowSource
 from simcore.recommender.scorer import TERMS_PER_SECOND, Scorer, split_users
-from simcore.recommender.sum_scorers import estimate_scoring_costs
 from simcore.sampling.holdouts import Holdout, HoldoutSplitter
+from simcore.sampling.precision import count_needed_repeats
 from simcore.sampling.splits import Splitter
 from simcore_fallback.ranking import round_scores
 
@@ -152,30 +163,27 @@ def compute_errors(by_user: dict[str, NDArray[np.float64]]) -> Row:
 def evaluate_models(
     holdouts: HoldoutSplitter,
     network: Network,
-    repeats: int,
+    plan: EvaluationPlan,
     models: Sequence[Model],
     time: TimeOptions,
     fill: bool,
     length: int,
-    sample_users: int | None,
     seed: int,
     resources: Resources,
 ) -> list[Row]:
     """Return a row for each model and baseline, the most precise first. `network` is the whole input, filtered."""
     splitter = Splitter(holdouts.network, seed)
-    metrics_by_repeat: dict[str, list[Row]] = defaultdict(list)
-    # For each recommender: each user's part in the mean of each of the USER_METRICS, summed over the repeats.
-    contributions: dict[str, NDArray[np.float64]] = {}
-    seconds = repeats * _estimate_seconds(network, models, sample_users, resources)
-    cheaper = "Use --sample-users=5000 or --top-k=100, or fewer --measures or --repeats."
+    tally = None
+    repeats = plan.max_repeats
+    seconds = wall_seconds(plan.terms / TERMS_PER_SECOND, resources)
+    cheaper = "Leave out --exact and --repeats, or use --top-k=100 or fewer --measures."
     with progress("Evaluating", repeats * len(models), seconds=seconds, cheaper=cheaper) as advance:
-        for repeat in range(repeats):
+        for repeat in range(plan.max_repeats):
             holdout = holdouts.holdout(splitter, repeat)
-            evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=sample_users, seed=seed)
-            if repeat == 0:
+            evaluator = HoldoutEvaluator(holdout, length, resources, sample_users=plan.users, seed=seed)
+            if tally is None:
                 _report_holdout(holdout, len(evaluator.users))
-                all_users = holdout.training.users  # each repeat has the same users, but in an order of its own
-                user_shares = np.zeros(len(all_users))
+                tally = _AccuracyTally(holdout.training.users, network.one_mode)
             accuracies = {}
             for model in models:
                 accuracies[model.spec.key] = evaluator.evaluate_model(model, time, fill, seed)
@@ -187,29 +195,56 @@ def evaluate_models(
                 accuracies[name] = evaluator.evaluate_baseline(name, time.trend)
             if network.one_mode:
                 accuracies["popularity"][0]["auc"] = compute_auc(None, holdout)
+            tally.add(accuracies, evaluator)
+            if repeat == 0 and plan.stops_early:
+                best = tally.make_rows()[0]
+                repeats = count_needed_repeats(1, best["ndcg_error"] or 0, TARGET_ERROR * best["ndcg"], repeats)
+            if repeat + 1 == repeats:
+                break
+    assert tally is not None
+    return tally.make_rows()
 
-            users = locate_ids(holdout.training.users, all_users)[evaluator.users]
-            user_shares[users] += 1 / len(users)
-            for key, (metrics, by_user) in accuracies.items():
-                metrics_by_repeat[key].append({"auc": None} | metrics)
-                contributions.setdefault(key, np.zeros((len(USER_METRICS), len(all_users))))
-                contributions[key][:, users] += np.array([by_user[name] for name in USER_METRICS]) / len(users)
 
-    names = [*METRICS, "auc"] if network.one_mode else METRICS
-    rows = [
-        {"measure": key, **average_rows(runs, [*names, *BREAKDOWN]), "repeats": repeats}
-        for key, runs in metrics_by_repeat.items()
-    ]
-    rows.sort(key=descending_key("precision"))
-    best = contributions[rows[0]["measure"]]
-    for row in rows:
-        own, shares = contributions[row["measure"]] / repeats, user_shares / repeats
-        differences = own - best / repeats
-        row |= {
-            f"{name}_difference": float(sum_) for name, sum_ in zip(USER_METRICS, differences.sum(axis=1), strict=True)
-        }
-        row |= _name_errors(differences, shares, "difference_error") | _name_errors(own, shares, "error")
-    return rows
+class _AccuracyTally:
+    """Collects the accuracies of several recommenders over repeated hold-outs."""
+
+    def __init__(self, users: Ids, with_auc: bool) -> None:
+        self._users = users
+        self._names = [*METRICS, *(["auc"] if with_auc else []), *BREAKDOWN]
+        self._metrics_by_repeat: dict[str, list[Row]] = defaultdict(list)
+        # For each repeat: the scored users; and for each recommender, their parts in the means of the USER_METRICS.
+        self._scored: list[Positions] = []
+        self._contributions: dict[str, list[NDArray[np.float64]]] = defaultdict(list)
+
+    def add(self, accuracies: dict[str, Accuracy], evaluator: HoldoutEvaluator) -> None:
+        """Add one hold-out. Each has the same users, but in an order of its own."""
+        users = locate_ids(evaluator.training.users, self._users)[evaluator.users]
+        self._scored.append(users)
+        for key, (metrics, by_user) in accuracies.items():
+            self._metrics_by_repeat[key].append({"auc": None} | metrics)
+            self._contributions[key].append(np.array([by_user[name] for name in USER_METRICS]) / len(users))
+
+    def make_rows(self) -> list[Row]:
+        """Return the means so far, the most precise first, with their errors and their differences from the first."""
+        repeats = len(self._scored)
+        users = np.unique(np.concatenate(self._scored), return_inverse=True)[1]
+
+        def average_by_user(parts: NDArray[np.float64]) -> NDArray[np.float64]:
+            return np.array([np.bincount(users, row) for row in np.atleast_2d(parts)]) / repeats
+
+        (shares,) = average_by_user(np.concatenate([np.full(len(each), 1 / len(each)) for each in self._scored]))
+        rows = [
+            {"measure": key, **average_rows(runs, self._names), "repeats": repeats}
+            for key, runs in self._metrics_by_repeat.items()
+        ]
+        rows.sort(key=descending_key("precision"))
+        best = average_by_user(np.hstack(self._contributions[rows[0]["measure"]]))
+        for row in rows:
+            own = average_by_user(np.hstack(self._contributions[row["measure"]]))
+            for name, differences in zip(USER_METRICS, own - best, strict=True):
+                row[f"{name}_difference"] = float(differences.sum())
+            row |= _name_errors(own - best, shares, "difference_error") | _name_errors(own, shares, "error")
+        return rows
 
 
 def compute_auc(source: RowSource | None, holdout: Holdout) -> float | None:
@@ -297,19 +332,6 @@ def _name_errors(contributions: NDArray[np.float64], user_shares: NDArray[np.flo
     return row
 
 
-def _estimate_seconds(
-    network: Network, models: Sequence[Model], sample_users: int | None, resources: Resources
-) -> float:
-    """Estimate one repeat. Only the models with uncut similarities take long."""
-    uncut_count = sum(not (model.is_popularity or model.neighborhood.top_k) for model in models)
-    if not uncut_count:
-        return 0
-    seconds = wall_seconds(uncut_count * min(estimate_scoring_costs(network)) / TERMS_PER_SECOND, resources)
-    if sample_users and not network.one_mode:
-        seconds *= min(sample_users / len(network.users), 1)
-    return seconds
-
-
 def _report_holdout(holdout: Holdout, scored_count: int) -> None:
     training, held_out = holdout.training, holdout.held_out
     report_filters(training)
@@ -321,5 +343,5 @@ def _report_holdout(holdout: Holdout, scored_count: int) -> None:
         f"{is_new.sum():,} of those have no training link: they count, and get a list only from the bestsellers."
     )
     if scored_count < is_tested.sum():
-        message += f" A sample of {scored_count:,} {kind} is scored."
+        message += f" A sample of {scored_count:,} {kind} is scored, and `coverage` is that of their lists."
     log.info(message)

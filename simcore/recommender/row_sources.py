@@ -73,7 +73,7 @@ class ComputedRows:
         """Yield the rows in strips that fit the budget, and take about a second each."""
         max_entries = min(self._resources.budget / _BUDGET_BYTES_PER_ENTRY, _MAX_STRIP_ENTRIES)
         size_limit = self.max_row_lengths[objects], max_entries
-        time_limit = self._engine.estimate_seconds(objects), self._resources.thread_count
+        time_limit = self._engine.estimate_seconds(objects), self._engine.workers
         for first, stop in split_by_cost(size_limit, time_limit):
             yield objects[first:stop], self.rows(objects[first:stop])
 

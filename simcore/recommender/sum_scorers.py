@@ -7,7 +7,7 @@ and on to those users' objects.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,11 @@ from simcore_fallback.user_scoring import ColumnBlock, RankState, ReasonState, S
 
 # Under the default budget, a dense matrix of more objects is computed again for each block of this many users.
 _MAX_HELD_OBJECTS, _USERS_PER_BLOCK = 9000, 30_000
+_MAX_HELD_ENTRIES = 6e7
+# Rows must win clearly, as two steps need no matrix, and so are the quicker way for a few users.
+_SPARSE_MARGIN = 1.5
+TERMS_PER_ENTRY = 20
+"""Computing a similarity, and holding it, costs as much as adding this many terms."""
 
 
 class SumScorer(Scorer):
@@ -202,19 +207,38 @@ def _blend(
     return history._replace(data=history.data * scales[entry_rows(history)]), repeats._replace(data=bonuses)
 
 
-def estimate_scoring_costs(network: Network) -> tuple[float, float]:
-    """Estimate the terms of all users' scores with uncut similarities: in two steps, and from dense rows."""
-    link_users, width = network.link_users(), len(network.objects)
-    terms_of_object = np.bincount(network.link_objects, network.user_degrees[link_users], width)
-    terms_of_user = np.bincount(link_users, terms_of_object[network.link_objects])
+class ScoringCosts(NamedTuple):
+    """The work of scoring all users with uncut similarities, counted in terms added, for each way to do it."""
+
+    two_steps: float
+    dense_rows: float
+    sparse_rows: float
+    """Infinite if the rows are too many to hold."""
+
+
+def estimate_row_lengths(network: Network) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return each row's updates, and its length if they fell on the columns at random."""
+    width = len(network.objects)
+    updates = np.bincount(network.link_objects, np.repeat(network.user_degrees, network.user_degrees), width)
+    return updates.astype(np.float64), -width * np.expm1(-updates / width)
+
+
+def estimate_scoring_costs(network: Network) -> ScoringCosts:
+    """Estimate the work of each way to score the users."""
+    width = len(network.objects)
+    updates, lengths = estimate_row_lengths(network)
+    terms_of_user = np.bincount(network.link_users(), updates[network.link_objects])
     two_step_cost = np.minimum(terms_of_user, network.link_count).sum()
     dense_cost = estimate_dense_cost(network.link_count, width, len(network.users), width)
     if width > _MAX_HELD_OBJECTS:
-        dense_cost += (terms_of_object.sum() + 8.0 * width**2) * (1 + len(network.users) / _USERS_PER_BLOCK)
-    return float(two_step_cost), float(dense_cost)
+        dense_cost += (updates.sum() + 8.0 * width**2) * (1 + len(network.users) / _USERS_PER_BLOCK)
+    sparse_cost = np.inf
+    if lengths.sum() <= _MAX_HELD_ENTRIES:
+        sparse_cost = _SPARSE_MARGIN * (lengths * (network.object_degrees + TERMS_PER_ENTRY)).sum()
+    return ScoringCosts(float(two_step_cost), float(dense_cost), float(sparse_cost))
 
 
 def two_step_is_cheaper(network: Network) -> bool:
     """Return whether to score in two steps. Only the network decides, so that no user or budget changes a bit."""
-    two_step_cost, dense_cost = estimate_scoring_costs(network)
-    return two_step_cost <= dense_cost
+    costs = estimate_scoring_costs(network)
+    return costs.two_steps == min(costs)

@@ -47,7 +47,10 @@ def _run_on_worker(job: _SerializedJob, wanted_build: str, task: Task[Any]) -> A
     with job.lock:
         if job.worker is None:
             factory, resources = cloudpickle.loads(job.pickled)
-            job.worker = factory(replace(resources, threads=resources.threads or dask_worker.state.nthreads))
+            resources = replace(resources, threads=resources.threads or dask_worker.state.nthreads)
+            if resources.memory is None and (limit := dask_worker.memory_manager.memory_limit):
+                resources = replace(resources, memory=min(resources.budget, limit // 2))
+            job.worker = factory(resources)
         return run_task(job.worker, task)
 
 

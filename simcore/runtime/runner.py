@@ -155,6 +155,11 @@ class Runner(Generic[Worker]):
         """The worker in this process."""
         return self._factory(self.resources)
 
+    @property
+    def worker_count(self) -> int:
+        """How many tasks can run at once."""
+        return max(self.cluster.worker_count, 1) if self.cluster else 1
+
     def results(self, tasks: Sequence[Task[Worker]], *, ahead: bool = False) -> Generator[Arrays, None, None]:
         """Yield the result of each task, from a checkpoint if there is one.
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from simcore.options.records import usable_cores
+from simcore.options.machine import usable_cores
 
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")

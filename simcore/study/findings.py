@@ -4,7 +4,6 @@ That part is the measures ranked by ρ, their clusters, the power law between ρ
 filter at its best n. The tasks' results arrive here as plain rows, and are averaged over their repeats.
 """
 
-from simcore.sampling.precision import widen_error
 import math
 from collections.abc import Collection
 from dataclasses import asdict, dataclass
@@ -17,6 +16,7 @@ from simcore.data.csr import Arrays
 from simcore.data.network import Network
 from simcore.data.table import Row, average_rows, average_with_errors, descending_key, group_rows
 from simcore.options.records import Controls
+from simcore.sampling.precision import widen_error
 from simcore.study.design import INPUT, NULL_MODELS, RESHUFFLED
 from simcore.study.verdict import Verdict
 
@@ -68,7 +68,9 @@ def collect_findings(
 ) -> Findings:
     """Return the findings, from a row for each repeat and point of a filter. See `rank_and_cluster` for `shifted`."""
     largest_eta = max(options["eta"])
-    summary = [_summarise_repeats(group, options["exact"]) for group in group_rows(repeats, ("network", "eta", "measure"))]
+    summary = [
+        _summarise_repeats(group, options["exact"]) for group in group_rows(repeats, ("network", "eta", "measure"))
+    ]
     at_largest = [row for row in summary if row["eta"] == largest_eta]
     rows = {row["measure"]: dict(row) for row in at_largest if row["network"] == INPUT}
     for row in at_largest:

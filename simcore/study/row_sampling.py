@@ -5,7 +5,6 @@ of `cn` then lie in the rows of a few hubs, and those of `lhn` or `ihc` in the s
 drawn with a probability that follows its share of such sums, over the root of its cost (Neyman's allocation).
 """
 
-
 import numpy as np
 from numpy.typing import NDArray
 

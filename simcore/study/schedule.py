@@ -114,7 +114,8 @@ class StudyTasks:
         """Return every object's counts of recurring neighbors and, as JSON, the two lists of each example."""
         network = self._study.network
         halves = self._splitter.split_independently(network, repeat)
-        counts, shown = [], {}
+        counts = []
+        shown: dict[int, list[list[int]]] = {}
         step = _PAIRS_AT_ONCE // self._study.top_k
         for first in range(0, len(network.objects), step):
             rows = np.arange(first, min(first + step, len(network.objects)))
@@ -198,8 +199,7 @@ def run_study(
     plan = design.plan(network)
     first_round = _plan_first_round(study, design, plan)
     total = sum(first_round.values()) + sum(_plan_second_round(study, design, plan, "").values())
-    workers = max(runner.cluster.worker_count, 1) if runner.cluster else 1
-    seconds = total * pass_seconds(network, len(study.score_spec.specs), runner.resources) / workers
+    seconds = total * pass_seconds(network, len(study.score_spec.specs), runner.resources) / runner.worker_count
     cheaper = "Use fewer --eta or --measures." if plan.is_sampled else "Without --exact and --repeats it samples."
     with progress("Studying", total, seconds=seconds, cheaper=cheaper) as advance:
         results = _run_tasks(runner, first_round, advance)

@@ -5,7 +5,7 @@ The forecaster is then trained on the lists that the ranker makes. Both are of t
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,9 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.catalog.pair_statistics import FRESH_SAMPLES
-from simcore.data.csr import Positions
+from simcore.data.csr import Arrays, Positions
 from simcore.data.groups import merge_groups
 from simcore.errors import InputError
+from simcore.options.records import Resources
+from simcore.runtime.runner import Runner
+from simcore.runtime.tasks import Task, decode_json, encode_json
 from simcore.trust.examples import Labeller, label_candidates, label_neighbors, limit_row_count, make_training_examples
 from simcore.trust.fitting import Examples, FitSettings, estimate_rare_growth, fit_forecaster
 from simcore.trust.neighbor_lists import NeighborLister, compute_forecasts
@@ -83,21 +86,55 @@ class Calibration:
         return cls(_decode(rankers, dtype), _decode(forecasters, dtype))
 
 
-def calibrate(root: Sample, repeats: int, *, ranked: bool) -> Calibration:
+class Calibrator:
+    """The worker that fits the models of one network. Its tasks `fit` and `check` each take some measures."""
+
+    def __init__(self, make_root: Callable[..., Sample], resources: Resources) -> None:
+        """`make_root` returns the whole network as a sample, given `resources`."""
+        self.root = make_root(resources=resources)
+
+    def fit(self, keys: list[str], repeats: int, ranked: bool) -> Arrays:
+        """Return the forecasters and, if `ranked`, the rankers, as JSON."""
+        root = self.root.select_measures(keys)
+        rankers = fit_rankers(root, repeats) if ranked else {}
+        repeats = _count_repeats(root, repeats, ranked)
+        forecasters = _train(root, repeats, max(_TRAINING_ROWS, _ROWS_PER_REPEAT * repeats), label_neighbors(rankers))
+        return encode_json(Calibration(rankers, forecasters).as_text())
+
+    def check(self, keys: list[str], repeats: int, ranked: bool) -> Arrays:
+        """Return the self-checks, as JSON."""
+        root = self.root.select_measures(keys)
+        return encode_json(_run_self_checks(root, _count_repeats(root, repeats, ranked), ranked))
+
+
+def calibrate(runner: Runner[Calibrator], repeats: int, *, ranked: bool) -> Calibration:
     """Fit and validate a forecaster for each measure, and first a ranker if `ranked`.
 
     With 0 for `repeats`, the number of splits follows from the size of the network. A forecaster whose self-check fails
     is withheld, and lists cannot be ranked by it.
     """
+    root = runner.worker.root
     keys = root.context.score_spec.keys
-    rankers = fit_rankers(root, repeats) if ranked else {}
     if reason := _describe_obstacle(root):
+        if ranked:
+            raise _ranking_error(keys[0], reason)
         return Calibration(missing=dict.fromkeys(keys, reason))
-    repeats = repeats or _default_repeats(root, _MAX_RANKED_REPEATS if ranked else _MAX_REPEATS)
-    row_count = max(_TRAINING_ROWS, _ROWS_PER_REPEAT * repeats)
-    forecasters = _train(root, repeats, row_count, label_neighbors(rankers))
+    # On one machine the measures share their passes. On a cluster, each pair of workers takes some of them.
+    part_count = min(max(runner.worker_count // 2, 1), len(keys))
+    rankers: dict[str, Forecaster] = {}
+    forecasters: dict[str, Forecaster] = {}
+    checks: dict[str, SelfCheck] = {}
+    parts = [keys[first::part_count] for first in range(part_count)]
+    tasks = [Task(method, part, repeats, ranked) for part in parts for method in (Calibrator.fit, Calibrator.check)]
+    results = [decode_json(arrays) for arrays in runner.results(tasks)]
+    for text, checked in zip(results[::2], results[1::2], strict=True):
+        fitted = Calibration.from_text(text, root.context.score_spec.dtype)
+        rankers |= fitted.rankers
+        forecasters |= fitted.forecasters
+        checks |= {key: SelfCheck(*values) for key, values in checked.items()}
+    rankers, forecasters = _in_order(rankers, keys), _in_order(forecasters, keys)
+    checks = _in_order(checks, keys) if forecasters else {}
     missing = {key: _TOO_FEW_PAIRS for key in keys if key not in forecasters}
-    checks = _run_self_checks(root, repeats, ranked) if forecasters else {}
     for key, check in checks.items():
         if check.failed and key in forecasters:
             del forecasters[key]
@@ -163,6 +200,14 @@ def _ranking_error(key: str, reason: str) -> InputError:
     return InputError(f"--rank-by=expected cannot rank {key}: {reason}. Leave the option out.")
 
 
+def _in_order(by_key: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    return {key: by_key[key] for key in keys if key in by_key}
+
+
+def _count_repeats(root: Sample, given: int, ranked: bool) -> int:
+    return given or _default_repeats(root, _MAX_RANKED_REPEATS if ranked else _MAX_REPEATS)
+
+
 def _default_repeats(root: Sample, maximum: int) -> int:
     return min(max(int((_LINKS_OF_ONE_REPEAT / root.network.link_count) ** 1.5), 1), maximum)
 
@@ -201,8 +246,10 @@ def _run_self_checks(root: Sample, repeats: int, ranked: bool) -> dict[str, Self
 def _run_self_check(half: Sample, held_out: Sample, repeats: int, ranked: bool) -> dict[str, SelfCheck]:
     """Fit all models again on one half, and validate them on the other."""
     rankers = _train_rankers(half, repeats, _CHECK_ROWS) if ranked else {}
-    if ranked and len(rankers) < len(half.context.score_spec.keys):
-        return {}
+    if ranked:
+        if not rankers:
+            return {}
+        half, held_out = half.select_measures(list(rankers)), held_out.select_measures(list(rankers))
     label = label_neighbors(rankers)
     forecasters = _train(half, repeats, _CHECK_ROWS, label)
     examples = label(half, held_out, _CHECK_ROWS)

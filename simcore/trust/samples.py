@@ -66,6 +66,14 @@ class Sample:
             score_spec = replace(score_spec, min_overlaps=find_min_overlaps(model, context.level, context.resources))
         return NeighborLister(self.network, score_spec, context.k, context.resources, by_time=context.kind == "time")
 
+    def select_measures(self, keys: list[str]) -> "Sample":
+        """Return the same sample for only these measures."""
+        score_spec = self.context.score_spec
+        if keys == score_spec.keys:
+            return self
+        score_spec = replace(score_spec, specs=tuple(spec for spec in score_spec.specs if spec.key in keys))
+        return Sample(self.network, replace(self.context, score_spec=score_spec), self._number)
+
     def split(self, repeat: int) -> tuple["Sample", "Sample"]:
         """Return two halves. Random ones differ for each repeat; those of repeat 0 are cached."""
         return self._make_halves(repeat) if repeat else self._first_halves

@@ -8,19 +8,21 @@ fallback/significance.py has the p-value itself.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simcore.data.csr import Positions, indptr_from_lengths
+from simcore.data.csr import Arrays, Positions, indptr_from_lengths
 from simcore.data.network import Network
 from simcore.engine.backends import get_backend
 from simcore.engine.score_spec import MinOverlaps
 from simcore.log import progress
 from simcore.options.records import Resources
-from simcore.runtime.tasks import UPDATES_PER_ROW, split_by_cost
+from simcore.runtime.runner import Runner
+from simcore.runtime.tasks import UPDATES_PER_ROW, Task, split_by_cost
 from simcore_fallback.significance import (
     FIRST_Q_BIN,
     NEVER,
@@ -31,6 +33,9 @@ from simcore_fallback.significance import (
     find_bins,
     find_q_bins,
 )
+
+if TYPE_CHECKING:
+    from simcore.runtime.cluster import Cluster
 
 Floats = NDArray[np.float64]
 
@@ -107,7 +112,23 @@ def fit_configuration_model(network: Network) -> ConfigurationModel:
     return ConfigurationModel(classes.astype(np.int32), degrees, *sizes, users, p, variances, corrections)
 
 
-def find_discoveries(network: Network, model: ConfigurationModel, rate: float, resources: Resources) -> Discoveries:
+class PairTester:
+    """The worker that tests all pairs of one network. `tally` is its task."""
+
+    def __init__(
+        self, network: Network, model: ConfigurationModel, scale: HistogramScale, resources: Resources
+    ) -> None:
+        self._arguments = network, model, scale, resources
+
+    def tally(self, part: int, part_count: int) -> Arrays:
+        """Return the histogram of the p-values in one of so many parts of the rows."""
+        backend = get_backend(self._arguments[-1])
+        return {"histogram": backend.tally_p_values(*self._arguments, partial(_split_with_progress, part, part_count))}
+
+
+def find_discoveries(
+    network: Network, model: ConfigurationModel, rate: float, resources: Resources, cluster: "Cluster | None" = None
+) -> Discoveries:
     """Run Benjamini and Hochberg's procedure over all unordered pairs of objects with a link."""
     linked = int(np.count_nonzero(network.object_degrees))
     tests = linked * (linked - 1) // 2
@@ -116,7 +137,10 @@ def find_discoveries(network: Network, model: ConfigurationModel, rate: float, r
         return Discoveries(rate, 0, 0.0, *_tabulate_q_values(np.zeros(0, np.int64), 1, rate))
     bin_count = int(find_bins(np.array(max_passing + 1.0))) + 1
     scale = HistogramScale(tests / rate, rate * max_passing / tests, bin_count)
-    histogram = get_backend(resources).tally_p_values(network, model, scale, resources, _split_with_progress)
+    runner = Runner(partial(PairTester, network, model, scale), resources, cluster)
+    part_count = runner.worker_count
+    tasks = [Task(PairTester.tally, part, part_count) for part in range(part_count)]
+    histogram = np.sum([arrays["histogram"] for arrays in runner.results(tasks)], axis=0)
     count, needed = count_discoveries(histogram[:bin_count])
     return Discoveries(rate, count, needed / scale.per_p, *_tabulate_q_values(histogram[bin_count:], tests, rate))
 
@@ -142,13 +166,17 @@ def find_min_overlaps(model: ConfigurationModel, level: float, resources: Resour
     return MinOverlaps(model.classes, get_backend(resources).find_min_overlaps(model, math.log(level), resources))
 
 
-def _split_with_progress(row_updates: Positions, updates_per_second: float) -> Iterator[slice]:
-    """Yield rows for a second or so at a time, so that Ctrl-C is heard."""
-    seconds = (row_updates + UPDATES_PER_ROW) / updates_per_second
+def _split_with_progress(
+    part: int, part_count: int, row_updates: Positions, updates_per_second: float
+) -> Iterator[slice]:
+    """Yield the rows of one of so many equally costly parts, a second or so at a time, so that Ctrl-C is heard."""
+    costs = row_updates + UPDATES_PER_ROW
+    start, end = np.cumsum(costs).searchsorted(np.array([part, part + 1]) * costs.sum() // part_count, "right")
+    seconds = costs[start:end] / updates_per_second
     cheaper = "--fdr tests every pair, whatever --rows says. Drop the most active users with --max-user-degree."
     with progress("Testing pairs", seconds.sum(), seconds=seconds.sum(), cheaper=cheaper) as advance:
         for first, stop in split_by_cost((seconds, 1)):
-            yield slice(first, stop)
+            yield slice(start + first, start + stop)
             advance(seconds[first:stop].sum())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import partial
 
 import numpy as np
 import pytest
@@ -114,15 +115,17 @@ def test_the_self_check_learns_nothing_from_the_users_that_judge_it():
     from simcore.catalog.specs import parse_measures
     from simcore.engine.score_spec import ScoreSpec
     from simcore.options.records import Resources
-    from simcore.trust.calibration import calibrate
+    from simcore.runtime.runner import Runner
+    from simcore.trust.calibration import Calibrator, calibrate
     from simcore.trust.samples import make_root_sample
 
     checks = []
     for spoilt in (False, True):
-        whole = make_root_sample(LINKS, "users", ScoreSpec(parse_measures("jac").specs), 10, Resources(), 0)
+        make_root = partial(make_root_sample, LINKS, "users", ScoreSpec(parse_measures("jac").specs), 10, seed=0)
+        runner = Runner(partial(Calibrator, make_root), Resources())
         if spoilt:
-            whole.split(0)[1].network = simcore.read(tastes(5, groups=7))
-        checks.append(calibrate(whole, 1, ranked=False).checks["jac"])
+            runner.worker.root.split(0)[1].network = simcore.read(tastes(5, groups=7))
+        checks.append(calibrate(runner, 1, ranked=False).checks["jac"])
     assert checks[0].forecast == checks[1].forecast
     assert checks[1].observed < 0.7 * checks[0].observed
 
