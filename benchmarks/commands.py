@@ -46,7 +46,7 @@ COMMANDS = {
     "`advise`": "advise {links}",
     "`stability`": "stability {links} study --force",
 }
-LONGEST_SECONDS, LONGEST_REPEATED = 25, 6
+LONGEST_SECONDS, LONGEST_REPEATED = 400, 6
 _PROGRAM = (
     "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); "
     "from simcore.cli.main import main; main()"

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,9 @@ K = 100
 def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> dict[str, list[Callable]]:
     """For each peer that has the measure, its settings to try. Peers list an object as its own neighbor."""
     import similaripy
+    import sp_matmul_rs
+    import sparse_dot_topn
     from implicit.nearest_neighbours import all_pairs_knn
-    from sparse_dot_topn import sp_matmul_topn
 
     if measure == "bm25":  # weighing is part of the job, for simcore too
         weighed = peer_runs(_bm25(ratings), "cos", threads)
@@ -50,7 +52,7 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
     def inverse_norms():
         return inverse(np.sqrt(np.bincount(by_user.indices, by_user.data**2, by_user.shape[1])))
 
-    def with_sparse_dot_topn():
+    def with_product(multiply, **options):
         if measure in ("sal", "cos"):
             norms = inverse_norms()
             left, right = scaled(by_object, norms), scaled(by_user, None, norms)
@@ -60,7 +62,7 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
             right = scaled(
                 by_user, inverse(np.diff(by_user.indptr)), np.sqrt(degrees) if measure == "rp3beta" else None
             )
-        return sp_matmul_topn(left, right, K + 1, n_threads=threads)
+        return multiply(left, right, K + 1, n_threads=threads, **options)
 
     def with_implicit():
         options = {"num_threads": threads, "show_progress": False}
@@ -72,7 +74,9 @@ def peer_runs(ratings: scipy.sparse.csr_matrix, measure: str, threads: int) -> d
 
     runs = {"similaripy": [with_similaripy(0), with_similaripy(None)]}
     if measure != "jac":
-        runs["sparse_dot_topn"] = [with_sparse_dot_topn]
+        runs["sparse_dot_topn"] = [partial(with_product, sparse_dot_topn.sp_matmul_topn)]
+        widths = (None, ratings.shape[1])  # of its chunks of columns
+        runs["sp_matmul_rs"] = [partial(with_product, sp_matmul_rs.sp_matmul_topn, chunk_cols=each) for each in widths]
     if measure in ("sal", "cos", "md"):
         runs["implicit"] = [with_implicit]
     return runs

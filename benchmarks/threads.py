@@ -1,6 +1,7 @@
 """What a second thread gains, beside what the machine allows."""
 
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from unittest import mock
@@ -8,8 +9,9 @@ from unittest import mock
 import numpy as np
 import scipy.sparse
 
+import simcore
 from benchmarks.measuring import in_turns, once, publish, seconds, table, times
-from benchmarks.networks import matrix_of
+from benchmarks.networks import SCRATCH, matrix_of
 from benchmarks.top_k import ours
 
 NETWORKS = ("ML-10M shape", "10M links", "Gowalla", "Epinions", "Amazon shape", "20 hubs")
@@ -37,18 +39,20 @@ def _side_by_side(pool, name, measure):
 
 
 def _serial_share(run):
-    """Of a one-thread run, the time outside the kernels that take any number of workers."""
+    """Of a one-thread run, the share of the CPU time that is outside the kernels that take any number of workers."""
     from simcore.kernels.jit.launcher import PreparedKernel
     from simcore.kernels.rows.similarity import close_gaps
 
     def watched(call, *arguments, run=PreparedKernel.run):
-        spent = once(partial(run, call, *arguments))
-        shared.append(0 if call.kernel is close_gaps else spent)
+        started = time.thread_time()
+        run(call, *arguments)
+        shared.append(0 if call.kernel is close_gaps else time.thread_time() - started)
 
     shared = []
     with mock.patch.object(PreparedKernel, "run", watched):
-        whole = once(run)
-    return 1 - sum(shared) / whole
+        started = time.process_time()
+        run()
+    return 1 - sum(shared) / (time.process_time() - started)
 
 
 def threads():
@@ -66,3 +70,16 @@ def threads():
                 rows.append([name, f"`{measure}`", *map(seconds, np.median([one, two], 1)), *gains, f"{share:.1%}"])
     header = ["Network", "Measure", "One thread", "Two", "Gain", "Two processes", "Serial share"]
     publish("threads", table(header, rows))
+
+
+def serial_shares():
+    """Amdahl's law turns each share into the gain that 16 cores could give at best."""
+    rows = []
+    for name in ("ML-1M shape", "Gowalla", "ML-10M shape", "10M links"):
+        rows.append([name])
+        for trust in (False, True):
+            options = {"top_k": 100, "trust": trust, "threads": 1, "force": True}
+            run = partial(simcore.compute, matrix_of(name), SCRATCH / "serial.h5", "sal", **options)
+            share = np.median([_serial_share(run) for _ in range(3)])
+            rows[-1] += [f"{share:.0%}", times(1 / (share + (1 - share) / 16))]
+    publish("serial-shares", table(["Network", "Plain", "On 16 cores", "`--trust`", "On 16 cores"], rows))

@@ -23,6 +23,7 @@ from benchmarks.networks import DENSE, SCRATCH, SPARSE, matrix_of
 from benchmarks.peers import K, check_same_neighbors, mkl_runs, peer_runs
 
 MEASURES = ("sal", "jac", "cos", "md", "rp3beta")
+PEERS = ("similaripy", "implicit", "sparse_dot_topn", "sp_matmul_rs")
 WITHOUT_RATINGS = "cn,sal,jac,sor,hpi,hdi,lhn,aa,ra,pa,md,hc,ihc"
 
 
@@ -44,13 +45,11 @@ def against_peers():
                 peers[peer], theirs = min(map(timed, runs), key=lambda each: each[0])
                 check_same_neighbors(found, theirs)
             ratios[measure, name] = min(peers.values()) / own
-            cells = [
-                seconds(peers[peer]) if peer in peers else "" for peer in ("similaripy", "implicit", "sparse_dot_topn")
-            ]
+            cells = [seconds(peers[peer]) if peer in peers else "" for peer in PEERS]
             rows.append([f"`{measure}`", name, seconds(own), *cells, times(ratios[measure, name])])
     publish(
         "top-k",
-        table(["Measure", "Network", "simcore", "similaripy", "implicit", "sparse_dot_topn", "Lead"], rows),
+        table(["Measure", "Network", "simcore", *PEERS, "Lead"], rows),
     )
     groups = {"Dense networks": DENSE, "Sparse networks": SPARSE, "All seven": DENSE + SPARSE}
     summary = [

@@ -113,6 +113,7 @@ def tunings():
         interleaved_sums=st.sampled_from([2, 99]),
         interleaved_updates=st.sampled_from([0.0, 2.0, 1e9]),
         in_order_measures=st.sampled_from([0, 99]),
+        in_order_updates=st.just(0),
         identical_share=st.sampled_from([0, 2]),
     )
 

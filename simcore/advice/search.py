@@ -27,6 +27,8 @@ _BUDGET_IN_TRIALS, _MIN_BUDGET = 60, 8e9
 # The links of the users who are scored while searching, in the final round, and for the mean rank.
 _SEARCH_LINKS, _FINAL_LINKS, _RANK_LINKS = 300_000, 1_000_000, 100_000
 _MAX_REPEATS = 3
+# So many users make the test figures' errors far smaller than any difference that matters.
+_MAX_TEST_USERS = 50_000
 
 # Below these shares of the best NDCG so far, a first pass, a further pass or a larger model will not catch up.
 _WORTH_FIRST_PASS, _WORTH_FURTHER_PASS, _WORTH_GROWING = 0.88, 0.98, 0.92
@@ -58,6 +60,7 @@ class CostModel:
         self.search_users = count_users(_SEARCH_LINKS, 1000)
         self.final_users = count_users(_FINAL_LINKS, 5000)
         self.rank_users = count_users(_RANK_LINKS, 1000)
+        self.test_users = max_users or _MAX_TEST_USERS
         self.repeats = min(_MAX_REPEATS, max(1, _SEARCH_LINKS // network.link_count)) if is_random else 1
 
         self._link_share_per_user = tested_links / self.user_count / max(1, network.link_count)
@@ -86,14 +89,14 @@ class CostModel:
         fixed = self._pass_cost + user_count * _PER_USER
         return float(fixed + (building + scoring)) * _PASSES_OF_FILTER[candidate.filter]
 
-    def estimate_total(self, starts: Sequence[Candidate], max_users: int | None) -> float:
+    def estimate_total(self, starts: Sequence[Candidate]) -> float:
         """Estimate a whole run: the starts, their tuning, and some ten builds for the finalists and baselines.
 
         The finalists are often tuned up to whole rows, so they are counted without a top-k.
         """
         costs = [self.cost_of(start, self.search_users) for start in starts]
         tuning = min(1.5 * self.budget, 30 * max(costs, default=0))
-        finals = [self.cost_of(start._replace(top_k=None), max_users or self.user_count) for start in starts]
+        finals = [self.cost_of(start._replace(top_k=None), self.test_users) for start in starts]
         return sum(costs) + tuning + 10 * max(finals, default=0)
 
     def fits_memory(self, candidate: Candidate) -> bool:

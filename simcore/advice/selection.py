@@ -45,7 +45,7 @@ class ModelSelection:
 
     def __init__(self, runner: Runner[Evaluator], resources: Resources, max_users: int | None) -> None:
         """`max_users` is --sample-users."""
-        self._runner, self._resources, self._max_users = runner, resources, max_users
+        self._runner, self._resources = runner, resources
         problem = runner.worker.problem
         validation = runner.worker.get_validation_holdout(0)
         by_time = problem.validation.fixed is not None
@@ -63,7 +63,7 @@ class ModelSelection:
         """Return the pick, and rows for it, the other finalists, the baselines, and then all that dropped out."""
         costs = self._costs
         starts = [start for space in self._spaces for start in space.starts if costs.fits_memory(start)]
-        total = costs.estimate_total(starts, self._max_users)
+        total = costs.estimate_total(starts)
         cache_misses = max(1.0, self._object_count / _OBJECTS_IN_CACHE) ** 0.5
         seconds = wall_seconds(total * _SECONDS_PER_WORK * cache_misses, self._resources)
         cheaper = "Name fewer --measures, or give --sample-users."
@@ -77,7 +77,7 @@ class ModelSelection:
             )
             mean_ranks = {candidate: of_matrices[candidate.timeless] for candidate in ranked}
             pick = pick_most_stable(contenders, mean_ranks)
-            tested = self._run_for_values(Evaluator.test, [pick, *self._baselines], self._max_users)
+            tested = self._run_for_values(Evaluator.test, [pick, *self._baselines], costs.test_users)
 
         best = final[contenders[0]]
         for baseline in self._baselines:

@@ -44,6 +44,8 @@ class RowTuning:
     """A dense row interleaves two or more, when all of them together take this many updates for each column."""
     in_order_measures: int = 3
     """From this many measures on, a top-k row is put in order once, and not after each selection."""
+    in_order_updates: float = 2e6
+    """A network with fewer updates gains too little from that to pay for compiling another kernel."""
     identical_share: float = 0.05
     """Identical rows are computed once when objects with a single user have this share of the updates."""
 

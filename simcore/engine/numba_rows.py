@@ -120,7 +120,9 @@ class NumbaRows:
             with_overlaps=overlaps,
             overlaps=np.empty((measure_count, capacity if overlaps else 0), np.int32),
         )
-        in_order = measure_count >= bipartite_index.TUNING.in_order_measures and not overlaps
+        tuning = bipartite_index.TUNING
+        is_large = self.row_updates.sum() >= tuning.in_order_updates
+        in_order = measure_count >= tuning.in_order_measures and is_large and not overlaps
         kernel = kernels.compute_top_rows_in_order if in_order else kernels.compute_top_rows
         first_rows = rows[out.members[group_indptr[:-1]]]
         # Ctrl-C waits for a kernel, so each call takes a second or so.

@@ -5,7 +5,7 @@ by the measures that have code of their own.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +71,10 @@ class ScoreSpec:
     def fingerprint(self) -> object:
         """What must be the same for saved work to be taken up again."""
         return [spec.fingerprint for spec in self.specs], self.controls
+
+    def in_float32(self) -> "ScoreSpec":
+        """Return the spec in float32, unless some measure's scores might not fit that."""
+        return replace(self, dtype="float64" if any(spec.measure.wide_range for spec in self.specs) else "float32")
 
     def is_dense(self, spec: MeasureSpec) -> bool:
         """Return whether this measure scores pairs that share no user."""

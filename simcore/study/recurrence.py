@@ -80,8 +80,7 @@ class SampleLister:
     ) -> None:
         """Ranking by `expected` is fitted once, to the training sample, and then serves for every sample."""
         # float32 is what `compute` stores, and it decides which scores tie.
-        needs_float64 = any(spec.measure.wide_range for spec in score_spec.specs)
-        self._score_spec = replace(score_spec, dtype="float64" if needs_float64 else "float32")
+        self._score_spec = score_spec.in_float32()
         self.resources, self._seed, self._get_training_sample = resources, seed, get_training_sample
         self._k = k
         self._rankers: dict[str, dict[str, Forecaster]] = {}
@@ -279,6 +278,6 @@ def _count_overlaps(sample: Network, rows: Positions, lists: Mapping[str, Csr], 
     keys = {measure: entry_keys(pattern) for measure, pattern in lists.items()}
     pairs = np.sort(np.concatenate(list(keys.values())))
     pairs = pairs[np.diff(pairs, prepend=-1) > 0]
-    engine = Engine(sample, ScoreSpec((parse_spec("cn"),)), resources)
+    engine = Engine(sample, ScoreSpec((parse_spec("cn"),), dtype="float32"), resources)
     overlaps = engine.score_pairs(rows, {"cn": pattern_from_keys(pairs, np.arange(len(rows)))})["cn"].overlaps
     return {measure: overlaps[np.searchsorted(pairs, own_keys)] for measure, own_keys in keys.items()}

@@ -13,6 +13,7 @@ from simcore.engine.sample_comparison import SampleComparison
 from simcore.engine.score_spec import ScoreSpec
 from simcore.engine.similarity import Engine
 from simcore.options.records import Resources
+from simcore.recommender.row_sources import to_kernel_types
 from simcore.runtime.tasks import split_by_cost
 from simcore.sampling.splits import RandomStream
 from simcore_fallback.sampling import make_key, mix
@@ -28,7 +29,7 @@ def sample_scatter_points(comparison: SampleComparison, seed: int, resources: Re
     `points <key>` has a row of normalised scores for each sample. `share <key>` is the share of the compared pairs that
     the points are drawn from, and `zero <key>` the share of the points that score 0 in one sample.
     """
-    score_spec = comparison.score_spec
+    score_spec = comparison.score_spec.in_float32()  # enough for a plot, and recurrence has compiled these kernels
     resources = resources.share(3)
     compared = np.flatnonzero(comparison.compared)
     pair_count = len(compared) * (len(compared) - 1)
@@ -43,7 +44,7 @@ def sample_scatter_points(comparison: SampleComparison, seed: int, resources: Re
     by_sample = [Engine(sample, score_spec, resources).score_pairs(rows, patterns) for sample in comparison.samples]
     arrays = {}
     for spec, normalisers in zip(score_spec.specs, comparison.normalisers, strict=True):
-        scores = np.array([pair_scores[spec.key].values for pair_scores in by_sample])
+        scores = np.array([pair_scores[spec.key].values for pair_scores in by_sample], np.float64)
         is_shown = scores.any(axis=0)
         if is_shown.any() and normalisers.all():
             drawn_from = 1 if score_spec.is_dense(spec) else 2 * slot_counts.sum() / pair_count
@@ -75,14 +76,16 @@ def _draw_overlapping_pairs(
     offsets = (numbers - first_numbers[later]) * partner_counts[later] // slot_counts[later]
     earlier = np.empty(len(numbers), np.int64)
     rows = np.unique(later)
-    counting = ScoreSpec((parse_spec("cn"),), candidates=comparison.compared)
+    counting = ScoreSpec((parse_spec("cn"),), dtype="float32", candidates=comparison.compared)
     one, other = (Engine(sample, counting, resources) for sample in comparison.samples)
     scoring = make_user_scoring(len(partner_counts), resources)
     max_entries = min(resources.budget / _BYTES_PER_ENTRY, _ENTRIES_AT_ONCE)
     size_limit = one.max_row_lengths[rows] + other.max_row_lengths[rows], max_entries
     for first, stop in split_by_cost(size_limit, (one.estimate_seconds(rows), 0.5)):
         strip = rows[first:stop]
-        partners, _ = scoring.join_rows(one.sparse_rows(strip)["cn"], other.sparse_rows(strip)["cn"], outer=True)
+        # Whole rows are asked for as top-k rows, whose kernel recurrence has compiled already.
+        left, right = (to_kernel_types(engine.sparse_rows(strip, len(partner_counts))["cn"]) for engine in (one, other))
+        partners, _ = scoring.join_rows(left, right, outer=True)
         drawn = slice(*np.searchsorted(later, [strip[0], strip[-1] + 1]))
         row_starts = partners.indptr[np.searchsorted(strip, later[drawn])]
         earlier[drawn] = partners.indices[row_starts + offsets[drawn]]

@@ -55,7 +55,7 @@ def test_with_fill_a_new_user_gets_a_list_and_is_counted(tmp_path, caplog, from_
     with caplog.at_level(logging.WARNING, "simcore"):
         found = lists_of(simcore.recommend(log, fill=True, length=2, **options))
     assert found == {"v": ["d"], "stranger": ["a", "b"], "x": ["a", "b"]}
-    assert "popular objects: 2" in caplog.text
+    assert "who get the bestsellers: 2" in caplog.text
 
 
 def test_a_node_is_never_offered_to_itself(tmp_path):

@@ -45,12 +45,26 @@ def stored(folder, **options):
         {"top_k": None, "memory": "1MB"},
         {"resamples": 2, "measures": "jac"},
         {"rank_by": "expected", "resamples": 1, "measures": "md"},
+        {"fdr": 0.9, "trust": True, "resamples": 1, "measures": "jac,md"},
         {"fdr": 0.9, "measures": "jac,pa"},
         {"measures": [lambda c, ka, kb: c / kb]},
     ],
 )
 def test_compute(tmp_path, address, options):
     assert stored(tmp_path, scheduler=address, **options) == stored(tmp_path, **options)
+
+
+def test_trust_is_fitted_and_pairs_are_tested_on_the_workers(tmp_path, address, monkeypatch):
+    options = {"measures": "jac,md,cn", "resamples": 1, "fdr": 0.9}
+    expected = stored(tmp_path, **options)
+    monkeypatch.setattr("simcore.runtime.runner.run_task", None)  # nothing can run here
+    monkeypatch.setattr("simcore.runtime.runner.Runner.worker_count", 6)  # each measure gets tasks of its own
+    assert stored(tmp_path, scheduler=address, **options) == expected
+
+
+def test_a_default_study_is_the_same_on_a_cluster(address):
+    options = {"input": random_network(0, 600, 700, 0.25), "measures": "jac,hc", "eta": 0.5, "null_models": "none"}
+    assert simcore.stability(**options, scheduler=address) == simcore.stability(**options)
 
 
 def test_stability_through_a_client(tmp_path, cluster, address, monkeypatch):

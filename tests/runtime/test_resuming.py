@@ -10,6 +10,7 @@ import pytest
 
 import simcore
 from simcore.runtime import runner
+from simcore.trust.calibration import Calibrator
 from tests.networks import random_network
 from tests.processes import SAMPLE, python, skip_plots
 from tests.store.files import stored_values
@@ -46,6 +47,8 @@ class Tasks:
         self.count, self.stop_at, perform = 0, None, runner.run_task
 
         def counted(worker, task):
+            if isinstance(worker, Calibrator):  # the models are fitted anew by every run
+                return perform(worker, task)
             if self.count == self.stop_at:
                 raise KeyboardInterrupt
             self.count += 1
@@ -142,7 +145,7 @@ def test_work_saved_for_another_function_of_that_name_is_never_mixed_in(tmp_path
 def test_short_jobs_and_those_bound_by_writing_save_nothing(tmp_path, tasks, monkeypatch, caplog, name, value):
     monkeypatch.setattr(runner, name, value)
     caplog.set_level(logging.WARNING)
-    tasks.of(compute, tmp_path, stop_at=4)
+    tasks.of(compute, tmp_path, stop_at=4, threads=1)
     assert not list(tmp_path.iterdir())
     assert not caplog.text
 

@@ -141,7 +141,7 @@ def test_scatter_points_are_pairs_that_are_not_zero_twice(monkeypatch, points):
         shown = (pairs / pairs.mean(axis=1, keepdims=True))[:, pairs.any(axis=0)]
         drawn = arrays[f"points {key}"]
         assert drawn.shape[1] == min(points, shown.shape[1])
-        assert np.abs(drawn[:, :, None] - shown[:, None, :]).sum(axis=0).min(axis=1).max() < 1e-9
+        assert np.abs(drawn[:, :, None] - shown[:, None, :]).sum(axis=0).min(axis=1).max() < 2e-6  # float32
         assert arrays[f"share {key}"] == pytest.approx(pairs.any(axis=0).mean())
 
 
