@@ -67,7 +67,7 @@ def network_of(name):
 
 
 @cache
-def _halves(name, split):
+def halves_of(name, split):
     """The two halves, and rows that are spread evenly over the objects of the first."""
     network = network_of(name)
     if split in _PERIODS:
@@ -82,13 +82,13 @@ def _halves(name, split):
 
 
 def _fresh_scores(name, split, measure, **options):
-    _, other, rows = _halves(name, split)
+    _, other, rows = halves_of(name, split)
     return simcore.similarity(other, measure, rows=[other.objects[row] for row in rows], **options)
 
 
 @cache
 def _result(name, split, measures, k, ignore_kind, **options):
-    one, _, rows = _halves(name, split)
+    one, _, rows = halves_of(name, split)
     ids = [one.objects[row] for row in rows]
     one = one.changed(user_groups=None) if ignore_kind else one
     options["split"] = "time" if split in _PERIODS and not ignore_kind else "users"
@@ -99,7 +99,7 @@ def _outcomes(name, splits, measure, k=10, ignore_kind=False, **options):
     """`ignore_kind` gives the baseline: forecasts for random users, judged on new groups or the next period."""
     outcomes = []
     for split in splits:
-        _, _, rows = _halves(name, split)
+        _, _, rows = halves_of(name, split)
         result = _result(
             name, split, MEASURES if measure in MEASURES.split(",") else measure, k, ignore_kind, **options
         )
@@ -242,7 +242,7 @@ def intervals():
         ratios, ours, theirs = [], [], []
         for split, measure in itertools.product(_FEW_SPLITS, MEASURES.split(",")):
             (found,) = _outcomes(name, [split], measure)
-            low, high = _bootstrapped(_halves(name, split)[0], measure, found)
+            low, high = _bootstrapped(halves_of(name, split)[0], measure, found)
             ratios.append(_interval_score(found.low, found.high, found.fresh) / _interval_score(low, high, found.fresh))
             ours.append(_within(found).mean())
             theirs.append(np.mean((low <= found.fresh) & (found.fresh <= high)))
@@ -256,7 +256,7 @@ def ranking():
     for name in NETWORKS[:5]:
         means = np.zeros(len(ways))
         for split in _FEW_SPLITS:
-            one, _, sources = _halves(name, split)
+            one, _, sources = halves_of(name, split)
             fresh, ids = _fresh_scores(name, split, "sal"), [one.objects[row] for row in sources]
             lists = (simcore.similarity(one, "sal", top_k=10, rows=ids, **way) for way in ways)
             means += [fresh[each.nonzero()].mean() / len(_FEW_SPLITS) for each in lists]

@@ -10,6 +10,7 @@ from simcore.errors import InputError, SimcoreError
 from simcore.version import VERSION
 
 if TYPE_CHECKING:
+    from simcore.api.communities import communities
     from simcore.api.compute import compute, measures, similarity
     from simcore.api.evaluate import advise, evaluate
     from simcore.api.read import read
@@ -29,6 +30,7 @@ __all__ = [
     "SimcoreError",
     "Table",
     "advise",
+    "communities",
     "compare",
     "compute",
     "evaluate",
@@ -45,6 +47,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "api.communities": ("communities",),
     "api.compute": ("compute", "measures", "similarity"),
     "api.evaluate": ("advise", "evaluate"),
     "api.read": ("read",),

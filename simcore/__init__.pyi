@@ -23,6 +23,7 @@ from simcore.errors import SimcoreError as SimcoreError
 from simcore.options.read_options import Frame
 from simcore.options.read_options import Groups
 from simcore.recommender.lists import Recommendations
+from simcore.report.communities import CommunityTable
 from simcore.report.tables import ComparisonTable
 from simcore.report.tables import StabilityTable
 from simcore.result import Result as Result
@@ -35,8 +36,9 @@ import os
 
 __version__: str
 __all__ = [
-    'InputError', 'Network', 'Result', 'SimcoreError', 'Table', 'advise', 'compare', 'compute', 'evaluate', 'export',
-    'info', 'measures', 'neighbors', 'open', 'read', 'recommend', 'similarity', 'stability', 'verify',
+    'InputError', 'Network', 'Result', 'SimcoreError', 'Table', 'advise', 'communities', 'compare', 'compute',
+    'evaluate', 'export', 'info', 'measures', 'neighbors', 'open', 'read', 'recommend', 'similarity', 'stability',
+    'verify',
 ]
 
 def advise(
@@ -114,6 +116,82 @@ def advise(
         simcore advise ratings.csv --length=10
 
         >>> simcore.advise("data/imports.csv", "sal,ease", length=10)[0]["command"]
+    """
+
+def communities(
+    input: Any, folder: PathLike | None = None, measure: MeasureList = 'llr', *, top_k: int = 10,
+    resolution: float | None = None, split: Literal['auto', 'users', 'time'] = 'auto', groups: Groups | None = None,
+    seed: int = 0, force: bool = False, weighting: Literal['none', 'tfidf', 'bm25'] = 'none', shrinkage: float = 0.0,
+    min_overlap: int = 0, min_score: float | None = None, memory: str | float | None = None, threads: int | None = None,
+    engine: Literal['numba', 'numpy'] = 'numba', user: str | int | None = None, object: str | int | None = None,
+    rating: str | int | None = None, time: str | int | None = None,
+    format: Literal['auto', 'edges', 'table', 'matrix', 'baskets', 'adjacency'] = 'auto', delimiter: str | None = None,
+    header: bool | None = None, skip_lines: int | None = None, skip_cells: int | None = None,
+    list_separator: str | None = None, missing: str | None = None, encoding: str | None = None,
+    decimal: Literal['auto', 'point', 'comma'] = 'auto',
+    date_order: Literal['auto', 'day-first', 'month-first'] = 'auto', sheet: str | int | None = None,
+    member: str | None = None, transpose: bool = False, one_mode: bool = False, since: str | float | date | None = None,
+    until: str | float | date | None = None, duplicates: Literal['auto', 'merge', 'sum', 'max', 'error'] = 'auto',
+    min_rating: float | None = None, min_user_degree: int = 0, min_object_degree: int = 0,
+    max_user_degree: int | None = None, names: str | os.PathLike[str] | Mapping[Any, Any] | Frame | None = None,
+    name_column: str | int | None = None,
+) -> CommunityTable:
+    r"""Find communities of similar objects, and how stable each one is.
+
+    Args:
+        input: Who has what: an edge list or another file of docs/input.md, or - for standard input.
+        folder: Where the tables, the graph, the map and report.html go. In Python, leave it out to write nothing.
+        measure: The measure by which objects are joined to their neighbors.
+        top_k: How many neighbors each object is joined to.
+        resolution: Higher values give smaller communities; by default, the one that is most stable beyond chance.
+        split: Whether stability is about new users or the next period; by default the latter, if there are times.
+        groups: Keep each group of users in one half: a column of the input, or a file with a user and a group a line;
+            in Python also a dict or a Series.
+        seed: The seed of the splits, the clustering and the map.
+        force: Replace earlier communities in the folder. Other content is never replaced.
+        weighting: Replace the ratings by these weights, for the measures that use ratings.
+        shrinkage: Damp pairs with few shared users: a pair with this many keeps half of its score.
+        min_overlap: Score only pairs with at least this many shared users.
+        min_score: Keep only scores of at least this.
+        memory: Working memory beyond the network itself; by default 1GB a thread, up to half of the machine's.
+        threads: Threads to use; by default, one for each core.
+        engine: numpy is slower, and needs no Numba.
+        user: The column of users, by name or by number from 1.
+        object: The column of objects, by name or by number from 1.
+        rating: The column of ratings, or none to read no ratings.
+        time: The column of times, or none to read no times.
+        format: A line is a link (as with auto), a labelled or bare matrix row, a basket, or a user and its objects.
+        delimiter: What separates cells: tab, comma, semicolon, pipe, space or text.
+        header: Whether the first row names the columns.
+        skip_lines: How many lines stand above the header or the first row.
+        skip_cells: How many cells stand before the objects of a basket or a user's list.
+        list_separator: What separates several objects in one cell, or none for one id.
+        missing: A text that stands for an empty cell, such as NA; or none.
+        encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
+        decimal: The decimal mark of the ratings.
+        date_order: How to read 01/02/2024.
+        sheet: The sheet of an xlsx workbook, by name or by number from 1.
+        member: The file to read in a zip archive.
+        transpose: Swap users and objects, which gives similarity between users.
+        one_mode: Both ends of a link are nodes of one undirected network.
+        since: Read only the rows from this date on, or of the last 30d or 8w.
+        until: Read only the rows before this date.
+        duplicates: For a repeated pair: take the latest or else the mean rating (as auto does, except for counts with negative entries), the sum, the largest, or refuse.
+        min_rating: Drop links that are rated below this, or not rated.
+        min_user_degree: Remove users with fewer links than this.
+        min_object_degree: Remove objects with fewer links than this.
+        max_user_degree: Remove users with more links than this, such as robots.
+        names: A file of object ids and their display names; in Python also a data frame or a dict.
+        name_column: The column of display names: in `names` or, without that, in the input.
+
+    Returns:
+        A row for each object, with its `community` and its `stability`. The table also has the `answer`, the
+        `resolution`, the table `communities`, and `plot("map")`.
+
+    Example:
+        simcore communities baskets.csv communities/
+        >>> found = simcore.communities("data/imports.csv")
+        >>> real = [row["examples"] for row in found.communities if row["holds"]]
     """
 
 def compare(

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-VERSION = "0.3.0"
+VERSION = "1.0.0"
 
 
 @cache

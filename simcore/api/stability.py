@@ -23,7 +23,6 @@ from simcore.options.signatures import make_records, with_options
 from simcore.readers.inputs import (
     get_read_options,
     get_recorded_options,
-    is_group_column,
     list_protected_paths,
     read_grouped_input,
     read_input,
@@ -31,13 +30,14 @@ from simcore.readers.inputs import (
 from simcore.recommender.model import Model
 from simcore.report.answers import InputDescription
 from simcore.report.tables import ComparisonTable, StabilityTable
+from simcore.runtime.folders import atomic_folder
 from simcore.runtime.outputs import PathLike, atomic_output
 from simcore.runtime.runner import Runner, connect_cluster, use_checkpoints
 from simcore.sampling.permutations import Permuter
 from simcore.study import drift
 from simcore.study.design import ComparisonOptions, Study, StudyDesign
 from simcore.study.findings import add_ranking, rank_and_cluster
-from simcore.study.folder import atomic_folder, write_csv, write_tables
+from simcore.study.folder import STUDY_FOLDER, write_csv, write_tables
 from simcore.study.schedule import StudyTasks, compare_rankings, run_study
 from simcore.trust.samples import describe_dependent_users, get_random_kind
 from simcore.version import VERSION
@@ -84,7 +84,7 @@ def stability(
         raise InputError("--ranking needs users with links in both samples, and --split=users has none. Leave one out.")
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())
-        target = None if folder is None else stack.enter_context(atomic_folder(folder, force, inputs))
+        target = None if folder is None else stack.enter_context(atomic_folder(folder, STUDY_FOLDER, force, inputs))
         cluster = stack.enter_context(connect_cluster(scheduler))
         network = read_grouped_input(input, options | {"groups": groups})
         if sign := describe_dependent_users(network):
@@ -101,9 +101,7 @@ def stability(
         settings = asdict(design) | asdict(comparison) | asdict(controls)
         settings |= {"repeats": plan.repeats, "exact": not plan.is_sampled, "halvings": plan.recurrence_splits}
         settings |= {"measures": score_spec.keys, "engine": engine, "version": VERSION}
-        settings |= {"input": get_recorded_options(options), "fresh_sample": get_random_kind(network)}
-        if groups is not None:
-            settings["input"]["groups"] = groups if is_group_column(groups) else "GROUPS"
+        settings |= {"input": get_recorded_options(options, groups), "fresh_sample": get_random_kind(network)}
         checkpoints = None
         if folder is not None:
             checkpoints = stack.enter_context(use_checkpoints(folder, lambda: (study.fingerprint, engine)))

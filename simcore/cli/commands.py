@@ -21,6 +21,7 @@ SUMMARIES = {
     "compute": "compute how similar the objects are, into an HDF5 file",
     "neighbors": "list the objects most similar to one object",
     "stability": "find which measures can be trusted on a network",
+    "communities": "find groups of similar objects, and how stable each one is",
     "compare": "measure how well the similarities agree between two inputs",
     "recommend": "recommend objects to users",
     "evaluate": "measure the accuracy of recommendations on held-out links",
@@ -34,7 +35,7 @@ _WIDTH = 100
 _MARGIN = 32
 _WITHOUT_TABLE = ("compute", "export")
 # In Python these may be left out, for a result in memory.
-_ALWAYS_GIVEN = (("compute", "output"), ("stability", "folder"))
+_ALWAYS_GIVEN = (("compute", "output"), ("stability", "folder"), ("communities", "folder"))
 _GROUP_TITLES = {
     "Controls": "Scoring",
     "Neighborhood": "Scoring",

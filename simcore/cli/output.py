@@ -13,6 +13,7 @@ from simcore.log import log
 from simcore.options.checks import format_size
 
 if TYPE_CHECKING:
+    from simcore.report.communities import CommunityTable
     from simcore.report.tables import ComparisonTable, StabilityTable
 
 
@@ -229,6 +230,19 @@ def format_stability(rows: "StabilityTable") -> str:
     return "\n\n".join([*parts, verdict])
 
 
+def format_clustering(found: "CommunityTable") -> str:
+    """Return which communities hold, and the most stable ones with a few of their members."""
+    from simcore.report.communities import format_communities
+
+    shown = format_communities(found.communities[: 3 * _ROWS_SHOWN])
+    for row in shown:
+        row["most typical members"] = textwrap.shorten(row["most typical members"], 70, placeholder=" ...")
+    notes = f"The resolution is {found.resolution:g}. {found.caption}"
+    if len(found.communities) > len(shown):
+        notes += f" communities.csv has all {len(found.communities):,}."
+    return "\n\n".join([_wrap(found.answer), *([format_table(shown), _wrap(notes)] if shown else [])])
+
+
 def format_comparison(rows: "ComparisonTable") -> str:
     """Return whether two inputs differ by more than noise, the objects that changed, and the table of measures."""
     from simcore.report.answers import describe_drift
@@ -255,6 +269,7 @@ def format_comparison(rows: "ComparisonTable") -> str:
 
 _FORMATTERS: dict[str, Callable[[Any], str]] = {
     "advise": format_advice,
+    "communities": format_clustering,
     "compare": format_comparison,
     "evaluate": format_accuracy,
     "info": format_info,

@@ -167,7 +167,12 @@ def _escape_for_xml(values: Ids, kind: str, exact: bool) -> list[str]:
         )
     if unfit:
         log.warning("%d of the %s hold control characters, which are spelled out: %r.", len(unfit), kind, unfit[0])
-    return [FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text).translate(ENTITIES) for text in values]
+    return [spell_out_controls(text).translate(ENTITIES) for text in values]
+
+
+def spell_out_controls(text: str) -> str:
+    """Return the text with escapes in place of the characters that XML cannot hold."""
+    return FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def write_matrix_market(file: BinaryIO, job: ExportJob) -> int:

@@ -43,7 +43,7 @@ from simcore.runtime.runner import Runner
 from simcore.store.schema import REQUESTED
 from simcore.trust.calibration import Calibration, Calibrator, calibrate, fit_rankers
 from simcore.trust.neighbor_lists import NeighborLister, compute_pair_statistics
-from simcore.trust.samples import choose_fresh_sample, describe_dependent_users, make_root_sample
+from simcore.trust.samples import check_split, choose_fresh_sample, describe_dependent_users, make_root_sample
 from simcore.trust.significance import Discoveries, find_discoveries, find_min_overlaps, fit_configuration_model
 from simcore_fallback.forecasts import NeighborLists
 from simcore_fallback.significance import ConfigurationModel
@@ -89,8 +89,7 @@ class OutputOptions(Options):
             raise InputError(f"--fdr={self.fdr:g} tests nothing. Give a rate between 0 and 1, such as --fdr=0.05.")
         if self.rank_by == "expected":
             self.check_lists("--rank-by=expected")
-        if self.groups is not None and self.split == "time":
-            raise InputError("--groups keeps each group whole, and --split=time would cut them. Leave one of them out.")
+        check_split(self.split, self.groups)
         if self.pairs is not None and self.layout == "dense":
             raise InputError("With --layout=dense, pairs not in --pairs would read as 0. Leave one of them out.")
 

@@ -54,6 +54,13 @@ class Controls(Options):
     min_score: float | None = option(None, "Keep only scores of at least this.", minimum=-1e38, maximum=1e38)
 
     @property
+    def changed(self) -> dict[str, Any]:
+        """Those that differ from their defaults."""
+        return {
+            each.name: getattr(self, each.name) for each in fields(self) if getattr(self, each.name) != each.default
+        }
+
+    @property
     def use_overlap(self) -> bool:
         """Whether scores depend on c whatever the measure, which makes even `pa` zero where c = 0."""
         return self.shrinkage > 0 or self.min_overlap > 0

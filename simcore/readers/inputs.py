@@ -92,9 +92,12 @@ def get_read_options(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def get_recorded_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the input options for a result to keep. The file of names shapes no score, and its folder is private."""
-    return {name: value for name, value in get_read_options(options).items() if name not in ("names", "name_column")}
+def get_recorded_options(options: dict[str, Any], groups: Any = None) -> dict[str, Any]:
+    """Return the input options for a result to keep. The folders of the files of names and of groups are private."""
+    kept = {name: value for name, value in get_read_options(options).items() if name not in ("names", "name_column")}
+    if groups is not None:
+        kept["groups"] = groups if is_group_column(groups) else "GROUPS"
+    return kept
 
 
 def list_input_files(*sources: Any) -> list[str]:

@@ -1,21 +1,20 @@
 """Writes a study's plots as files, and report.html, a page that needs nothing beside it.
 
 The page opens with the four answers. Then come the evidence for them, the paper's analysis of scores and of
-recommendations, and the methods. All text goes through `_text`, which escapes it.
+recommendations, and the methods.
 """
 
-import base64
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from html import escape
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from simcore.catalog.measures import CATALOGUE
-from simcore.data.table import Row, escape_controls, format_cell
+from simcore.data.table import Row, format_cell
 from simcore.report import study_plots, wording
 from simcore.report.answers import Answer, InputDescription, answer_questions
-from simcore.report.plot_style import render, use_style
+from simcore.report.elements import embed_plot, make_box, make_element, make_paragraphs, make_table, write_page
+from simcore.report.plot_style import use_style
 from simcore.report.wording import format_measure, format_percent, format_rounded, make_measure_table
 from simcore.study.findings import Findings
 
@@ -31,38 +30,6 @@ PLOTS: dict[str, Callable[[Findings], Figure | str]] = {
     "filters": study_plots.plot_filters,
 }
 
-_STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 66rem;
-       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
-h1 { font-size: 1.7rem; line-height: 1.2 }
-h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
-p, li { max-width: 46rem }
-.answers { background: #f3f7fa; border-radius: 6px; padding: 0.2rem 1rem }
-.answers b { display: block }
-pre { background: #1f2933; color: #fff; padding: 0.6rem 0.8rem; border-radius: 4px; overflow-x: auto }
-.wide { overflow-x: auto; margin: 1rem 0; max-width: 100% }
-.beside { display: flex; flex-wrap: wrap; gap: 0 1.5rem; align-items: start }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; font-size: 0.82rem; overflow-wrap: normal }
-th, td { padding: 0.2rem 0 0.2rem 0.7rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
-th { vertical-align: bottom; max-width: 7rem }
-td { white-space: nowrap }
-th:first-child, td:first-child { text-align: left; padding-left: 0 }
-img { display: block; max-width: 100%; height: auto }
-img.large { min-width: 44rem }
-.examples { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(100%, 26rem), 1fr)); gap: 1rem 2rem }
-.examples table { width: 100%; table-layout: fixed; overflow-wrap: anywhere }
-.examples caption { text-align: left; font-size: 1rem }
-.examples th, .examples td { text-align: left; white-space: normal; vertical-align: top }
-.examples td { color: #666 }
-.examples .recurs { color: #005a8e; font-weight: bold }
-.note { color: #555; font-size: 0.9rem }
-@media (max-width: 40rem) {
-  table { font-size: 0.75rem }
-  td:first-child { white-space: normal }
-  .answers { padding: 0.1rem 0.6rem }
-}
-"""
-_HEADINGS = {"rho": "ρ", "mu": "μ", "sigma": "σ", "mean_rank": "⟨R⟩"}
 _LEGEND = (
     "ρ is the correlation of the two samples' scores. μ and σ are the mean and the standard deviation of their "
     "absolute difference, once each is divided by its mean. ± is the standard error."
@@ -73,46 +40,24 @@ _RANKING_LEGEND = (
 )
 
 
-def _text(tag: str, text: str, css_class: str = "") -> str:
-    """Return an element that holds this text, or nothing for no text."""
-    attributes = f" class={css_class}" if css_class else ""
-    return f"<{tag}{attributes}>{escape(escape_controls(text))}</{tag}>" if text else ""
-
-
-def _box(css_class: str, *parts: str) -> str:
-    """Return a div around parts that are already HTML."""
-    return f"<div class={css_class}>" + "\n".join(parts) + "</div>"
-
-
-def _paragraphs(texts: Iterable[str], css_class: str = "") -> list[str]:
-    return [_text("p", text, css_class) for text in texts]
-
-
-def _table(rows: Sequence[Mapping[str, str]]) -> str:
-    if not rows:
-        return ""
-    headings = [_HEADINGS.get(name, name).replace("_", " ").replace("rho ", "ρ ") for name in rows[0]]
-    lines = ["".join(_text("th", name) for name in headings)]
-    lines += ["".join(_text("td", text or "-") for text in row.values()) for row in rows]
-    return _box("wide", "<table>", *(f"<tr>{line}</tr>" for line in lines), "</table>")
-
-
 def _example_table(row: Row) -> str:
-    caption = f"<caption>{_text('b', row['name'])}, degree {row['degree']:,}</caption>"
+    caption = f"<caption>{make_element('b', row['name'])}, degree {row['degree']:,}</caption>"
     lines = ["<th>Neighbors in one half</th><th>In the other</th>"]
     for rank in range(max(1, *map(len, row["halves"]))):
         entries: list[Row] = [half[rank] if rank < len(half) else {"name": "-"} for half in row["halves"]]
-        lines.append("".join(_text("td", each["name"], "recurs" if each.get("recurs") else "") for each in entries))
+        lines.append(
+            "".join(make_element("td", each["name"], "recurs" if each.get("recurs") else "") for each in entries)
+        )
     return f"<table>{caption}" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
 
 
 def _summary_box(answers: Sequence[Answer]) -> str:
     parts = (
-        f"<p>{_text('b', f'{number}. {each.question} ')}{_text('span', each.short)}</p>"
-        + _text("pre", each.command if number == 1 else "")
+        f"<p>{make_element('b', f'{number}. {each.question} ')}{make_element('span', each.short)}</p>"
+        + make_element("pre", each.command if number == 1 else "")
         for number, each in enumerate(answers, 1)
     )
-    return _box("answers", *parts)
+    return make_box("answers", *parts)
 
 
 class _Page:
@@ -125,19 +70,12 @@ class _Page:
     def _plot(self, name: str, description: str) -> str:
         with use_style():
             figure = PLOTS[name](self._findings)
-            if isinstance(figure, str):
-                return _text("p", f"There is no plot: {figure}.", "note")
-            files = {kind: render(figure, kind) for kind in ("png", "pdf")}
-        for kind, content in files.items():
-            (self._folder / f"{name}.{kind}").write_bytes(content)
-        width = figure.get_figwidth() * 96
-        data = base64.b64encode(files["png"]).decode()
-        # On a phone, a large plot scrolls sideways and stays legible.
-        size = f'width="{width:.0f}"' + (" class=large" if width > 704 else "")
-        return _box("wide", f'<img alt="{escape(description)}" {size} src="data:image/png;base64,{data}">')
+        if isinstance(figure, str):
+            return make_element("p", f"There is no plot: {figure}.", "note")
+        return embed_plot(figure, self._folder / name, description)
 
     def _section(self, name: str, title: str, caption: str) -> list[str]:
-        return [_text("h3", title), _text("p", caption), self._plot(name, title)]
+        return [make_element("h3", title), make_element("p", caption), self._plot(name, title)]
 
     def answers(self, answers: Sequence[Answer]) -> list[str]:
         verdict = self._findings.verdict
@@ -145,17 +83,20 @@ class _Page:
         for number, (answer, name) in enumerate(
             zip(answers, ("recurrence", "degrees", "forecast", ""), strict=True), 1
         ):
-            body += [_text("h2", f"{number}. {answer.question}"), _text("p", answer.detail or answer.short)]
+            body += [
+                make_element("h2", f"{number}. {answer.question}"),
+                make_element("p", answer.detail or answer.short),
+            ]
             if answer.table:
-                body.append(_box("beside", self._plot(name, answer.question), _table(answer.table)))
+                body.append(make_box("beside", self._plot(name, answer.question), make_table(answer.table)))
             if name == "degrees" and answer.table:
                 notes = (
                     "ρ is the correlation of the two samples' scores, within a band or from it up. "
                     "objects.csv has the share that comes back for every object.",
                     "Here are the most popular object and a few less so. Neighbors in bold are in both lists.",
                 )
-                body += [*_paragraphs(notes), _box("examples", *map(_example_table, verdict.examples))]
-        return [*body, _text("pre", answers[-1].command)]
+                body += [*make_paragraphs(notes), make_box("examples", *map(_example_table, verdict.examples))]
+        return [*body, make_element("pre", answers[-1].command)]
 
     def scores(self) -> list[str]:
         findings, eta = self._findings, self._eta
@@ -165,13 +106,13 @@ class _Page:
             for name in ("recurrence", "recurrence_reshuffled", "rho_reshuffled", "rho_random"):
                 row.pop(name, None)
         body = [
-            _text("h2", "How stable the scores are"),
-            _text("p", f"This part follows {wording.PAPER}. Each measure is computed on two samples, each with a "
-                  f"share η of the {findings.split_unit}, and the scores of all pairs are compared. "
+            make_element("h2", "How stable the scores are"),
+            make_element("p", f"This part follows {wording.PAPER}. Each measure is computed on two samples, each "
+                  f"with a share η of the {findings.split_unit}, and the scores of the pairs are compared. "
                   f"The table is at {eta}."),
-            _table(shown),
-            *_paragraphs([_LEGEND, *([_RANKING_LEGEND] if findings.options["ranking"] else []), *notes], "note"),
-            _text("p", " ".join(wording.describe_scores(findings))),
+            make_table(shown),
+            *make_paragraphs([_LEGEND, *([_RANKING_LEGEND] if findings.options["ranking"] else []), *notes], "note"),
+            make_element("p", " ".join(wording.describe_scores(findings))),
         ]  # fmt: skip
         if findings.options["null_models"] != "none":
             body += self._section(
@@ -179,7 +120,7 @@ class _Page:
                 "The same study on reshuffled copies that keep every degree, and on a random network of the same "
                 "size. Popularity's share is the reshuffles' ρ over the input's, with its standard error.",
             )  # fmt: skip
-            body.append(_table([_popularity_row(row) for row in findings.ranked]))
+            body.append(make_table([_popularity_row(row) for row in findings.ranked]))
         body += self._section(
             "scatter", "One sample against the other",
             f"Up to 10,000 random pairs that score in either sample, from the first split at {eta}. A stable measure "
@@ -196,7 +137,7 @@ class _Page:
         findings = self._findings
         if not findings.options["ranking"]:
             return []
-        body = [_text("h2", "How stable the recommendations are")]
+        body = [make_element("h2", "How stable the recommendations are")]
         caption = [
             f"At {self._eta}, for lists of {findings.options['length']}.",
             *wording.describe_recommendations(findings),
@@ -212,16 +153,20 @@ class _Page:
             "them at random. Both choose on the samples that they are judged on; the nested protocol does not.",
         )  # fmt: skip
         gains = [row for row in findings.filter_gains if not wording.equals_its_controls(row)]
-        return [*body, *_paragraphs(wording.describe_filters(findings)), _table([_gain_row(row) for row in gains])]
+        return [
+            *body,
+            *make_paragraphs(wording.describe_filters(findings)),
+            make_table([_gain_row(row) for row in gains]),
+        ]
 
     def methods(self) -> list[str]:
         options = self._findings.options
         settings = {name: value for name, value in options.items() if name != "input"} | options["input"]
         listed = "; ".join(f"{name}: {format_cell(value)}" for name, value in settings.items() if value is not None)
         return [
-            _text("h2", "Methods"),
-            _text("p", wording.describe_methods(self._findings)),
-            _text("p", listed, "note"),
+            make_element("h2", "Methods"),
+            make_element("p", wording.describe_methods(self._findings)),
+            make_element("p", listed, "note"),
         ]
 
 
@@ -250,10 +195,5 @@ def write_report(findings: Findings, folder: Path) -> None:
     typed = {key: f"FILE.py:{key}" for key in findings.options["measures"] if key.partition(":")[0] not in CATALOGUE}
     answers = answer_questions(findings, InputDescription(network["file"] or "INPUT", findings.options["input"], typed))
     title = f"Can the similarities in {network['file'] or 'this network'} be trusted?"
-    counted = ("objects", "links") if network["one_mode"] else ("users", "objects", "links")
-    counts = [f"{network[name]:,} {name}" for name in counted]
-    body = [_text("h1", title), _text("p", ", ".join(counts), "note"), _summary_box(answers)]
-    body += [*page.answers(answers), *page.scores(), *page.recommendations(), *page.methods()]
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">' + _text("title", title)
-    text = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n' + "\n".join(body)
-    (folder / "report.html").write_text(text + "\n</body></html>\n", encoding="utf-8")
+    body = [_summary_box(answers), *page.answers(answers), *page.scores(), *page.recommendations(), *page.methods()]
+    write_page(folder, title, network, body)

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import Bbox
+from numpy.typing import ArrayLike
 
 # From Okabe and Ito's palette. Every series also has a marker of its own.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")
@@ -92,7 +93,9 @@ def use_log_scale(axes: Any, name: str, values: Sequence[float]) -> None:
         use_plain_ticks(axis)
 
 
-def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
+def label_points(
+    axes: Any, points: Sequence[tuple[float, float, str]], other_points: ArrayLike | None = None, **style: Any
+) -> None:
     """Put each label at the nearest place that is free of labels and points, with a line to its point. Call it last."""
     figure = axes.figure
     figure.draw_without_rendering()
@@ -101,11 +104,12 @@ def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
     frame = axes.get_window_extent()
     centres = axes.transData.transform([point[:2] for point in points])
     taken = [Bbox([centre - 4 * scale, centre + 4 * scale]) for centre in centres]
+    others = np.empty((0, 2)) if other_points is None else axes.transData.transform(other_points)
     if axes.get_legend():
         taken.append(axes.get_legend().get_window_extent())
     lines: list[Any] = []
     for (x, y, text), centre in zip(points, centres, strict=True):
-        label = axes.annotate(text, (x, y), (0, 0), textcoords="offset points", ha="center", va="center")
+        label = axes.annotate(text, (x, y), (0, 0), textcoords="offset points", ha="center", va="center", **style)
         half_size = label.get_window_extent().size / 2 + scale
         best_cost = np.inf
         for gap, direction in itertools.product(range(6, 120, 6), _DIRECTIONS):
@@ -116,7 +120,8 @@ def label_points(axes: Any, points: Sequence[tuple[float, float, str]]) -> None:
             is_outside = not (frame.contains(*box.min) and frame.contains(*box.max))
             crossings = sum(other.count_contains(line) > 0 for other in taken)
             crossings += sum(box.count_contains(other) > 0 for other in lines)
-            cost = gap + 40 * crossings + 1000 * (is_outside + box.count_overlaps(taken))
+            covered = box.padded(4 * scale).count_contains(others)
+            cost = gap + 40 * (crossings + covered) + 1000 * (is_outside + box.count_overlaps(taken))
             if cost < best_cost:
                 best_cost, best = cost, (middle, box, line)
             if best_cost <= gap:

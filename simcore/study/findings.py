@@ -49,7 +49,7 @@ class Findings:
     @property
     def controls(self) -> Row:
         """The controls, such as shrinkage, that differ from their defaults."""
-        return {name: self.options[name] for name, plain in asdict(Controls()).items() if self.options[name] != plain}
+        return Controls(**{name: self.options[name] for name in asdict(Controls())}).changed
 
     @property
     def split_unit(self) -> str:
@@ -90,7 +90,7 @@ def collect_findings(
         filter_summary.append(point | average_rows(group, _RANKING_MEANS) | {"listed": fmean(shares)})
     fit = fit_power_law(ranked) if options["ranking"] else None
     gains = _find_filter_gains(filters, filter_summary, repeats)
-    description = _summarise_network(network)
+    description = summarise_network(network)
     return Findings(
         options, description, ranked, summary, repeats, fit, gains, filter_summary, filters, verdict, scatter
     )
@@ -146,7 +146,8 @@ def has_enough_users(point: Row) -> bool:
     return point["mean_rank"] is not None and (point["protocol"] != "literal" or point["listed"] >= 0.5)
 
 
-def _summarise_network(network: Network) -> Row:
+def summarise_network(network: Network) -> Row:
+    """Return the counts and the hash by which a folder records its input."""
     users, objects, links = len(network.users), len(network.objects), network.link_count
     return {
         "file": network.source.get("file"),

@@ -115,7 +115,7 @@ def calibrate(runner: Runner[Calibrator], repeats: int, *, ranked: bool) -> Cali
     """
     root = runner.worker.root
     keys = root.context.score_spec.keys
-    if reason := _describe_obstacle(root):
+    if reason := describe_obstacle(root):
         if ranked:
             raise _ranking_error(keys[0], reason)
         return Calibration(missing=dict.fromkeys(keys, reason))
@@ -146,7 +146,7 @@ def calibrate(runner: Runner[Calibrator], repeats: int, *, ranked: bool) -> Cali
 
 def fit_rankers(root: Sample, repeats: int = 0) -> dict[str, Forecaster]:
     """Return each measure's ranker. Raise InputError if the network is too small to fit one."""
-    reason = _describe_obstacle(root)
+    reason = describe_obstacle(root)
     rankers = {} if reason else _train_rankers(root, repeats or _default_repeats(root, _FEW_REPEATS), _TRAINING_ROWS)
     for key in root.context.score_spec.keys:
         if key not in rankers:
@@ -185,7 +185,7 @@ def calibration_error(confidence: NDArray[Any], recurs: NDArray[Any], weights: N
     return float(np.abs(np.bincount(bins, weights * (confidence - recurs))).sum() / weights.sum())
 
 
-def _describe_obstacle(root: Sample) -> str | None:
+def describe_obstacle(root: Sample) -> str | None:
     """Return why nothing can be learned from this network's halves, or None."""
     count = int(np.count_nonzero(merge_groups(root.network).user_degrees > 1))
     if count < _MIN_USERS:

@@ -117,6 +117,12 @@ def get_random_kind(network: Network) -> FreshSample:
     return "users" if network.user_groups is None else "groups"
 
 
+def check_split(split: str, groups: object) -> None:
+    """Raise InputError if --split and --groups contradict each other."""
+    if groups is not None and split == "time":
+        raise InputError("--groups keeps each group whole, and --split=time would cut them. Leave one of them out.")
+
+
 def choose_fresh_sample(network: Network, split: str) -> FreshSample:
     """Return the kind of fresh sample for this --split. Groups go before time, and time before random users."""
     if split == "users" or network.user_groups is not None or (split == "auto" and network.times is None):

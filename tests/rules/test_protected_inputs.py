@@ -13,6 +13,7 @@ from tests.processes import SAMPLE
 # For each command that writes: the argument that names its output, an ending that it takes, and what it needs.
 WRITERS = {
     "advise": ("figure", "svg", ["input"]),
+    "communities": ("folder", "d", ["input"]),
     "compare": ("changes", "csv", ["a", "b"]),
     "compute": ("output", "h5", ["input"]),
     "export": ("output", "csv", ["file"]),

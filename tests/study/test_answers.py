@@ -146,7 +146,7 @@ def test_without_a_folder_nothing_is_written_and_plots_can_be_drawn(tmp_path, mo
 
 def test_the_printed_command_runs_and_ids_stay_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("simcore.report.page.render", lambda figure, kind: b"")
+    monkeypatch.setattr("simcore.report.elements.render", lambda *arguments: b"")
     ids = [f"={place}<script>" if place % 2 else f"{place:05};@x" for place in range(len(NETWORK.objects))]
     links = zip(NETWORK.link_users(), NETWORK.link_objects, strict=True)
     Path("private").mkdir()

@@ -28,7 +28,7 @@ QUICK = {"measures": "cn,jac", "eta": 0.5, "repeats": 1, "null_models": "none"}
 
 @pytest.fixture
 def without_figures(monkeypatch):
-    monkeypatch.setattr("simcore.report.page.render", lambda figure, kind: b"")
+    monkeypatch.setattr("simcore.report.elements.render", lambda *arguments: b"")
 
 
 def record(folder):
