@@ -30,18 +30,18 @@ from benchmarks.networks import SCRATCH
 
 HEADLINE = {
     "top-k": top_k.against_peers,
-    "weights-and-mkl": top_k.weights_and_mkl,
-    "thirteen": top_k.thirteen,
     "commands": commands.commands,
     "defaults": defaults.costs,
-    "ranking-targets": user_lists.targets,
     "trust-cost": trust_costs.costs,
-    "advice-cost": advising.cost,
-    "null-models": studies.null_models,
     "serving": serving.requests,
     "start-up": files.start_up,
 }
 PARTS = HEADLINE | {
+    "weights-and-mkl": top_k.weights_and_mkl,
+    "thirteen": top_k.thirteen,
+    "ranking-targets": user_lists.targets,
+    "advice-cost": advising.cost,
+    "null-models": studies.null_models,
     "top-k-memory": top_k.memory,
     "threads": threads.threads,
     "serial-shares": threads.serial_shares,

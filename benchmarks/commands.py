@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import chdir
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -45,12 +46,19 @@ COMMANDS = {
     "`evaluate`": "evaluate {links}",
     "`advise`": "advise {links}",
     "`stability`": "stability {links} study --force",
+    "`communities`": "communities {links} communities --force",
 }
 LONGEST_SECONDS, LONGEST_REPEATED = 400, 6
 _PROGRAM = (
     "import atexit, sys; atexit.register(lambda: print(open('/proc/self/status').read(), file=sys.stderr)); "
     "from simcore.cli.main import main; main()"
 )
+
+
+class Run(NamedTuple):
+    cell: str
+    peak_bytes: int
+    seconds: float = float("inf")
 
 
 def _files(shape: Shape) -> dict[str, Path]:
@@ -65,8 +73,7 @@ def _files(shape: Shape) -> dict[str, Path]:
     return paths
 
 
-def _as_process(words: list[str], folder: str) -> tuple[float | None, str]:
-    """The seconds, if it finished, and a cell of the table."""
+def _as_process(words: list[str], folder: str) -> Run:
     started = time.perf_counter()
     run = subprocess.Popen(
         [sys.executable, "-c", _PROGRAM, *words],
@@ -79,18 +86,16 @@ def _as_process(words: list[str], folder: str) -> tuple[float | None, str]:
         notes = run.communicate(timeout=LONGEST_SECONDS)[1]
     except subprocess.TimeoutExpired:
         run.terminate()
-        notes = run.communicate()[1]
-        forecast = re.search(r"will take (about [^.]*)", notes)
-        return None, f"over {LONGEST_SECONDS} s{f' (it says {forecast[1]})' if forecast else ''}, {_peak(notes)}"
+        return Run(f"over {LONGEST_SECONDS} s", _peak(run.communicate()[1]))
     if run.returncode == 2 and "would take" in notes:
-        return None, "refused: too large"
+        return Run("too large", 0)
     assert run.returncode == 0, notes
     spent = time.perf_counter() - started
-    return spent, f"{seconds(spent)}, {_peak(notes)}"
+    return Run(seconds(float(f"{spent:.2g}")), _peak(notes), spent)
 
 
-def _peak(notes: str) -> str:
-    return megabytes(1024 * int(re.search(r"VmHWM:\s*(\d+)", notes)[1]))
+def _peak(notes: str) -> int:
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", notes)[1])
 
 
 def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Network]) -> float:
@@ -101,26 +106,26 @@ def _in_python(words: list[str], folder: str, networks: dict[str, simcore.Networ
         return once(lambda: call_with_fire(find_command(words[0]), words[1:], call))
 
 
-def _column(files: dict[str, Path]) -> list[tuple[float | None, str]]:
-    networks, cells = {str(path): simcore.read(path) for path in files.values()}, []
+def _column(files: dict[str, Path]) -> list[Run]:
+    """Runs every command. A quick one is also timed in Python, and that time is only printed."""
+    networks, runs = {str(path): simcore.read(path) for path in files.values()}, []
     network = networks[str(files["links"])]
     with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
         for line in COMMANDS.values():
             words = [word.format(**files, object=network.objects[network.link_objects[0]]) for word in line.split()]
-            spent, cell = _as_process(words, folder)
-            if spent and spent < LONGEST_REPEATED:
-                cell += f"; {seconds(_in_python(words, folder, networks))}"
-            print(line, cell, flush=True)
-            cells.append((spent, cell))
-    return cells
+            run = _as_process(words, folder)
+            in_python = seconds(_in_python(words, folder, networks)) if run.seconds < LONGEST_REPEATED else ""
+            print(line, run.cell, megabytes(run.peak_bytes), in_python, sep="; ", flush=True)
+            runs.append(run)
+    return runs
 
 
 def commands():
     _column(_files(SHAPES["dense"][0]._replace(users=400, objects=600, links=30_000, work=4e6)))  # compiles
-    rows = []
-    for kind, shapes in SHAPES.items():
-        for name, *cells in zip(COMMANDS, *(_column(_files(shape)) for shape in shapes), strict=True):
-            growth = f"{cells[2][0] / cells[1][0]:.1f}x" if cells[1][0] and cells[2][0] else ""
-            rows.append([name, kind, *(cell for _, cell in cells), growth])
-    rows.sort(key=lambda row: list(COMMANDS).index(row[0]))
-    publish("commands", table(["Command", "Network", "100,000 links", "1M", "10M", "Growth, 1M to 10M"], rows))
+    columns = [_column(_files(shape)) for shapes in SHAPES.values() for shape in shapes]
+    rows = [
+        [name, *(run.cell for run in runs), megabytes(max(run.peak_bytes for run in runs))]
+        for name, *runs in zip(COMMANDS, *columns, strict=True)
+    ]
+    header = ["Command", "Dense: 100,000 links", "1M", "10M", "Sparse: 100,000", "1M", "10M", "Largest peak"]
+    publish("commands", table(header, rows))

@@ -1,4 +1,4 @@
-"""The table of damaged files in docs/sources.md. It runs the fuzzer of the readers' tests on many more files."""
+"""The table of damaged files in docs/validation.md. It runs the fuzzer of the readers' tests on many more files."""
 
 from benchmarks.measuring import in_child, publish, table
 from tests.readers.fuzzing import KINDS, OUTCOMES, trials

@@ -47,10 +47,9 @@ def against_peers():
             ratios[measure, name] = min(peers.values()) / own
             cells = [seconds(peers[peer]) if peer in peers else "" for peer in PEERS]
             rows.append([f"`{measure}`", name, seconds(own), *cells, times(ratios[measure, name])])
-    publish(
-        "top-k",
-        table(["Measure", "Network", "simcore", *PEERS, "Lead"], rows),
-    )
+    header = ["Network", "simcore", *PEERS, "Lead"]
+    publish("top-k", table(["Measure", *header], rows))
+    publish("top-k-cos", table(header, [cells for measure, *cells in rows if measure == "`cos`"]))
     groups = {"Dense networks": DENSE, "Sparse networks": SPARSE, "All seven": DENSE + SPARSE}
     summary = [
         [f"`{measure}`"]

@@ -30,6 +30,7 @@ _TITLES = {
     "ReadOptions": "Input",
     "Resources": "Resource",
     "StudyDesign": "Study",
+    "TimeOptions": "Time",
 }
 # What the reference shows of the classes that also have members for simcore's own use.
 _SHOWN = {
@@ -195,6 +196,8 @@ def _brief(function: Any) -> str:
 
 def _class_page(name: str, kind: type) -> Iterator[str]:
     description, sections = split_docstring(kind.__doc__)
+    if simcore.Table in kind.__bases__:
+        description += " It is a [`Table`](#table)."
     yield from (f"## {name}", _prose(description))
     if example := python_example(kind.__doc__):
         yield f"```python\n{example}\n```"
@@ -209,7 +212,8 @@ def _class_page(name: str, kind: type) -> Iterator[str]:
 
 def _members(kind: type) -> Iterator[tuple[str, str]]:
     """The public fields, properties and methods, with what is said of each."""
-    for base in (each for each in reversed(kind.__mro__) if each.__module__.startswith("simcore")):
+    bases = [each for each in reversed(kind.__mro__) if each.__module__.startswith("simcore")]
+    for base in bases if kind is simcore.Table else (each for each in bases if each is not simcore.Table):
         body = _body(base)
         for node, following in zip(body, [*body[1:], None], strict=True):
             if isinstance(node, ast.AnnAssign) and not (name := ast.unparse(node.target)).startswith("_"):

@@ -200,4 +200,4 @@ def generate_lists(
                 **arrays,
             )
             advance(terms[first:stop].sum())
-    log.info(f"Lists for {len(terms):,} users; {empty_count:,} of them had nothing to recommend.")
+    log.info(f"Users: {len(terms):,}. With nothing to recommend: {empty_count:,}.")

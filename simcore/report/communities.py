@@ -25,7 +25,13 @@ _MAP_DPI = 220
 
 
 class CommunityTable(Table):
-    """A row for each object, with its `community` and its `stability`."""
+    """A row for each object, with its `community` and its `stability`.
+
+    Attributes:
+        answer: Which communities hold, in plain words.
+        communities: A table with a row for each community, the most stable first.
+        resolution: The resolution that was given or chosen.
+    """
 
     def __init__(self, clustering: Clustering, record: Row) -> None:
         fresh_sample = FRESH_SAMPLES[record["options"]["fresh_sample"]][0]
@@ -33,10 +39,8 @@ class CommunityTable(Table):
         super().__init__(clustering.tabulate_objects(), {"object": clustering.network.objects}, caption=caption)
         self._clustering, self._record = clustering, record
         self.communities = Table(clustering.tabulate_communities(), columns=COMMUNITY_COLUMNS, caption=caption)
-        """A row for each community, the most stable first."""
         self.resolution: float = clustering.resolution
         self.answer: str = _answer(clustering, fresh_sample)
-        """Which communities hold, in plain words."""
 
     @cached_property
     def positions(self) -> Floats:

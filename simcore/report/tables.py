@@ -14,19 +14,27 @@ if TYPE_CHECKING:
 
 
 class StabilityTable(Table):
-    """A row for each measure, by falling ρ. The rest of the study is in its attributes."""
+    """A row for each measure, by falling ρ.
+
+    Attributes:
+        answers: The four questions, with their answers in plain words.
+        pick: The measure that recurs most beyond popularity; with `@expected` after it if it is to be ranked so.
+        command: The command that computes the pick.
+        holds_from: The degree from which lists hold up.
+        recurrence: A table of each measure's recurrence, on the input and on its reshuffle.
+        degrees: The same for each band of degree.
+        objects: A table of each object's recurrence.
+        forecast: A table of the recurrence to expect with more users.
+    """
 
     def __init__(self, findings: Findings, objects: Ids, source: InputDescription) -> None:
         super().__init__(findings.ranked)
         verdict = findings.verdict
         self.findings = findings
         self.answers: list[Answer] = answer_questions(findings, source)
-        """The four questions, with their answers in plain words."""
         self.pick: str | None = verdict.pick
-        """The measure that recurs most beyond popularity; with `@expected` after it if it is to be ranked so."""
         self.command: str = self.answers[0].command
         self.holds_from: int | None = verdict.holds_from
-        """The degree from which lists hold up."""
         self.recurrence = Table(verdict.recurrence)
         self.degrees = Table(verdict.degrees)
         self.objects = Table(verdict.objects, ids={"object": objects})
@@ -56,9 +64,12 @@ class StabilityTable(Table):
 
 
 class ComparisonTable(Table):
-    """A row for each measure, by falling ρ."""
+    """A row for each measure, by falling ρ.
+
+    Attributes:
+        changes: The objects whose neighbors changed by more than noise, if they were asked for.
+    """
 
     def __init__(self, rows: list[Row], changes: Table | None) -> None:
         super().__init__(rows)
         self.changes = changes
-        """The objects whose neighbors changed by more than noise, if they were asked for."""

@@ -1,4 +1,4 @@
-"""The nightly job and the web handler of docs/serving.md, on loopback."""
+"""The nightly job and the web handler of docs/recommending.md, on loopback."""
 
 import http.client
 import json
@@ -16,7 +16,7 @@ from tests.store.pages import code_blocks, run_python
 def test_the_handler_serves_each_night_s_file(tmp_path, monkeypatch, caplog):
     shutil.copytree(ROOT / "data", tmp_path / "data")
     monkeypatch.chdir(tmp_path)
-    (job,) = (shlex.split(code)[1:] for code in code_blocks("serving.md", "A nightly job", "sh"))
+    (job,) = (shlex.split(code)[1:] for code in code_blocks("recommending.md", "A nightly job", "sh"))
     assert run(job) == 0
 
     def ask(path):
@@ -27,7 +27,7 @@ def test_the_handler_serves_each_night_s_file(tmp_path, monkeypatch, caplog):
         connection.close()
         return json.loads(body) if response.status == 200 else response.status
 
-    with run_python("serving.md", "A web handler")["Server"]("similar.h5", 0) as server:
+    with run_python("recommending.md", "A web handler")["Server"]("similar.h5", 0) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             answer = ask("/recommend?has=socket&has=kotlin")
