@@ -89,7 +89,7 @@ def advise(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -166,7 +166,7 @@ def communities(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -245,7 +245,7 @@ def compare(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -344,7 +344,7 @@ def compute(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -459,7 +459,7 @@ def evaluate(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -634,7 +634,7 @@ def read(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -736,7 +736,7 @@ def recommend(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -850,7 +850,7 @@ def similarity(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -1009,7 +1009,7 @@ def stability(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.
@@ -1074,7 +1074,7 @@ def verify(
         skip_lines: How many lines stand above the header or the first row.
         skip_cells: How many cells stand before the objects of a basket or a user's list.
         list_separator: What separates several objects in one cell, or none for one id.
-        missing: A text that stands for an empty cell, such as NA; or none.
+        missing: Texts that stand for an empty cell, such as NA,NULL; or none.
         encoding: The text encoding, if not UTF-8, UTF-16 or Windows-1252.
         decimal: The decimal mark of the ratings.
         date_order: How to read 01/02/2024.

@@ -45,9 +45,10 @@ def test_the_page_for_shops_shows_what_its_commands_give(real_data, tmp_path, mo
     exec(*blocks("docs/shop.md", "python"), {})
     printed = capsys.readouterr().out
     assert all(
-        text in printed for text in ("916 returning", "ease:lambda=2000", "--trend=7d", "CHRISTMAS", "GREEN REGENCY")
+        text in printed for text in ("915 returning", "ease:lambda=2000", "--trend=7d", "CHRISTMAS", "GREEN REGENCY")
     )
-    assert "12347.0,1,23498,CLASSIC BICYCLE CLIPS,0.92628" in (tmp_path / "lists.csv").read_text(encoding="utf-8")
+    assert "12347.0,1,23498,CLASSIC BICYCLE CLIPS,0.956" in (tmp_path / "lists.csv").read_text(encoding="utf-8")
+    assert all("POSTAGE" not in (tmp_path / name).read_text(encoding="utf-8") for name in ("lists.csv", "together.csv"))
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -4,9 +4,10 @@ from contextlib import ExitStack
 from typing import Any, Literal
 
 from simcore.catalog.specs import MeasureList, parse_measures
-from simcore.clustering.findings import find_clustering
 from simcore.clustering.folder import COMMUNITIES_FOLDER, write_files
 from simcore.clustering.partitions import import_igraph
+from simcore.clustering.search import find_clustering
+from simcore.data.groups import count_groups
 from simcore.data.table import Row
 from simcore.engine.backends import engine_name
 from simcore.engine.similarity import make_score_spec
@@ -92,9 +93,10 @@ def communities(
         settings |= {"version": VERSION, "igraph": igraph.__version__}
         record: Row = {"options": settings, "network": summarise_network(network)}
         record |= {name: getattr(clustering, name) for name in ("resolution", "resolutions", "splits", "reason")}
+        record["network"]["groups"] = count_groups(network) if kind == "groups" else None
         found = CommunityTable(clustering, record)
         if target:
-            write_files(clustering, record, found.positions, target.draft)
+            write_files(clustering, {"answer": found.answer} | record, found.positions, target.draft)
             write_report(found, record, target.draft)
             target.publish()
             log.info("Wrote %s.", target.target / "report.html")

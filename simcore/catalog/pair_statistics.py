@@ -11,10 +11,10 @@ import numpy as np
 
 FreshSample = Literal["users", "groups", "time", "links"]
 FRESH_SAMPLES: dict[str, tuple[str, str, str]] = {
-    "users": ("with as many new users again", "half of the users", "the other half"),
-    "groups": ("with as many new groups again", "half of the groups", "the other half"),
-    "time": ("in the next period, with as many rows again", "the earlier half of the rows", "the later half"),
-    "links": ("with as many new links again", "half of the links", "the other half"),
+    "users": ("in a sample of as many new users", "half of the users", "the other half"),
+    "groups": ("in a sample of as many new groups", "half of the groups", "the other half"),
+    "time": ("in the next period of as many rows", "the earlier half of the rows", "the later half"),
+    "links": ("in a sample of as many new links", "half of the links", "the other half"),
 }
 """For each kind of fresh sample, the words for it, and for the two halves that stand in for data and fresh sample."""
 

@@ -90,7 +90,12 @@ def _refuse_spaced_switches(command: Command, words: list[str]) -> None:
 
 def _argument_count_error(command: Command, arguments: list[str]) -> InputError:
     needed = " ".join(command.arguments).upper() or "no arguments"
-    given = ", ".join(map(short_repr, arguments[:4])) or "none"
+    if len(arguments) < len(command.arguments):
+        missing = " ".join(list(command.arguments)[len(arguments) :]).upper()
+        return InputError(
+            f"{command.name} takes {needed}, and {missing} is missing. See simcore {command.name} --help."
+        )
+    given = ", ".join(map(short_repr, arguments[:4]))
     if len(arguments) > 4:
         given += ", ..."
     return InputError(

@@ -236,7 +236,7 @@ def format_clustering(found: "CommunityTable") -> str:
 
     shown = format_communities(found.communities[: 3 * _ROWS_SHOWN])
     for row in shown:
-        row["most typical members"] = textwrap.shorten(row["most typical members"], 70, placeholder=" ...")
+        row["most typical members"] = textwrap.shorten(row["most typical members"], 60, placeholder=" ...")
     notes = f"The resolution is {found.resolution:g}. {found.caption}"
     if len(found.communities) > len(shown):
         notes += f" communities.csv has all {len(found.communities):,}."

@@ -8,7 +8,7 @@ from simcore.data.table import Row
 from simcore.runtime.folders import FolderKind
 from simcore.study.folder import write_csv
 
-COMMUNITY_COLUMNS = ("community", "size", "stability", "holds", "examples")
+COMMUNITY_COLUMNS = ("community", "size", "stability", "stability_reshuffled", "holds", "examples")
 _FILES = frozenset(["objects.csv", "communities.csv", "communities.graphml", "report.html", "map.png", "map.pdf"])
 COMMUNITIES_FOLDER = FolderKind("search for communities", "communities.json", "simcore-communities", 1, _FILES)
 # Gephi shows nodes of its default size well when they are about this far apart.
@@ -32,6 +32,7 @@ def _write_graph(clustering: Clustering, objects: list[Row], positions: Floats, 
     graph.vs["label"] = [spell_out_controls(row.get("name") or row["object"]) for row in objects]
     graph.vs["community"] = [str(row["community"] or "") for row in objects]  # as text, so that it is a category
     graph.vs["stability"] = clustering.object_stability.round(4).tolist()
+    graph.vs["community_holds"] = [bool(row["community_holds"]) for row in objects]
     graph.vs["users"] = clustering.network.object_degrees.tolist()
     graph.vs["x"], graph.vs["y"] = (_UNITS_PER_STEP * positions).round(1).T.tolist()
     graph.es["weight"] = clustering.graph.weights.tolist()

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, csr_array, triu
 from simcore.clustering.findings import Clustering
 from simcore.clustering.partitions import Floats, Labels, import_igraph, seed_igraph
 
-_MAX_OBJECTS_AT_ONCE = 300
+MAX_OBJECTS_AT_ONCE = 300
 # Edges between communities pull this much less, so that communities stand apart.
 _OUTER_PULL = 0.25
 # The largest communities are placed by their edges, and the others in a ring around them.
@@ -28,10 +28,10 @@ def place_objects(clustering: Clustering, seed: int) -> Floats:
     positions = np.full((len(labels), 2), np.nan)
     if not len(members):
         return positions
-    pulls = graph.weights * np.where(labels[graph.sources] == labels[graph.targets], 1, _OUTER_PULL)
-    edges = csr_array((pulls, (graph.sources, graph.targets)), (len(labels), len(labels)))[members][:, members]
+    layout_weights = graph.weights * np.where(labels[graph.sources] == labels[graph.targets], 1, _OUTER_PULL)
+    edges = csr_array((layout_weights, (graph.sources, graph.targets)), (len(labels), len(labels)))[members][:, members]
     with seed_igraph(seed):
-        if len(members) <= _MAX_OBJECTS_AT_ONCE:
+        if len(members) <= MAX_OBJECTS_AT_ONCE:
             positions[members] = _fit_to_page(_lay_out(edges))
             return positions
         sizes = clustering.sizes
@@ -91,12 +91,12 @@ def _place_discs(edges: coo_array, labels: Labels, radii: Floats) -> Floats:
 def _pack_discs(start: Floats, radii: Floats) -> Floats:
     """Return centres near these, which lie in the unit disc, drawn together until their discs nearly touch."""
     centres = start * 1.5 * np.sqrt((radii**2).sum())
-    give = radii**2 / np.add.outer(radii**2, radii**2)  # of two discs that overlap, the smaller moves more
+    move_shares = radii**2 / np.add.outer(radii**2, radii**2)  # of two discs that overlap, the smaller moves more
     for round_number in range(_PACKING_ROUNDS):
         if round_number < 0.8 * _PACKING_ROUNDS:
             centres *= 0.995
         offsets = centres[:, None] - centres
         distances = np.hypot(offsets[..., 0], offsets[..., 1])
         overlaps = (np.add.outer(radii, radii) - distances).clip(0)
-        centres += (offsets * (overlaps * give / distances.clip(1e-9))[..., None]).sum(axis=1)
+        centres += (offsets * (overlaps * move_shares / distances.clip(1e-9))[..., None]).sum(axis=1)
     return centres

@@ -55,6 +55,15 @@ class Clock:
         seconds: Floats = days * 86_400 + time // 10**4 * 3600 + time // 100 % 100 * 60 + time % 100
         return seconds
 
+    def describe(self, time: float) -> str:
+        """Return a time as a date, if its unit is known."""
+        seconds = self.to_linear(np.array([time]))[0] / self._units if self._units else np.inf
+        return (
+            str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
+            if abs(seconds) < _MAX_SECONDS
+            else f"{time:.15g}"
+        )
+
     def parse(self, flag: str, duration: Duration) -> float:
         """Return a duration in the unit of the linear times. `flag` is the option that gave it."""
         text = str(duration).strip()

@@ -48,7 +48,7 @@ class ReadOptions(Options):
     skip_lines: int | None = option(None, "How many lines stand above the header or the first row.")
     skip_cells: int | None = option(None, "How many cells stand before the objects of a basket or a user's list.")
     list_separator: str | None = option(None, "What separates several objects in one cell, or none for one id.")
-    missing: str | None = option(None, "A text that stands for an empty cell, such as NA; or none.")
+    missing: str | None = option(None, "Texts that stand for an empty cell, such as NA,NULL; or none.")
     encoding: str | None = option(None, "The text encoding, if not UTF-8, UTF-16 or Windows-1252.")
     decimal: Literal["auto", "point", "comma"] = option("auto", "The decimal mark of the ratings.")
     date_order: Literal["auto", "day-first", "month-first"] = option("auto", "How to read 01/02/2024.")

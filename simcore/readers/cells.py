@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simcore.data.arrow import is_text, to_arrow_texts, to_numpy_flags, view_text_bytes, with_nulls
+from simcore.data.id_index import split_ids
 from simcore.data.timeline import units_per_second
 from simcore.options.read_options import ReadOptions
 
@@ -137,10 +138,10 @@ def unwrap_formula(cell: str) -> str:
 
 
 def get_missing_texts(options: ReadOptions, of_ids: bool) -> frozenset[str]:
-    """Return the texts that stand for an empty cell: that of --missing and, among ids, a spreadsheet's errors."""
+    """Return the texts that stand for an empty cell: those of --missing and, among ids, a spreadsheet's errors."""
     if options.missing == "none":
         return frozenset()
-    named = frozenset([options.missing.strip()] if options.missing else [])
+    named = frozenset(split_ids(options.missing or ""))
     return named | SPREADSHEET_ERRORS if of_ids else named
 
 

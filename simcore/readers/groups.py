@@ -34,8 +34,8 @@ def add_listed_groups(network: Network, listing: Any, encoding: str | None) -> N
     elif isinstance(listing, Mapping) or (getattr(listing, "ndim", 0) == 1 and hasattr(listing, "items")):
         if not isinstance(listing, Mapping) and len(network.users) < len(listing) == network.source.get("rows"):
             raise InputError(
-                "--groups is a Series with a value for each row, so its labels are no users. Give the name of its "
-                "column, or a Series whose labels are the users."
+                "--groups is a Series with a value for each row. Give the name of its column, or a Series with one "
+                "label for each user."
             )
         pairs = ((id_text(user), id_text(group)) for user, group in listing.items())
     else:

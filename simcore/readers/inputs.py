@@ -53,7 +53,7 @@ def read_grouped_input(source: Any, options: dict[str, Any]) -> Network:
     else:
         network = add_listed_groups(read_input(source, options), groups, options.get("encoding"))
     assert network.user_groups is not None
-    alone = np.count_nonzero(np.bincount(network.user_groups) == 1)
+    alone = np.count_nonzero(np.bincount(network.user_groups[network.user_degrees > 0]) == 1)
     log.info(f"The users are in {count_groups(network):,} groups, of which {alone:,} have one user.")
     return network
 

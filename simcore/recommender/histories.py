@@ -124,7 +124,10 @@ def choose_users(
         except InputError as error:
             raise InputError(f"{error.message} With --fill, a new user gets the most popular objects.") from None
     if unknown:
-        log.warning(f"New users, who get the bestsellers: {len(unknown):,}, such as {short_repr(unknown[0])}.")
+        message = f"New users, who get the bestsellers: {len(unknown):,}, such as {short_repr(unknown[0])}."
+        if (as_float := f"{unknown[0]}.0") in network.users:
+            message += f" Did you mean {short_repr(as_float)}?"
+        log.warning(message)
         user_starts = np.pad(network.user_starts, (0, len(unknown)), "edge")
         network = network.changed(users=append_ids(network.users, labels), user_starts=user_starts)
     return labels, network, np.array([network.users.positions[user] for user in labels])

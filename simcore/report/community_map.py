@@ -10,17 +10,18 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from simcore.clustering.findings import MIN_SIZE, Clustering
+from simcore.clustering.layout import MAX_OBJECTS_AT_ONCE
 from simcore.clustering.partitions import Floats
 from simcore.data.table import escape_controls
 from simcore.report.plot_style import COLOURS, label_points, new_figure
 from simcore.study.verdict import object_label
 
-_INCHES, _LEGEND_SHARE = 7.2, 0.1
+_INCHES, _LEGEND_SHARE = 7.2, 0.14
 _PALETTE = [to_rgb(colour) for colour in COLOURS if colour != "#000000"] + [
     colormaps["tab20b"](number)[:3] for number in (1, 5, 13, 17, 8, 4)
 ]
-_FAINTEST = 0.16
-_LABELS, _LABELS_EACH, _LABEL_WIDTH = 18, 3, 28
+_FAINTEST, _FADE_UNLESS_HOLDS = 0.2, 0.5
+_LABELS, _LABELS_EACH, _LABEL_WIDTH = 16, 3, 24
 # Beyond these, edges would only be a haze, and dots would make a huge PDF.
 _MAX_DRAWN_EDGES, _MAX_VECTOR_DOTS = 3000, 5000
 # With more dots, there is no free place for a label.
@@ -35,7 +36,7 @@ def plot_map(clustering: Clustering, positions: Floats) -> Figure:
     axes = figure.add_subplot(aspect="equal", adjustable="datalim")
     axes.set_axis_off()
     if not len(shown):
-        axes.text(0.5, 0.5, "No object has a neighbor.", ha="center")
+        axes.text(0.5, 0.5, "There are no communities.", ha="center")
         return figure
     graph = clustering.graph
     if len(graph.weights) <= _MAX_DRAWN_EDGES:
@@ -47,6 +48,8 @@ def plot_map(clustering: Clustering, positions: Floats) -> Figure:
     stability = np.nan_to_num(
         np.sqrt(clustering.object_stability[shown] * clustering.community_stability[labels]), nan=1
     )
+    if clustering.reason is None:
+        stability *= np.where(clustering.holds[labels], 1, _FADE_UNLESS_HOLDS)
     degrees = clustering.network.object_degrees[shown] ** 0.5
     areas = min(60_000 / len(shown), 70) * (degrees / degrees.mean()).clip(0.4, 5)
     order = np.argsort(stability, kind="stable")
@@ -58,11 +61,24 @@ def plot_map(clustering: Clustering, positions: Floats) -> Figure:
     if clustering.reason is None:
         levels = np.array([0.1, 0.5, 0.9])
         keys = [Line2D([], [], marker="o", linestyle="", color=grey) for grey in _fade(np.zeros((3, 3)), levels)]
-        figure.legend(keys, ["unstable", "in between", "stable"], loc="outside lower center", ncols=3)
-    if points := _choose_labels(clustering, positions):
+        legend = figure.legend(keys, ["unstable", "in between", "stable"], loc="outside lower center", ncols=3)
+        legend.set_title(_describe_map(clustering, len(shown)), FontProperties(size=8))
+        legend.get_title().set_multialignment("center")
+    if labelled := _choose_labels(clustering):
+        points = [(positions[member, 0], positions[member, 1], text) for member, text, _ in labelled]
         dots = positions[shown] if len(shown) <= _MAX_AVOIDED_DOTS else None
-        label_points(axes, points, dots, fontsize=8, path_effects=[withStroke(linewidth=2.5, foreground="white")])
+        style = {"fontsize": 8, "path_effects": [withStroke(linewidth=2.5, foreground="white")]}
+        label_points(axes, points, dots, [style | {"weight": weight} for _, _, weight in labelled])
     return figure
+
+
+def _describe_map(clustering: Clustering, object_count: int) -> str:
+    """Return the lines above the legend. The map is often shown without its report."""
+    verdict = "A bold label marks a community that holds." if clustering.holds.any() else "No community holds."
+    text = f"{verdict} In brackets: a community's number and its stability."
+    if object_count > MAX_OBJECTS_AT_ONCE:
+        text += "\nEach community is given its own disc, so gaps are no evidence of structure."
+    return text
 
 
 def _fade(colours: Floats, stability: Floats) -> Floats:
@@ -82,21 +98,27 @@ def _choose_colours(clustering: Clustering, positions: Floats) -> Floats:
     return np.array(_PALETTE)[choices]
 
 
-def _choose_labels(clustering: Clustering, positions: Floats) -> list[tuple[float, float, str]]:
-    """Return the most typical members of the large and stable communities, each after its community's number."""
+def _choose_labels(clustering: Clustering) -> list[tuple[int, str, str]]:
+    """Return typical members of the large and stable communities, each with its text and the weight of its font."""
     prominence = np.sqrt(clustering.sizes) * np.nan_to_num(clustering.community_stability, nan=1)
-    order = np.argsort(-prominence, kind="stable")
+    order = np.lexsort((-prominence, ~clustering.holds))
     chosen = order[clustering.sizes[order] >= min(MIN_SIZE, clustering.sizes.max())][:_LABELS]
     drawable = get_font(findfont(FontProperties())).get_charmap()
-    points = []
+    labelled = []
     for community in chosen:
         members = clustering.typical_members[community]
-        names = {member: _shorten(object_label(clustering.network, member)) for member in members}
+        names = [(member, _shorten(object_label(clustering.network, member))) for member in members]
         # The font lacks some scripts. If it can draw no member's name, the number stands alone.
-        texts = {member: f": {name}" for member, name in names.items() if all(ord(each) in drawable for each in name)}
-        for member, text in list((texts or {members[0]: ""}).items())[: min(_LABELS // len(chosen), _LABELS_EACH)]:
-            points.append((positions[member, 0], positions[member, 1], f"{community + 1}{text}"))
-    return points
+        (first, name), *others = [pair for pair in names if set(map(ord, pair[1])) <= drawable.keys()] or [
+            (members[0], "")
+        ]
+        stability = "" if clustering.reason else f", {clustering.community_stability[community]:.0%}"
+        weight = "bold" if clustering.holds[community] else "normal"
+        labelled.append((first, f"{name}\n(#{community + 1}{stability})".strip(), weight))
+        labelled += [
+            (member, name, "normal") for member, name in others[: min(_LABELS // len(chosen), _LABELS_EACH) - 1]
+        ]
+    return labelled
 
 
 def _shorten(name: str) -> str:

@@ -94,7 +94,10 @@ def use_log_scale(axes: Any, name: str, values: Sequence[float]) -> None:
 
 
 def label_points(
-    axes: Any, points: Sequence[tuple[float, float, str]], other_points: ArrayLike | None = None, **style: Any
+    axes: Any,
+    points: Sequence[tuple[float, float, str]],
+    other_points: ArrayLike | None = None,
+    styles: Sequence[dict[str, Any]] = (),
 ) -> None:
     """Put each label at the nearest place that is free of labels and points, with a line to its point. Call it last."""
     figure = axes.figure
@@ -108,7 +111,7 @@ def label_points(
     if axes.get_legend():
         taken.append(axes.get_legend().get_window_extent())
     lines: list[Any] = []
-    for (x, y, text), centre in zip(points, centres, strict=True):
+    for (x, y, text), centre, style in zip(points, centres, styles or [{}] * len(points), strict=True):
         label = axes.annotate(text, (x, y), (0, 0), textcoords="offset points", ha="center", va="center", **style)
         half_size = label.get_window_extent().size / 2 + scale
         best_cost = np.inf
@@ -121,6 +124,8 @@ def label_points(
             crossings = sum(other.count_contains(line) > 0 for other in taken)
             crossings += sum(box.count_contains(other) > 0 for other in lines)
             covered = box.padded(4 * scale).count_contains(others)
+            # A line that ends at another point would seem to be that point's.
+            covered += int((np.hypot(*(others - line[-1]).T) < 6 * scale).sum()) if gap > 6 else 0
             cost = gap + 40 * (crossings + covered) + 1000 * (is_outside + box.count_overlaps(taken))
             if cost < best_cost:
                 best_cost, best = cost, (middle, box, line)

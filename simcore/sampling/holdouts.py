@@ -22,6 +22,7 @@ from simcore.data.alignment import (
 from simcore.data.events import EventLog, drop_pairs, keep_ids
 from simcore.data.filters import filter_by_rating, filter_network
 from simcore.data.network import Network
+from simcore.data.timeline import Clock
 from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
@@ -95,7 +96,10 @@ class HoldoutSplitter:
     def by_time(self) -> "HoldoutSplitter":
         """Return these with the latest rows held out. Repeated pairs are merged within each side of the cut."""
         events = EventLog(self.network, "--split=time")
-        is_early = events.times < _find_cut(events.times, self.share)
+        cut = _find_cut(events.times, self.share)
+        is_early = events.times < cut
+        start, end = map(Clock(cut, dated=False).describe, (cut, events.times.max()))
+        log.info(f"Held out by time, from {start} to {end}: {np.count_nonzero(~is_early):,} of {len(is_early):,} rows.")
         earlier, later = events.network(is_early), events.network(~is_early)
         return self.with_split(earlier, self.keep_liked(later))
 
@@ -172,7 +176,6 @@ def _find_cut(times: NDArray[np.float64], share: float) -> float:
             f"The times are too coarse to hold out {share:g} of the rows: the nearest cut holds out {nearest:.2g}. "
             f"Give --test-share={min(nearest, 0.99):.2g}, or finer times, or --split=random."
         )
-    log.info(f"The cut in time holds out {later_counts[best]:,} of {len(times):,} rows.")
     return float(moments[best + 1])
 
 
@@ -182,5 +185,5 @@ def _drop_repeats(held_out: Network, training: Network) -> Network:
     if not new.link_count:
         raise InputError("Every held-out link repeats a training link. Give --include-seen to test on repeats.")
     if repeated := count_distinct_links(held_out) - count_distinct_links(new):
-        log.info(f"{repeated:,} held-out links repeat a training link, and are no test. --include-seen counts them.")
+        log.info(f"{repeated:,} held-out links repeat a training link, and are not scored without --include-seen.")
     return new

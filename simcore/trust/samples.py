@@ -125,6 +125,8 @@ def check_split(split: str, groups: object) -> None:
 
 def choose_fresh_sample(network: Network, split: str) -> FreshSample:
     """Return the kind of fresh sample for this --split. Groups go before time, and time before random users."""
+    if split == "auto" and network.user_groups is not None and network.times is not None:
+        log.warning("With --groups the times are ignored. The next period is often harder to forecast than new groups.")
     if split == "users" or network.user_groups is not None or (split == "auto" and network.times is None):
         return get_random_kind(network)
     obstacle = _describe_unfit_times(network)

@@ -52,7 +52,7 @@ def test_planted_groups_hold_and_stray_objects_are_unstable():
     assert all(found.communities[label]["holds"] for label in labels[:48])
     assert stability[:48].min() > 0.8
     assert stability[48:].mean() < 0.5
-    assert "hold: expect much the same" in found.answer
+    assert "hold, and should be found again" in found.answer
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -60,6 +60,35 @@ def test_nothing_holds_without_structure(seed):
     found = simcore.communities(random_network(seed, 500, 150, 0.15, None), seed=seed)
     assert found.answer.startswith("No community holds.")
     assert column([row for row in found.communities if row["size"] >= 5], "stability").max() < 0.35
+
+
+def test_real_communities_hold_among_much_noise():
+    found = search(
+        scipy.sparse.block_diag([planted(0, groups=2, noise=0), np.random.default_rng(0).random((2000, 1200)) < 0.004])
+    )
+    assert [row["community_holds"] for row in found[:24]] == [True] * 24
+    assert not any(row["community_holds"] for row in found[24:])
+
+
+def test_a_stable_community_of_bestsellers_does_not_hold():
+    by_popularity = np.random.default_rng(0).random((3000, 200)) < 0.9 / np.arange(1, 201)
+    with_tastes = np.vstack([planted(0, 900, groups=6, noise=0), np.zeros((2100, 72), bool)])
+    found = search(np.hstack([by_popularity, with_tastes]), None, "jac", resolution=1)
+    bestsellers = found.communities[found[0]["community"] - 1]
+    assert bestsellers["stability"] > 0.5
+    assert not bestsellers["holds"]
+    assert np.mean([row["community_holds"] for row in found[200:]]) > 0.9
+
+
+@pytest.mark.parametrize(("resolution", "cause"), [(0.01, "also in a reshuffled copy"), (1000, "a lower resolution")])
+def test_the_answer_says_why_nothing_holds(resolution, cause):
+    assert cause in search(planted(0), resolution=resolution).answer
+
+
+def test_the_methods_name_the_filters_and_the_groups(tmp_path):
+    simcore.communities(rows_of(planted(0), family=np.arange(400) // 2), tmp_path, groups="family", min_user_degree=2)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "links (min user degree 2). Its users formed 200 groups by family" in page
 
 
 @pytest.mark.parametrize("users", [60, 150, 400])
@@ -149,7 +178,7 @@ def test_a_large_map_keeps_communities_apart():
 def test_a_tiny_input_gets_no_stability_and_is_told_why(tmp_path, text):
     found = simcore.communities(written(tmp_path, text), tmp_path / "out", "jac")
     assert found.answer.startswith("There is no telling")
-    assert {row["stability"] for row in found} == {None}
+    assert {row["stability"] for row in found} | {row["holds"] for row in found.communities} == {None}
     assert (tmp_path / "out" / "map.png").exists()
 
 

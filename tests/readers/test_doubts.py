@@ -350,6 +350,7 @@ def test_missing_cells(read_text, caplog):
     assert read_text("ann,jam,NA\nbob,tea,2\ncy,tea,3\n", missing="NA").link_count == 3
     assert links_of(read_text("1,7,3\n2,-1,4\n", missing="-1")) == {("1", "7"): 3}
     assert links_of(read_text(",a,b\nu,NA,2\n", format="table", missing="NA")) == {("u", "b"): 2}
+    assert list(read_text("user,item\nann,POST\nann,tea\nbob,DOT\n", missing="POST,DOT").objects) == ["tea"]
 
 
 @pytest.mark.parametrize("block_bytes", [16, 2**20])

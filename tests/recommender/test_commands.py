@@ -37,7 +37,7 @@ def test_seen_objects_never_appear_and_empty_lists_are_counted(tmp_path, caplog)
     lists = simcore.recommend(written(tmp_path, T), "cn", users=["u1", "u6"], length=3)
     assert list(lists) == [{"user": "u1", "rank": 1, "object": "d", "score": 2, "because": ["a", "c"]}]
     assert lists.empty_users == ["u6"]
-    assert "1 of them had nothing" in caplog.text
+    assert "With nothing to recommend: 1" in caplog.text
 
 
 @pytest.mark.parametrize("engine", ENGINES)
