@@ -3,6 +3,7 @@
 import tempfile
 
 import numpy as np
+import scipy.sparse
 
 import simcore
 from benchmarks.fresh_users import halves_of
@@ -17,7 +18,8 @@ from simcore.trust.calibration import calibration_error
 
 # The method was chosen on the first five. A split is a seed, or a period.
 CASES = {
-    **dict.fromkeys(["Senate", "drug targets", "Last.fm", "anime"], (1, 2, 3, 4, 5)),
+    **dict.fromkeys(["Senate", "drug targets"], range(1, 21)),  # each split has few communities
+    **dict.fromkeys(["Last.fm", "anime"], (1, 2, 3)),
     "Gowalla": (1, 2),
     **dict.fromkeys(["MovieLens small", "FilmTrust", "drug targets by family"], (1, 2, 3)),
     "Online Retail baskets by customer": (1, 2, 3),
@@ -33,9 +35,10 @@ def _labels(found) -> Labels:
 def _plain_leiden(network, seed) -> Labels:
     """What a user would write by hand: the top 10 by `llr`, weighted by score, at resolution 1."""
     lists = simcore.similarity(network, "llr", top_k=10)
-    graph = import_igraph().Graph.Weighted_Adjacency(lists.maximum(lists.T), mode="upper")
+    edges = scipy.sparse.triu(lists.maximum(lists.T)).tocoo()
+    graph = import_igraph().Graph(edges.shape[0], np.column_stack(edges.coords).tolist())
     with seed_igraph(seed):
-        labels = np.array(graph.community_leiden("modularity", "weight").membership)
+        labels = np.array(graph.community_leiden("modularity", edges.data.tolist()).membership)
     is_kept = np.bincount(labels) > 1
     return np.where(is_kept[labels], np.cumsum(is_kept)[labels] - 1, -1)
 

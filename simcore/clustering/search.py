@@ -31,7 +31,7 @@ _TIED_GAIN = 0.01
 _SPLITS, _TRAINING_HALVES, _RESHUFFLES = (2e6, 6, 10), (1e6, 2, 10), (1e6, 1, 5)
 # Clustering an object costs as much as listing neighbors from this many links.
 _LINKS_PER_OBJECT = 30
-_SPLITS_BY_TIME = 3
+_FEW_SPLITS, _LARGE_COST = 3, 5e6
 
 
 def find_clustering(root: Sample, resolution: float | None) -> Clustering:
@@ -49,8 +49,8 @@ def find_clustering(root: Sample, resolution: float | None) -> Clustering:
     splits, example_count, reshuffle_count = (
         count_affordable(links, cost, *bounds) for links, *bounds in (_SPLITS, _TRAINING_HALVES, _RESHUFFLES)
     )
-    if by_time:  # every split is the same, but for the luck of the clustering
-        splits, example_count = _SPLITS_BY_TIME, 1
+    if by_time or cost > _LARGE_COST:  # by time, every split is the same, but for the luck of the clustering
+        splits, example_count = _FEW_SPLITS, 1
     tried = [resolution] if resolution else RESOLUTIONS
     total = 2 * reshuffle_count * len(tried) + splits * (1 + example_count / 2)
     with progress("Finding communities", total, cheaper="Give --resolution, or --min-object-degree.") as advance:
