@@ -90,7 +90,9 @@ def requests(names: tuple[str, ...] = ("ML-1M shape", "Gowalla", "Amazon shape")
             rate = f"{REQUESTS * ROUNDS / walls[0]:,.0f}"
             rows.append([name, top_k, threads, *cells, rate, times(walls[1 + peer] / walls[0])])
     header = ["Network", "Top-k", "Threads", "Median", "99th percentile", "NumPy's median", "NumPy's 99th"]
-    publish("serving", table([*header, "Requests a second", "Lead"], rows))
+    header += ["Requests a second", "Lead"]
+    publish("serving-threads", table(header, rows))
+    publish("serving", table(header[:2] + header[3:], [row[:2] + row[3:] for row in rows if row[2] == 1]))
 
 
 def result_files(name: str = "Gowalla") -> None:
