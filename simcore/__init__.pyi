@@ -15,7 +15,7 @@ from simcore.api.compute import OneMeasure
 from simcore.api.compute import SeveralMeasures
 from simcore.api.verify import Verification
 from simcore.catalog.specs import MeasureList
-from simcore.data.id_index import IdList
+from simcore.data.id_entries import IdList
 from simcore.data.network import Network as Network
 from simcore.data.table import Table as Table
 from simcore.errors import InputError as InputError

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from simcore.catalog.methods import describe_methods
 from simcore.catalog.pair_statistics import describe_forecasts
 from simcore.data.csr import Csr, Positions, Strip
-from simcore.data.id_index import By, Id, IdIndex, IdList
+from simcore.data.id_entries import Id, IdList
+from simcore.data.id_index import By, IdIndex
 from simcore.data.ids import Ids
 from simcore.data.table import Table
 from simcore.data.timeline import Trend

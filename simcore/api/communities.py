@@ -88,7 +88,7 @@ def communities(
         clustering = find_clustering(root, resolution and float(resolution))
 
         settings: Row = {"measure": score_spec.keys[0], "top_k": int(top_k), "fresh_sample": kind, "seed": int(seed)}
-        settings["controls"] = controls.changed
+        settings["controls"] = controls.non_defaults
         settings |= {"input": get_recorded_options(options, groups), "engine": engine_name(resources)}
         settings |= {"version": VERSION, "igraph": igraph.__version__}
         record: Row = {"options": settings, "network": summarise_network(network)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, overload
 
@@ -11,7 +11,7 @@ import numpy as np
 from simcore.catalog.specs import MeasureList, parse_one_measure
 from simcore.data.alignment import reindex
 from simcore.data.csr import Positions
-from simcore.data.id_index import IdList
+from simcore.data.id_entries import IdList
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.engine.ease_solution import get_solution
@@ -128,9 +128,9 @@ def recommend(
         raise InputError("A stored result is used as it is. Give --top-k, --shrinkage and the like to compute.")
     baseline = measure if isinstance(measure, str) and measure in BASELINES and not result else None
     for record in (time, neighborhood, controls) if baseline else ():
-        for field in fields(record):
-            if getattr(record, field.name) != field.default and (baseline, field.name) != ("recent", "trend"):
-                raise InputError(f"{format_flag(field.name)} does not apply to the baseline {baseline}. Leave it out.")
+        for name in record.non_defaults:
+            if (baseline, name) != ("recent", "trend"):
+                raise InputError(f"{format_flag(name)} does not apply to the baseline {baseline}. Leave it out.")
     selection = None if result or baseline else parse_one_measure(measure)
     with ExitStack() as stack:
         inputs = list_protected_paths(locals())

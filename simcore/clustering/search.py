@@ -31,6 +31,7 @@ _TIED_GAIN = 0.01
 _SPLITS, _TRAINING_HALVES, _RESHUFFLES = (2e6, 6, 10), (1e6, 2, 10), (1e6, 1, 5)
 # Clustering an object costs as much as listing neighbors from this many links.
 _LINKS_PER_OBJECT = 30
+# Above this cost in links, clustering takes minutes, so only a few splits are made.
 _FEW_SPLITS, _LARGE_COST = 3, 5e6
 
 
@@ -66,7 +67,7 @@ def find_clustering(root: Sample, resolution: float | None) -> Clustering:
             return gather_evidence(labels, sample.network.object_degrees, halves, by_time), halves
 
         labels = graph.find_communities(chosen)
-        by_chance = [
+        in_reshuffle = [
             match_communities(labels, NeighborGraph(each).find_communities(chosen)).jaccard for each in reshuffles
         ]
         evidence, halves = gather_from_halves(root, labels)
@@ -74,7 +75,7 @@ def find_clustering(root: Sample, resolution: float | None) -> Clustering:
         for repeat, side in (divmod(number, 2) for number in range(example_count)):
             own, fresh = halves[repeat][side], halves[repeat][1 - side]
             examples.append((own, gather_from_halves(root.split(repeat)[side], own)[0], measure_stability(own, fresh)))
-    found = _sort_communities(labels, forecast_stability(evidence, examples), np.mean(by_chance, axis=0))
+    found = _sort_communities(labels, forecast_stability(evidence, examples), np.mean(in_reshuffle, axis=0))
     return Clustering(network, graph, *found, chosen, rows, splits, None)
 
 
@@ -94,8 +95,8 @@ def _try_resolutions(
             of_sample[repeat] = [_measure_agreement(*halves) for halves in _cluster_halves(sample, repeat, resolutions)]
             advance(len(resolutions))
     return [
-        {"resolution": resolution, "agreement": real, "agreement_reshuffled": by_chance}
-        for resolution, real, by_chance in zip(resolutions, *agreements.mean(axis=1).tolist(), strict=True)
+        {"resolution": resolution, "agreement": real, "agreement_reshuffled": in_reshuffle}
+        for resolution, real, in_reshuffle in zip(resolutions, *agreements.mean(axis=1).tolist(), strict=True)
     ]
 
 
@@ -119,10 +120,12 @@ def choose_resolution(rows: list[Row]) -> float | None:
     return next((row["resolution"] for row in eligible if _gain(row) >= best - _TIED_GAIN), None)
 
 
-def _sort_communities(labels: Labels, stability: ByLevel, by_chance: Floats) -> tuple[Labels, Floats, Floats, Floats]:
-    """Return the labels in their final order, with the stabilities of communities, of objects, and by chance."""
+def _sort_communities(
+    labels: Labels, stability: ByLevel, in_reshuffle: Floats
+) -> tuple[Labels, Floats, Floats, Floats]:
+    """Return the labels in their final order, with the stabilities of communities, of objects, and in a reshuffle."""
     sizes = count_members(labels)
     order = np.lexsort((-sizes, -np.nan_to_num(stability.communities), sizes < MIN_SIZE))
     of_objects = np.full(len(labels), np.nan)
     of_objects[labels >= 0] = stability.objects
-    return np.append(np.argsort(order), -1)[labels], stability.communities[order], of_objects, by_chance[order]
+    return np.append(np.argsort(order), -1)[labels], stability.communities[order], of_objects, in_reshuffle[order]

@@ -5,6 +5,7 @@ A link's age is the time from its latest row to the latest row of the network. W
 
 import math
 import re
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ Duration = str | float
 DURATION = re.compile(r"(\d+\.?\d*|\.\d+) ?([hdw])", re.IGNORECASE)
 _SECONDS = {"h": 3600, "d": 86_400, "w": 604_800}
 _MIN_SECONDS, _MAX_SECONDS = 1e8, 4.1e9  # the years 1973 and 2100
+_MAX_SHOWN_SECONDS = 1e10  # a later time is shown as a number
 # Both counts of a trend get this many links, so that the trend of a rare object stays near 1.
 _PRIOR_LINKS = 5
 # No weight is halved more often, so that an old history does not round to nothing.
@@ -32,6 +34,13 @@ _SAMPLED_TIMES = 50_000
 def units_per_second(count: float) -> int:
     """Return the units per second that put this count since 1970 between 1973 and 2100, or 0 if none does."""
     return next((units for units in (1, 10**3, 10**6, 10**9) if _MIN_SECONDS <= count / units < _MAX_SECONDS), 0)
+
+
+def format_time(time: float, units: int) -> str:
+    """Return a count since 1970, in these units per second, as a date and a time. With 0 units it stays a number."""
+    if not units or abs(time / units) > _MAX_SHOWN_SECONDS:
+        return f"{time:.15g}"
+    return f"{datetime.fromtimestamp(time / units, UTC):%Y-%m-%d %H:%M}"
 
 
 class Clock:
@@ -57,12 +66,7 @@ class Clock:
 
     def describe(self, time: float) -> str:
         """Return a time as a date, if its unit is known."""
-        seconds = self.to_linear(np.array([time]))[0] / self._units if self._units else np.inf
-        return (
-            str(np.datetime64(int(seconds), "s").astype("datetime64[D]"))
-            if abs(seconds) < _MAX_SECONDS
-            else f"{time:.15g}"
-        )
+        return format_time(self.to_linear(np.array([time]))[0], self._units).partition(" ")[0]
 
     def parse(self, flag: str, duration: Duration) -> float:
         """Return a duration in the unit of the linear times. `flag` is the option that gave it."""

@@ -26,7 +26,8 @@ from simcore.data.csr import (
     to_dense,
 )
 from simcore.data.groups import merge_groups
-from simcore.data.id_index import IdIndex, IdList, id_text
+from simcore.data.id_entries import IdList, id_text
+from simcore.data.id_index import IdIndex
 from simcore.data.network import Network
 from simcore.data.timeline import Trend
 from simcore.engine.group_tests import make_engine

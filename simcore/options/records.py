@@ -32,6 +32,12 @@ class Options:
             object.__setattr__(self, each.name, value)
             check_typed(format_flag(each.name), value, each.type, *each.metadata.get("range", ()))
 
+    @property
+    def non_defaults(self) -> dict[str, Any]:
+        """The options that differ from their defaults, by name."""
+        values = {each: getattr(self, each.name) for each in fields(self)}
+        return {each.name: value for each, value in values.items() if value != each.default}
+
 
 def plain_value(value: Any) -> Any:
     """Return a path or a date as text, which a result file can record and a command can repeat."""
@@ -52,13 +58,6 @@ class Controls(Options):
     )
     min_overlap: int = option(0, "Score only pairs with at least this many shared users.")
     min_score: float | None = option(None, "Keep only scores of at least this.", minimum=-1e38, maximum=1e38)
-
-    @property
-    def changed(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        return {
-            each.name: getattr(self, each.name) for each in fields(self) if getattr(self, each.name) != each.default
-        }
 
     @property
     def use_overlap(self) -> bool:

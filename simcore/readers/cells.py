@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simcore.data.arrow import is_text, to_arrow_texts, to_numpy_flags, view_text_bytes, with_nulls
-from simcore.data.id_index import split_ids
+from simcore.data.id_entries import split_ids
 from simcore.data.timeline import units_per_second
 from simcore.options.read_options import ReadOptions
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.data.groups import NO_GROUP, assign_groups
-from simcore.data.id_index import id_text
+from simcore.data.id_entries import id_text
 from simcore.data.ids import Ids
 from simcore.data.network import Network
 from simcore.errors import InputError, short_repr

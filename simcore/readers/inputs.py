@@ -13,7 +13,8 @@ import numpy as np
 
 from simcore.data.filters import filter_network, report_filters
 from simcore.data.groups import count_groups
-from simcore.data.id_index import By, IdIndex, IdList, id_text, missing_id_error
+from simcore.data.id_entries import IdList, id_text
+from simcore.data.id_index import By, IdIndex, missing_id_error
 from simcore.data.network import Network
 from simcore.errors import InputError
 from simcore.log import log

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from simcore.data.arrow import is_text, to_numpy_floats
-from simcore.data.timeline import DURATION, Clock, units_per_second
+from simcore.data.timeline import DURATION, Clock, format_time, units_per_second
 from simcore.errors import InputError, short_repr
 from simcore.log import log
 from simcore.options.read_options import ReadOptions
@@ -33,7 +33,6 @@ _UNAMBIGUOUS_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %
 _FORMATS_BY_ORDER = {"day-first": ("%d %m %Y", "%d %m %y"), "month-first": ("%m %d %Y", "%m %d %y")}
 _TRIAL_ROWS = 8  # a failing cast is slow, so a few cells try it first
 _COMPACT_DIGITS = 14  # as in 20240131183000
-_MAX_SHOWN_SECONDS = 1e10  # a later time is shown as a number
 
 
 def parse_time_chunk(column: pa.Array, locate: Locator) -> ValueChunk:
@@ -140,7 +139,7 @@ def time_window_mask(times: NDArray[np.float64] | None, dated: bool, options: Re
         kept &= values >= limit if flag == "--since" else values < limit
     if not kept.any():
         units = 1 if dated else units_per_second(median)
-        first, last = (_format_time(float(time), units) for time in (np.nanmin(times), np.nanmax(times)))
+        first, last = (format_time(float(time), units) for time in (np.nanmin(times), np.nanmax(times)))
         raise InputError(f"No row is left by {given}: the times run from {first} to {last}. Widen the window.")
     if untimed := np.count_nonzero(np.isnan(times)):
         log.warning(f"Rows dropped because they have no time: {untimed:,}.")
@@ -191,9 +190,3 @@ def _parse_bound_as_seconds(flag: str, text: str, date_order: str) -> float:
         return seconds
     except (ValueError, ZeroDivisionError):
         raise InputError(f"{flag} is {short_repr(text)}, which is no clear date. Write 2024-01-31, or 30d.") from None
-
-
-def _format_time(time: float, units: int) -> str:
-    if not units or abs(time / units) > _MAX_SHOWN_SECONDS:
-        return f"{time:.15g}"
-    return f"{datetime.fromtimestamp(time / units, UTC):%Y-%m-%d %H:%M}"

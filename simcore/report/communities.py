@@ -13,7 +13,7 @@ from simcore.clustering.partitions import Floats
 from simcore.clustering.search import choose_resolution
 from simcore.data.table import Row, Table
 from simcore.errors import InputError, short_repr
-from simcore.report.wording import format_measure, format_percent, join_words
+from simcore.report.wording import format_measure, format_percent, join_words, list_counts
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -150,9 +150,8 @@ def _list_settings(settings: Row) -> str:
 
 def _describe_input(record: Row) -> str:
     network, reading = record["network"], record["options"]["input"]
-    counted = ("objects", "links") if network["one_mode"] else ("users", "objects", "links")
     filters = _list_settings({name: reading[name] for name in _FILTERS if name in reading})
-    text = f"The network had {join_words([f'{network[name]:,} {name}' for name in counted])}{filters}."
+    text = f"The network had {join_words(list_counts(network))}{filters}."
     if network["groups"]:
         column = "" if reading["groups"] == "GROUPS" else f" by {reading['groups']}"
         text += f" Its users formed {network['groups']:,} groups{column}, and no split divided a group."

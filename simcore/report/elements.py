@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from simcore.data.table import Row, escape_controls
 from simcore.report.plot_style import render, use_style
+from simcore.report.wording import list_counts
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 66rem;
@@ -89,8 +90,7 @@ def embed_plot(figure: Figure, path: Path, description: str, dpi: int = 150) -> 
 
 def write_page(folder: Path, title: str, network: Row, body: Iterable[str]) -> None:
     """Write report.html: the title, the counts of the network, and these parts."""
-    counted = ("objects", "links") if network["one_mode"] else ("users", "objects", "links")
-    counts = ", ".join(f"{network[name]:,} {name}" for name in counted)
+    counts = ", ".join(list_counts(network))
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">' + make_element("title", title)
     parts = "\n".join([make_element("h1", title), make_element("p", counts, "note"), *body])
     text = f'<!DOCTYPE html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n{parts}'

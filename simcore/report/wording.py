@@ -17,6 +17,12 @@ _COLUMNS = (
 _WITH_ERROR = ("rho", "mu", "sigma", "recurrence")
 
 
+def list_counts(network: Row) -> list[str]:
+    """Return the numbers of users, objects and links in words. In a one-mode network the users are the objects."""
+    counted = ("objects", "links") if network["one_mode"] else ("users", "objects", "links")
+    return [f"{network[name]:,} {name}" for name in counted]
+
+
 def format_measure(key: str) -> str:
     """Return a measure's name and key, as in "Jaccard (jac)"."""
     plain = key.removesuffix(EXPECTED)

@@ -49,7 +49,7 @@ class Findings:
     @property
     def controls(self) -> Row:
         """The controls, such as shrinkage, that differ from their defaults."""
-        return Controls(**{name: self.options[name] for name in asdict(Controls())}).changed
+        return Controls(**{name: self.options[name] for name in asdict(Controls())}).non_defaults
 
     @property
     def split_unit(self) -> str:
