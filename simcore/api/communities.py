@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from typing import Any, Literal
 
-from simcore.catalog.specs import MeasureList, parse_measures
+from simcore.catalog.specs import MeasureList, parse_one_measure
 from simcore.clustering.folder import COMMUNITIES_FOLDER, write_files
 from simcore.clustering.partitions import import_igraph
 from simcore.clustering.search import find_clustering
@@ -11,7 +11,6 @@ from simcore.data.groups import count_groups
 from simcore.data.table import Row
 from simcore.engine.backends import engine_name
 from simcore.engine.similarity import make_score_spec
-from simcore.errors import InputError
 from simcore.log import log
 from simcore.options.checks import check_typed, check_whole
 from simcore.options.read_options import Groups, ReadOptions
@@ -65,10 +64,8 @@ def communities(
         >>> found = simcore.communities("data/imports.csv")
         >>> real = [row["examples"] for row in found.communities if row["holds"]]
     """
-    selection = parse_measures(measure)
+    selection = parse_one_measure(measure)
     controls, resources = make_records(options, Controls, Resources)
-    if len(selection.specs) != 1:
-        raise InputError("--measure takes one measure here, such as llr or jac.")
     check_whole("--top-k", top_k)
     check_whole("--seed", seed, 0)
     check_typed("--resolution", resolution, float | None, _MIN_RESOLUTION, _MAX_RESOLUTION)

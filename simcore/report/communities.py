@@ -115,10 +115,10 @@ def write_report(found: CommunityTable, record: Row, folder: Path) -> None:
     from simcore.report.elements import embed_plot, make_box, make_element, make_table, write_page
 
     legend = (
-        "A community's stability is the overlap (the Jaccard index) to expect between it and its best match in a fresh "
-        f"sample. The next column is its overlap with its best match in a reshuffled copy. {_RULE} objects.csv gives "
-        "each object the probability that it is in that match. Typical members are stable, popular, and strongly tied "
-        "to the others."
+        "A community's stability is the Jaccard index to expect between it and its best match in a fresh sample, and "
+        "objects.csv gives each object the probability that it is in that match. The next column is its Jaccard index "
+        f"with its best match in a reshuffled copy. {_RULE} Typical members are stable, popular, and strongly tied to "
+        "the others."
     )
     tried = [
         {"resolution": f"{row['resolution']:g}" + (" (used)" if row["resolution"] == found.resolution else "")}

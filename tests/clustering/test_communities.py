@@ -185,7 +185,7 @@ def test_a_tiny_input_gets_no_stability_and_is_told_why(tmp_path, text):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"measure": "jac,cn"}, "one measure"),
+        ({"measure": "jac,cn"}, "names 2 measures. Give one here"),
         ({"resolution": 0}, "resolution is 0"),
         ({"top_k": 0}, "top_k is 0"),
         ({"split": "time"}, "time"),
